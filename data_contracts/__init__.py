@@ -1,0 +1,1 @@
+"""Every table's schema, the settings, the errors and the store."""

@@ -1,0 +1,126 @@
+"""Immutable outputs: a folder of Parquet files that a manifest and one rename make visible."""
+
+import json
+import os
+import shutil
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import polars as pl
+import xxhash
+
+from data_contracts.table import Table
+
+MANIFEST = "manifest.json"
+DRAFT_PREFIX = ".draft-"
+# Small enough that a filter on a sorted column skips most of a large file.
+ROW_GROUP_SIZE = 100_000
+
+
+def digest_of(value: Any) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True, default=str).encode())
+
+
+def file_digest(path: Path) -> str:
+    hasher = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            hasher.update(block)
+    return hasher.hexdigest()
+
+
+def file_stamp(path: Path) -> str:
+    """Changes with any write to the file, so an equal stamp spares reading it."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def file_name(table: Table, part: date | int | None = None) -> str:
+    return f"{table.name}.parquet" if part is None else f"{table.name}.{part}.parquet"
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Replace `path` in one step, so that a reader or a crash sees the old content or the new."""
+    draft = path.with_name(DRAFT_PREFIX + path.name)
+    with draft.open("w", encoding="utf-8") as file:
+        file.write(json.dumps(value, default=str))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A manifest: each file's digest and stamp, and the facts that its step noted."""
+
+    step: str
+    key: str
+    digests: dict[str, str]
+    stamps: dict[str, str]
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def folder(self, root: Path) -> Path:
+        return root / self.step / self.key
+
+    def is_intact(self, root: Path) -> bool:
+        folder = self.folder(root)
+        try:
+            return all(
+                file_stamp(folder / name) == self.stamps[name] or file_digest(folder / name) == digest
+                for name, digest in self.digests.items()
+            )
+        except FileNotFoundError:
+            return False
+
+
+def find_output(root: Path, step: str, key: str) -> Output | None:
+    """The output with this key, unless it is absent or damaged."""
+    try:
+        output = Output(**json.loads((root / step / key / MANIFEST).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
+    return output if output.key == key and output.is_intact(root) else None
+
+
+class Draft:
+    """An output being written. Leaving the `with` block without `commit` discards it."""
+
+    def __init__(self, root: Path, step: str) -> None:
+        self.root, self.step = root, step
+        self.folder = root / step / f"{DRAFT_PREFIX}{uuid4().hex}"
+        self.digests: dict[str, str] = {}
+        self.notes: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        self.folder.mkdir(parents=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def write(self, table: Table, frame: pl.DataFrame, part: date | int | None = None) -> None:
+        path = self.folder / file_name(table, part)
+        # One chunk, so that equal rows give equal bytes however they were computed.
+        frame = table.conform(frame).rechunk()
+        with path.open("wb") as file:
+            frame.write_parquet(file, row_group_size=ROW_GROUP_SIZE, compression_level=1)
+            file.flush()
+            os.fsync(file.fileno())
+        self.digests[path.name] = file_digest(path)
+
+    def commit(self, key: str | None = None) -> Output:
+        """Make the output visible under `key`, or under the digest of its own content."""
+        notes = json.loads(json.dumps(self.notes, default=str))
+        key = key or digest_of([self.digests, notes])
+        existing = find_output(self.root, self.step, key)
+        if existing and existing.digests == self.digests:
+            return existing
+        stamps = {name: file_stamp(self.folder / name) for name in self.digests}
+        output = Output(self.step, key, self.digests, stamps, notes)
+        write_json(self.folder / MANIFEST, asdict(output))
+        shutil.rmtree(output.folder(self.root), ignore_errors=True)
+        self.folder.rename(output.folder(self.root))
+        return output

@@ -1,0 +1,72 @@
+"""Reads the tables of one state of a store."""
+
+from collections.abc import Iterable
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from data_contracts.errors import StoreError
+from data_contracts.outputs import file_name
+from data_contracts.state import State
+from data_contracts.table import Table
+
+
+class StoredFile(NamedTuple):
+    path: Path
+    digest: str
+
+
+def scan_intervals(table: Table, paths: dict[date, Path]) -> pl.LazyFrame:
+    """One frame over a table's files, with an `interval` column added."""
+    scans = [
+        pl.scan_parquet(path, glob=False, schema=table.schema).with_columns(interval=pl.lit(start))
+        for start, path in paths.items()
+    ]
+    return pl.concat(scans) if scans else table.empty().lazy().with_columns(interval=pl.lit(None, pl.Date))
+
+
+class Results:
+    """A consistent view: later runs change nothing that it reads.
+
+    A table that is not `per_interval` is found under the last interval of its fit, by default the latest.
+    """
+
+    def __init__(self, root: Path, state: State) -> None:
+        self.root, self.state = root, state
+        self.settings, self.intervals = state.settings, state.intervals
+
+    @cached_property
+    def _folders(self) -> dict[tuple[str, date | None], tuple[str, str, str]]:
+        # A per-interval file's name holds its date; any other is told apart by its fit.
+        return {
+            (name, None if name.count(".") > 1 else last): (output.step, output.key, digest)
+            for outputs in self.state.outputs.values()
+            for last, output in outputs.items()
+            for name, digest in output.digests.items()
+        }
+
+    def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
+        interval = interval or self.intervals[-1]
+        name = file_name(table, interval if table.per_interval else None)
+        found = self._folders.get((name, None if table.per_interval else interval))
+        return StoredFile(self.root.joinpath(found[0], found[1], name), found[2]) if found else None
+
+    def path(self, table: Table, interval: date | None = None) -> Path:
+        file = self.find(table, interval)
+        if file is None or not file.path.exists():
+            raise StoreError(f"The store lacks its {table.name} table. `influence nightly` rebuilds it.")
+        return file.path
+
+    def read(self, table: Table, interval: date | None = None) -> pl.DataFrame:
+        return pl.read_parquet(self.path(table, interval), glob=False)
+
+    def scan(self, table: Table, intervals: Iterable[date] | None = None) -> pl.LazyFrame:
+        """A per-interval table over `intervals` (default: all), with an `interval` column."""
+        starts = self.intervals if intervals is None else intervals
+        return scan_intervals(table, {start: self.path(table, start) for start in starts})
+
+    def notes(self, step: str, interval: date | None = None) -> dict[str, Any]:
+        return self.state.outputs[step][interval or self.intervals[-1]].notes

@@ -1,0 +1,1 @@
+"""Decides which steps are due, runs them and publishes the result."""

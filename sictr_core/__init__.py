@@ -1,0 +1,1 @@
+"""The SICTR paper: biterm topics, influence measures, collaborative topic regression."""

@@ -1,0 +1,1 @@
+"""The TTIM paper: seeded topics, influence attention, the matrix LSTM and its baselines."""
