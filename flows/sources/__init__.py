@@ -1,0 +1,1 @@
+"""Where posts come from: readers of files and frames, and crawlers."""
