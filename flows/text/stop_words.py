@@ -7,7 +7,25 @@ import polars as pl
 
 ENGLISH = "en"
 # These share no letters with English, so their lists apply to every text.
-_OTHER_SCRIPTS = ("ar", "bg", "bn", "el", "fa", "gu", "he", "hi", "hy", "ja", "ko", "mr", "ru", "th", "uk", "ur", "zh")
+_OTHER_SCRIPTS = (
+    "ar",
+    "bg",
+    "bn",
+    "el",
+    "fa",
+    "gu",
+    "he",
+    "hi",
+    "hy",
+    "ja",
+    "ko",
+    "mr",
+    "ru",
+    "th",
+    "uk",
+    "ur",
+    "zh",
+)
 _WEB_WORDS = ("amp", "deleted", "http", "https", "lol", "qt", "removed", "rt", "www", "the", "and", "of")
 
 

@@ -84,7 +84,9 @@ def _split(text: pl.Series) -> pl.Series:
 
 
 def _join_phrases(words: pl.Series, phrases: pl.Series) -> tuple[pl.Series, list[str]]:
-    longest_first = sorted({tuple(phrase) for phrase in phrases.to_list() if phrase}, key=lambda p: (-len(p), p))
+    longest_first = sorted(
+        {tuple(phrase) for phrase in phrases.to_list() if phrase}, key=lambda p: (-len(p), p)
+    )
     # Each word has spaces of its own, so that neighbouring phrases both match.
     joined = {f" {'  '.join(p)} ": f" {'_'.join(p)} " for p in longest_first if len(p) > 1}
     if joined:

@@ -1,0 +1,176 @@
+"""Tables as spreadsheets save them: CSV in any dialect, and workbooks. The header may follow a title."""
+
+import csv
+import io
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from data_contracts.errors import InputError
+from flows.sources import streams
+from flows.sources.sheets import Sheet
+from flows.sources.tally import LINE, NoPostsError, Tally
+
+WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# How much a row looks like the header that the caller hopes for.
+Score = Callable[[Sequence[str]], int]
+Rows = Iterator[tuple[int, list[str]]]
+
+_HEADER_ROWS = 30
+_MAX_CELL_CHARACTERS = 1 << 20
+_BATCH_ROWS = 2000
+_ENCODINGS = (
+    *(
+        "utf-8",
+        "utf-8-sig",
+        "utf-16",
+        "utf-16-le",
+        "utf-16-be",
+        "utf-32",
+        "cp932",
+        "cp949",
+        "gb18030",
+        "big5",
+    ),
+    *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+)
+_QUOTINGS: tuple[dict[str, Any], ...] = ({}, {"escapechar": "\\"}, {"quoting": csv.QUOTE_NONE})
+
+
+def csv_sheet(path: Path, head: bytes, encoding: str | None, score: Score, tally: Tally) -> Sheet:
+    encoding = tally.encoding = encoding or _encoding(path, head)
+    if encoding is None:
+        raise NoPostsError(f"{path} holds no posts: it is not text, Parquet or a workbook.")
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
+    sample = head[: 1 << 18].decode(encoding, errors="replace").removeprefix("\ufeff")
+
+    def fit(dialect: dict[str, Any]) -> tuple[int, int, int]:
+        faults = Tally("")
+        with suppress(InputError):  # a wrong dialect may make every line a fault
+            rows = list(islice(_csv_rows(io.StringIO(sample, newline=""), dialect, faults), 500))
+            header = _header(rows[:_HEADER_ROWS], score)[1]
+            misfits = len(faults.bad) + sum(len(row) != len(header) for _, row in rows)
+            # The sample's own cut is no evidence against the usual quoting.
+            is_usual = dialect.keys() == {"delimiter", "skipinitialspace"}
+            return score(header), len(header), -misfits + (is_usual and len(head) > 1 << 18)
+        return 0, 0, 0
+
+    dialects = [{"delimiter": mark, "skipinitialspace": True} for mark in ",;\t|"]
+    usual = max(dialects, key=fit)
+    dialect = max(({**usual, **quoting} for quoting in _QUOTINGS), key=fit)
+
+    def rows(faults: Tally) -> Rows:
+        try:
+            yield from _csv_rows(_text_lines(path, encoding), dialect, faults)
+        except UnicodeError:
+            raise tally.error(f"not all of it is {encoding} text. Set encoding under [input].") from None
+
+    return _sheet("csv", rows, score, tally)
+
+
+def _encoding(path: Path, head: bytes) -> str | None:
+    import chardet
+
+    # Only bytes beyond ASCII tell encodings apart, and they may come late.
+    telling = next((b for b in streams.whole_lines(streams.blocks(path), str(path)) if not b.isascii()), head)
+    sample = head if not head.isascii() else telling
+    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
+    return found and found.lower()
+
+
+def _text_lines(path: Path, encoding: str) -> Iterator[str]:
+    with streams.open_bytes(path) as stream:
+        text = io.TextIOWrapper(stream, encoding, newline="")
+        yield text.readline(streams.MAX_LINE_BYTES).removeprefix("\ufeff")
+        while line := text.readline(streams.MAX_LINE_BYTES):
+            if len(line) == streams.MAX_LINE_BYTES:
+                raise streams.too_long(str(path))
+            yield line
+
+
+def _csv_rows(lines: Iterable[str], dialect: dict[str, Any], tally: Tally) -> Rows:
+    reader = csv.reader(lines, strict=True, **dialect)
+    done = 0
+    while True:
+        try:
+            for row in reader:
+                yield done + 1, row
+                done = reader.line_num
+            return
+        except csv.Error as error:
+            # An unclosed quote takes the following lines with it; each counts as lost.
+            tally.seen += reader.line_num - done
+            reason = "cell over the size limit" if "limit" in str(error) else "broken quoting"
+            tally.set_aside(range(done + 1, reader.line_num + 1), reason)
+            done = reader.line_num
+
+
+def workbook_sheets(path: Path, score: Score, tally: Tally) -> list[Sheet]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with streams.seekable(path) as file:
+            book = CalamineWorkbook.from_filelike(file)
+            pages = [book.get_sheet_by_name(name) for name in book.sheet_names]
+    except CalamineError as error:
+        raise tally.error(
+            f"not a workbook that can be opened ({error}). Unpack it if it is an archive."
+        ) from None
+
+    def sheet(page: Any) -> Sheet:
+        return _sheet(
+            "excel",
+            lambda _: enumerate(([_spelt(cell) for cell in row] for row in page.iter_rows()), 1),
+            score,
+            tally,
+        )
+
+    return [sheet(page) for page in pages if page.height]
+
+
+def _spelt(cell: Any) -> str:
+    if isinstance(cell, float | int) and not isinstance(cell, bool):
+        # A workbook keeps 15 digits, so a longer number shows as the rounded one that it is.
+        return f"{cell:.14E}" if abs(cell) >= 1e15 else str(cell).removesuffix(".0")
+    return str(cell)
+
+
+def _header(rows: Sequence[tuple[int, list[str]]], score: Score) -> tuple[int, list[str]]:
+    line, row = max(rows, key=lambda pair: (score(pair[1]), any(pair[1])), default=(0, []))
+    return line, [name.strip() for name in row]
+
+
+def _sheet(container: str, rows: Callable[[Tally], Rows], score: Score, tally: Tally) -> Sheet:
+    top = list(islice(rows(Tally(tally.name)), _HEADER_ROWS))
+    header_line, names = _header(top, score)
+    width = len(names)
+
+    def read(columns: Sequence[str], _: Collection[str]) -> Iterator[pl.DataFrame]:
+        body = (pair for pair in rows(tally) if pair[0] > header_line)
+        places = {name: names.index(name) for name in columns}
+        parts: list[pl.DataFrame] = []
+        while batch := list(islice(body, _BATCH_ROWS)):
+            kept = []
+            for line, row in batch:
+                if len(row) > width and any(row[width:]):
+                    tally.seen += 1
+                    tally.set_aside([line], "more cells than columns")
+                elif any(row) and row != names:  # joined files repeat their header
+                    kept.append((line, row if len(row) >= width else row + [""] * (width - len(row))))
+            tally.seen += len(kept)
+            cells = {name: [row[place] for _, row in kept] for name, place in places.items()}
+            schema: dict[str, Any] = {**dict.fromkeys(places, pl.String), LINE: pl.Int64}
+            parts.append(pl.DataFrame({**cells, LINE: [line for line, _ in kept]}, schema=schema))
+            size = sum(part.estimated_size() for part in parts)
+            if len(parts) * _BATCH_ROWS >= streams.CHUNK_ROWS or size >= streams.CHUNK_BYTES:
+                yield pl.concat(parts).rechunk()
+                parts = []
+        if parts:
+            yield pl.concat(parts).rechunk()
+
+    first_row = next((row for line, row in top if line > header_line and any(row)), [])
+    return Sheet(container, names, first_row, read)

@@ -1,0 +1,80 @@
+"""Any JSON file as lines, one record each: JSON Lines as it is, arrays and indented documents recut."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from data_contracts.errors import InputError
+from flows.sources import streams
+
+MAX_DEPTH = 1000
+_SAMPLE_LINES = 50
+
+
+def as_text(head: bytes) -> str:
+    return head.decode(json.detect_encoding(head), errors="replace")
+
+
+def is_json(head: bytes) -> bool:
+    text = as_text(head[: 1 << 16]).lstrip()
+    # A title such as "[Draft] export" is no array. A first line may be the tail of a cut one.
+    is_array = text.startswith("[") and text[1:].lstrip()[:1] in ("{", "[", "]", "")
+    return is_array or text.startswith("{") or text.partition("\n")[2].startswith('{"')
+
+
+def record_lines(path: Path, head: bytes) -> Iterator[list[bytes]]:
+    """The file's lines, a block at a time."""
+    pieces = streams.blocks(path, json.detect_encoding(head))
+    if not _is_line_by_line(as_text(head)):
+        pieces = _recut(pieces, path)
+    for block in streams.whole_lines(pieces, str(path)):
+        lines = block.split(b"\n")
+        yield lines if lines[-1] else lines[:-1]
+
+
+def _is_line_by_line(text: str) -> bool:
+    lines = [line.strip() for line in text.lstrip().split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]]
+    if lines[0].startswith("[") or lines[0].endswith(("{", "[")) or "\r{" in lines[0]:
+        return False
+    return not lines[0].startswith("{") or any(line[:1] + line[-1:] == "{}" for line in lines if line != "{}")
+
+
+def _recut(pieces: Iterator[bytes], path: Path) -> Iterator[bytes]:
+    """Blank out line ends and the outermost arrays' punctuation, and end a line after each record."""
+    import numpy as np
+
+    depth, in_string, in_array, held = 0, 0, False, b""
+    for piece in pieces:
+        piece = held + piece
+        # An escape is never parted from what it escapes.
+        held = b"\\" * ((len(piece) - len(piece.rstrip(b"\\"))) % 2)
+        piece = piece[: len(piece) - len(held)]
+        plain = np.frombuffer(piece.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
+        quotes = np.flatnonzero(plain == ord('"'))
+        folded = plain | 0x20  # "[" and "]" become "{" and "}"
+        brackets = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
+        brackets = brackets[(np.searchsorted(quotes, brackets) + in_string) % 2 == 0]
+        steps = np.where(folded[brackets] == ord("{"), 1, -1)
+        depths = depth + np.cumsum(steps)
+        if depths.max(initial=0) > MAX_DEPTH:
+            raise InputError(f"{path} is nested more than {MAX_DEPTH:,} levels deep, the limit.")
+        if depths.min(initial=0) < 0:
+            raise InputError(f"{path} is not valid JSON: it closes a bracket that was never opened.")
+
+        outer = np.flatnonzero(depths - (steps > 0) <= 1)
+        flat = piece.replace(b"\n", b" ")
+        parts, start = [], 0
+        in_record = depth > in_array
+        for at, after, step in zip(*(a[outer].tolist() for a in (brackets, depths, steps)), strict=True):
+            if step > 0 and after == 1:
+                in_array = piece[at] == ord("[")
+            if step > 0 and after == 1 + in_array:
+                start, in_record = at, True
+            elif step < 0 and after == in_array and in_record:
+                parts += [flat[start : at + 1], b"\n"]
+                in_record = False
+        yield b"".join([*parts, flat[start:] if in_record else b""])
+        depth += int(steps.sum())
+        in_string = (in_string + len(quotes)) % 2
+    if depth or in_string:
+        raise InputError(f"{path} is cut off or is not valid JSON: it ends inside a value.")

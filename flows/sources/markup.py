@@ -1,0 +1,77 @@
+"""What a post's text holds besides words: HTML, and reposts, quotes, mentions and hashtags by convention."""
+
+import html
+
+import polars as pl
+
+# In "RT @name.Text" or "@name-led" the name ends early; "name.bsky.social" and "name@host.org" go on.
+_HANDLE = r"[A-Za-z0-9_]+(?:(?:@[a-z0-9-]+|(?:-[a-z0-9]+)*)(?:\.[a-z0-9-]+)*\.[a-z]{2,}(?-u:\b))?"
+_REPOST = rf"^\s*RT @({_HANDLE})"
+_QUOTE = rf"(?:^|\s)QT @({_HANDLE})"
+_QUOTED_ID = r"/status/([0-9]+)\S*\s+(?:https?://\S+\s+)*QT @"
+_MENTION = rf"(?:^|[^A-Za-z0-9_/@=])@{_HANDLE}"
+_REDDIT_MENTION = r"(?:^|[\s(\[])/?u/[A-Za-z0-9_\\-]{3,}"
+_HASHTAG = r"(?:^|[^A-Za-z0-9_&/#=])[#＃][\p{N}_]*\p{L}[\p{L}\p{M}\p{N}_]*"
+
+
+def html_to_text(markup: pl.Expr) -> pl.Expr:
+    """Blocks become line breaks, and other tags vanish so that `#<span>tag</span>` stays one word."""
+    blocks = r"(?i)</?(?:p|br|div|li|ul|ol|h[1-6]|blockquote|pre|tr|td|th|hr)(?:[\s/][^>]*)?>"
+    return unescape(markup.str.replace_all(blocks, "\n").str.replace_all(r"<[^>]*>", "")).str.strip_chars()
+
+
+def unescape(text: pl.Expr) -> pl.Expr:
+    return text.map_batches(_unescape, pl.String)
+
+
+def _unescape(text: pl.Series) -> pl.Series:
+    entities = text.str.extract_all(r"&#?[A-Za-z0-9]{1,10};").explode().drop_nulls().unique()
+    return text.str.replace_many({e: html.unescape(e) for e in entities}) if len(entities) else text
+
+
+def reposted_handle(text: pl.Expr) -> pl.Expr:
+    return "@" + _group(text, "RT @", _REPOST)
+
+
+def quoted_handle(text: pl.Expr) -> pl.Expr:
+    return "@" + _group(text, "QT @", _QUOTE)
+
+
+def quoted_id(text: pl.Expr) -> pl.Expr:
+    return _group(text, "QT @", _QUOTED_ID)
+
+
+def own_words(text: pl.Expr) -> pl.Expr:
+    """The text up to whatever it quotes or passes on."""
+    return text.str.replace(r"(?s)(?:^|\s)QT @.*", "")
+
+
+def mentions(text: pl.Expr) -> pl.Expr:
+    found = _only_with(text, "@").str.extract_all(_MENTION)
+    return found.list.eval(pl.element().str.replace("^[^@]", ""))
+
+
+def reddit_mentions(text: pl.Expr) -> pl.Expr:
+    found = _only_with(text, "u/").str.extract_all(_REDDIT_MENTION)
+    return found.list.eval("@" + pl.element().str.replace_all(r"^\W*u/|\\", ""))
+
+
+def hashtags(text: pl.Expr) -> pl.Expr:
+    has_sign = text.str.contains("[#＃]")
+    found = pl.when(has_sign).then(text).str.replace_all(r"https?://\S+", " ").str.extract_all(_HASHTAG)
+    return found.list.eval(pl.element().str.replace("^[^#＃]?[#＃]", ""))
+
+
+def _only_with(text: pl.Expr, sign: str) -> pl.Expr:
+    # A search for plain bytes spares most texts the pattern.
+    return pl.when(text.str.contains(sign, literal=True)).then(text)
+
+
+def _group(text: pl.Expr, sign: str, pattern: str) -> pl.Expr:
+    return _only_with(text, sign).str.extract(pattern)
+
+
+def titled(title: pl.Expr, body: pl.Expr) -> pl.Expr:
+    """A title and a body as one text. Either may be absent."""
+    parts = [pl.when(~part.is_in(["", "[deleted]", "[removed]"])).then(part) for part in (title, body)]
+    return pl.concat_str(parts, separator="\n\n", ignore_nulls=True)

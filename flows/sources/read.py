@@ -1,0 +1,123 @@
+"""Reading posts from a file or a frame, in whatever format they are."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from data_contracts.settings.sources import InputSettings
+from data_contracts.tables.snapshot import RECORDS
+from flows.sources import containers, json_frames, json_lines, records, sheets, streams
+from flows.sources.formats import stack_exchange, table
+from flows.sources.formats.json_format import JsonFormat
+from flows.sources.tally import LINE, NoPostsError, Tally
+
+__all__ = ["NoPostsError", "Reading", "read_frame", "read_posts"]
+
+JSON_FORMATS: tuple[JsonFormat, ...] = ()
+_RECORDS_FORMAT = "records"
+
+
+class Reading:
+    """Iterates chunks of RECORDS. `summary` and `set_aside` are complete once the last has been taken.
+
+    Nothing is read before then, so iterating is what raises `NoPostsError` or another `InputError`.
+    """
+
+    def __init__(self, name: str, chunks: Callable[[Tally], Iterator[pl.DataFrame]]) -> None:
+        self._chunks = chunks
+        self._tally = Tally(name)
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        tally = self._tally = Tally(self._tally.name)
+        posts = 0
+        with containers.explaining(tally):
+            for chunk in self._chunks(tally):
+                chunk = chunk if tally.format == _RECORDS_FORMAT else records.finish(chunk, tally)
+                posts += chunk.height
+                if chunk.height:
+                    yield chunk
+        tally.refuse_if_many_bad()
+        # A crawler's quiet day is an empty file of records.
+        if not posts and tally.format != _RECORDS_FORMAT:
+            raise NoPostsError(f"{tally.name} holds no posts.")
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        tally = self._tally
+        summary = {"format": tally.format, "columns": tally.columns, "skipped": dict(tally.skipped)}
+        return summary | ({"encoding": tally.encoding} if tally.encoding else {})
+
+    @property
+    def set_aside(self) -> pl.DataFrame:
+        """The bad lines' numbers and faults; never their content."""
+        schema: dict[str, Any] = {"line": pl.Int64, "reason": pl.String}
+        return pl.DataFrame(sorted(self._tally.bad), schema=schema, orient="row")
+
+
+def read_posts(path: str | Path, settings: InputSettings) -> Reading:
+    return Reading(str(path), lambda tally: _from_file(Path(path), settings, tally))
+
+
+def read_frame(frame: Any, settings: InputSettings) -> Reading:
+    """A Polars or pandas frame, read as a plain table."""
+    return Reading(
+        "The frame", lambda tally: _from_sheets([sheets.frame_sheet(frame, tally)], settings, tally)
+    )
+
+
+def _from_file(path: Path, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+    head = streams.head(path)
+    start = json_lines.as_text(head[: 1 << 16]).lstrip()
+    if not start and len(head) <= 1 << 16:
+        raise NoPostsError(f"{path} holds no posts: it is empty.")
+    if start.startswith("<"):
+        return stack_exchange.read(path, start, tally)
+    if json_lines.is_json(head):
+        sample = json_frames.sample(json_lines.record_lines(path, head))
+        for json_format in JSON_FORMATS:
+            if any(map(json_format.recognises, sample)):
+                return _from_json(path, head, json_format, (), tally)
+        wrapped = json_frames.envelopes(sample)
+        for json_format in JSON_FORMATS:
+            keys = [key for key, items in wrapped.items() if any(map(json_format.recognises, items))]
+            if keys and len(table.match(list(sample[0]), settings)) < 4:
+                # A list that is empty on the first pages may fill on later ones.
+                keys += [key for key, items in wrapped.items() if not items and key.isidentifier()]
+                return _from_json(path, head, json_format, keys, tally)
+
+    def score(names: Sequence[str]) -> int:
+        return len(table.match(names, settings))
+
+    return _from_sheets(containers.open_sheets(path, head, settings.encoding, score, tally), settings, tally)
+
+
+def _from_json(
+    path: Path, head: bytes, json_format: JsonFormat, inside: Sequence[str], tally: Tally
+) -> Iterator[pl.DataFrame]:
+    tally.format = json_format.name
+    complete = json_format.beside(path) if json_format.beside else lambda chunk: chunk
+    lines = json_lines.record_lines(path, head)
+    for chunk in json_frames.frames(
+        lines, json_format.shape, tally, inside=inside, unwanted=json_format.unwanted
+    ):
+        yield complete(json_format.convert(chunk, tally))
+
+
+def _from_sheets(
+    found: Iterable[sheets.Sheet], settings: InputSettings, tally: Tally
+) -> Iterator[pl.DataFrame]:
+    refusals = []
+    for sheet in found:
+        if sheet.container == "parquet" and list(sheet.names) == list(RECORDS.columns):
+            tally.format = _RECORDS_FORMAT
+            yield from (RECORDS.conform(chunk.drop(LINE)) for chunk in sheet.read(sheet.names, ()))
+            continue
+        try:
+            yield from table.read(sheet, settings, tally)
+        except NoPostsError as refusal:
+            refusals.append(refusal)
+    if refusals and not tally.format:
+        raise refusals[0]
+    tally.skip("sheet without posts", len(refusals))

@@ -1,0 +1,71 @@
+"""The rules that hold for every format, applied to whatever columns a reader could fill."""
+
+import polars as pl
+
+from data_contracts.tables.snapshot import RECORDS, REFERENCES
+from flows.sources.tally import LINE, Tally
+
+_NOBODY = ["", "[deleted]", "[removed]", "[unknown]", "<deleted>", "REDACTED", "-1"]
+_KNOWN_BOTS = [
+    "automoderator",
+    "remindmebot",
+    "sneakpeekbot",
+    "wikitextbot",
+    "wikisummarizerbot",
+    "totesmessenger",
+    "savevideo",
+    "amputatorbot",
+    "repostsleuthbot",
+    "autotldr",
+]
+_TARGET_AUTHORS = [f"{column}_author" for column in REFERENCES.values()]
+
+
+def names_only(user: pl.Expr, name: pl.Expr) -> list[pl.Expr]:
+    """An embedded row that only tells the name of someone who is pointed at by id."""
+    return [
+        ("name:" + user).alias("post_id"),
+        user.alias("author"),
+        name.alias("author_name"),
+        pl.lit(True).alias("is_embedded"),
+    ]
+
+
+def finish(frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    """Complete `frame` as RECORDS, setting aside the rows that have no id or time."""
+    frame = frame.with_columns(
+        pl.col(name).cast(dtype) if name in frame else pl.lit(None, dtype).alias(name)
+        for name, dtype in RECORDS.columns.items()
+    ).with_columns(pl.col("is_embedded", "is_bot").fill_null(False))
+    for column, reason in (("post_id", "no id"), ("created_at", "no readable time")):
+        if frame[column].has_nulls():
+            tally.set_aside(frame.filter(pl.col(column).is_null(), ~pl.col("is_embedded"))[LINE], reason)
+            frame = frame.drop_nulls(column)
+
+    people = pl.col("author", *_TARGET_AUTHORS)
+    has_author = pl.col("author").is_not_null()
+    is_own = pl.col("repost_of").is_null() & pl.col("repost_of_author").is_null()
+    no_items = pl.lit([], pl.List(pl.String))
+    item = pl.element()
+    return RECORDS.conform(
+        frame.lazy()
+        .with_columns(is_own=is_own)
+        .with_columns(pl.when(~people.is_in(_NOBODY)).then(people).name.keep())
+        .with_columns(
+            pl.when(has_author).then(pl.col("author_name", "followers")).name.keep(),
+            # A repost's likes, mentions, tags and references are the original's.
+            pl.when("is_own")
+            .then(pl.col("likes", "reply_to", "reply_to_author", "quote_of", "quote_of_author"))
+            .name.keep(),
+            pl.when("is_own").then(pl.col("mentions")).fill_null(no_items).list.drop_nulls(),
+            pl.when("is_own")
+            .then(pl.col("hashtags"))
+            .fill_null(no_items)
+            .list.eval(item.str.to_lowercase())
+            .list.filter(item != ""),
+            pl.when(~pl.col("text").is_in(["[deleted]", "[removed]"])).then("text").fill_null(""),
+            pl.col("is_bot") | pl.col("author").str.to_lowercase().is_in(_KNOWN_BOTS).fill_null(False),
+        )
+        .select(*RECORDS.columns)
+        .collect()
+    )

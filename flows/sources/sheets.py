@@ -1,0 +1,100 @@
+"""Tables in any container, opened far enough to know their columns."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from flows.sources import json_frames, json_lines, streams
+from flows.sources.tally import LINE, Tally
+
+PARQUET_MAGIC = b"PAR1"
+_NESTING = 3
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`read(columns, ids)` gives those columns and `LINE` in chunks; `ids` must keep their spelling."""
+
+    container: str
+    names: Sequence[str]
+    first_row: Sequence[Any]
+    read: Callable[[Sequence[str], Collection[str]], Iterator[pl.DataFrame]]
+    # JSON leaves out empty fields, so later records may have columns that the first ones lack.
+    is_open_ended: bool = False
+
+
+def frame_sheet(frame: Any, tally: Tally) -> Sheet:
+    """A Polars or pandas frame."""
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        if not hasattr(frame, "iloc") or not hasattr(frame, "columns"):
+            raise tally.error(f"expected a Polars or pandas frame, not {type(frame).__name__}.")
+        frame = frame.reset_index(drop=not any(frame.index.names))
+        frame = pl.DataFrame({str(name): _from_pandas(column) for name, column in frame.items()})
+    return _lazy_sheet("frame", frame.lazy().collect().lazy(), tally)
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    try:
+        return pl.from_pandas(column)  # type: ignore[return-value]
+    except (ValueError, TypeError, OverflowError, NotImplementedError):
+        # Objects of mixed types, such as ids that are partly numbers.
+        return pl.from_pandas(column.astype("string"))  # type: ignore[return-value]
+
+
+def parquet_sheet(path: Path, tally: Tally) -> Sheet:
+    return _lazy_sheet("parquet", pl.scan_parquet(streams.seekable(path)), tally)
+
+
+def _lazy_sheet(container: str, table: pl.LazyFrame, tally: Tally) -> Sheet:
+    for _ in range(_NESTING):
+        table = table.unnest(pl.selectors.struct(), separator=".")
+    height = table.select(pl.len()).collect().item()
+
+    def read(columns: Sequence[str], _: Collection[str]) -> Iterator[pl.DataFrame]:
+        for start in range(0, height, streams.CHUNK_ROWS):
+            chunk = table.select(pl.selectors.by_name(columns)).slice(start, streams.CHUNK_ROWS).collect()
+            tally.seen += chunk.height
+            yield chunk.with_row_index(LINE, start + 1)
+
+    first = table.head(1).select(pl.selectors.string(), pl.selectors.temporal().cast(pl.String)).collect()
+    return Sheet(container, table.collect_schema().names(), first.row(0) if first.height else (), read)
+
+
+def json_sheet(
+    path: Path, head: bytes, records: Sequence[dict[str, Any]], tally: Tally, inside: Sequence[str] = ()
+) -> Sheet:
+    """The fields of nested objects are columns too, with dotted names."""
+    routes = {".".join(route): route for record in records for route in _routes(record)}
+    # A field that is an object in one record and null in another is only its parts.
+    parents = {route[:depth] for route in routes.values() for depth in range(len(route))}
+    routes = {name: route for name, route in routes.items() if route not in parents}
+
+    def read(columns: Sequence[str], ids: Collection[str]) -> Iterator[pl.DataFrame]:
+        shape: dict[str, Any] = {}
+        picks = [pl.col(LINE)]
+        for name in columns:
+            route = routes.get(name, (name,))
+            if route in parents:
+                continue
+            level, pick = shape, pl.selectors.by_name(route[0]).as_expr()
+            for key, inner in zip(route, route[1:], strict=False):
+                level, pick = level.setdefault(key, {}), pick.struct.field(inner)
+            level[route[-1]] = json_frames.VERBATIM if name in ids else pl.String
+            picks.append(pick.alias(name))
+        for chunk in json_frames.frames(json_lines.record_lines(path, head), shape, tally, inside=inside):
+            yield chunk.select(picks)
+
+    return Sheet("json", list(routes), list(records[0].values()) if records else (), read, is_open_ended=True)
+
+
+def _routes(record: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    for key, value in record.items():
+        if not key.isprintable() or '"' in key or "\\" in key:
+            continue
+        if isinstance(value, dict) and len(above) < _NESTING:
+            yield from _routes(value, (*above, key))
+        else:
+            yield (*above, key)
