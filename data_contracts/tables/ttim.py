@@ -41,3 +41,17 @@ TTIM_STATE = Table(
 )
 
 TTIM_EVALUATION = replace(EVALUATION, name="ttim_evaluation")
+
+# What the nightly evaluation carries on: each method's leaders as forecast for the next interval,
+# and the NDCG that each has earned so far by interval and topic.
+TTIM_CONTENDERS = Table(
+    "ttim_contenders",
+    {"method": pl.String, "user": pl.String, "topic": pl.Int16, "forecast": pl.Float32},
+    per_interval=False,
+)
+TTIM_CASES = Table(
+    "ttim_cases",
+    {"interval": pl.Date, "topic": pl.Int16, "method": pl.String, "ndcg": pl.Float64},
+    key=("interval", "topic", "method"),
+    per_interval=False,
+)

@@ -1,0 +1,144 @@
+"""One store's graphs, with TTIM's rankings and every baseline's."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from data_contracts.results import Results
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTION_TYPES, INTERACTIONS
+from data_contracts.tables.snapshot import PEOPLE, POSTS
+from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
+from flows import progress
+from flows.evaluation.ttim.rankings import Average, Ranking, split_intervals, tune_average
+from flows.stages.ttim.graphs import Graphs
+from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
+from ttim_core.graph import Graph, positions_in
+from ttim_core.reward import measure
+from ttim_core.type_weights import Evidence
+
+NO_INTERACTIONS = "the posts have no replies, reposts, quotes or mentions"
+
+
+class Baseline(NamedTuple):
+    """A ranking for each interval, and the moving average of them that forecasts best.
+
+    A method that the data cannot support has no rankings, and a `note`.
+    """
+
+    name: str
+    rankings: list[Ranking] | None = None
+    average: Average | None = None
+    note: str | None = None
+    knows_future: bool = False
+
+
+class Contest:
+    def __init__(self, results: Results) -> None:
+        self.results, self.settings = results, results.settings
+        self.source = Graphs(results.scan, results.intervals, self.settings.topics.count)
+        self.graphs = [self.source.load(t) for t in range(len(results.intervals))]
+        self.engagement = self._rankings(Graph.engagement)
+        self.is_partial = [start in results.state.partial for start in results.intervals]
+        self.validation, self.test = split_intervals(self.is_partial)
+
+    def model(self, column: str) -> Iterator[Ranking]:
+        for start in self.results.intervals:
+            rows = self.results.read(SCORES, start).filter(pl.col(column) > 0)
+            yield Ranking.from_rows(rows, column, self.source)
+
+    @cached_property
+    def baselines(self) -> list[Baseline]:
+        activity, seed = self._rankings(counts.topical_activity), self.settings.seed
+        on_graph: dict[str, Callable[[], list[Ranking] | str]] = {
+            "In-degree": lambda: self._rankings(counts.in_degree),
+            "PageRank": lambda: self._rankings(walks.pagerank),
+            "TwitterRank": lambda: self._rankings(walks.twitterrank),
+            "TAP": lambda: self._rankings(tap.tap),
+            "ReFluence": lambda: [self._refluence(t) for t in range(len(self.graphs))],
+            "RR-LT": lambda: self._rankings(partial(reachable.expected_spread, is_cascade=False, seed=seed)),
+            "RR-IC": lambda: self._rankings(partial(reachable.expected_spread, is_cascade=True, seed=seed)),
+            "CoupledGNN": self._coupled_gnn,
+        }
+        has_interactions = any(graph.is_engagement.any() for graph in self.graphs)
+        baselines = [
+            Baseline("Last value", self.engagement),
+            self._averaged("Average engagement", self.engagement),
+            self._averaged("Average activity", activity),
+            self._tuned("Training reward", [self._reward(t) for t in range(len(self.graphs))]),
+            self._tuned("Post count", self._rankings(counts.post_count)),
+            self._followers(),
+        ]
+        for name, rank in on_graph.items():
+            progress.detail(f"baseline {name}")
+            baselines.append(self._tuned(name, rank() if has_interactions else NO_INTERACTIONS))
+        return baselines
+
+    def _rankings(self, score: Callable[[Graph], np.ndarray]) -> list[Ranking]:
+        return [_ranking(graph, score(graph)) for graph in self.graphs]
+
+    def _tuned(self, name: str, rankings: list[Ranking] | str) -> Baseline:
+        if isinstance(rankings, str):
+            return Baseline(name, note=rankings)
+        return Baseline(name, rankings, tune_average(rankings, self.engagement, self.validation))
+
+    def _averaged(self, name: str, rankings: list[Ranking]) -> Baseline:
+        average = tune_average(rankings, self.engagement, self.validation)
+        return Baseline(name, list(average.over(rankings)), note=str(average))
+
+    def _reward(self, t: int) -> Ranking:
+        """w under the λ of the fit that scored the interval."""
+        start = self.results.intervals[t]
+        fit = next(block[-1] for block in self.results.state.blocks if start <= block[-1])
+        learned = self.results.read(INTERACTION_WEIGHTS, fit)
+        type_weights = Evidence().type_weights()
+        type_weights[learned["type"].to_physical().to_numpy()] = learned["weight"].to_numpy()
+        return _ranking(
+            self.graphs[t], measure(self.graphs[t], type_weights).reward(self.settings.ttim.zeta1)
+        )
+
+    def _followers(self) -> Baseline:
+        known = (
+            self.results.scan(PEOPLE).group_by("user").agg(pl.col("followers").max()).drop_nulls().collect()
+        )
+        followers = np.zeros(len(self.source.names) + 1)
+        followers[self.source.numbers(known["user"])] = known["followers"].to_numpy()
+        for graph in self.graphs:
+            followed = graph.influencer[graph.type == INTERACTION_TYPES.index("follow")]
+            listed = np.bincount(followed, minlength=graph.size)
+            followers[graph.users] = np.maximum(followers[graph.users], listed)
+        if not followers[:-1].any():
+            return Baseline("Followers", note="the posts have no follower counts and no follows")
+        rankings = self._rankings(lambda graph: followers[graph.users])
+        return Baseline(
+            "Followers", rankings, note="counted at collection, so after the fact", knows_future=True
+        )
+
+    def _refluence(self, t: int) -> Ranking:
+        """A chain is the acts on one post or, where the post is unknown, on one user."""
+        start, graph = [self.results.intervals[t]], self.graphs[t]
+        acts = (
+            self.results.scan(INTERACTIONS, start)
+            .filter(pl.col("type").is_in(ENGAGEMENT_TYPES))
+            .join(self.results.scan(POSTS, start).select("post_id", "created_at"), on="post_id")
+            .sort("created_at", "post_id", "influencer", "type")
+            .select("influencer", "actor", chain=pl.struct("influencer", "target_post_id").rank("dense"))
+            .collect()
+        )
+        author, actor = (
+            positions_in(graph.users, self.source.numbers(acts[n])) for n in ("influencer", "actor")
+        )
+        return _ranking(graph, counts.refluence(author, actor, acts["chain"].to_numpy(), graph.size))
+
+    def _coupled_gnn(self) -> list[Ranking] | str:
+        weights = coupled_gnn.train(self.graphs[: len(self.graphs) // 2], self.settings.seed)
+        if weights is None:
+            return "the first half of the range has no cascades to learn from"
+        return self._rankings(partial(coupled_gnn.cascade_sizes, weights))
+
+
+def _ranking(graph: Graph, scores: np.ndarray) -> Ranking:
+    by_topic = scores if scores.ndim == 2 else scores[:, None] * counts.topic_mix(graph)
+    return Ranking(graph.users, by_topic.astype(np.float32))

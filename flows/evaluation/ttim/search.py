@@ -1,0 +1,84 @@
+"""The search over ζ₁, ζ₂ and D. It reads nothing after the validation intervals, and no label or outcome."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from jaxtyping import Bool
+
+from data_contracts.errors import InputError
+from data_contracts.results import Results
+from data_contracts.settings.ttim import TtimSettings
+from flows import progress
+from flows.evaluation.ttim.rankings import Ranking, ndcg_cases, split_intervals
+from flows.stages.ttim.graphs import Graphs
+from ttim_core.fit import Fit
+from ttim_core.graph import Graph
+
+ZETAS = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
+TOP_WORDS = (5, 10, 20, 30)
+
+
+def _with_actors(graph: Graph, is_kept: Bool[np.ndarray, " user"]) -> Graph:
+    kept = is_kept[graph.users[graph.actor]]
+    edges = {name: getattr(graph, name)[kept] for name in ("influencer", "actor", "type", "count", "weights")}
+    return replace(graph, **edges)
+
+
+class Validation:
+    """A score has no truth of its own, so the acts of half the users are hidden from the fit.
+
+    A good score ranks people as the hidden half engaged with them, in the same interval and in the next.
+    """
+
+    def __init__(self, results: Results) -> None:
+        self.seed = results.settings.seed
+        self.judged, _ = split_intervals([start in results.state.partial for start in results.intervals])
+        intervals = results.intervals[: max(self.judged, default=0) + 1]
+        source = Graphs(results.scan, intervals, results.settings.topics.count)
+        graphs = [source.load(t) for t in range(len(intervals))]
+        is_shown = np.random.default_rng(self.seed).random(len(source.names)) < 0.5
+        self.shown = [_with_actors(graph, is_shown) for graph in graphs]
+        self.hidden = [Ranking(graph.users, _with_actors(graph, ~is_shown).engagement()) for graph in graphs]
+        if not any(self.hidden[t].values.any() for t in self.judged):
+            raise InputError("The search needs interactions in whole intervals from 50% to 70% of the range.")
+
+    def judge(self, settings: TtimSettings, top_words: int) -> dict[str, float]:
+        fit = Fit(self.shown.__getitem__, len(self.shown), settings, top_words, self.seed)
+        rankings = [Ranking.from_cells(each.keys, each.score, len(each.acts)) for each in fit.scores()]
+        now, later = (
+            float(np.nanmean(ndcg_cases(rankings, self.hidden, self.judged, lead))) for lead in (0, 1)
+        )
+        return {"same_interval": now, "next_interval": later, "quality": (now + later) / 2}
+
+
+def search(results: Results) -> tuple[pl.DataFrame, str]:
+    """Vary ζ₁, ζ₂ and D in turn, keeping each one's best. Returns every trial, best first, and the advice.
+
+    D goes no higher than the store's `topics.top_words`.
+    """
+    validation, settings = Validation(results), results.settings
+    best = {
+        "zeta1": settings.ttim.zeta1,
+        "zeta2": settings.ttim.zeta2,
+        "top_words": settings.topics.top_words,
+    }
+    depths = [depth for depth in TOP_WORDS if depth < settings.topics.top_words]
+    trials: dict[tuple, dict[str, float]] = {}
+
+    def quality(choice: dict[str, float]) -> float:
+        zeta1, zeta2, top_words = key = tuple(choice.values())
+        if key not in trials:
+            progress.detail(f"trying ζ₁ = {zeta1}, ζ₂ = {zeta2}, D = {top_words}")
+            varied = settings.ttim.model_copy(update={"zeta1": zeta1, "zeta2": zeta2})
+            trials[key] = choice | validation.judge(varied, int(top_words))
+        return trials[key]["quality"]
+
+    before = quality(best)
+    for name, values in {"zeta1": ZETAS, "zeta2": ZETAS, "top_words": depths}.items():
+        best = max([best, *(best | {name: value} for value in values)], key=quality)
+    advice = (
+        f"Best on the validation intervals: ttim.zeta1 = {best['zeta1']}, ttim.zeta2 = {best['zeta2']}, "
+        f"topics.top_words = {best['top_words']} (NDCG@20 {quality(best):.3f}; the present settings get {before:.3f})."
+    )
+    return pl.DataFrame(list(trials.values())).sort("quality", descending=True, maintain_order=True), advice

@@ -1,0 +1,67 @@
+"""Turns stored tables into the core's graphs. Users' numbers last only as long as one fit or evaluation."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
+
+import numpy as np
+import polars as pl
+from jaxtyping import Int
+
+from data_contracts.table import Table
+from data_contracts.tables.topics import ACTIVITY, AFFINITY, TOPIC_EDGES
+from data_contracts.vectors import to_matrix
+from ttim_core.graph import Graph, Words
+
+Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
+
+
+class Graphs:
+    """The graphs of `intervals`. `names` holds their users and the `others`, in the order of their numbers."""
+
+    def __init__(
+        self, scan: Scan, intervals: Sequence[date], topics: int, others: Iterable[pl.Series] = ()
+    ) -> None:
+        self.scan, self.intervals, self.topics = scan, intervals, topics
+        columns = [(TOPIC_EDGES, "influencer"), (TOPIC_EDGES, "actor"), (ACTIVITY, "user")]
+        users = [scan(table, intervals).select(user=column) for table, column in columns]
+        users += [series.to_frame("user").lazy() for series in others]
+        self.names = pl.concat(users).unique().sort("user").collect(engine="streaming")["user"]
+        self._numbers = self.names.to_frame().with_row_index("number")
+
+    def numbers(self, users: pl.Series) -> Int[np.ndarray, " user"]:
+        """Each user's number, or -1."""
+        found = users.to_frame("user").join(self._numbers, on="user", how="left", maintain_order="left")
+        return found["number"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+    def keys(self, rows: pl.DataFrame) -> Int[np.ndarray, " cell"]:
+        return self.numbers(rows["user"]) * self.topics + rows["topic"].to_numpy()
+
+    def cells(self, keys: Int[np.ndarray, " cell"]) -> pl.DataFrame:
+        return pl.DataFrame({"user": self.names.gather(keys // self.topics), "topic": keys % self.topics})
+
+    def load(self, index: int, with_words: bool = True) -> Graph:
+        start = [self.intervals[index]]
+        words = self.scan(AFFINITY, start) if with_words else AFFINITY.empty().lazy()
+        edges, activity, affinity = pl.collect_all(
+            [self.scan(TOPIC_EDGES, start), self.scan(ACTIVITY, start), words]
+        )
+        named = [edges["influencer"], edges["actor"], activity["user"], affinity["user"]]
+        numbers = self.numbers(pl.concat([series.rename("user") for series in named]))
+        is_present = np.zeros(len(self.names), bool)
+        is_present[numbers] = True
+        local = (np.cumsum(is_present, dtype=np.int32) - 1)[numbers]
+        influencer, actor, author, writer = np.split(local, np.cumsum([len(series) for series in named[:-1]]))
+        posts, reposts = np.zeros((2, is_present.sum(), self.topics), np.float32)
+        posts[author] = to_matrix(activity["posts"], self.topics)
+        reposts[author] = to_matrix(activity["reposts"], self.topics)
+        return Graph(
+            users=np.flatnonzero(is_present),
+            influencer=influencer,
+            actor=actor,
+            type=edges["type"].to_physical().to_numpy(),
+            count=edges["count"].cast(pl.Float32).to_numpy(),
+            weights=to_matrix(edges["weights"], self.topics),
+            posts=posts,
+            reposts=reposts,
+            words=Words(writer, *(affinity[column].to_numpy() for column in ("topic", "rank", "count"))),
+        )

@@ -1,0 +1,37 @@
+"""Stores and restores what one night hands to the next."""
+
+import numpy as np
+import polars as pl
+
+from data_contracts.tables.ttim import TTIM_WEIGHTS
+from data_contracts.vectors import to_matrix, to_vectors
+from flows.stages.ttim.graphs import Graphs
+from ttim_core.fit import Checkpoint, Learned
+from ttim_core.frames import RATES, SIGNALS, Memory
+from ttim_core.training import Learner
+from ttim_core.type_weights import Evidence
+
+TRACES = SIGNALS * len(RATES)
+
+
+def to_tables(learned: Learned, checkpoint: Checkpoint, graphs: Graphs) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """TTIM_WEIGHTS and TTIM_STATE."""
+    memory = checkpoint.memory
+    vectors = {**learned.learner._asdict(), **learned.evidence._asdict(), "age": [memory.age]}
+    rows = [(name, np.asarray(values).tolist()) for name, values in vectors.items()]
+    state = graphs.cells(memory.keys).with_columns(
+        traces=to_vectors(memory.traces.reshape(-1, TRACES)), recurrent=to_vectors(checkpoint.recurrent)
+    )
+    return pl.DataFrame(rows, TTIM_WEIGHTS.schema, orient="row"), state
+
+
+def from_tables(
+    weights: pl.DataFrame, state: pl.DataFrame, graphs: Graphs, hidden: int
+) -> tuple[Learned, Checkpoint]:
+    vectors = {name: np.array(values, np.float32) for name, values in weights.iter_rows()}
+    learner = Learner(*(vectors[name] for name in Learner._fields))
+    evidence = Evidence(*(vectors[name] for name in Evidence._fields))
+    traces = to_matrix(state["traces"], TRACES).reshape(-1, SIGNALS, len(RATES))
+    # Numbers follow the order of the names in every fit, so the keys still ascend.
+    memory = Memory(graphs.keys(state), traces, int(vectors["age"][0]))
+    return Learned(learner, evidence), Checkpoint(memory, to_matrix(state["recurrent"], 2 * hidden))

@@ -1,0 +1,20 @@
+"""TTIM's forecasts beside those of the cheap baselines."""
+
+from data_contracts.tables.topics import ACTIVITY, TOPIC_EDGES
+from data_contracts.tables.ttim import SCORES, TTIM_CASES, TTIM_CONTENDERS, TTIM_EVALUATION
+from flows.engine.step import Reads, Step
+
+STEP = Step(
+    name="ttim_evaluation",
+    stage="evaluation",
+    version=1,
+    function="flows.evaluation.ttim.nightly:judge_forecasts",
+    reads=lambda _: [
+        *map(Reads, (SCORES, TOPIC_EDGES, ACTIVITY)),
+        Reads(TTIM_CONTENDERS, 1),
+        Reads(TTIM_CASES, 1),
+    ],
+    settings=lambda settings: settings.topics.count,
+    writes=(TTIM_EVALUATION, TTIM_CONTENDERS, TTIM_CASES),
+    needs_partial=True,
+)

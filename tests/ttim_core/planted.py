@@ -1,0 +1,52 @@
+"""Small graphs for the core's tests."""
+
+from collections import Counter
+
+import numpy as np
+
+from data_contracts.tables.adjacency import INTERACTION_TYPES
+from ttim_core.graph import Graph, Words
+
+STARS, BULK, RING, SILENT, RISING = (0, 1), 2, range(3, 9), 9, 10
+EVENT = 4
+
+
+def graph_of(acts, posts, users=None):
+    """`acts` are (influencer, actor, type, topic), and `posts` is a user by topic matrix."""
+    posts = np.asarray(posts, np.float32)
+    edges = {edge: row for row, edge in enumerate(sorted({act[:3] for act in acts}))}
+    weights = np.zeros((len(edges), posts.shape[1]), np.float32)
+    for act, times in Counter(acts).items():
+        weights[edges[act[:3]], act[3]] += times
+    columns = np.array([(i, j, INTERACTION_TYPES.index(kind)) for i, j, kind in edges], int).reshape(-1, 3).T
+    user, topic = np.nonzero(posts)
+    words = Words(user, topic, user % 3, posts[user, topic])
+    users = np.arange(len(posts)) if users is None else np.asarray(users)
+    return Graph(users, *columns, weights.sum(axis=1), weights, posts, np.zeros_like(posts), words)
+
+
+def replies(*pairs, users):
+    """One topic, one post each, and a reply for each (influencer, actor)."""
+    return graph_of([(i, j, "reply", 0) for i, j in pairs], np.ones((users, 1)))
+
+
+def community(intervals=6, users=300, seed=0):
+    """A star on each of two topics, a bulk poster, a ring, one who never posts, and one with a single big day."""
+    rng = np.random.default_rng(seed)
+    crowd = np.arange(RISING + 1, users)
+    appeal = rng.pareto(3, len(crowd))
+    graphs = []
+    for t in range(intervals):
+        posts = rng.poisson(0.5, (users, 2))
+        posts[BULK], posts[RING, 0], posts[SILENT] = 400, 100, 0
+        audiences = {(STARS[0], 0): 40, (STARS[1], 1): 40, (SILENT, 1): 20, (RISING, 0): 90 * (t == EVENT)}
+        acts = [
+            (star, int(fan), "reply", topic)
+            for (star, topic), fans in audiences.items()
+            for fan in rng.choice(crowd, fans)
+        ]
+        acts += [(i, j, "reply", 0) for i in RING for j in RING if i != j] * 20
+        pairs = zip(rng.choice(crowd, 400, p=appeal / appeal.sum()), rng.choice(crowd, 400), strict=True)
+        acts += [(int(i), int(j), "reply", i % 2) for i, j in pairs if i != j]
+        graphs.append(graph_of(acts, posts))
+    return graphs

@@ -1,0 +1,1 @@
+"""What TTIM is compared with. Each scores the users of one interval's graph."""

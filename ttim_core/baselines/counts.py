@@ -1,0 +1,45 @@
+"""Baselines that count."""
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from ttim_core.graph import IS_ENGAGEMENT, Graph, sum_by
+
+# ReFluence's threshold: a post with fewer answers than this started no idea.
+LEAST_CHAIN = 2
+
+
+def topic_mix(graph: Graph) -> Float[np.ndarray, "user topic"]:
+    """The topics of what each user wrote, received and answered. It splits a score that has no topic."""
+    around = graph.received(graph.is_engagement + 0.01) + sum_by(graph.actor, graph.weights, graph.size) / 100
+    mix = graph.posts + graph.reposts + around + 1e-9
+    return mix / mix.sum(axis=1, keepdims=True)
+
+
+def topical_activity(graph: Graph) -> Float[np.ndarray, "user topic"]:
+    return graph.posts + graph.reposts
+
+
+def post_count(graph: Graph) -> Float[np.ndarray, " user"]:
+    return topical_activity(graph).sum(axis=1)
+
+
+def in_degree(graph: Graph) -> Float[np.ndarray, " user"]:
+    """The distinct people who replied to, reposted, quoted or mentioned the user."""
+    pairs = graph.pairs
+    return np.bincount(pairs.influencer, pairs.counts[:, IS_ENGAGEMENT].any(axis=1), graph.size)
+
+
+def refluence(
+    author: Int[np.ndarray, " act"],
+    actor: Int[np.ndarray, " act"],
+    chain: Int[np.ndarray, " act"],
+    users: int,
+) -> Float[np.ndarray, " user"]:
+    """An approximation of Tinati et al.'s roles as one score, from acts in time order.
+
+    An idea starter earns every act in their post's chain; its amplifier, who came first, earns the rest.
+    """
+    _, first, length = np.unique(chain, return_index=True, return_counts=True)
+    first, length = first[length >= LEAST_CHAIN], length[length >= LEAST_CHAIN]
+    return np.bincount(author[first], length, users) + np.bincount(actor[first], length - 1, users)

@@ -1,0 +1,103 @@
+"""Samples for training: groups of one topic's cells, each followed through a window of intervals.
+
+Every batch has the same shape whatever the data, so training compiles once and costs the same at any size.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from ttim_core.frames import ENGAGEMENT, Frame, Inputs
+from ttim_core.graph import padded, positions_in
+from ttim_core.objective import Targets
+
+GROUP_CELLS = 128
+
+
+class Episodes(NamedTuple):
+    """Each array has the axes (interval, group, ...), but for `state`, which the first interval starts from."""
+
+    inputs: Inputs
+    targets: Targets
+    is_carried: Float[np.ndarray, "interval group cell"]
+    state: Float[np.ndarray, "1 group cell state"]
+
+    def select(self, groups: Int[np.ndarray, " group"]) -> "Episodes":
+        return jax.tree.map(lambda values: values.take(groups, axis=1), self)
+
+
+def _draw_cells(
+    keys: Int[np.ndarray, " cell"],
+    chances: Float[np.ndarray, " cell"],
+    topics: Int[np.ndarray, " group"],
+    topic_count: int,
+    rng: np.random.Generator,
+) -> Int[np.ndarray, "group drawn"]:
+    """Systematic sampling within each group's topic, which all but surely includes its leading cells."""
+    drawn = np.empty((len(topics), GROUP_CELLS), np.int64)
+    topic_of = keys % topic_count
+    for topic in np.unique(topics):
+        cells, groups = np.flatnonzero(topic_of == topic), topics == topic
+        cells = rng.permutation(cells)
+        bounds = np.cumsum(chances[cells])
+        points = (np.arange(GROUP_CELLS) + rng.random((groups.sum(), 1))) * (bounds[-1] / GROUP_CELLS)
+        drawn[groups] = cells[np.minimum(np.searchsorted(bounds, points), len(cells) - 1)]
+    return drawn
+
+
+def _sample_window(
+    frames: Sequence[Frame],
+    start: int,
+    window: int,
+    state: Float[np.ndarray, "cell state"],
+    topics: Int[np.ndarray, " group"],
+    rng: np.random.Generator,
+) -> Episodes:
+    inside = frames[start : start + window]
+    keys, cell = np.unique(np.concatenate([frame.keys for frame in inside]), return_inverse=True)
+    chances = np.bincount(cell, np.concatenate([frame.prominence for frame in inside])) + 1e-12
+    drawn = _draw_cells(keys, chances, topics, inside[0].topics, rng).ravel()
+    keys, stands_for = keys[drawn], (1 / chances[drawn]).astype(np.float32) * len(inside) / GROUP_CELLS
+
+    def step(at: int) -> tuple[Inputs, Targets, np.ndarray]:
+        frame = frames[min(at, len(frames) - 1)]
+        rows = positions_in(frame.keys, keys) if at < len(frames) else np.full(len(keys), -1)
+        later = np.zeros(len(keys), np.float32)
+        if at + 1 < len(frames):
+            later = frames[at + 1].traces[positions_in(frames[at + 1].keys, keys), ENGAGEMENT, 0]
+        # The forecast is judged on its leaders, who must be chosen by what was known at the time.
+        emphasis = stands_for * padded(frame.prominence)[rows] ** 0.5
+        targets = Targets(stands_for * (rows >= 0), frame.reward[rows], later, emphasis)
+        return frame.inputs(rows), targets, (padded(frame.source, -1)[rows] >= 0).astype(np.float32)
+
+    def stack(*steps: np.ndarray) -> np.ndarray:
+        return np.stack(steps).reshape(len(steps), len(topics), -1, *steps[0].shape[1:])
+
+    sources = padded(inside[0].source, -1)[positions_in(inside[0].keys, keys)]
+    return Episodes(
+        *jax.tree.map(stack, *map(step, range(start, start + window))), stack(padded(state)[sources])
+    )
+
+
+def sample_episodes(
+    frames: Sequence[Frame],
+    states: Sequence[Float[np.ndarray, "cell state"]],
+    window: int,
+    groups: int,
+    rng: np.random.Generator,
+) -> Episodes:
+    """Draw `groups` groups, favouring busy topics and windows. `states[t]` is the state before frame t."""
+    starts = max(len(frames) - window + 1, 1)
+    cells = np.array([frame.topic_sums(np.ones(len(frame))) for frame in frames])
+    acts = np.array([frame.acts for frame in frames]) * (cells > 0)
+    volumes = np.sqrt([acts[start : start + window].sum(axis=0, dtype=float) for start in range(starts)])
+    drawn = rng.choice(volumes.size, groups, p=volumes.ravel() / volumes.sum())
+    start_of, topic_of = np.unravel_index(drawn, volumes.shape)
+    samples = [
+        _sample_window(frames, start, window, states[start], topic_of[start_of == start], rng)
+        for start in np.unique(start_of)
+    ]
+    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *samples)

@@ -1,0 +1,102 @@
+"""One interval's attributed graph G_t = (V, A_t, X_t) of Definition 1, as sparse arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, Shaped
+from scipy import sparse
+
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTION_TYPES
+
+TYPES = len(INTERACTION_TYPES)
+IS_ENGAGEMENT = np.isin(INTERACTION_TYPES, ENGAGEMENT_TYPES)
+
+
+def sum_by(
+    groups: Int[np.ndarray, " row"],
+    values: Float[np.ndarray, "row width"],
+    size: int,
+    scale: Shaped[np.ndarray, " row"] | None = None,
+) -> Float[np.ndarray, "size width"]:
+    """Sum the rows, each times its `scale`, within each group."""
+    rows = len(groups)
+    scale = np.ones(rows, np.float32) if scale is None else scale.astype(np.float32)
+    return sparse.csc_array((scale, groups, np.arange(rows + 1)), shape=(size, rows)) @ values
+
+
+def positions_in(
+    ordered: Int[np.ndarray, " known"], keys: Int[np.ndarray, " key"]
+) -> Int[np.ndarray, " key"]:
+    """Where each key stands among the `ordered` ones, or -1, which indexes the row that `padded` adds."""
+    at = np.searchsorted(ordered, keys)
+    return np.where(np.append(ordered, -1)[at] == keys, at, -1)
+
+
+def padded(rows: Shaped[np.ndarray, "row *rest"], value: int = 0) -> Shaped[np.ndarray, "row+1 *rest"]:
+    return np.concatenate([rows, np.full((1, *rows.shape[1:]), value, rows.dtype)])
+
+
+class Words(NamedTuple):
+    """X_t: how often the user wrote the topic's word of that rank."""
+
+    user: Int[np.ndarray, " entry"]
+    topic: Int[np.ndarray, " entry"]
+    rank: Int[np.ndarray, " entry"]
+    times: Float[np.ndarray, " entry"]
+
+
+class Pairs(NamedTuple):
+    """The distinct (influencer, actor) pairs. `reverse` is the pair that runs the other way, or -1."""
+
+    influencer: Int[np.ndarray, " pair"]
+    actor: Int[np.ndarray, " pair"]
+    reverse: Int[np.ndarray, " pair"]
+    counts: Float[np.ndarray, "pair type"]
+    of_edge: Int[np.ndarray, " edge"]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """`users` are the ascending numbers of those present; every other user index is a position in it."""
+
+    users: Int[np.ndarray, " user"]
+    influencer: Int[np.ndarray, " edge"]
+    actor: Int[np.ndarray, " edge"]
+    type: Int[np.ndarray, " edge"]
+    count: Float[np.ndarray, " edge"]
+    weights: Float[np.ndarray, "edge topic"]
+    posts: Float[np.ndarray, "user topic"]
+    reposts: Float[np.ndarray, "user topic"]
+    words: Words
+
+    @property
+    def size(self) -> int:
+        return len(self.users)
+
+    @property
+    def topics(self) -> int:
+        return self.posts.shape[1]
+
+    @property
+    def is_engagement(self) -> Bool[np.ndarray, " edge"]:
+        return IS_ENGAGEMENT[self.type]
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        keys, of_edge = np.unique(
+            self.influencer.astype(np.int64) * self.size + self.actor, return_inverse=True
+        )
+        influencer, actor = np.divmod(keys, max(self.size, 1))
+        counts = np.zeros((len(keys), TYPES), np.float32)
+        counts[of_edge, self.type] = self.count
+        return Pairs(influencer, actor, positions_in(keys, actor * self.size + influencer), counts, of_edge)
+
+    def received(self, scale: Shaped[np.ndarray, " edge"]) -> Float[np.ndarray, "user topic"]:
+        """What each user received on each topic, an edge counting `scale` times."""
+        return sum_by(self.influencer, self.weights, self.size, scale)
+
+    def engagement(self) -> Float[np.ndarray, "user topic"]:
+        """Y_t: the replies, reposts, quotes and mentions received."""
+        return self.received(self.is_engagement)

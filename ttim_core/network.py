@@ -1,0 +1,86 @@
+"""Attention, then the LSTM, then a head for the score and one for the forecast.
+
+Each head is a sum of moving averages whose gates the LSTM sets. An untrained network therefore already
+ranks like a moving average, and training only has to learn the correction.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from data_contracts.settings.ttim import TtimSettings
+from ttim_core.attention import InfluenceAttention, zeros
+from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Inputs
+from ttim_core.lstm import MatrixLstm, State
+from ttim_core.neighbourhood import node_features
+
+POOLS = {"max": jnp.max, "mean": jnp.mean, "sum": jnp.sum}
+# Where the gates start. The score: the reward's share, its three averages and its last value.
+SCORE_GATES = np.array([0.8, 0.05, 0.05, 0.02, 0.08], np.float32)
+# The forecast: this topic or all, by engagement, audience or activity, by the rate of the average.
+FORECAST_GATES = np.einsum("i,j,k->ijk", [0.7, 0.3], [0.45, 0.35, 0.2], [0.1, 0.3, 0.3, 0.3]).ravel()
+# No gate moves further than this from where it starts, in natural logarithms.
+GATE_RANGE = 4.0
+TINY = 1e-12
+
+
+class Outputs(NamedTuple):
+    """Both logits go into a softmax over a topic's users. `strength` is Eq. 9's ‖F‖²."""
+
+    score: Float[Array, "interval cell"]
+    forecast: Float[Array, "interval cell"]
+    strength: Float[Array, "interval cell"]
+
+
+class GatedSum(nnx.Module):
+    def __init__(self, hidden: int, parts: int) -> None:
+        self.gates, self.bias = zeros(hidden, parts), zeros(parts)
+
+    def __call__(self, output: Float[Array, "cell hidden"], parts: Float[Array, "cell part"]) -> Array:
+        """The logarithm of the sum."""
+        shift = GATE_RANGE * jnp.tanh((output @ self.gates[...] + self.bias[...]) / GATE_RANGE)
+        return jnp.log((jnp.exp(shift) * parts).sum(axis=-1) + TINY)
+
+
+class Network(nnx.Module):
+    def __init__(self, settings: TtimSettings, top_words: int, *, rng: np.random.Generator) -> None:
+        features, hidden = node_features(top_words), settings.hidden
+        self.pooling, self.is_recurrent = settings.pooling, settings.lstm
+        self.is_printed = settings.objective == "paper"
+        self.attention = InfluenceAttention(features, hidden, settings.layers, rng=rng)
+        inputs = features + (hidden if settings.layers else 0) + SCORE_PARTS + FORECAST_PARTS
+        self.lstm = MatrixLstm(inputs, hidden, rng=rng)
+        self.pooled_scale = zeros()
+        self.score, self.forecast = GatedSum(hidden, SCORE_PARTS), GatedSum(hidden, FORECAST_PARTS)
+
+    def __call__(
+        self, inputs: Inputs, state: State, is_carried: Float[Array, "interval cell"]
+    ) -> tuple[Outputs, State]:
+        """Run the cells through consecutive intervals; `inputs` holds one interval's cells after another's."""
+        score_parts, forecast_parts = jnp.asarray(inputs.score_parts), jnp.asarray(inputs.forecast_parts)
+        own, propagated = self.attention(inputs.tree)
+        # Softmax attention averages volume away, so the LSTM also reads the cell's own counts.
+        features = [own, score_parts / (score_parts.sum(axis=1, keepdims=True) + TINY), forecast_parts]
+        if inputs.tree.links:
+            features.append(propagated)
+        drives = self.lstm.drive(jnp.concatenate(features, axis=1)).reshape(*is_carried.shape, -1)
+
+        def advance(state: State, step: tuple[Array, Array]) -> tuple[State, Array]:
+            drive, carried = step
+            state = self.lstm(state * carried[:, None] * self.is_recurrent, drive)
+            return state, jnp.split(state, 2, axis=-1)[0]
+
+        state, output = jax.lax.scan(advance, state, (drives, is_carried))
+        output = output.reshape(len(own), -1)
+        pooled = POOLS[self.pooling](output, axis=-1)
+        if self.is_printed:
+            score = pooled * jnp.exp(1 + self.pooled_scale[...])
+        else:
+            score = 2 * self.score(output, score_parts * SCORE_GATES) + pooled * self.pooled_scale[...]
+        forecast = self.forecast(output, forecast_parts * FORECAST_GATES.astype(np.float32))
+        flat = (score, forecast, jnp.square(propagated).sum(axis=-1))
+        return Outputs(*(values.reshape(is_carried.shape) for values in flat)), state

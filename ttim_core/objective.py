@@ -1,0 +1,80 @@
+"""What training minimises, estimated on samples of one topic's users over a window (Eq. 9 and 10)."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ttim_core.graph import Graph
+
+Sampled = Float[Array, "interval group cell"]
+
+
+class Targets(NamedTuple):
+    """`stands_for` is how many cells a sampled one represents, and is 0 where the cell is absent.
+
+    `later` is the next interval's log(1 + engagement), and `emphasis` the cell's weight in forecasting it.
+    """
+
+    stands_for: Sampled
+    reward: Sampled
+    later: Sampled
+    emphasis: Sampled
+
+
+def printed_reach(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Float[np.ndarray, " user"]:
+    """Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), undamped and with no topic."""
+    strength = graph.count * type_weights[graph.type]
+    first_hop = np.bincount(graph.influencer, strength, graph.size)
+    return np.bincount(graph.influencer, strength * (1 + first_hop[graph.actor]), graph.size).astype(
+        np.float32
+    )
+
+
+def _log_shares(logits: Sampled, weights: Sampled) -> Sampled:
+    """log B: the softmax over all of a topic's users, which the weighted sample stands for."""
+    return logits - jax.nn.logsumexp(logits + jnp.log(weights + 1e-30), axis=-1, keepdims=True)
+
+
+def _cross_entropy(logits: Sampled, target: Sampled, weights: Sampled) -> Float[Array, ""]:
+    """-Σ w log B for a target normalised within each group, less its least possible value."""
+    mass = weights * target
+    total = mass.sum(axis=-1, keepdims=True) + 1e-12
+    surprise = jnp.log(target / total + 1e-30) - _log_shares(logits, weights)
+    return (mass / total * surprise).sum(axis=-1).mean()
+
+
+def _change(values: Sampled, stands_for: Sampled) -> Float[Array, ""]:
+    """Σ_t ‖v_t - v_(t-1)‖², averaged over the window, where both intervals have the topic."""
+    is_held = (stands_for > 0).any(axis=-1)
+    squares = jnp.maximum(stands_for[1:], stands_for[:-1]) * jnp.square(values[1:] - values[:-1])
+    return (squares.sum(axis=-1) * is_held[1:] * is_held[:-1]).mean()
+
+
+def _share_power(logits: Sampled, stands_for: Sampled, power: float) -> Sampled:
+    return jnp.exp(power * jnp.where(stands_for > 0, _log_shares(logits, stands_for), -jnp.inf))
+
+
+def log_utility_loss(logits: Sampled, targets: Targets, zeta2: Array) -> Float[Array, ""]:
+    """The default: -Σ w log B + ζ₂ Σ ‖√B_t - √B_(t-1)‖². With ζ₂ = 0 its optimum is B ∝ w."""
+    roots = _share_power(logits, targets.stands_for, 0.5)
+    return _cross_entropy(logits, targets.reward, targets.stands_for) + zeta2 * _change(
+        roots, targets.stands_for
+    )
+
+
+def printed_loss(
+    logits: Sampled, strength: Sampled, targets: Targets, zeta1: Array, zeta2: Array
+) -> Float[Array, ""]:
+    """Eq. 9 as printed, negated. ‖F‖² carries no gradient, or the objective would have no bound."""
+    shares = _share_power(logits, targets.stands_for, 1.0)
+    reward = targets.reward + zeta1 * jax.lax.stop_gradient(strength)
+    gain = (targets.stands_for * reward * jnp.square(shares)).sum(axis=-1).mean()
+    return zeta2 * _change(shares, targets.stands_for) - gain
+
+
+def forecast_loss(logits: Sampled, targets: Targets) -> Float[Array, ""]:
+    """Least where the forecast is proportional to the expected log(1 + engagement)."""
+    return _cross_entropy(logits, targets.later, targets.emphasis)

@@ -1,0 +1,67 @@
+"""λ, the weight of each interaction type (Table V): the later engagement that one act of it foretells.
+
+A user's engagement in the next interval is Poisson, with a mean that is linear in the acts of each type
+received now, the posts written and a constant. EM fits it, and its sums carry over from night to night.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from ttim_core.graph import IS_ENGAGEMENT, TYPES, Graph, padded, positions_in
+from ttim_core.reward import credit_per_act
+
+CAUSES = TYPES + 2
+# Hashtags and follows are not answers, so they start low.
+PRIOR = np.where(IS_ENGAGEMENT, 1.0, 0.1)
+PRIOR_ACTS = 30.0
+# However much evidence there is, this part of the prior stays, so that no type counts for nothing.
+PRIOR_KEPT = 0.2
+EM_PASSES = 30
+NIGHTLY_DECAY = 0.95
+
+
+class Evidence(NamedTuple):
+    """For each cause: how much of it there was, and how much later engagement it is credited with."""
+
+    exposure: Float[np.ndarray, " cause"] = np.zeros(CAUSES, np.float32)
+    credited: Float[np.ndarray, " cause"] = np.zeros(CAUSES, np.float32)
+
+    def type_weights(self) -> Float[np.ndarray, " type"]:
+        """λ, scaled so that the average act of engagement weighs one."""
+        exposure, credited = self.exposure[:TYPES], self.credited[:TYPES]
+        usual = (credited[IS_ENGAGEMENT].sum() + 1) / (exposure[IS_ENGAGEMENT].sum() + 1)
+        learned = (credited / usual + PRIOR_ACTS * PRIOR) / (exposure + PRIOR_ACTS)
+        return ((1 - PRIOR_KEPT) * learned + PRIOR_KEPT * PRIOR).astype(np.float32)
+
+
+def _causes(graph: Graph) -> Float[np.ndarray, "user cause"]:
+    cells = graph.influencer.astype(np.int64) * TYPES + graph.type
+    acts = np.bincount(cells, credit_per_act(graph) * graph.count, graph.size * TYPES).reshape(-1, TYPES)
+    return np.column_stack([acts, np.log1p(graph.posts.sum(axis=1)), np.ones(graph.size)])
+
+
+def gather_evidence(graphs: Sequence[Graph], earlier: Evidence) -> Evidence:
+    """Add what each of the consecutive `graphs` foretold of the next."""
+    if len(graphs) < 2:
+        return earlier
+    steps = list(pairwise((graph.users, _causes(graph)) for graph in graphs))
+    causes = np.concatenate([now for (_, now), _ in steps])
+    later = np.concatenate(
+        [
+            padded(then[:, :TYPES] @ IS_ENGAGEMENT)[positions_in(users_then, users_now)]
+            for (users_now, _), (users_then, then) in steps
+        ]
+    )
+    # Without this a few hubs would decide everything.
+    say = 1 / np.sqrt(causes.sum(axis=1))
+    exposure = NIGHTLY_DECAY * earlier.exposure + say @ causes
+    causes, later = causes[later > 0], (say * later)[later > 0]
+    credited = exposure
+    for _ in range(EM_PASSES):
+        rates = (credited + 1e-3) / (exposure + 1)
+        credited = NIGHTLY_DECAY * earlier.credited + rates * (later / (causes @ rates) @ causes)
+    return Evidence(exposure.astype(np.float32), credited.astype(np.float32))
