@@ -18,7 +18,7 @@ GROUP_CELLS = 128
 
 
 class Episodes(NamedTuple):
-    """Each array has the axes (interval, group, ...), but for `state`, which the first interval starts from."""
+    """Each array has the axes (interval, group, ...). `state` is what the first interval starts from."""
 
     inputs: Inputs
     targets: Targets

@@ -23,7 +23,7 @@ SCORE_PARTS = len(RATES) + 1
 
 # The last interval's shares count as this many acts: nothing in a busy topic, the main thing in a still one.
 CARRIED_ACTS = 10.0
-CARRY_DECAY = 0.9
+CARRY_DECAY = 0.7
 # A cell is forgotten once it holds less of its topic than this, or once it has all but faded.
 LEAST_SHARE = 5e-5
 LEAST_TRACE = 2e-3

@@ -60,7 +60,7 @@ class Network(nnx.Module):
     def __call__(
         self, inputs: Inputs, state: State, is_carried: Float[Array, "interval cell"]
     ) -> tuple[Outputs, State]:
-        """Run the cells through consecutive intervals; `inputs` holds one interval's cells after another's."""
+        """Run the cells through consecutive intervals, which `inputs` holds one after another."""
         score_parts, forecast_parts = jnp.asarray(inputs.score_parts), jnp.asarray(inputs.forecast_parts)
         own, propagated = self.attention(inputs.tree)
         # Softmax attention averages volume away, so the LSTM also reads the cell's own counts.

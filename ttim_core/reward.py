@@ -4,21 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import sparse
 
 from ttim_core.graph import IS_ENGAGEMENT, Graph, padded, sum_by
 
-# Two users who each answer the other this often are having a private exchange: their acts count half.
-EXCHANGE_ACTS = 4.0
+# A circle is a group whose members all reach one another by acts. Its acts count half when there are this
+# many and no outsider joins in. A circle larger than the second figure is the community itself.
+CIRCLE_ACTS = 6.0
+LARGEST_CIRCLE = 50
 # An actor's attention is finite: with this many ties, each counts 1/√2.
 ATTENTION_SPAN = 10.0
-# An act received vouches for this many posts. Posts beyond those count only logarithmically.
+# An act received vouches for this many posts. Posts beyond those count for almost nothing.
 POSTS_PER_ACT = 2.0
 
 ByTopic = Float[np.ndarray, "user topic"]
 
 
 class Measures(NamedTuple):
-    """`engagement` is Y_t less private exchanges. `audience` is one damped hop, and `reach` is two."""
+    """`engagement` is Y_t less closed circles. `audience` is one damped hop, and `reach` is two."""
 
     engagement: ByTopic
     audience: ByTopic
@@ -31,17 +34,29 @@ class Measures(NamedTuple):
         return self.reach + np.float32(zeta1) * self.activity
 
 
-def exchange_discount(graph: Graph) -> Float[np.ndarray, " edge"]:
-    pairs = graph.pairs
-    acts = pairs.counts[:, IS_ENGAGEMENT].sum(axis=1)
-    mutual = np.minimum(acts, padded(acts)[pairs.reverse])
-    return (1 / (1 + (mutual / EXCHANGE_ACTS) ** 2))[pairs.of_edge]
+def circle_discount(graph: Graph) -> Float[np.ndarray, " edge"]:
+    """Next to nothing for acts inside a small circle that talks only to itself, and 1 for all others."""
+    if graph.size == 0:
+        return np.zeros(0)
+    acts = graph.count * graph.is_engagement
+    ties = (graph.actor[acts > 0], graph.influencer[acts > 0])
+    web = sparse.csr_array((acts[acts > 0], ties), shape=(graph.size, graph.size))
+    circles, circle_of = sparse.csgraph.connected_components(web, connection="strong")
+    circle = circle_of[graph.influencer]
+    is_inside = circle == circle_of[graph.actor]
+    inside, outside = (np.bincount(circle, acts * side, circles) for side in (is_inside, ~is_inside))
+    is_small = np.bincount(circle_of) <= min(LARGEST_CIRCLE, graph.size / 2)
+    return 1 / (1 + is_inside * (is_small * inside / (CIRCLE_ACTS + 2 * outside))[circle] ** 2)
 
 
 def credit_per_act(graph: Graph) -> Float[np.ndarray, " edge"]:
-    """What is left of an act after damping repeats, private exchanges and actors who answer everyone."""
-    repeats = (1 + np.log(graph.count)) / graph.count
-    credit = repeats * exchange_discount(graph)
+    """What is left of an act after damping repeats, exchanges and actors who answer everyone."""
+    pairs = graph.pairs
+    acts = pairs.counts[:, IS_ENGAGEMENT].sum(axis=1)
+    # An exchange counts once, however long it goes on.
+    returned = np.maximum(np.minimum(acts, padded(acts)[pairs.reverse]) - 1, 0)
+    kept = np.where(graph.is_engagement, (1 - returned / np.maximum(acts, 1))[pairs.of_edge], 1) * graph.count
+    credit = np.minimum(kept, 1 + np.log(np.maximum(kept, 1))) / graph.count
     # Hashtags and follows draw on a span of their own, so that they do not dilute an actor's answers.
     spender = 2 * graph.actor + graph.is_engagement
     return credit / np.sqrt(1 + (np.bincount(spender)[spender] - 1) / ATTENTION_SPAN)
@@ -50,16 +65,17 @@ def credit_per_act(graph: Graph) -> Float[np.ndarray, " edge"]:
 def measure(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Measures:
     """Reach is Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), with k ≠ i and the second hop on a log scale."""
     pairs = graph.pairs
-    credit = credit_per_act(graph) * type_weights[graph.type]
+    discount = circle_discount(graph)
+    credit = credit_per_act(graph) * discount * type_weights[graph.type]
     strength = np.bincount(pairs.of_edge, credit * graph.count, len(pairs.actor))
     audience_of = np.bincount(pairs.influencer, strength, graph.size)
     onward = np.maximum(audience_of[pairs.actor] - padded(strength)[pairs.reverse], 0)
 
     audience = graph.received(credit)
     posts = graph.posts.sum(axis=1)
-    vouched = np.minimum(posts, np.log2(1 + posts) + POSTS_PER_ACT * audience_of)
+    vouched = np.minimum(posts, np.sqrt(np.log2(1 + posts)) + POSTS_PER_ACT * audience_of)
     return Measures(
-        engagement=graph.received(graph.is_engagement * exchange_discount(graph)),
+        engagement=graph.received(graph.is_engagement * discount),
         audience=audience,
         reach=graph.received(credit * (1 + np.log1p(onward))[pairs.of_edge]),
         activity=graph.posts * (vouched / np.maximum(posts, 1e-9)).astype(np.float32)[:, None],

@@ -31,7 +31,7 @@ def replies(*pairs, users):
 
 
 def community(intervals=6, users=300, seed=0):
-    """A star on each of two topics, a bulk poster, a ring, one who never posts, and one with a single big day."""
+    """A star on each of two topics, a bulk poster, a ring, a silent user, and one with a big day."""
     rng = np.random.default_rng(seed)
     crowd = np.arange(RISING + 1, users)
     appeal = rng.pareto(3, len(crowd))

@@ -54,7 +54,7 @@ def _web(features: np.ndarray, adjacency: sparse.csr_array, nodes: int, edges: i
 
 
 def activation(weights: Weights, web: Web, adopted: Float[Array, " node"]) -> Float[Array, " node"]:
-    """Each user's final state, which sums to the cascade's size. The state and the features feed each other."""
+    """Each user's final state, which sums to the cascade's size. State and features feed each other."""
     nodes = len(adopted)
     source, target, features = jnp.asarray(web.source), jnp.asarray(web.target), jnp.asarray(web.features)
     spontaneous = jnp.exp(features @ weights["spontaneous"] - 7)

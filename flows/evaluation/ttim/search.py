@@ -79,6 +79,7 @@ def search(results: Results) -> tuple[pl.DataFrame, str]:
         best = max([best, *(best | {name: value} for value in values)], key=quality)
     advice = (
         f"Best on the validation intervals: ttim.zeta1 = {best['zeta1']}, ttim.zeta2 = {best['zeta2']}, "
-        f"topics.top_words = {best['top_words']} (NDCG@20 {quality(best):.3f}; the present settings get {before:.3f})."
+        f"topics.top_words = {best['top_words']} "
+        f"(NDCG@20 {quality(best):.3f}; the present settings get {before:.3f})."
     )
     return pl.DataFrame(list(trials.values())).sort("quality", descending=True, maintain_order=True), advice

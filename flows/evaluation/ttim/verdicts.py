@@ -61,4 +61,5 @@ class Comparison(NamedTuple):
         if np.count_nonzero(~np.isnan(differences)) < LEAST_CASES:
             return f"{title}: too few cases to tell {model.method} from {figures})."
         verdict = "beats" if low > 0 else "loses to" if high < 0 else "cannot be told apart from"
-        return f"{title}: {model.method} {verdict} {figures}; 95% interval of the gap {low:+.3f} to {high:+.3f})."
+        gap = f"95% interval of the gap {low:+.3f} to {high:+.3f}"
+        return f"{title}: {model.method} {verdict} {figures}; {gap})."

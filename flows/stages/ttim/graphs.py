@@ -16,7 +16,7 @@ Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
 
 
 class Graphs:
-    """The graphs of `intervals`. `names` holds their users and the `others`, in the order of their numbers."""
+    """The graphs of `intervals`. A user's number is their place in `names`, which has the `others` too."""
 
     def __init__(
         self, scan: Scan, intervals: Sequence[date], topics: int, others: Iterable[pl.Series] = ()

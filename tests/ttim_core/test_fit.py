@@ -1,0 +1,102 @@
+"""The whole model on planted communities."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from data_contracts.errors import DivergedError
+from data_contracts.settings.ttim import TtimSettings
+from tests.ttim_core.planted import BULK, EVENT, RING, RISING, SILENT, STARS, community, graph_of, replies
+from ttim_core import fit as fitting
+from ttim_core.fit import Fit
+
+GRAPHS = community()
+NOTHING = graph_of([], np.zeros((0, 2)))
+
+
+def fit(graphs, seed=0, **settings):
+    return Fit(graphs.__getitem__, len(graphs), TtimSettings(**settings), 10, seed)
+
+
+def dense(fitted, column="score", users=300):
+    """B as (interval, user, topic)."""
+    scored = list(fitted.scores())
+    shares = np.zeros((len(scored), users * len(scored[0].acts)))
+    for row, each in zip(shares, scored, strict=True):
+        row[each.keys] = getattr(each, column)
+    return shares.reshape(len(scored), users, -1)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return fit(GRAPHS)
+
+
+@pytest.mark.parametrize("column", ["score", "forecast"])
+def test_finds_the_stars_and_not_the_gamers(fitted, column):
+    shares = dense(fitted, column)
+    assert shares.sum(axis=0).argmax(axis=0).tolist() == list(STARS)
+    leaders = set(np.argsort(-shares.sum(axis=0), axis=0)[:10].ravel())
+    assert SILENT in leaders
+    assert not leaders & {BULK, *RING}
+    np.testing.assert_allclose(shares[1:].sum(axis=1), 1, atol=0.01)
+
+
+def test_an_event_shows_in_its_interval_and_then_fades(fitted):
+    shares = dense(fitted)[:, RISING, 0]
+    assert shares[EVENT] > 0.05
+    assert shares[EVENT - 1] < shares[EVENT + 1] < shares[EVENT] / 3
+
+
+def test_training_lowers_the_loss_and_repeats_exactly(fitted):
+    assert np.mean(fitted.losses[-50:]) < np.mean(fitted.losses[:20])
+    np.testing.assert_array_equal(dense(fit(GRAPHS)), dense(fitted))
+
+
+def test_long_training_collapses_only_the_printed_objective():
+    def top_share(**settings):
+        return dense(fit(GRAPHS * 4, steps=1000, **settings))[-1].max(axis=0).mean()
+
+    assert top_share() < 0.2 < 0.4 < top_share(objective="paper")
+
+
+def test_the_ablations_and_another_pooling_still_rank(fitted):
+    shares = dense(fit(GRAPHS, layers=0, lstm=False, pooling="max"))
+    assert shares.sum(axis=0).argmax(axis=0).tolist() == list(STARS)
+    assert not np.allclose(shares, dense(fitted))
+
+
+def test_training_on_the_latest_intervals_scores_them_all(monkeypatch):
+    monkeypatch.setattr(fitting, "TRAINING_ROWS", 0)
+    assert set(dense(fit(GRAPHS))[0].argmax(axis=0)) == set(STARS)
+
+
+def test_a_lone_poster_in_a_still_week_does_not_outrank_a_regular():
+    busy = replies(*[(0, 1), (0, 2), (3, 4), (5, 6), (7, 8)], users=9)
+    lone, still = replace(replies(users=1), users=np.array([9])), graph_of([], np.zeros((0, 1)))
+    total = dense(fit([lone, *[still] * 20, busy, busy]), users=10).sum(axis=(0, 2))
+    assert total.argmax() == 0
+
+
+@pytest.mark.parametrize("graphs", [[NOTHING], [NOTHING, GRAPHS[0], NOTHING], [GRAPHS[0]]])
+def test_empty_and_single_intervals(graphs):
+    shares = dense(fit(graphs))
+    assert (shares >= 0).all() and (shares.sum(axis=1) <= 1).all()
+    assert shares.any() == any(graph.size for graph in graphs)
+
+
+def test_without_interactions_those_who_post_more_lead():
+    shares = dense(fit([graph_of([], [[1], [9], [3]])] * 2), users=3)
+    assert np.argsort(-shares[-1, :, 0]).tolist() == [1, 2, 0]
+
+
+def test_quiet_users_are_forgotten():
+    newcomers = [replace(GRAPHS[0], users=GRAPHS[0].users + 300 * t) for t in range(160)]
+    held = [len(each.checkpoint.memory.keys) for each in fit(newcomers, steps=1).scores()]
+    assert held[0] < held[100] and held[-1] < 1.02 * held[100]
+
+
+def test_divergence_is_an_error():
+    with pytest.raises(DivergedError):
+        fit(GRAPHS, learning_rate=1e30)
