@@ -6,7 +6,7 @@ import shutil
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
 import polars as pl
@@ -52,6 +52,11 @@ def write_json(path: Path, value: Any) -> None:
     draft.replace(path)
 
 
+class StoredFile(NamedTuple):
+    path: Path
+    digest: str
+
+
 @dataclass(frozen=True)
 class Output:
     """A manifest: each file's digest and stamp, and the facts that its step noted."""
@@ -64,6 +69,9 @@ class Output:
 
     def folder(self, root: Path) -> Path:
         return root / self.step / self.key
+
+    def file(self, root: Path, name: str) -> StoredFile:
+        return StoredFile(root.joinpath(self.step, self.key, name), self.digests[name])
 
     def is_intact(self, root: Path) -> bool:
         folder = self.folder(root)
@@ -101,7 +109,7 @@ class Draft:
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def write(self, table: Table, frame: pl.DataFrame, part: date | int | None = None) -> None:
+    def write(self, table: Table, frame: pl.DataFrame, part: date | int | None = None) -> StoredFile:
         path = self.folder / file_name(table, part)
         # One chunk, so that equal rows give equal bytes however they were computed.
         frame = table.conform(frame).rechunk()
@@ -110,6 +118,7 @@ class Draft:
             file.flush()
             os.fsync(file.fileno())
         self.digests[path.name] = file_digest(path)
+        return StoredFile(path, self.digests[path.name])
 
     def commit(self, key: str | None = None) -> Output:
         """Make the output visible under `key`, or under the digest of its own content."""

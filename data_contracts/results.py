@@ -2,21 +2,16 @@
 
 from collections.abc import Iterable
 from datetime import date
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from data_contracts.errors import StoreError
-from data_contracts.outputs import file_name
+from data_contracts.outputs import Output, StoredFile, file_name
 from data_contracts.state import State
 from data_contracts.table import Table
-
-
-class StoredFile(NamedTuple):
-    path: Path
-    digest: str
+from data_contracts.tables.snapshot import FOLLOWS
 
 
 def scan_intervals(table: Table, paths: dict[date, Path]) -> pl.LazyFrame:
@@ -37,22 +32,27 @@ class Results:
     def __init__(self, root: Path, state: State) -> None:
         self.root, self.state = root, state
         self.settings, self.intervals = state.settings, state.intervals
+        self._holders: dict[tuple[str, date | None], Output] = {}
+        for outputs in state.outputs.values():
+            for last, output in outputs.items():
+                self._index(last, output)
 
-    @cached_property
-    def _folders(self) -> dict[tuple[str, date | None], tuple[str, str, str]]:
-        # A per-interval file's name holds its date; any other is told apart by its fit.
-        return {
-            (name, None if name.count(".") > 1 else last): (output.step, output.key, digest)
-            for outputs in self.state.outputs.values()
-            for last, output in outputs.items()
-            for name, digest in output.digests.items()
-        }
+    def _index(self, last: date, output: Output) -> None:
+        for name in output.digests:
+            # A per-interval file's name holds its date; any other is told apart by its fit.
+            self._holders[name, None if name.count(".") > 1 else last] = output
+
+    def add(self, last: date, output: Output) -> None:
+        """Record an output in the state that a run is building."""
+        self.state.outputs.setdefault(output.step, {})[last] = output
+        self._index(last, output)
 
     def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
         interval = interval or self.intervals[-1]
         name = file_name(table, interval if table.per_interval else None)
-        found = self._folders.get((name, None if table.per_interval else interval))
-        return StoredFile(self.root.joinpath(found[0], found[1], name), found[2]) if found else None
+        holder = self._holders.get((name, None if table.per_interval else interval))
+        holder = self.state.follows if table is FOLLOWS else holder
+        return holder.file(self.root, name) if holder else None
 
     def path(self, table: Table, interval: date | None = None) -> Path:
         file = self.find(table, interval)

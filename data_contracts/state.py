@@ -34,6 +34,7 @@ class State(BaseModel):
     settings: Settings = Settings()
     since: date | None = None
     until: date | None = None
+    crawl_since: date | None = None
     # Intervals up to this one are fitted together; each later one is a link of the online chain.
     joint_until: date | None = None
 
@@ -43,7 +44,9 @@ class State(BaseModel):
     gaps: list[Gap] = []
     intervals: list[date] = []
     partial: list[date] = []
-    snapshot_key: str | None = None
+    last_day: date | None = None
+    # Partitions are stored under their content; these keys cover what each was made from.
+    snapshot_keys: dict[date, str] = {}
 
     # What was computed: step, then the last interval that the output covers.
     outputs: dict[str, dict[date, Output]] = {}

@@ -20,7 +20,7 @@ class Store:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
         self.outputs = self.path / "outputs"
-        self.crawls = self.path / "crawls"
+        self.inbox = self.path / "inbox"  # posts with no source file: crawled, or given as frames
         self.report = self.path / "report.html"
         self._format = self.path / "format.json"
         self._published = self.path / "published.json"
@@ -69,6 +69,10 @@ class Store:
     def pending(self) -> State | None:
         return _read_state(self._pending)
 
+    def remembered(self) -> State:
+        """Where the next run starts: an unfinished one is taken up again."""
+        return self.pending() or self.published() or State()
+
     def results(self) -> Results:
         state = self.published()
         if state is None:
@@ -80,6 +84,8 @@ class Store:
 
     def publish(self, state: State) -> None:
         write_json(self._published, state.model_dump(mode="json"))
+
+    def clear_pending(self) -> None:
         self._pending.unlink(missing_ok=True)
 
     def forgotten(self) -> frozenset[str]:

@@ -13,7 +13,6 @@ class TopicSettings(Section):
     stop_words: tuple[str, ...] = Field((), description="Words to ignore, besides the built-in lists.")
     top_words: int = Field(10, ge=1, le=100, description="D: a topic's words that make up X_t.")
     sweeps: int = Field(100, ge=1, description="Gibbs sweeps of a first fit; later nights take fewer.")
-    memory: float = Field(0.9, gt=0, le=1, description="Part of the word counts that the next night keeps.")
 
     @model_validator(mode="after")
     def _check_seeds(self) -> Self:

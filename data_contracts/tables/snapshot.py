@@ -38,17 +38,24 @@ POSTS = Table(
     "posts", {**_POST, **_REFERRED_INTERVALS}, key=("post_id",), nullable=(*_OPTIONAL, *_REFERRED_INTERVALS)
 )
 
-# Everyone who wrote a post or an embedded original in the interval.
+# Everyone who wrote or was referred to in the interval. `is_author`: has written, by now, a post or an
+# embedded original; anyone else is known only from other people's posts.
 PEOPLE = Table(
     "people",
-    {"user": pl.String, "name": pl.String, "followers": pl.Int64, "is_bot": pl.Boolean},
+    {
+        "user": pl.String,
+        "name": pl.String,
+        "followers": pl.Int64,
+        "is_bot": pl.Boolean,
+        "is_author": pl.Boolean,
+    },
     key=("user",),
     nullable=("name", "followers"),
 )
 
-# Lower-case handles whose meaning this interval established.
-HANDLES = Table("handles", {"handle": pl.String, "user": pl.String, "is_author": pl.Boolean}, key=("handle",))
-
 FOLLOWS = Table(
-    "follows", {"follower": pl.String, "followed": pl.String}, key=("follower", "followed"), per_interval=False
+    "follows",
+    {"follower": pl.String, "followed": pl.String},
+    key=("follower", "followed"),
+    per_interval=False,
 )

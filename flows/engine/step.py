@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from data_contracts.errors import ContractError
-from data_contracts.outputs import Draft
-from data_contracts.results import StoredFile, scan_intervals
+from data_contracts.outputs import Draft, StoredFile
+from data_contracts.results import scan_intervals
 from data_contracts.settings import Settings
 from data_contracts.table import Table
 from flows import progress
@@ -89,7 +89,8 @@ class Work:
         return scan_intervals(table, {start: self.files[table.name, start].path for start in intervals})
 
     def write(self, table: Table, frame: pl.DataFrame, interval: date | None = None) -> None:
-        self.draft.write(table, frame, interval)
+        """Write a table, which can then be read back like an input."""
+        self.files[table.name, interval or CURRENT] = self.draft.write(table, frame, interval)
 
     def note(self, **facts: Any) -> None:
         """Keep small JSON facts in the manifest. Users are shown a list of strings under `warnings`."""

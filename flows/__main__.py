@@ -1,0 +1,5 @@
+"""Runs the command line as `python -m flows`."""
+
+from flows.cli import main
+
+main()

@@ -1,0 +1,20 @@
+"""The `influence` command. Heavy modules are imported inside the commands, so that `--help` is instant."""
+
+import click
+
+from flows.cli import pipeline, upkeep
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="influence")
+def main() -> None:
+    """Who is influential on each topic, who will be next, and who would be on a new topic.
+
+    Try `influence demo`, then `influence run YOUR_POSTS`.
+    """
+
+
+for module in (pipeline, upkeep):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            main.add_command(command)

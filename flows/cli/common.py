@@ -1,0 +1,112 @@
+"""What every command shares: its two options, its progress display, and how it reports an error."""
+
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from data_contracts.errors import InfluenceError
+from flows import DEFAULT_CONFIG, DEFAULT_STORE, progress
+
+# Control characters, and those that reorder text on screen.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    show_default=True,
+)
+
+
+def printable(text: str) -> str:
+    """Users' text, with nothing left that a terminal would obey."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def tell(text: str) -> None:
+    """A remark for the person at the terminal, kept apart from the results."""
+    click.echo(printable(text), err=True)
+
+
+def date_option(*names: str, help: str, required: bool = False) -> Callable:
+    return click.option(
+        *names,
+        type=click.DateTime(["%Y-%m-%d"]),
+        metavar="DATE",
+        callback=lambda _context, _option, moment: moment and moment.date(),
+        help=help,
+        required=required,
+    )
+
+
+def command(name: str | None = None, *, store: str = DEFAULT_STORE) -> Callable[[Callable], click.Command]:
+    """A command that takes `store` and `config`, and turns an expected failure into one message."""
+
+    def decorate(function: Callable) -> click.Command:
+        @wraps(function)
+        def guarded(**arguments: Any) -> None:
+            try:
+                function(**arguments)
+            except BrokenPipeError:
+                raise  # click ends quietly
+            except (InfluenceError, OSError) as error:
+                tell(f"Error: {error}")
+                sys.exit(getattr(error, "exit_code", 1))
+
+        built = click.command(name)(guarded)
+        built.params += [
+            click.Option(
+                ["--store"], type=Path, metavar="DIR", default=store, show_default=True, help="The store."
+            ),
+            click.Option(
+                ["--config"],
+                type=click.Path(exists=True, dir_okay=False, path_type=Path),
+                help=f"The settings file.  [default: {DEFAULT_CONFIG}, if present]",
+            ),
+        ]
+        return built
+
+    return decorate
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Lines on stderr, under a spinner with the latest detail. A log file gets a detail now and then."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(stderr=True, soft_wrap=True)
+
+    class Display(logging.Handler):
+        last_line = logging.makeLogRecord({}).created
+
+        def emit(self, record: logging.LogRecord) -> None:
+            text = Text(
+                printable(record.getMessage()), style="yellow" if record.levelno > logging.INFO else ""
+            )
+            if record.levelno < logging.INFO and (
+                console.is_terminal or record.created < self.last_line + 10
+            ):
+                spinner.update(text)
+            else:
+                console.print(text)
+                self.last_line = record.created
+
+    handler = Display()
+    progress.logger.addHandler(handler)
+    progress.logger.setLevel(logging.DEBUG)
+    progress.logger.propagate = False
+    try:
+        with console.status("starting") as spinner:
+            yield
+    finally:
+        progress.logger.removeHandler(handler)
+        progress.logger.propagate = True

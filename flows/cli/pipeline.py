@@ -1,0 +1,105 @@
+"""The commands that run the pipeline."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from flows import STAGES
+from flows.cli.common import command, date_option, showing_progress, tell
+
+
+def _fit_options(*, needs_range: bool) -> Callable[[Callable], Callable]:
+    options = (
+        click.argument("inputs", metavar="[INPUT]...", nargs=-1),
+        date_option("--from", "since", help="The first day.", required=needs_range),
+        date_option("--to", "until", help="The last day.", required=needs_range),
+        click.option("--interval", type=click.Choice(["day", "week", "month"]), help="At first: week."),
+        click.option("--topics", type=int, metavar="N", help="The number of topics. At first: 10."),
+        click.option("--follows", type=Path, metavar="FILE", help="A table of follower, followed."),
+    )
+
+    def decorate(function: Callable) -> Callable:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _tell_next_steps(store: Path) -> None:
+    tell(f"Ask with `influence topics`, `top` and `predict`, or open {store / 'report.html'}")
+
+
+@command()
+@_fit_options(needs_range=False)
+def run(inputs: tuple[str, ...], **options: Any) -> None:
+    """Fit the models over a range of posts.
+
+    INPUT is a file, a folder or a glob. Without one, the store's sources are read again.
+    """
+    from flows import api
+
+    with showing_progress():
+        api.run(*inputs, **options)
+    _tell_next_steps(options["store"])
+
+
+@command()
+@_fit_options(needs_range=True)
+def backfill(inputs: tuple[str, ...], **options: Any) -> None:
+    """Do for a range of days what nightly runs would have done.
+
+    INPUT is added to the store's sources.
+    """
+    from flows import api
+
+    with showing_progress():
+        api.backfill(*inputs, **options)
+    _tell_next_steps(options["store"])
+
+
+@command()
+@date_option("--as-of", help="Act as if it were the start of this day.  [default: today, in UTC]")
+def nightly(**options: Any) -> None:
+    """Take in new posts, through the last closed interval."""
+    from flows import api
+
+    with showing_progress():
+        api.nightly(**options)
+
+
+@command()
+@click.argument("name", type=click.Choice(STAGES), metavar="NAME")
+@click.option("--force", is_flag=True, help="Compute it even if it is cached.")
+def stage(name: str, **options: Any) -> None:
+    """Run one stage, and whatever it needs.
+
+    NAME is snapshot, adjacency, topics, ttim, sictr or evaluation.
+    """
+    from flows import api
+
+    with showing_progress():
+        api.stage(name, **options)
+
+
+@command()
+@click.argument("file", type=Path)
+@click.option("--users", type=int, default=2000, show_default=True, metavar="N")
+@click.option("--posts", type=int, default=20_000, show_default=True, metavar="N")
+@click.option("--intervals", type=int, default=10, show_default=True, metavar="N", help="Days.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
+def simulate(file: Path, store: Path, config: Path | None, **size: int) -> None:
+    """Write a made-up community, and print what was planted in it.
+
+    FILE ends in .parquet, .csv or .jsonl. Run it with --interval day.
+    """
+    import json
+    from dataclasses import asdict
+
+    from flows import simulation
+
+    with showing_progress():
+        truth = simulation.simulate(file, **size)
+    click.echo(json.dumps(asdict(truth), default=str))

@@ -1,0 +1,19 @@
+"""The stages and their steps, in order."""
+
+from collections.abc import Iterable
+
+from data_contracts.settings import Settings
+from flows.engine.step import Step
+from flows.stages import adjacency, tokens, topics, ttim
+
+STEPS = (adjacency.STEP, tokens.STEP, topics.STEP, ttim.STEP)
+
+
+def steps_needed(wanted: Iterable[Step], settings: Settings) -> list[Step]:
+    """The wanted steps and every step whose tables they need."""
+    needed = set(wanted)
+    for step in reversed(STEPS):
+        read = {reads.table for later in needed for reads in later.reads(settings)}
+        if read.intersection(step.writes):
+            needed.add(step)
+    return [step for step in STEPS if step in needed]

@@ -1,0 +1,116 @@
+"""What a command asks for, and how that changes what the store remembers."""
+
+from datetime import UTC, date, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from data_contracts.errors import InputError
+from data_contracts.intervals import DAY, interval_start
+from data_contracts.settings import parse_settings
+from data_contracts.state import State
+from flows import STAGES
+
+
+class Request(BaseModel):
+    """`config` is the settings file's content, if there is one; `flags` are settings given directly."""
+
+    command: Literal["run", "nightly", "backfill", "stage"]
+    inputs: list[str] = []
+    follows: str | None = None
+    config: dict[str, Any] | None = None
+    flags: dict[str, Any] = {}
+    since: date | None = None
+    until: date | None = None
+    as_of: date | None = None
+    stage: str | None = None
+    force: bool = False
+
+    @property
+    def today(self) -> date:
+        return self.as_of or datetime.now(UTC).date()
+
+    @property
+    def name(self) -> str:
+        detail = {"nightly": self.today, "backfill": f"{self.since}-to-{self.until}", "stage": self.stage}
+        return f"{self.command}-{detail.get(self.command, self.today)}"
+
+
+def _merged(base: dict[str, Any], over: dict[str, Any], depth: int = 1) -> dict[str, Any]:
+    """Sections merge; a single setting, even a table of seeds, is replaced whole."""
+    merged = base | over
+    for name in base.keys() & over.keys():
+        if depth and isinstance(base[name], dict) and isinstance(over[name], dict):
+            merged[name] = _merged(base[name], over[name], depth - 1)
+    return merged
+
+
+def _still_standing(flags: dict[str, Any], old: Any, new: Any, depth: int = 1) -> dict[str, Any]:
+    """A remembered flag yields once the settings file changes the same setting."""
+    standing = {}
+    for name, value in flags.items():
+        before, after = (config.get(name) if isinstance(config, dict) else None for config in (old, new))
+        if depth and isinstance(value, dict):
+            standing[name] = _still_standing(value, before, after, depth - 1)
+        elif after is None or after == before:
+            standing[name] = value
+    return standing
+
+
+def with_settings(base: State, config: dict[str, Any] | None, flags: dict[str, Any]) -> State:
+    """A copy of `base` under these settings, whose collections can be changed freely."""
+    config = base.config if config is None else config
+    flags = _merged(_still_standing(base.flags, base.config, config), flags)
+    changes = {
+        "config": config,
+        "flags": flags,
+        "settings": parse_settings(_merged(config, flags)),
+        "batches": dict(base.batches),
+        "outputs": {step: dict(outputs) for step, outputs in base.outputs.items()},
+        "failure": None,
+    }
+    return base.model_copy(update=changes)
+
+
+def plan_state(base: State, request: Request) -> State:
+    if request.since and request.until and request.since > request.until:
+        raise InputError(f"--from {request.since} is after --to {request.until}.")
+    if request.command == "stage" and request.stage not in STAGES:
+        raise InputError(f"There is no stage {request.stage!r}. The stages are {', '.join(STAGES)}.")
+    state = with_settings(base, request.config, request.flags)
+    interval = state.settings.interval
+    last_closed = interval_start(request.today, interval) - DAY
+    if request.command == "run":
+        was_run = base.joint_until == date.max
+        if request.inputs or request.since or request.until or not was_run:
+            state.since, state.until = request.since, request.until
+        if request.inputs:
+            state.sources, state.follows_file, state.batches = request.inputs, None, {}
+        state.joint_until, state.anchor = date.max, None
+    elif request.command != "stage":
+        _plan_chain(base, state, request, last_closed)
+    state.follows_file = request.follows or state.follows_file
+    if not state.sources and not state.settings.crawl:
+        raise InputError("The store has no sources yet. Name an INPUT, or add a [[crawl]] to the settings.")
+    if state.settings.crawl:
+        wanted = request.since or state.crawl_since or interval_start(last_closed, interval)
+        state.crawl_since = min(wanted, state.crawl_since or wanted)
+    return state
+
+
+def _plan_chain(base: State, state: State, request: Request, last_closed: date) -> None:
+    """The range only ever grows. An earlier joint fit stays the chain's first link, up to a backfill's start."""
+    state.sources = list(dict.fromkeys([*base.sources, *request.inputs]))
+    until = min(request.until, request.today - DAY) if request.until else last_closed
+    state.until = max(until, base.last_day or until)
+    if base.joint_until and base.intervals and base.settings.interval == state.settings.interval:
+        state.joint_until = min(base.joint_until, base.intervals[-1])
+    else:
+        state.joint_until = None
+    if request.since:
+        first = base.since or (base.intervals[0] if base.intervals else request.since)
+        state.since = min(request.since, first)
+        if state.joint_until:
+            state.joint_until = min(
+                state.joint_until, interval_start(request.since, state.settings.interval) - DAY
+            )

@@ -1,0 +1,15 @@
+"""The pipeline as Prefect flows. Importing this package comes before any import of Prefect."""
+
+import os
+
+# Prefect reports usage unless these are set before it is imported.
+os.environ["DO_NOT_TRACK"] = "1"
+os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+os.environ["PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY"] = "false"
+
+
+def has_server() -> bool:
+    """Whether Prefect's own settings, from its environment variables, profile or files, name a server."""
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url is not None

@@ -1,0 +1,1 @@
+"""Reads the sources into batches, and the batches into one partition for each interval."""

@@ -1,0 +1,83 @@
+"""Turns "@handle" references into user ids, knowing only the intervals up to the one at hand."""
+
+import polars as pl
+
+from data_contracts.tables.snapshot import PEOPLE, REFERENCES
+
+_AUTHOR_COLUMNS = [f"{column}_author" for column in REFERENCES.values()]
+
+
+def _referred(posts: pl.DataFrame) -> pl.Series:
+    columns = [*posts.select(_AUTHOR_COLUMNS), posts["mentions"].explode()]
+    return pl.concat(columns).drop_nulls().alias("user")
+
+
+def _with_handles(people: pl.DataFrame) -> pl.DataFrame:
+    return people.with_columns(
+        id_handle=pl.col("user").str.to_lowercase().hash(),
+        name_handle=pl.col("name").str.strip_prefix("@").str.to_lowercase().hash(),
+    )
+
+
+class Directory:
+    """The people met so far, oldest sighting first."""
+
+    def __init__(self, earlier: pl.LazyFrame) -> None:
+        latest = earlier.select(PEOPLE.schema.names()).unique("user", keep="last", maintain_order=True)
+        self._known = _with_handles(latest.collect(engine="streaming"))
+
+    def resolve(self, posts: pl.DataFrame, records: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The posts with their references resolved, and the interval's PEOPLE."""
+        authors = _with_handles(
+            records.drop_nulls("author")
+            .group_by(user="author", maintain_order=True)
+            .agg(
+                name=pl.col("author_name").last(ignore_nulls=True),
+                followers=pl.col("followers").last(ignore_nulls=True),
+                is_bot=pl.col("is_bot").any(),
+            )
+            .with_columns(is_author=True)
+        )
+        references = _referred(posts)
+        spellings = references.filter(references.str.starts_with("@"))
+        if not spellings.is_empty():
+            old, new = self._meanings(spellings, authors)
+            posts = posts.with_columns(
+                pl.col(_AUTHOR_COLUMNS).replace(old, new),
+                pl.col("mentions").list.eval(pl.element().replace(old, new)),
+            )
+            references = _referred(posts)
+        others = (
+            references.unique(maintain_order=True)
+            .to_frame()
+            .join(authors, on="user", how="anti", maintain_order="left")
+            .join(self._known, on="user", how="left", maintain_order="left")
+            .select("user", "name", pl.col("is_bot", "is_author").fill_null(False))
+        )
+        people = pl.concat([authors, _with_handles(others)], how="diagonal")
+        unchanged = self._known.join(people.select("user"), on="user", how="anti", maintain_order="left")
+        self._known = pl.concat([unchanged, people], rechunk=True)
+        return posts, people.select(PEOPLE.schema.names())
+
+    def _meanings(self, spellings: pl.Series, authors: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+        """An author's id wins over a name, and that over the commonest spelling when first seen."""
+        wanted = (
+            spellings.value_counts()
+            .sort("count", "user", descending=[True, False])
+            .select(spelling="user", user=pl.col("user").str.slice(1))
+            .with_columns(handle=pl.col("user").str.to_lowercase().hash())
+        )
+        known = pl.concat([self._known, authors]).lazy().reverse()
+        candidates = pl.concat(
+            [
+                known.filter("is_author").select("user", handle="id_handle"),
+                known.drop_nulls("name").select("user", handle="name_handle"),
+                known.filter(~pl.col("is_author")).select("user", handle="id_handle"),
+                wanted.lazy().select("user", "handle"),
+            ]
+        )
+        meanings = candidates.filter(pl.col("handle").is_in(wanted["handle"].implode())).unique(
+            "handle", keep="first", maintain_order=True
+        )
+        resolved = wanted.drop("user").join(meanings.collect(), on="handle")
+        return resolved["spelling"], resolved["user"]

@@ -1,0 +1,67 @@
+"""The first step of the topics stage: each interval's posts as word numbers."""
+
+import polars as pl
+
+from data_contracts.settings import Settings
+from data_contracts.tables.snapshot import PEOPLE, POSTS
+from data_contracts.tables.topics import TOKENS, WORDS
+from flows.engine.step import Reads, Step, Work
+from flows.stages.adjacency import IS_REPOST
+from flows.stages.exclusion import excluded_users, is_among
+
+# Posts tokenised at a time: their words take ten times the memory of their numbers.
+_SLICE = 100_000
+
+
+def _phrases(settings: Settings) -> list[str]:
+    return sorted({seed for seeds in settings.topics.seeds.values() for seed in seeds if " " in seed.strip()})
+
+
+STEP = Step(
+    name="tokens",
+    stage="topics",
+    version=1,
+    function=f"{__name__}:run",
+    reads=lambda _: (Reads(POSTS), Reads(PEOPLE)),
+    settings=lambda settings: (settings.topics.stop_words, _phrases(settings), settings.exclude),
+    writes=(WORDS, TOKENS),
+    is_independent=True,
+)
+
+
+def tokenise_with(settings: Settings, texts: pl.Series) -> pl.Series:
+    """Tokenise `texts` as this store's posts were."""
+    from flows.text import tokenise
+
+    return tokenise(texts, stop_words=settings.topics.stop_words, phrases=_phrases(settings))
+
+
+def run(work: Work) -> None:
+    (start,) = work.intervals
+    excluded = excluded_users(work.read(PEOPLE, start), work.settings.exclude)
+    posts = (
+        work.scan(POSTS, [start])
+        .filter(~is_among("author", excluded))
+        .select("post_id", "author", "text", is_repost=IS_REPOST)
+        .collect()
+    )
+    coded = pl.List(pl.Categorical(pl.Categories.random()))
+    slices = [
+        tokenise_with(work.settings, posts["text"].slice(offset, _SLICE)).cast(coded)
+        for offset in range(0, posts.height, _SLICE)
+    ]
+    words = pl.concat(slices) if slices else pl.Series(dtype=coded)
+    vocabulary = (
+        words.explode()
+        .drop_nulls()
+        .alias("word")
+        .value_counts()
+        .with_columns(pl.col("word").cast(pl.String), code=pl.col("word").to_physical())
+        .sort("count", "word", descending=[True, False])
+    )
+    # Codes run from 0 in no fixed order; row numbers of the sorted vocabulary do not vary.
+    numbers = words.to_physical().list.eval(
+        pl.element().replace_strict(vocabulary["code"], pl.int_range(vocabulary.height, eager=True))
+    )
+    work.write(WORDS, vocabulary.drop("code"), start)
+    work.write(TOKENS, posts.drop("text").with_columns(words=numbers), start)

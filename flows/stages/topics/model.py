@@ -1,0 +1,149 @@
+"""Fits the topics for one piece of work, from its seeds and the previous fit's word counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float
+
+from data_contracts.tables.topics import TOPIC_WORDS, TOPICS, WORDS
+from data_contracts.vectors import to_matrix, to_vectors
+from flows.engine.step import ANCHOR, Work
+from flows.stages.tokens import tokenise_with
+from flows.stages.topics.corpora import positions, read_corpus
+from ttim_core.topics.corpus import Corpus
+from ttim_core.topics.description import leading_words, match_topics, name_topic
+from ttim_core.topics.lda import fit_topics, seed_counts
+
+MAX_WORDS = 200_000
+FIT_TOKENS = 4_000_000
+SHOWN_WORDS = 12
+# History fades only beyond both sizes, so that a quiet community's topics stay put.
+_REMEMBERED_INTERVALS, _REMEMBERED_TOKENS = 10, 500_000
+# A name given on less than this part of the evidence is given again.
+_NAMING_EVIDENCE = 0.2
+_SAME_TOPIC_OVERLAP = 0.5
+_MIN_WORD_COUNT = 1.5
+
+
+class Model(NamedTuple):
+    vocabulary: pl.Series
+    counts: Float[np.ndarray, "word topic"]
+    earlier_totals: Float[np.ndarray, " word"]
+
+
+def _aligned(
+    topic_words: pl.DataFrame, vocabulary: pl.Series, topics: int
+) -> Float[np.ndarray, "word topic"]:
+    counts = np.zeros((len(vocabulary), topics), np.float32)
+    rows = positions(topic_words["word"], vocabulary)
+    counts[rows[rows >= 0]] = to_matrix(topic_words["counts"], topics)[rows >= 0]
+    return counts
+
+
+def _choose_vocabulary(
+    words: pl.DataFrame, earlier: pl.DataFrame, kept: float, seeds: list[str]
+) -> pl.Series:
+    """The commonest words, new and remembered. One seen once says nothing, unless it is all there is."""
+    remembered = earlier.select("word", count=pl.col("counts").list.sum().cast(pl.Float64) * kept)
+    count = pl.col("count")
+    return (
+        pl.concat([words.with_columns(count.cast(pl.Float64)), remembered])
+        .group_by("word")
+        .agg(count.sum())
+        .filter((count >= _MIN_WORD_COUNT) | (count.max() < _MIN_WORD_COUNT) | pl.col("word").is_in(seeds))
+        .sort("count", "word", descending=[True, False])
+        .head(MAX_WORDS)["word"]
+    )
+
+
+def _seed_words(work: Work) -> dict[str, dict[str, list[str]]]:
+    """Topic name, then each seed as the user wrote it, then its tokens."""
+    return {
+        name: dict(zip(seeds, tokenise_with(work.settings, pl.Series(seeds)).to_list(), strict=True))
+        for name, seeds in work.settings.topics.seeds.items()
+    }
+
+
+def fit_model(work: Work) -> Model:
+    """Fit, and write TOPIC_WORDS and TOPICS."""
+    settings, previous = work.settings.topics, work.previous(TOPIC_WORDS)
+    earlier = TOPIC_WORDS.empty() if previous is None else previous
+    words = (
+        work.scan(WORDS, work.intervals).group_by("word").agg(pl.col("count").cast(pl.Int64).sum()).collect()
+    )
+    tokens = int(words["count"].sum())
+    earlier_tokens = float(to_matrix(earlier["counts"], settings.count).sum(dtype=np.float64))
+    remembered = max(_REMEMBERED_INTERVALS * tokens, _REMEMBERED_TOKENS, earlier_tokens - tokens)
+    kept = min(1.0, remembered / max(earlier_tokens, 1))
+    seeds = _seed_words(work)
+    seed_tokens = [[token for seed in topic.values() for token in seed] for topic in seeds.values()]
+    vocabulary = _choose_vocabulary(words, earlier, kept, [token for topic in seed_tokens for token in topic])
+    _warn_of_absent_seeds(work, seeds, vocabulary)
+
+    rng, rate = np.random.default_rng(work.settings.seed), min(1.0, FIT_TOKENS / max(tokens, 1))
+    corpus = Corpus.concatenate(
+        [read_corpus(work, at, vocabulary)[1].sample(rate, rng) for at in work.intervals]
+    )
+    seed_rows = [positions(pl.Series(topic, dtype=pl.String), vocabulary) for topic in seed_tokens]
+    seeded = seed_counts(corpus, [rows[rows >= 0] for rows in seed_rows], len(vocabulary), settings.count)
+    carried = _aligned(earlier, vocabulary, settings.count) * kept
+    is_carried = earlier_tokens > _NAMING_EVIDENCE * (earlier_tokens + tokens)
+    work.progress(f"fitting {settings.count} topics")
+    fitted = fit_topics(
+        corpus,
+        seeded + carried * rate,
+        sweeps=settings.sweeps,
+        is_carried=is_carried,
+        seed=work.settings.seed,
+    )
+    counts = carried + fitted / rate
+
+    names: list[str | None] = [None] * settings.count
+    if previous is None:
+        counts, names = _settle_ids(work, vocabulary, counts)
+    elif is_carried and (topics := work.previous(TOPICS)) is not None:
+        names = topics["name"].to_list()
+    names[: len(seeds)] = seeds
+    is_known = counts.any(axis=1)
+    model = Model(vocabulary.filter(is_known), counts[is_known], carried.sum(axis=1)[is_known])
+    work.write(TOPIC_WORDS, pl.DataFrame({"word": model.vocabulary, "counts": to_vectors(model.counts)}))
+    work.write(TOPICS, _describe(model, names, len(seeds)))
+    return model
+
+
+def _warn_of_absent_seeds(work: Work, seeds: dict[str, dict[str, list[str]]], vocabulary: pl.Series) -> None:
+    absent = [
+        f"Seed {seed!r} of topic {name!r} "
+        + ("is in no post." if tokens else "is a stop word, and is ignored.")
+        for name, topic in seeds.items()
+        for seed, tokens in topic.items()
+        if not vocabulary.is_in(tokens).any()
+    ]
+    work.note(warnings=absent)
+
+
+def _settle_ids(work: Work, vocabulary: pl.Series, counts: np.ndarray) -> tuple[np.ndarray, list[str | None]]:
+    """Order a first fit's free topics: as those of the chain that it replaces, or else by size."""
+    topics, seeded = counts.shape[1], len(work.settings.topics.seeds)
+    order = np.argsort(-counts[:, seeded:].sum(axis=0), kind="stable")
+    names: list[str | None] = [None] * topics
+    anchor_words, anchor = work.read_optional(TOPIC_WORDS, ANCHOR), work.read_optional(TOPICS, ANCHOR)
+    if anchor is not None and anchor_words is not None and anchor.height == topics and len(vocabulary):
+        order, overlap = match_topics(
+            _aligned(anchor_words, vocabulary, topics)[:, seeded:], counts[:, seeded:]
+        )
+        for topic in seeded + np.flatnonzero(overlap >= _SAME_TOPIC_OVERLAP):
+            names[topic] = None if anchor["is_seeded"][int(topic)] else anchor["name"][int(topic)]
+    return np.hstack([counts[:, :seeded], counts[:, seeded + order]]), names
+
+
+def _describe(model: Model, names: list[str | None], seeded: int) -> pl.DataFrame:
+    rows, taken = [], set()
+    for topic, leading in enumerate(leading_words(model.counts, SHOWN_WORDS)):
+        words = model.vocabulary.gather(leading[model.counts[leading, topic] > 0]).to_list()
+        name = names[topic] or name_topic(words)
+        name = name if name and name not in taken else f"{name or 'topic'} {topic}"
+        taken.add(name)
+        rows.append((topic, name, words, topic < seeded))
+    return pl.DataFrame(rows, TOPICS.schema, orient="row")

@@ -1,0 +1,40 @@
+"""What a topic is called, and which earlier topic it continues."""
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from ttim_core.topics.inference import word_probabilities
+
+# Sievert and Shirley's relevance: 1 ranks by probability alone, 0 by lift alone.
+_RELEVANCE = 0.5
+_NAME_WORDS = 3
+_STEM_LETTERS = 4
+
+
+def leading_words(counts: Float[np.ndarray, "word topic"], limit: int) -> Int[np.ndarray, "topic rank"]:
+    """Each topic's most telling words: frequent in it, and not merely frequent everywhere."""
+    lift = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
+    relevance = counts**_RELEVANCE * lift ** (1 - _RELEVANCE)
+    return np.argsort(-relevance, axis=0, kind="stable")[:limit].T
+
+
+def name_topic(words: list[str]) -> str:
+    """The first few words that are not forms of one another."""
+    distinct: list[str] = []
+    for word in words:
+        if not any(
+            word[:_STEM_LETTERS] == other[:_STEM_LETTERS] or other + "s" == word for other in distinct
+        ):
+            distinct.append(word)
+    return ", ".join(distinct[:_NAME_WORDS]).replace("_", " ")
+
+
+def match_topics(
+    earlier: Float[np.ndarray, "word topic"], later: Float[np.ndarray, "word topic"]
+) -> tuple[Int[np.ndarray, " topic"], Float[np.ndarray, " topic"]]:
+    """For each earlier topic, a later one of its own, and their Bhattacharyya overlap (0 to 1)."""
+    from scipy.optimize import linear_sum_assignment
+
+    overlap = np.sqrt(word_probabilities(earlier)).T @ np.sqrt(word_probabilities(later))
+    rows, columns = linear_sum_assignment(overlap, maximize=True)
+    return columns, overlap[rows, columns]

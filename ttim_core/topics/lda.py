@@ -1,0 +1,79 @@
+"""Seeded LDA. Gibbs sampling on user-interval documents finds the topics; EM over posts sharpens them.
+
+Seeds and the previous interval's topics enter alike, as pseudo-counts (TTIM, Algorithm 1, line 1).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tomotopy
+from jaxtyping import Float
+
+from ttim_core.topics.corpus import Corpus
+from ttim_core.topics.inference import WORD_ETA, assign_words
+
+GIBBS_TOKENS = 500_000
+DOCUMENT_ALPHA = 0.1
+REFINEMENTS = 5
+# Sampling needs few sweeps when it starts from known topics.
+_CARRIED_SWEEP_SHARE = 0.2
+# A prolific account's document is cut into pieces, or it would claim a topic of its own.
+_DOCUMENT_TOKENS = 400
+
+
+def seed_counts(
+    corpus: Corpus, seeds: Sequence[Sequence[int]], words: int, topics: int
+) -> Float[np.ndarray, "word topic"]:
+    """Pseudo-counts for the first topics: each word's count in posts with a seed, beyond what chance gives.
+
+    A few seed words alone are lost in a user's document, so the words that keep them company help.
+    """
+    prior = np.zeros((words, topics), np.float32)
+    overall = np.bincount(corpus.words, minlength=words)
+    for topic, seed_words in enumerate(seeds):
+        has_seed = np.zeros(len(corpus.documents), bool)
+        has_seed[corpus.posts_of(np.flatnonzero(np.isin(corpus.words, seed_words)))] = True
+        nearby = np.bincount(corpus.select(has_seed).words, minlength=words)
+        prior[:, topic] = np.maximum(nearby - overall * nearby.sum() / max(overall.sum(), 1), 0)
+        prior[list(seed_words), topic] = overall[list(seed_words)]
+    return prior
+
+
+def _gibbs_counts(
+    corpus: Corpus, prior: Float[np.ndarray, "word topic"], sweeps: int, seed: int
+) -> Float[np.ndarray, "word topic"]:
+    model = tomotopy.LDAModel(k=prior.shape[1], alpha=DOCUMENT_ALPHA, eta=WORD_ETA, seed=seed)
+    model.optim_interval = 0
+    document_of_token = np.repeat(corpus.documents, corpus.lengths)
+    order = np.argsort(document_of_token, kind="stable")
+    labels = np.arange(len(prior)).astype(str).astype(object)
+    tokens = labels[corpus.words[order]].tolist()
+    starts = np.flatnonzero(np.diff(document_of_token[order], prepend=-1)).tolist()
+    for start, end in zip(starts, [*starts[1:], len(tokens)], strict=True):
+        for piece in range(start, end, _DOCUMENT_TOKENS):
+            model.add_doc(tokens[piece : min(piece + _DOCUMENT_TOKENS, end)])
+    present = np.flatnonzero(np.bincount(corpus.words, minlength=len(prior)) * prior.any(axis=1))
+    for label, weights in zip(labels[present], (prior[present] + WORD_ETA).tolist(), strict=True):
+        model.set_word_prior(label, weights)
+    model.train(sweeps, workers=1)  # a seed repeats only with one worker
+    counts = np.zeros_like(prior)
+    # Unnormalised values are count + η, without the word priors.
+    sampled = [model.get_topic_word_dist(topic, normalize=False) for topic in range(model.k)]
+    counts[np.array(list(model.used_vocabs), int)] = np.maximum(np.transpose(sampled) - WORD_ETA, 0)
+    return counts
+
+
+def fit_topics(
+    corpus: Corpus, prior: Float[np.ndarray, "word topic"], *, sweeps: int, is_carried: bool, seed: int
+) -> Float[np.ndarray, "word topic"]:
+    """The corpus's expected word-topic counts, without the prior's."""
+    if len(corpus.words) == 0:
+        return np.zeros_like(prior)
+    sample = corpus.sample(GIBBS_TOKENS / len(corpus.words), np.random.default_rng(seed))
+    sample = sample if len(sample.words) else corpus
+    rate = len(sample.words) / len(corpus.words)
+    sweeps = max(1, round(sweeps * _CARRIED_SWEEP_SHARE)) if is_carried else sweeps
+    counts = _gibbs_counts(sample, prior * rate, sweeps, seed) / rate
+    for _ in range(REFINEMENTS):
+        _, counts = assign_words(corpus, prior + counts, count_words=True)
+    return counts
