@@ -66,11 +66,6 @@ class CrawlSettings(Section):
     threads: tuple[str, ...] = Field((), description="Mastodon: ids of statuses whose threads to fetch.")
     queries: tuple[str, ...] = Field((), description="Bluesky, X: searches, in the service's own syntax.")
     replies: bool = Field(True, description="Mastodon: also fetch the replies to each post found.")
-    secret_env: str | None = Field(
-        None,
-        pattern=r"^[A-Z][A-Z0-9_]*_(TOKEN|PASSWORD)$",
-        description="Name of the environment variable that holds the secret, if not the usual one.",
-    )
 
     @property
     def server(self) -> str:

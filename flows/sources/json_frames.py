@@ -17,6 +17,7 @@ from flows.sources import streams
 from flows.sources.tally import LINE, Tally
 
 # The fields to read, as nested dicts and one-item lists that end in Polars types or `VERBATIM`.
+# A one-item tuple is a list whose only item may also stand bare.
 Shape = Mapping[str, Any]
 # A string in which a float keeps its spelling, so that a rounded id can be told from a whole one.
 VERBATIM = object()
@@ -58,7 +59,7 @@ def frames(
     a line that holds some bytes.
     """
     row_type = _struct(shape)
-    line_type = _struct(dict.fromkeys(inside, [shape])) if inside else row_type
+    line_type = _struct({key: [shape] for key in inside}) if inside else row_type
     decode = msgspec.json.Decoder(line_type, float_hook=str).decode
     schema = {name: _dtype(part) for name, part in shape.items()}
     slim: list[bytes] = []
@@ -137,15 +138,28 @@ def _parse(slim: bytes, numbers: list[int], schema: dict[str, Any], tally: Tally
 
 
 def _struct(shape: Shape) -> Any:
-    fields = [(f"f{index}", _python_type(part), None) for index, part in enumerate(shape.values())]
-    rename = {f"f{index}": name for index, name in enumerate(shape)}
-    return msgspec.defstruct("Record", fields, rename=rename, omit_defaults=True, gc=False)
+    parts = {f"f{index}": part for index, part in enumerate(shape.values())}
+    one_or_many = [name for name, part in parts.items() if isinstance(part, tuple)]
+
+    def enlist(record: Any) -> None:
+        for name in one_or_many:
+            if isinstance(getattr(record, name), msgspec.Struct):
+                setattr(record, name, [getattr(record, name)])
+
+    return msgspec.defstruct(
+        "Record",
+        [(name, _python_type(part), None) for name, part in parts.items()],
+        namespace={"__post_init__": enlist} if one_or_many else None,
+        rename=dict(zip(parts, shape, strict=True)),
+        omit_defaults=True,
+        gc=False,
+    )
 
 
 def _python_type(part: Any) -> Any:
     if isinstance(part, Mapping):
         return _struct(part) | str | bool | None
-    if isinstance(part, list) and isinstance(part[0], Mapping):
+    if isinstance(part, list | tuple) and isinstance(part[0], Mapping):
         item = _struct(part[0])
         return list[item | None] | item | None  # type: ignore[valid-type]
     return Any if part is VERBATIM else msgspec.Raw
@@ -154,6 +168,6 @@ def _python_type(part: Any) -> Any:
 def _dtype(part: Any) -> Any:
     if isinstance(part, Mapping):
         return pl.Struct({name: _dtype(inner) for name, inner in part.items()})
-    if isinstance(part, list):
+    if isinstance(part, list | tuple):
         return pl.List(_dtype(part[0]))
     return pl.String if part is VERBATIM else part

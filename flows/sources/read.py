@@ -9,13 +9,34 @@ import polars as pl
 from data_contracts.settings.sources import InputSettings
 from data_contracts.tables.snapshot import RECORDS
 from flows.sources import containers, json_frames, json_lines, records, sheets, streams
-from flows.sources.formats import stack_exchange, table
+from flows.sources.formats import (
+    bluesky,
+    convokit,
+    jetstream,
+    mastodon,
+    reddit,
+    stack_exchange,
+    table,
+    twarc_csv,
+    twitter_v1,
+    x_v2,
+)
 from flows.sources.formats.json_format import JsonFormat
 from flows.sources.tally import LINE, NoPostsError, Tally
 
 __all__ = ["NoPostsError", "Reading", "read_frame", "read_posts"]
 
-JSON_FORMATS: tuple[JsonFormat, ...] = ()
+JSON_FORMATS = (
+    twitter_v1.FORMAT,
+    x_v2.FORMAT,
+    reddit.FORMAT,
+    convokit.FORMAT,
+    mastodon.FORMAT,
+    bluesky.VIEWS,
+    bluesky.FEED,
+    jetstream.V1,
+    jetstream.V2,
+)
 _RECORDS_FORMAT = "records"
 
 
@@ -68,6 +89,8 @@ def read_frame(frame: Any, settings: InputSettings) -> Reading:
 
 
 def _from_file(path: Path, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+    if convokit.is_other_file(path):
+        raise NoPostsError(f"{path} holds no posts: those of a ConvoKit corpus are in its utterances.")
     head = streams.head(path)
     start = json_lines.as_text(head[: 1 << 16]).lstrip()
     if not start and len(head) <= 1 << 16:
@@ -115,7 +138,9 @@ def _from_sheets(
             yield from (RECORDS.conform(chunk.drop(LINE)) for chunk in sheet.read(sheet.names, ()))
             continue
         try:
-            yield from table.read(sheet, settings, tally)
+            yield from (twarc_csv if twarc_csv.recognises(sheet.names) else table).read(
+                sheet, settings, tally
+            )
         except NoPostsError as refusal:
             refusals.append(refusal)
     if refusals and not tally.format:

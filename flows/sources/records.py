@@ -6,29 +6,22 @@ from data_contracts.tables.snapshot import RECORDS, REFERENCES
 from flows.sources.tally import LINE, Tally
 
 _NOBODY = ["", "[deleted]", "[removed]", "[unknown]", "<deleted>", "REDACTED", "-1"]
-_KNOWN_BOTS = [
-    "automoderator",
-    "remindmebot",
-    "sneakpeekbot",
-    "wikitextbot",
-    "wikisummarizerbot",
-    "totesmessenger",
-    "savevideo",
-    "amputatorbot",
-    "repostsleuthbot",
-    "autotldr",
-]
+_KNOWN_BOTS = (
+    "(?i-u)^(?:AutoModerator|RemindMeBot|sneakpeekbot|WikiTextBot|WikiSummarizerBot|TotesMessenger|SaveVideo"
+    r"|AmputatorBot|RepostSleuthBot|autotldr|\w+-ModTeam)$"
+)
 _TARGET_AUTHORS = [f"{column}_author" for column in REFERENCES.values()]
 
 
-def names_only(user: pl.Expr, name: pl.Expr) -> list[pl.Expr]:
-    """An embedded row that only tells the name of someone who is pointed at by id."""
-    return [
-        ("name:" + user).alias("post_id"),
-        user.alias("author"),
-        name.alias("author_name"),
-        pl.lit(True).alias("is_embedded"),
-    ]
+def names_only(posts: pl.LazyFrame, user: pl.Expr, name: pl.Expr) -> pl.LazyFrame:
+    """Embedded rows that only tell the names of people whom `posts` point at by id, once a day each."""
+    day = pl.col("created_at").dt.date()
+    return (
+        posts.select(LINE, "created_at", author=user, author_name=name, day=day)
+        .drop_nulls()
+        .unique(["author", "day"], keep="first", maintain_order=True)
+        .with_columns(post_id="name:" + pl.col("author"), is_embedded=True)
+    )
 
 
 def finish(frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
@@ -64,7 +57,7 @@ def finish(frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
             .list.eval(item.str.to_lowercase())
             .list.filter(item != ""),
             pl.when(~pl.col("text").is_in(["[deleted]", "[removed]"])).then("text").fill_null(""),
-            pl.col("is_bot") | pl.col("author").str.to_lowercase().is_in(_KNOWN_BOTS).fill_null(False),
+            pl.col("is_bot") | pl.col("author").str.contains(_KNOWN_BOTS).fill_null(False),
         )
         .select(*RECORDS.columns)
         .collect()

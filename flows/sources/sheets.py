@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,7 @@ def json_sheet(
             if route in parents:
                 continue
             level, pick = shape, pl.selectors.by_name(route[0]).as_expr()
-            for key, inner in zip(route, route[1:], strict=False):
+            for key, inner in pairwise(route):
                 level, pick = level.setdefault(key, {}), pick.struct.field(inner)
             level[route[-1]] = json_frames.VERBATIM if name in ids else pl.String
             picks.append(pick.alias(name))

@@ -8,7 +8,7 @@ import polars as pl
 from data_contracts.table import Timestamp
 from flows.sources.tally import Tally
 
-EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
+_EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 _LATEST = datetime(2100, 1, 1, tzinfo=UTC)
 TWITTER_FORMAT = "%a %b %d %H:%M:%S %z %Y"
 _USUAL_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", TWITTER_FORMAT)
@@ -41,9 +41,16 @@ _CLOCK = (
 _NUMERIC_DAY = re.compile(r"([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})\.?,?")
 
 
+def spelt(text: pl.Expr, spelling: str) -> pl.Expr:
+    """Null if a time is spelt otherwise, or is not plausible."""
+    return _plausible(
+        text.str.to_datetime(spelling, time_unit="us", time_zone="UTC", strict=False, cache=False)
+    )
+
+
 def iso(text: pl.Expr) -> pl.Expr:
-    """An API's time: ISO 8601 with a zone. Null if it is not one, or is not plausible."""
-    return _plausible(text.str.to_datetime(_USUAL_FORMATS[0], time_unit="us", time_zone="UTC", strict=False))
+    """An API's time: ISO 8601 with a zone."""
+    return spelt(text, _USUAL_FORMATS[0])
 
 
 def epoch(number: pl.Expr) -> pl.Expr:
@@ -55,7 +62,7 @@ def epoch(number: pl.Expr) -> pl.Expr:
 
 
 def _plausible(time: pl.Expr) -> pl.Expr:
-    return pl.when(time.is_between(EARLIEST, _LATEST)).then(time)
+    return pl.when(time.is_between(_EARLIEST, _LATEST)).then(time)
 
 
 class TimeReader:
@@ -176,9 +183,7 @@ class TimeReader:
 
 
 def _with_format(text: pl.Series, spelling: str) -> pl.Series:
-    times = text.str.to_datetime(spelling, time_unit="us", time_zone="UTC", strict=False, cache=False)
-    # "%Y" also takes the "05" of 05-03-21.
-    return times.set(times < EARLIEST, None)
+    return text.to_frame().select(spelt(pl.first(), spelling)).to_series()
 
 
 def _named_day(text: str) -> date | None:

@@ -46,18 +46,22 @@ def match(names: Sequence[str], settings: InputSettings) -> dict[str, str]:
     return found
 
 
-def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+def read(
+    sheet: Sheet, settings: InputSettings, tally: Tally, carry: Sequence[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """`carry` names further columns to pass on, for formats that build on this one."""
     found = match(sheet.names, settings)
     _require(sheet, found, settings, tally)
     tally.format = f"table ({sheet.container})"
     late = _late_columns(found, settings) if sheet.is_open_ended else []
     ids = [found[field] for field in _IDS if field in found] + late
     times = TimeReader(settings.day_first, tally)
-    for chunk in sheet.read(list(dict.fromkeys([*found.values(), *late])), ids):
+    for chunk in sheet.read(list(dict.fromkeys([*found.values(), *late, *carry])), ids):
         appeared = [name for name in late if name in chunk and chunk[name].count()]
         found = {**match([*sheet.names, *appeared], settings), **found}
         tally.columns = found
-        yield _with_text_references(_typed(chunk, found, times, tally))
+        posts = _with_text_references(_typed(chunk, found, times, tally))
+        yield posts.with_columns(cells.labels(chunk[name]) for name in carry)
 
 
 def _late_columns(found: Mapping[str, str], settings: InputSettings) -> list[str]:

@@ -1,0 +1,60 @@
+"""twarc-csv: X API v2 tweets flattened into dotted columns."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from data_contracts.settings.sources import InputSettings
+from flows.sources import markup
+from flows.sources.formats import table
+from flows.sources.formats.json_format import stack
+from flows.sources.records import names_only
+from flows.sources.sheets import Sheet
+from flows.sources.tally import Tally
+
+_COLUMNS = {
+    "post_id": "id",
+    "author": "author_id",
+    "author_name": "author.username",
+    "reply_to": "referenced_tweets.replied_to.id",
+    "repost_of": "referenced_tweets.retweeted.id",
+    "quote_of": "referenced_tweets.quoted.id",
+    "reply_to_author": "in_reply_to_user_id",
+    "repost_of_author": "retweeted_user_id",
+    "quote_of_author": "quoted_user_id",
+    "mentions": "entities.mentions",
+    "hashtags": "entities.hashtags",
+    "likes": "public_metrics.like_count",
+    "followers": "author.public_metrics.followers_count",
+}
+_TARGET_NAMES = {
+    "reply_to_author": "in_reply_to_username",
+    "repost_of_author": "retweeted_username",
+    "quote_of_author": "quoted_username",
+}
+
+
+def recognises(names: Sequence[str]) -> bool:
+    return any(name.startswith("referenced_tweets.") for name in names)
+
+
+def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+    # The user may have chosen only some columns.
+    chosen = {field: name for field, name in _COLUMNS.items() if name in sheet.names}
+    targets = {
+        field: name for field, name in _TARGET_NAMES.items() if name in sheet.names and field in chosen
+    }
+    settings = settings.model_copy(update={"columns": chosen | settings.columns})
+    for chunk in table.read(sheet, settings, tally, carry=list(targets.values())):
+        tally.format = "twarc-csv"
+        tweets = chunk.lazy().with_columns(
+            text=markup.unescape(pl.col("text").str.replace_all("\\n", "\n", literal=True)),
+            url=pl.format("https://x.com/i/status/{}", "post_id"),
+        )
+        if "reply_to" in chunk and "reply_to_author" in chunk:
+            # A tweet that only starts with a name has the user but no parent, and is no reply.
+            tweets = tweets.with_columns(
+                reply_to_author=pl.when(pl.col("reply_to").is_not_null()).then("reply_to_author")
+            )
+        names = [names_only(tweets, pl.col(field), pl.col(name)) for field, name in targets.items()]
+        yield stack(tweets, *names)
