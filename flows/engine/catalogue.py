@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from data_contracts.settings import Settings
 from flows.engine.step import Step
-from flows.stages import adjacency, tokens, topics, ttim
+from flows.stages import adjacency, tokens, topics, ttim, ttim_evaluation
 
-STEPS = (adjacency.STEP, tokens.STEP, topics.STEP, ttim.STEP)
+STEPS = (adjacency.STEP, tokens.STEP, topics.STEP, ttim.STEP, ttim_evaluation.STEP)
 
 
 def steps_needed(wanted: Iterable[Step], settings: Settings) -> list[Step]:
