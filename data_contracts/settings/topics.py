@@ -12,7 +12,7 @@ class TopicSettings(Section):
     seeds: dict[str, tuple[str, ...]] = Field({}, description="Topic name = its seed words or phrases.")
     stop_words: tuple[str, ...] = Field((), description="Words to ignore, besides the built-in lists.")
     top_words: int = Field(10, ge=1, le=100, description="D: a topic's words that make up X_t.")
-    sweeps: int = Field(100, ge=1, description="Gibbs sweeps of a first fit; later nights take fewer.")
+    sweeps: int = Field(50, ge=1, description="Gibbs sweeps of a first fit; later nights take fewer.")
 
     @model_validator(mode="after")
     def _check_seeds(self) -> Self:

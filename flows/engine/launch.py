@@ -15,6 +15,7 @@ from flows import progress
 from flows.engine.pipeline import advance, is_up_to_date
 from flows.engine.request import Request, plan_state, with_settings
 from flows.engine.runner import Runner
+from flows.engine.status import warnings_of
 from flows.sources.files import find_files
 from flows.stages.snapshot.forgotten import scrub_records
 
@@ -49,12 +50,16 @@ def carry_out(store: Store, request: Request) -> None:
         advance_in_flow(store, request, run)
     else:
         advance(store, request, Runner())
+    for warning in warnings_of(store.remembered()):
+        progress.warn(warning)
 
 
 def _is_orchestrated(run: RunSettings) -> bool:
     """With no server, Prefect would start a temporary one: that takes ten seconds, and nobody sees it."""
     from flows.orchestration import has_server
 
+    # The server gets the log. Here, Prefect's lines and tracebacks would bury our progress and errors.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     return run.orchestrator == "prefect" or run.dask is not None or has_server()
 
 

@@ -10,13 +10,15 @@ import tomotopy
 from jaxtyping import Float
 
 from ttim_core.topics.corpus import Corpus
-from ttim_core.topics.inference import WORD_ETA, assign_words
+from ttim_core.topics.inference import WORD_ETA, assign_words, sum_rows
+from ttim_core.topics.merging import merge_topics
 
-GIBBS_TOKENS = 500_000
+GIBBS_TOKENS = 400_000
 DOCUMENT_ALPHA = 0.1
 REFINEMENTS = 5
 # Sampling needs few sweeps when it starts from known topics.
-_CARRIED_SWEEP_SHARE = 0.2
+_CARRIED_SWEEP_SHARE = 0.3
+_MOST_SURPLUS_TOPICS = 20
 # A prolific account's document is cut into pieces, or it would claim a topic of its own.
 _DOCUMENT_TOKENS = 400
 
@@ -64,16 +66,25 @@ def _gibbs_counts(
 
 
 def fit_topics(
-    corpus: Corpus, prior: Float[np.ndarray, "word topic"], *, sweeps: int, is_carried: bool, seed: int
+    corpus: Corpus, prior: Float[np.ndarray, "word topic"], *, sweeps: int, seed: int
 ) -> Float[np.ndarray, "word topic"]:
-    """The corpus's expected word-topic counts, without the prior's."""
+    """The corpus's expected word-topic counts, without the prior's. Topics with a prior keep their places."""
     if len(corpus.words) == 0:
         return np.zeros_like(prior)
     sample = corpus.sample(GIBBS_TOKENS / len(corpus.words), np.random.default_rng(seed))
     sample = sample if len(sample.words) else corpus
-    rate = len(sample.words) / len(corpus.words)
-    sweeps = max(1, round(sweeps * _CARRIED_SWEEP_SHARE)) if is_carried else sweeps
-    counts = _gibbs_counts(sample, prior * rate, sweeps, seed) / rate
+    rate, topics = len(sample.words) / len(corpus.words), prior.shape[1]
+    placed = int(np.flatnonzero(prior.any(axis=0)).max(initial=-1)) + 1
+    if surplus := min(topics - placed, _MOST_SURPLUS_TOPICS):
+        wide_prior = np.pad(prior * rate, ((0, 0), (0, surplus)))
+        counts = _gibbs_counts(sample, wide_prior, sweeps, seed)
+        by_post, counts = assign_words(sample, wide_prior + counts, count_words=True)
+        counts = merge_topics(
+            counts, sum_rows(by_post, sample.documents, sample.document_count), topics, placed
+        )
+    else:
+        counts = _gibbs_counts(sample, prior * rate, max(1, round(sweeps * _CARRIED_SWEEP_SHARE)), seed)
+    counts = counts / rate
     for _ in range(REFINEMENTS):
         _, counts = assign_words(corpus, prior + counts, count_words=True)
     return counts

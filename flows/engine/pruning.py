@@ -1,0 +1,35 @@
+"""Frees the outputs that no run refers to any more."""
+
+import shutil
+from collections.abc import Container
+
+from data_contracts.store import Store
+from flows.stages.snapshot import partitions
+
+
+def delete_unreferenced(store: Store, spared_steps: Container[str] = ()) -> int:
+    """Returns the bytes freed. The caller holds the store's lock."""
+    kept = {
+        output.folder(store.outputs)
+        for state in (store.published(), store.pending())
+        if state
+        for output in (
+            state.follows,
+            state.anchor,
+            *state.batches.values(),
+            *(output for outputs in state.outputs.values() for output in outputs.values()),
+        )
+        if output
+    }
+    freed = 0
+    for folder in store.outputs.glob("*/*/"):
+        if folder not in kept and folder.parent.name not in spared_steps:
+            freed += sum(file.stat().st_size for file in folder.iterdir())
+            shutil.rmtree(folder)
+    return freed
+
+
+def prune_store(store: Store) -> int:
+    store.results()  # with nothing published, there is no telling what is superseded
+    with store.writing():
+        return delete_unreferenced(store, spared_steps=[partitions.STEP])

@@ -1,0 +1,37 @@
+"""Shows a run's top influencers and evaluation in Prefect."""
+
+import re
+
+import polars as pl
+from prefect.artifacts import create_markdown_artifact
+
+from data_contracts.store import Store
+from data_contracts.tables.sictr import SICTR_EVALUATION
+from data_contracts.tables.ttim import TTIM_EVALUATION
+from flows.answers.answers import Answers
+
+_TOP = 3
+
+
+def _cell(value: object) -> str:
+    """Escapes all punctuation, so that a name can be neither markup nor a link."""
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str("" if value is None else value).split()))
+
+
+def markdown_table(frame: pl.DataFrame) -> str:
+    rows = [frame.columns, ["---"] * frame.width, *(map(_cell, row) for row in frame.iter_rows())]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def attach_results(store: Store) -> None:
+    answers, results = Answers(store), store.results()
+    latest = results.intervals[-1]
+    leaders = pl.concat(
+        answers.top(topic, at=latest, k=_TOP).select(pl.lit(name).alias("topic"), "user", "name", "score")
+        for topic, name in answers.topics().select("topic", "name").iter_rows()
+    )
+    evaluation = pl.concat(map(results.read, (TTIM_EVALUATION, SICTR_EVALUATION)))
+    create_markdown_artifact(markdown_table(leaders), "top-influencers", f"Top influencers of {latest}")
+    create_markdown_artifact(markdown_table(evaluation), "evaluation", "The models beside their baselines")
