@@ -31,7 +31,7 @@ Source = Any
 
 
 class Options(TypedDict, total=False):
-    """`settings` is shaped like the settings file, and wins over it; `interval` and `topics` win over both."""
+    """`settings` is shaped like the settings file and wins over it; `interval` and `topics` win over both."""
 
     store: Location
     config: Location | None

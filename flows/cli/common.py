@@ -1,7 +1,6 @@
 """What every command shares: its two options, its progress display, and how it reports an error."""
 
 import logging
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,9 +12,7 @@ import click
 
 from data_contracts.errors import InfluenceError
 from flows import DEFAULT_CONFIG, DEFAULT_STORE, progress
-
-# Control characters, and those that reorder text on screen.
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from flows.printable import printable
 
 format_option = click.option(
     "--format",
@@ -24,11 +21,6 @@ format_option = click.option(
     default="table",
     show_default=True,
 )
-
-
-def printable(text: str) -> str:
-    """Users' text, with nothing left that a terminal would obey."""
-    return _UNPRINTABLE.sub("\ufffd", text)
 
 
 def tell(text: str) -> None:

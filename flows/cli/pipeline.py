@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from flows import STAGES
-from flows.cli.common import command, date_option, showing_progress, tell
+from flows.cli.common import command, date_option, format_option, showing_progress, tell
 
 
 def _fit_options(*, needs_range: bool) -> Callable[[Callable], Callable]:
@@ -103,3 +103,27 @@ def simulate(file: Path, store: Path, config: Path | None, **size: int) -> None:
     with showing_progress():
         truth = simulation.simulate(file, **size)
     click.echo(json.dumps(asdict(truth), default=str))
+
+
+@command()
+@click.option(
+    "--labels", type=Path, metavar="FILE", help="Known influencers: user, and maybe value and topic."
+)
+@click.option("--outcomes", type=Path, metavar="FILE", help="A value for each post_id, such as upvotes.")
+@click.option("--sweeps", is_flag=True, help="Add the papers' searches over settings.")
+@format_option
+def evaluate(output_format: str, config: Path | None, **options: Any) -> None:
+    """Test both models against their baselines, on your data."""
+    from flows import api
+    from flows.cli.output import show
+
+    with showing_progress():
+        table, verdicts = api.evaluate(**options)
+    if output_format == "table":
+        for (test, metric), rows in table.group_by("test", "metric", maintain_order=True):
+            rows = rows.sort("value", descending=True, nulls_last=True).drop("test", "metric", "is_model")
+            show(rows, output_format, f"{test}: {metric}")
+    else:
+        show(table, output_format)
+    for verdict in verdicts:
+        tell(verdict)

@@ -103,7 +103,7 @@ def prune(store: Path, config: Path | None) -> None:
 def forget(user: str, store: Path, config: Path | None) -> None:
     """Remove a person from the store, and keep them out.
 
-    Their posts and all that was derived from them go, and the models are fitted again. USER is an id or a name.
+    USER is an id or a name. Their posts and all derived from them go, and the models are fitted again.
     """
     from flows import api
 

@@ -27,7 +27,7 @@ def write_anchor(results: Results) -> Output:
 
 
 def anchor_topics(step: Step, results: Results, published: Results | None) -> None:
-    """Before the topics step: if a chain's first topics will be fitted anew, tie them to the published ones."""
+    """If a chain's first topics are about to be fitted anew, tie them to the published ones."""
     state = results.state
     if TOPICS not in step.writes or state.joint_until == date.max or published is None:
         return

@@ -1,9 +1,9 @@
 """Fills a state with outputs: from the cache where their keys are found, otherwise by running jobs."""
 
+from collections.abc import Iterable
 from datetime import date
 
 from data_contracts.results import Results
-from data_contracts.tables.topics import TOPICS
 from flows.engine.jobs import Job, blocks_of, plan_job, run_job
 from flows.engine.runner import Runner
 from flows.engine.step import Step
@@ -35,22 +35,9 @@ def recall_step(step: Step, results: Results) -> None:
             results.add(block[-1], output)
 
 
-def first_missing(steps: tuple[Step, ...] | list[Step], results: Results) -> tuple[Step, date] | None:
+def first_missing(steps: Iterable[Step], results: Results) -> tuple[Step, date] | None:
     for step in steps:
         for block in blocks_of(step, results.state):
             if block[-1] not in results.state.outputs.get(step.name, {}):
                 return step, block[-1]
     return None
-
-
-def anchor_topics(step: Step, results: Results, published: Results | None) -> None:
-    """When a chain's first topics have to be fitted again, have them take over the published ids."""
-    state = results.state
-    if TOPICS not in step.writes or state.joint_until == date.max or published is None:
-        return
-    current = published.state.outputs[step.name][published.state.blocks[0][-1]]
-    job = plan_job(step, state.blocks[0], results)
-    if job and job.key != current.key and current.is_intact(results.root):
-        state.anchor = current
-    elif state.anchor and not state.anchor.is_intact(results.root):
-        state.anchor = None

@@ -12,7 +12,8 @@ from data_contracts.results import Results
 from data_contracts.state import Failure, State
 from data_contracts.store import Store
 from flows import STAGES, progress
-from flows.engine.build import anchor_topics, build_step, first_missing, recall_step
+from flows.engine.anchor import anchor_topics
+from flows.engine.build import build_step, first_missing, recall_step
 from flows.engine.catalogue import STEPS, steps_needed
 from flows.engine.freshness import assess, changed_sources
 from flows.engine.jobs import with_retries
@@ -49,7 +50,7 @@ def advance(store: Store, request: Request, runner: Runner) -> Computed:
     base, published = store.remembered(), store.published()
     state = plan_state(base, request)
     wanted = [step for step in STEPS if request.stage in (None, step.stage)]
-    needed = steps_needed(wanted, state.settings)
+    needed = steps_needed(STEPS if request.stage == STAGES[-1] else wanted, state.settings)
     computed: Computed = {}
 
     def run_stage(stage: str, build: Callable[[], int]) -> None:

@@ -99,7 +99,7 @@ def plan_state(base: State, request: Request) -> State:
 
 
 def _plan_chain(base: State, state: State, request: Request, last_closed: date) -> None:
-    """The range only ever grows. An earlier joint fit stays the chain's first link, up to a backfill's start."""
+    """The range only grows. A joint fit stays the chain's first link, up to a backfill's start."""
     state.sources = list(dict.fromkeys([*base.sources, *request.inputs]))
     until = min(request.until, request.today - DAY) if request.until else last_closed
     state.until = max(until, base.last_day or until)

@@ -7,12 +7,12 @@ THEMES = {
     "coffee": "coffee espresso roast grinder beans barista latte crema arabica kettle decaf mocha",
     "cycling": "cycling bike saddle gravel pedal helmet derailleur sprint tyres handlebar peloton cadence",
     "astronomy": "astronomy telescope galaxy nebula orbit planet comet eyepiece lunar stars saturn meteor",
-    "gardening": "gardening compost seedlings tomatoes soil mulch pruning greenhouse roses weeds harvest bulbs",
+    "gardening": "gardening compost seedlings tomatoes soil mulch pruning shed roses weeds harvest bulbs",
     "chess": "chess gambit endgame bishop rook pawn checkmate blitz knight tournament castling grandmaster",
     "baking": "baking sourdough flour oven dough yeast crust pastry loaf kneading butter croissant",
-    "jazz": "jazz saxophone trumpet swing improvisation chords bebop quartet vinyl drummer piano melody",
+    "jazz": "jazz saxophone trumpet swing solo chords bebop quartet vinyl drummer piano melody",
     "climbing": "climbing boulder rope harness belay crag chalk summit carabiner granite overhang rappel",
-    "photography": "photography lens aperture shutter tripod portrait exposure camera darkroom bokeh flash sensor",
+    "photography": "photography lens aperture shutter tripod portrait focus camera film bokeh flash sensor",
     "sailing": "sailing mast harbour keel regatta anchor rudder tide spinnaker hull marina dinghy",
 }
 EVENT_THEME = "astronomy"
@@ -28,7 +28,7 @@ def draw(weights: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray
 
 
 class Language:
-    """A list of words for each theme and one for all, growing with the number of posts as Heaps' law has it."""
+    """A list of words for each theme and one for all, growing with the posts as Heaps' law has it."""
 
     def __init__(self, posts: int) -> None:
         self.size = int(np.clip(0.25 * posts**0.7, 50, 20_000))

@@ -55,7 +55,7 @@ def _mentions(posts: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _hashtags(posts: pl.LazyFrame, links: int) -> pl.LazyFrame:
-    """Links a tag's user to the `links` people who took turns with it just before. Posts are in time order."""
+    """Links a tag's user to the `links` people who used it just before. Posts are in time order."""
     tag, author = pl.col("hashtags"), pl.col("author")
     turns = (
         posts.select("post_id", "interval", author, tag)

@@ -17,7 +17,7 @@ _SUBJECT_WORDS = 6
 def emerging_subjects(
     corpus: Corpus, earlier: Float[np.ndarray, " word"]
 ) -> list[tuple[list[int], list[int]]]:
-    """Each subject's words and posts, largest first. `earlier` holds the words' counts before this interval."""
+    """Each subject's words and posts, largest first. `earlier` counts the words of earlier intervals."""
     if earlier.sum() == 0:
         return []
     counts = np.bincount(corpus.words, minlength=len(earlier))

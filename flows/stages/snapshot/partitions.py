@@ -67,7 +67,7 @@ def lay_out(root: Path, state: State) -> None:
     first, last = _scan(parts, since, until).select(first=day.min(), last=day.max()).collect().row(0)
     if first is None:
         raise InputError(
-            f"No posts lie in the range asked for ({state.since or 'the start'} to {state.until or 'the end'}). "
+            f"No posts lie between {state.since or 'the start'} and {state.until or 'the end'}. "
             f"The input runs from {earliest.date()} to {latest.date()}."
         )
     state.intervals, state.last_day = intervals_between(first, last, interval), last

@@ -88,21 +88,20 @@ def fit_model(work: Work) -> Model:
     seed_rows = [positions(pl.Series(topic, dtype=pl.String), vocabulary) for topic in seed_tokens]
     seeded = seed_counts(corpus, [rows[rows >= 0] for rows in seed_rows], len(vocabulary), settings.count)
     carried = _aligned(earlier, vocabulary, settings.count) * kept
-    is_carried = earlier_tokens > _NAMING_EVIDENCE * (earlier_tokens + tokens)
     work.progress(f"fitting {settings.count} topics")
     fitted = fit_topics(
         corpus,
         seeded + carried * rate,
         sweeps=settings.sweeps,
-        is_carried=is_carried,
         seed=work.settings.seed,
     )
     counts = carried + fitted / rate
 
     names: list[str | None] = [None] * settings.count
+    topics = work.previous(TOPICS)
     if previous is None:
         counts, names = _settle_ids(work, vocabulary, counts)
-    elif is_carried and (topics := work.previous(TOPICS)) is not None:
+    elif topics is not None and earlier_tokens > _NAMING_EVIDENCE * (earlier_tokens + tokens):
         names = topics["name"].to_list()
     names[: len(seeds)] = seeds
     is_known = counts.any(axis=1)

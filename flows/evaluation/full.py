@@ -1,0 +1,55 @@
+"""The full evaluation of a store: both models, every baseline, and both ways of fitting TTIM."""
+
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from data_contracts.results import Results
+from data_contracts.store import Store
+from flows import progress
+from flows.engine.anchor import write_anchor
+from flows.engine.build import build_step
+from flows.engine.catalogue import steps_needed
+from flows.engine.runner import Runner
+from flows.evaluation import sictr, ttim
+from flows.evaluation.ttim.search import search
+from flows.sources.side_tables import read_labels, read_outcomes
+from flows.stages.snapshot import partitions
+from flows.stages.ttim import STEP as TTIM
+
+
+def refitted(published: Results, *, is_online: bool) -> Results:
+    """TTIM fitted the way asked for, with the published topic ids. It is cached, but never published."""
+    state = published.state
+    if len(state.blocks) == (len(state.intervals) if is_online else 1):
+        return published
+    progress.say(f"fitting TTIM {'night by night' if is_online else 'over the whole range'}")
+    changes = {
+        "joint_until": None if is_online else date.max,
+        "anchor": write_anchor(published),
+        "outputs": {partitions.STEP: state.outputs[partitions.STEP]},
+    }
+    results = Results(published.root, state.model_copy(update=changes))
+    for step in steps_needed([TTIM], state.settings):
+        build_step(step, results, Runner())
+    return results
+
+
+def evaluate_store(
+    store: Store, labels: Any, outcomes: Any, *, sweeps: bool
+) -> tuple[pl.DataFrame, list[str]]:
+    """Rows of EVALUATION, and plain sentences on whether each model beats its best baseline."""
+    labels = None if labels is None else read_labels(labels)
+    outcomes = None if outcomes is None else read_outcomes(outcomes)
+    published = store.results()
+    with store.writing():
+        standard, online = (refitted(published, is_online=is_online) for is_online in (False, True))
+    progress.say("evaluating TTIM")
+    ttim_rows, ttim_verdicts = ttim.evaluate(standard, online, labels, outcomes)
+    progress.say("evaluating SICTR")
+    sictr_rows, sictr_verdicts = sictr.evaluate(published, labels, sweeps=sweeps)
+    if sweeps:
+        progress.say("searching TTIM's settings")
+        ttim_verdicts.append(search(standard)[1])
+    return pl.concat([ttim_rows, sictr_rows]), ttim_verdicts + sictr_verdicts
