@@ -4,9 +4,17 @@ from collections.abc import Iterable
 
 from data_contracts.settings import Settings
 from flows.engine.step import Step
-from flows.stages import adjacency, tokens, topics, ttim, ttim_evaluation
+from flows.stages import adjacency, sictr, sictr_evaluation, tokens, topics, ttim, ttim_evaluation
 
-STEPS = (adjacency.STEP, tokens.STEP, topics.STEP, ttim.STEP, ttim_evaluation.STEP)
+STEPS = (
+    adjacency.STEP,
+    tokens.STEP,
+    topics.STEP,
+    ttim.STEP,
+    sictr.STEP,
+    ttim_evaluation.STEP,
+    sictr_evaluation.STEP,
+)
 
 
 def steps_needed(wanted: Iterable[Step], settings: Settings) -> list[Step]:

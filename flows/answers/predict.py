@@ -1,0 +1,177 @@
+"""Who would be influential on a new topic, and the measures behind it. Loads neither SciPy nor Numba."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float, Int
+
+from data_contracts.errors import InputError
+from data_contracts.results import Results
+from data_contracts.table import Table
+from data_contracts.tables import sictr as tables
+from data_contracts.vectors import to_matrix
+from flows.stages.tokens import tokenise_with
+from sictr_core import prediction
+
+TOPIC_MEASURES = ("activity", "engagement", "centrality", "influence")
+# A long text is cut to its most telling words.
+MOST_WORDS = 200
+REASONS = 3
+# Keeps the lift of someone with next to no record from being huge.
+USUAL_FLOOR = 0.02
+
+
+class Predictor:
+    """Keeps the small tables after its first answer, and reads the large ones in part."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+
+    def predict(self, text: str, k: int = 10) -> pl.DataFrame:
+        """The `k` people likeliest to be influential on what `text` describes, best first.
+
+        A `score` of 1 is typical of the top twenty. `lift` is the score over the person's mean score on
+        the known topics. `words` are those of the text that earned them most, and `topics` the nearest
+        known topics that did; `fine_topic` and the measures are for the first of these.
+        """
+        if k < 1:
+            raise InputError(f"k must be at least 1, not {k}.")
+        words, query = self._query(text)
+        rarities, credit = self._rarities[words], self._credit(words)
+        vectors, beta = self._topic_words
+        is_modelled = words < len(vectors)
+        theta = prediction.fold_in(query[:, is_modelled], beta[words[is_modelled]].T)
+        scores = prediction.blend(
+            self._factors @ theta.T.astype(np.float32),
+            prediction.word_scores(credit, query, rarities),
+            self.results.notes("sictr")["word_weight"],
+        )[:, 0]
+        top = np.argsort(-scores, kind="stable")[: min(k, np.count_nonzero(scores))]
+        if len(top) == 0:
+            raise InputError(
+                "Nobody has a record on the words of this text. Describe the topic in other words."
+            )
+        earned = credit[top] ** prediction.SATURATION * prediction.word_weights(query, rarities)
+        names = self._vocabulary["word"].gather(words).to_numpy()
+        best_words = [
+            names[np.argsort(-row)[: min(REASONS, np.count_nonzero(row))]].tolist() for row in earned
+        ]
+        people = self._shortlist[top].select(
+            "user",
+            score=scores[top],
+            lift=pl.lit(scores[top]) / pl.col("usual").clip(USUAL_FLOOR),
+            words=pl.Series(best_words, dtype=pl.List(pl.String)),
+        )
+        nearness = prediction.nearness(
+            query[:, is_modelled], rarities[is_modelled], vectors[words[is_modelled]]
+        )
+        return people.join(self._reasons(people["user"], nearness[0]), "user", "left", maintain_order="left")
+
+    def measures(
+        self, user: str | None = None, fine_topic: int | None = None, k: int | None = None
+    ) -> pl.DataFrame:
+        """The four measures and F (`influence`) by user and fine topic, the `k` highest F first.
+
+        A measure that the data lacks is null. An unknown user has no rows.
+        """
+        people = self._scan(tables.MEASURES)
+        if user is not None:
+            people = people.filter(pl.col("user") == user)
+        rows = self._by_topic(people)
+        if fine_topic is not None:
+            if not 0 <= fine_topic < len(self._labels):
+                raise InputError(
+                    f"There is no fine topic {fine_topic}; they run from 0 to {len(self._labels) - 1}."
+                )
+            rows = rows.filter(pl.col("fine_topic") == fine_topic)
+        rows = rows.sort("influence", "user", "fine_topic", descending=[True, False, False]).slice(0, k)
+        label = pl.lit(self._labels).gather(pl.col("fine_topic"))
+        return rows.collect().select("user", "fine_topic", label.alias("topic"), "followers", *TOPIC_MEASURES)
+
+    def fine_topics(self) -> pl.DataFrame:
+        """Each fine topic's number, commonest words and posts."""
+        return self._scan(tables.FINE_TOPICS).select("fine_topic", "words", "posts").collect()
+
+    def _query(self, text: str) -> tuple[Int[np.ndarray, " word"], Float[np.ndarray, "1 word"]]:
+        tokens = tokenise_with(self.results.settings, pl.Series("word", [text])).explode().drop_nulls()
+        known = self._vocabulary.filter(pl.col("word").is_in(tokens.implode()))
+        if known.is_empty():
+            raise InputError(
+                "None of the words in this text occurs in the community's posts (very common words do not "
+                "count). Describe the topic in words that its members would use."
+            )
+        known = known.join(tokens.value_counts(name="repeats"), "word", maintain_order="left")
+        words, repeats = known["row"].to_numpy(), known["repeats"].to_numpy().astype(np.float32)
+        telling = np.sort(np.argsort(-repeats * self._rarities[words], kind="stable")[:MOST_WORDS])
+        return words[telling], repeats[None, telling]
+
+    def _credit(self, words: Int[np.ndarray, " word"]) -> Float[np.ndarray, "user word"]:
+        rows = (
+            self._scan(tables.WORD_EVIDENCE)
+            .filter(pl.col("word").is_in(pl.Series(words).implode()))
+            .join(self._shortlist.lazy().select("user", "row"), "user")
+            .collect()
+        )
+        credit = np.zeros((self._shortlist.height, len(words)), np.float32)
+        credit[rows["row"].to_numpy(), np.searchsorted(words, rows["word"].to_numpy())] = rows[
+            "credit"
+        ].to_numpy()
+        return credit
+
+    def _reasons(self, users: pl.Series, nearness: Float[np.ndarray, " topic"]) -> pl.DataFrame:
+        """Each user's known topics by their part in a nearest-topics average."""
+        people = self._measures.filter(pl.col("user").is_in(users.implode()))
+        rows = self._by_topic(people.lazy()).collect()
+        topics = rows["fine_topic"].to_numpy()
+        part = pl.col("part")
+        return (
+            rows.with_columns(
+                part=pl.col("influence") * nearness[topics] ** 2, topics=self._labels.gather(topics)
+            )
+            .filter(part > 0, part >= part.max().over("user") / 10)
+            .sort(part, "fine_topic", descending=[True, False])
+            .group_by("user")
+            .agg(pl.col("topics").head(REASONS), pl.col("fine_topic", "followers", *TOPIC_MEASURES).first())
+        )
+
+    @staticmethod
+    def _by_topic(people: pl.LazyFrame) -> pl.LazyFrame:
+        # A measure that the data lacks is a null list, which must become a null for each topic.
+        nulls = pl.col("influence").list.eval(pl.when(pl.element() < 0).then(pl.element()))
+        people = people.with_columns(pl.coalesce(name, nulls) for name in TOPIC_MEASURES[:-1])
+        return people.explode("fine_topics", *TOPIC_MEASURES).rename({"fine_topics": "fine_topic"})
+
+    def _scan(self, table: Table) -> pl.LazyFrame:
+        return pl.scan_parquet(self.results.path(table), glob=False)
+
+    @cached_property
+    def _vocabulary(self) -> pl.DataFrame:
+        return self.results.read(tables.VOCABULARY).with_row_index("row")
+
+    @cached_property
+    def _rarities(self) -> Float[np.ndarray, " word"]:
+        return prediction.rarity(self._vocabulary["count"].to_numpy())
+
+    @cached_property
+    def _labels(self) -> pl.Series:
+        return self.fine_topics()["words"].list.head(4).list.join(" ")
+
+    @cached_property
+    def _topic_words(self) -> tuple[Float[np.ndarray, "word topic"], Float[np.ndarray, "word factor"]]:
+        table, notes = self.results.read(tables.FINE_TOPIC_WORDS), self.results.notes("sictr")
+        counts = to_matrix(table["counts"], notes["fine_topics"])
+        vectors = prediction.topic_vectors(counts, self._rarities[: table.height])
+        return vectors, to_matrix(table["beta"], notes["factors"])
+
+    @cached_property
+    def _shortlist(self) -> pl.DataFrame:
+        return self._scan(tables.USER_FACTORS).head(tables.SHORTLIST).collect().with_row_index("row")
+
+    @cached_property
+    def _factors(self) -> Float[np.ndarray, "user factor"]:
+        return to_matrix(self._shortlist["factors"], self.results.notes("sictr")["factors"])
+
+    @cached_property
+    def _measures(self) -> pl.DataFrame:
+        return self._scan(tables.MEASURES).head(tables.SHORTLIST).collect()

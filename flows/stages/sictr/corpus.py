@@ -1,0 +1,128 @@
+"""Turns a range of stored intervals into the numbers that the core works on."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+from jaxtyping import Bool, Int
+
+from data_contracts.table import Table
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
+from data_contracts.tables.sictr import VOCABULARY
+from data_contracts.tables.topics import TOKENS, WORDS
+from sictr_core.evidence import Acts, Evidence
+from sictr_core.texts import Texts, offsets_of
+
+MOST_WORDS = 200_000
+# Counts that have faded below this are forgotten.
+FLOOR = 0.01
+
+
+class Source(Protocol):
+    """A step's `Work`, or a store's `Results`."""
+
+    def read(self, table: Table, interval: date | None = None) -> pl.DataFrame: ...
+
+    def scan(self, table: Table, intervals: Iterable[date]) -> pl.LazyFrame: ...
+
+
+class Corpus(NamedTuple):
+    """Words and users are places in `words` and `users`. Posts before `first_new` are context."""
+
+    vocabulary: pl.DataFrame
+    words: pl.Enum
+    users: pl.Enum
+    evidence: Evidence
+    first_new: int
+
+
+def fading(start: date, now: date, half_life_days: float) -> float:
+    return 0.5 ** ((now - start).days / half_life_days)
+
+
+def numbers(names: pl.Series, among: pl.Enum) -> Int[np.ndarray, " name"]:
+    """Each name's place, or -1."""
+    return names.cast(among, strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def read_corpus(
+    source: Source,
+    intervals: Sequence[date],
+    half_life_days: float,
+    *,
+    context: Sequence[date] = (),
+    known_words: pl.DataFrame | None = None,
+    known_users: pl.Series | None = None,
+) -> Corpus:
+    """`context` holds earlier intervals, whose words and users are already among the known ones."""
+    starts = [*context, *intervals]
+    weights = {start: fading(start, starts[-1], half_life_days) for start in starts}
+    words = {start: source.read(WORDS, start) for start in starts}
+    counted = [words[start].with_columns(pl.col("count") * weights[start]) for start in intervals]
+    vocabulary = _vocabulary(counted if known_words is None else [known_words, *counted])
+    acts = source.scan(INTERACTIONS, starts).filter(pl.col("type").is_in(ENGAGEMENT_TYPES))
+    named = [
+        source.scan(TOKENS, starts).select(user="author"),
+        acts.select(user="influencer"),
+        acts.select(user="actor"),
+        pl.LazyFrame({"user": known_users if known_users is not None else []}, {"user": pl.String}),
+    ]
+    users = pl.Enum(pl.concat(named).drop_nulls().unique().sort("user").collect(engine="streaming")["user"])
+
+    known, parts, ids = pl.Enum(vocabulary["word"]), [], []
+    for start in starts:
+        posts = source.read(TOKENS, start)
+        parts.append(_numbered(posts, numbers(words[start]["word"], known), users))
+        ids.append(posts["post_id"].hash())
+    sizes = [len(part) for part in ids]
+    lengths, tokens, authors = map(np.concatenate, zip(*parts, strict=True))
+    del parts
+    evidence = Evidence(
+        users=len(users.categories),
+        texts=Texts(offsets_of(lengths), tokens, vocabulary.height),
+        authors=authors,
+        weights=np.repeat(np.array(list(weights.values()), np.float32), sizes),
+        acts=_numbered_acts(acts, pl.concat(ids), users, lengths > 0),
+    )
+    return Corpus(vocabulary, known, users, evidence, sum(sizes[: len(context)]))
+
+
+def _vocabulary(counted: list[pl.DataFrame]) -> pl.DataFrame:
+    rows = pl.concat(counted, how="vertical_relaxed")
+    words = rows["word"].unique().sort()
+    # NumPy adds in row order, which a parallel group_by does not promise.
+    counts = np.bincount(numbers(rows["word"], pl.Enum(words)), rows["count"].to_numpy(), len(words))
+    order = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= FLOOR), MOST_WORDS)]
+    return pl.DataFrame({"word": words.gather(order), "count": counts[order]}, VOCABULARY.schema)
+
+
+def _numbered(
+    posts: pl.DataFrame, renumbering: Int[np.ndarray, " word"], users: pl.Enum
+) -> tuple[Int[np.ndarray, " post"], Int[np.ndarray, " token"], Int[np.ndarray, " post"]]:
+    words = renumbering[posts["words"].explode().drop_nulls().to_numpy()]
+    is_known = words >= 0
+    lengths = np.diff(offsets_of(is_known)[offsets_of(posts["words"].list.len().to_numpy())])
+    authors = np.where(posts["is_repost"].to_numpy(), np.int32(-1), numbers(posts["author"], users))
+    return lengths.astype(np.int32), words[is_known], authors
+
+
+def _numbered_acts(
+    acts: pl.LazyFrame, ids: pl.Series, users: pl.Enum, has_words: Bool[np.ndarray, " post"]
+) -> Acts:
+    """An act is about the post that it answers or, if that is wordless or out of sight, about its own post."""
+    # Joining on 64-bit hashes takes a third of the memory of joining on the ids.
+    posts = pl.LazyFrame({"id": ids}).with_row_index("row").with_columns(pl.col("row").cast(pl.Int32))
+    found = (
+        acts.select(
+            pl.col("influencer", "actor").cast(users).to_physical().cast(pl.Int32),
+            pl.col("post_id", "target_post_id").hash(),
+        )
+        .join(posts.rename({"id": "post_id", "row": "source"}), "post_id", maintain_order="left")
+        .join(posts.rename({"id": "target_post_id"}), "target_post_id", "left", maintain_order="left")
+        .select("influencer", "actor", "source", subject=pl.coalesce("row", "source"))
+        .collect(engine="streaming")
+    )
+    influencers, actors, sources, subjects = (column.to_numpy() for column in found)
+    return Acts(influencers, actors, sources, np.where(has_words[subjects], subjects, sources))

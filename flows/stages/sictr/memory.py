@@ -1,0 +1,81 @@
+"""What the fit before this one learned: faded, and renumbered for this fit's words and users."""
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float
+from scipy.sparse import csr_array
+
+from data_contracts.intervals import DAY, interval_start
+from data_contracts.table import Table
+from data_contracts.tables import sictr as tables
+from data_contracts.vectors import to_matrix
+from flows.engine.step import Work
+from flows.stages.sictr.corpus import FLOOR, Corpus, fading, numbers
+from sictr_core.measures import Measures
+from sictr_core.texts import offsets_of
+from sictr_core.topic_models import Counts
+
+
+class Memory:
+    """Before the first fit every table is empty, so one code path serves both ways of fitting."""
+
+    def __init__(self, work: Work) -> None:
+        def previous(table: Table) -> pl.DataFrame:
+            frame = work.previous(table)
+            return table.empty() if frame is None else frame
+
+        then = interval_start(work.intervals[0] - DAY, work.settings.interval)
+        self.fade = np.float32(fading(then, work.intervals[-1], work.settings.sictr.half_life_days))
+        self.vocabulary = previous(tables.VOCABULARY).with_columns(pl.col("count") * float(self.fade))
+        self.topics, self.factors = previous(tables.FINE_TOPICS), previous(tables.FACTORS)
+        self.people, self.trials = previous(tables.MEASURES), previous(tables.TRIALS)
+        self._topic_words, self._credit = previous(tables.FINE_TOPIC_WORDS), previous(tables.WORD_EVIDENCE)
+
+    def word_counts(self, corpus: Corpus, words: int, topics: int, factors: int) -> tuple[Counts, Counts]:
+        """The counts of both rounds of topic modelling, with empty columns for new topics and factors."""
+        rows = numbers(self._topic_words["word"], corpus.words)
+        stays = (rows >= 0) & (rows < words)
+        fine, coarse = np.zeros((words, topics), np.float32), np.zeros((words, factors), np.float32)
+        counts = to_matrix(self._topic_words["counts"], self.topics.height)
+        beta = to_matrix(self._topic_words["beta"], self.factors.height)
+        fine[rows[stays], : self.topics.height] = counts[stays] * self.fade
+        coarse[rows[stays], : self.factors.height] = beta[stays] * (
+            self.factors["count"].to_numpy() * self.fade
+        )
+        return fine, coarse
+
+    def posts_and_theta(
+        self, topics: int, factors: int
+    ) -> tuple[Float[np.ndarray, " topic"], Float[np.ndarray, "topic factor"]]:
+        more = (0, topics - self.topics.height), (0, factors - self.factors.height)
+        theta = np.pad(to_matrix(self.topics["theta"], self.factors.height), more)
+        return np.pad(self.topics["posts"].to_numpy() * self.fade, more[0]), theta
+
+    def measures(self, corpus: Corpus, topics: int) -> Measures:
+        columns = self.people["fine_topics"].explode().drop_nulls().to_numpy().astype(np.int32)
+        offsets = offsets_of(self.people["fine_topics"].list.len().to_numpy()).astype(np.int32)
+        # Takes stored rows to their users' rows.
+        places = numbers(self.people["user"], corpus.users), np.arange(self.people.height, dtype=np.int32)
+        moves = csr_array(
+            (np.ones(self.people.height, np.float32), places), (corpus.evidence.users, len(places[1]))
+        )
+
+        def faded(name: str) -> csr_array:
+            values = self.people[name].explode().drop_nulls().to_numpy() * self.fade
+            if len(values) == 0:
+                return csr_array((corpus.evidence.users, topics), dtype=np.float32)
+            values[values < FLOOR] = 0
+            return moves @ csr_array((values, columns, offsets), (self.people.height, topics))
+
+        return Measures(*map(faded, Measures._fields))
+
+    def word_credit(self, corpus: Corpus) -> csr_array:
+        """Users by words."""
+        words = numbers(self.vocabulary["word"], corpus.words)[self._credit["word"].to_numpy()]
+        users, credit = (
+            numbers(self._credit["user"], corpus.users),
+            self._credit["credit"].to_numpy() * self.fade,
+        )
+        stays = (words >= 0) & (users >= 0) & (credit > FLOOR**2)
+        shape = corpus.evidence.users, corpus.vocabulary.height
+        return csr_array((credit[stays], (users[stays], words[stays])), shape)

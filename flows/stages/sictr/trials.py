@@ -1,0 +1,111 @@
+"""The unseen-topic test. Its rows both choose SICTR's settings and make its evaluation."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float
+from scipy.sparse import csr_array
+
+from data_contracts.settings.sictr import SictrSettings
+from data_contracts.tables.sictr import TRIALS
+from flows.evaluation.metrics import ndcg_at, precision_at
+from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH, best_setting
+from sictr_core import prediction
+from sictr_core.ctr import Content
+from sictr_core.evidence import Evidence
+from sictr_core.model import Choice, choices, topic_queries
+from sictr_core.topic_models import TopicModel
+from sictr_core.unseen import Contest, Offers, PostIndex
+
+FOLDS = 5
+FEWEST_TOPICS, FEWEST_ACTS = 10, 200
+MOST_POSTS = 300_000
+
+
+class Entrant(NamedTuple):
+    """A form of SICTR to be tried."""
+
+    content: Content
+    settings: SictrSettings
+
+
+def can_try(evidence: Evidence, topics: int) -> bool:
+    return topics >= FEWEST_TOPICS and len(evidence.acts.sources) >= FEWEST_ACTS
+
+
+def run_trials(
+    evidence: Evidence,
+    fine: TopicModel,
+    members: csr_array,
+    rarities: Float[np.ndarray, " word"],
+    entrants: Mapping[str, Entrant],
+    folds: Iterable[int] = range(FOLDS),
+) -> pl.DataFrame:
+    """Hold out each fold of topics with all their posts, and score every method and setting on them."""
+    evidence, members = evidence.latest(MOST_POSTS), members[-MOST_POSTS:]
+    words, queries = topic_queries(fine.counts)
+    index, topics = PostIndex(evidence.texts, words), np.arange(members.shape[1])
+    vectors = prediction.topic_vectors(fine.counts, rarities[: len(fine.counts)])
+    nearness = prediction.nearness(queries, rarities[words], vectors[words])
+    truth = (evidence._replace(weights=np.ones_like(evidence.weights)).received() @ members).tocsc()
+    rows = []
+    for fold in folds:
+        held, known = topics[topics % FOLDS == fold], topics[topics % FOLDS != fold]
+        remaining = evidence.without(members[:, held].sum(axis=1) > 0)
+        contest = Contest(remaining, members[:, known], index, queries[held])
+        if len(contest.users) == 0:
+            continue
+        methods = {
+            name: contest.sictr(content.of(known), rarities[words], settings)
+            for name, (content, settings) in entrants.items()
+        }
+        methods |= contest.rivals(nearness[np.ix_(held, known)])
+        weight = float(len(evidence.acts.sources))
+        for method, setting, place, ndcg, recall in judge(methods, contest.users, truth[:, held]):
+            rows.append((method, setting, int(held[place]), fold, weight, ndcg, recall))
+    return pl.DataFrame(rows, TRIALS.schema, orient="row")
+
+
+def judge(
+    methods: Mapping[str, Offers], users: np.ndarray, engagement: csr_array
+) -> Iterator[tuple[str, str, int, float, float]]:
+    """NDCG and recall for each query that anyone earned engagement on, ranked or not."""
+    ranked, is_unranked = np.log1p(engagement[users].toarray().T), np.ones(engagement.shape[0], bool)
+    is_unranked[users] = False
+    answered, cases = (engagement > 0).sum(axis=0), {}
+    for query in np.flatnonzero(answered):
+        column = engagement[:, [query]].tocoo()
+        cases[int(query)] = np.log1p(np.sort(column.data[is_unranked[column.row]])[-NDCG_DEPTH:])
+    for method, offers in methods.items():
+        for setting, scores in offers:
+            by_query = np.ascontiguousarray(scores.T)
+            for query, missed in cases.items():
+                # Those whom no method could rank raise the ideal, and come after a list's end.
+                last = np.full(NDCG_DEPTH + len(missed), -2.0)
+                last[:NDCG_DEPTH] = -1
+                gains = np.concatenate([ranked[query], np.zeros(NDCG_DEPTH), missed])
+                ndcg = ndcg_at(np.concatenate([by_query[query], last]), gains, NDCG_DEPTH)
+                hits = precision_at(by_query[query], ranked[query] > 0, RECALL_DEPTH) * RECALL_DEPTH
+                yield method, setting, query, ndcg, hits / answered[query]
+
+
+def accumulate(earlier: pl.DataFrame, new: pl.DataFrame, fade: float) -> pl.DataFrame:
+    """Weighted means over the fits so far."""
+    both = earlier.join(
+        new, [*TRIALS.key, "fold"], "full", coalesce=True, maintain_order="left_right"
+    ).fill_null(0)
+    old, recent = pl.col("weight") * fade, pl.col("weight_right")
+    means = (
+        (pl.col(name) * old + pl.col(f"{name}_right") * recent) / (old + recent)
+        for name in ("ndcg", "recall")
+    )
+    return both.select(*TRIALS.key, "fold", *means, weight=old + recent)
+
+
+def best_choice(trials: pl.DataFrame, settings: SictrSettings) -> Choice:
+    candidates = choices(settings)
+    return {str(choice): choice for choice in candidates}.get(
+        best_setting(trials, MODEL) or "", candidates[0]
+    )

@@ -1,0 +1,121 @@
+"""SICTR's two rounds of topic modelling, its candidate settings, and one fit of the factors."""
+
+from itertools import islice, product
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.sparse import csr_array
+
+from data_contracts.settings.sictr import SictrSettings, TopicModelName
+from sictr_core.ctr import Content, Factors, Precisions, em_steps, update_content
+from sictr_core.measures import strongest
+from sictr_core.texts import Texts
+from sictr_core.topic_models import Counts, TopicModel, fit_topics, sample_posts
+
+MOST_TOPICS = 100
+MODEL_WORDS = 15_000
+SECOND_ROUND_BITERMS = 4_000_000
+# V, θ and β are fitted on this many of the strongest users; Eq. 8 then serves everyone.
+FIT_USERS = 4_000
+EM_ROUNDS = 6
+QUERY_WORDS = 20
+
+
+class Choice(NamedTuple):
+    """The settings that validation decides."""
+
+    engagement_weight: float
+    lambda_u: float
+    lambda_v: float
+    word_weight: float
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}={value:g}" for name, value in zip(self._fields, self, strict=True))
+
+
+def choices(settings: SictrSettings) -> list[Choice]:
+    """The candidates that `settings` leave open. The first serves when there is too little to validate on."""
+    if settings.form == "paper":
+        grid = ((1.0, 4.0), (0.01, 1.0), (100.0, 1.0, 0.01), (0.0,))
+    else:
+        grid = ((4.0, 1.0), (1.0, 3.0), (100.0,), (0.7, 0.55, 0.85))  # type: ignore[assignment]
+    fixed = (getattr(settings, name) for name in Choice._fields)
+    axes = (axis if value is None else (value,) for axis, value in zip(grid, fixed, strict=True))
+    return [Choice(*values) for values in product(*axes)]
+
+
+def model_sizes(settings: SictrSettings, word_counts: Float[np.ndarray, " word"]) -> tuple[int, int, int]:
+    """How many words, fine topics and factors a corpus supports. Words come commonest first."""
+    words = max(np.count_nonzero(word_counts >= 2), min(len(word_counts), 1000))
+    topics = settings.topics or int(np.clip(np.sqrt(word_counts.sum()) / 8, 2, MOST_TOPICS))
+    return min(int(words), MODEL_WORDS), topics, settings.factors or max(topics // 4, min(topics, 4))
+
+
+def second_round(
+    name: TopicModelName,
+    texts: Texts,
+    members: csr_array,
+    history: Counts,
+    rng: np.random.Generator,
+) -> tuple[TopicModel, Float[np.ndarray, "topic factor"]]:
+    """The factors' topic model, and the mean P(factor | post) over each fine topic's posts."""
+    model = fit_topics(name, texts, history, rng, SECOND_ROUND_BITERMS)
+    posts = sample_posts(texts.lengths, SECOND_ROUND_BITERMS, rng)
+    return model, _proportions(members[posts].T @ model.shares(texts.take(posts)))
+
+
+def content_of(fine: TopicModel, factors: TopicModel, theta: Float[np.ndarray, "topic factor"]) -> Content:
+    """Eq. 7's documents are the fine topics' word counts; θ and β start from the second round."""
+    return Content(
+        np.ascontiguousarray(fine.counts.T, np.float64),
+        _proportions(theta + 1e-4),
+        _proportions(np.ascontiguousarray(factors.phi.T, np.float64)),
+    )
+
+
+def settle(content: Content) -> Content:
+    """θ and β as the EM leaves them on text alone, which spares trials that step."""
+    for _ in range(EM_ROUNDS):
+        content = update_content(content, content.theta, 1.0)
+    return content
+
+
+def _proportions(weights: Float[np.ndarray, "row column"]) -> Float[np.ndarray, "row column"]:
+    return weights / (weights.sum(axis=1, keepdims=True, dtype=np.float64) + 1e-30)
+
+
+def targets(influence: csr_array, settings: SictrSettings) -> csr_array:
+    """What the factors are fitted to: F itself or, in the paper's form, who is influential."""
+    return (influence > settings.threshold).astype(np.float32) if settings.form == "paper" else influence
+
+
+def precisions(settings: SictrSettings, choice: Choice) -> Precisions:
+    return Precisions(0.01 if settings.form == "paper" else 1.0, choice.lambda_u, choice.lambda_v)
+
+
+def fit_factors(
+    matrix: csr_array, content: Content, precision: Precisions, *, learns_content: bool = True
+) -> Factors:
+    """`EM_ROUNDS` of the EM on the strongest users."""
+    sample = matrix[strongest(matrix)[:FIT_USERS]].astype(np.float64)
+    return next(
+        islice(em_steps(sample, content, precision, learns_content=learns_content), EM_ROUNDS - 1, None)
+    )
+
+
+def topic_queries(
+    counts: Float[np.ndarray, "word topic"],
+) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "topic used"]]:
+    """Each topic as a short text: its commonest words, weighted by their counts."""
+    top, topics = top_words(counts, QUERY_WORDS), np.arange(counts.shape[1])[:, None]
+    words, places = np.unique(top, return_inverse=True)
+    queries = np.zeros((len(top), len(words)), np.float32)
+    queries[topics, places] = counts[top, topics]
+    return words, queries
+
+
+def top_words(counts: Float[np.ndarray, "word topic"], length: int) -> Int[np.ndarray, "topic rank"]:
+    negated = np.ascontiguousarray(-counts.T)
+    top = np.argpartition(negated, length, axis=1)[:, :length] if len(counts) > length else negated.argsort()
+    return np.take_along_axis(top, np.take_along_axis(negated, top, 1).argsort(kind="stable"), 1)

@@ -1,0 +1,29 @@
+"""Parallel work whose result does not depend on the number of threads."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Piece, Result = TypeVar("Piece"), TypeVar("Result")
+
+
+def in_parallel(function: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
+    """`function` of each piece, in order. Callers cut the pieces, so the core count never shapes a sum."""
+    pieces = list(pieces)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if min(cores, len(pieces)) < 2:
+        return [function(piece) for piece in pieces]
+    with ThreadPoolExecutor(min(cores, len(pieces), 8)) as pool:
+        return list(pool.map(function, pieces))
+
+
+def blocks(size: int, length: int) -> list[tuple[int, int]]:
+    return [(first, min(first + length, size)) for first in range(0, size, length)]
+
+
+def serial_blas() -> threadpool_limits:
+    """A context in which matrix products round the same way whatever the core count."""
+    return threadpool_limits(1, "blas")

@@ -1,0 +1,111 @@
+"""SICTR and its simple rivals on texts that were held out. Each method offers scores for every setting."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby, product
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.sparse import csr_array
+
+from data_contracts.settings.sictr import SictrSettings
+from sictr_core import prediction
+from sictr_core.ctr import Content
+from sictr_core.evidence import Evidence, leading_users, post_credit, word_shares
+from sictr_core.least_squares import solve_users
+from sictr_core.measures import Measures, influence_matrix, measure, strongest
+from sictr_core.model import FIT_USERS, choices, fit_factors, precisions, targets
+from sictr_core.prediction import Queries, Scores
+from sictr_core.texts import Texts
+
+Offers = Iterator[tuple[str, Scores]]
+
+# The last leaves F to engagement alone.
+ENGAGEMENT_WEIGHTS = (1.0, 4.0, 1000.0)
+
+
+class PostIndex:
+    """The posts that use each of the queries' words."""
+
+    def __init__(self, texts: Texts, words: Int[np.ndarray, " used"]) -> None:
+        self.words, self.shares = words, word_shares(texts)[:, words]
+        counts = texts.counts()
+        posts = np.bincount(counts.indices, minlength=texts.vocabulary)
+        idf = (np.log((1 + texts.size) / (1 + posts)) + 1).astype(np.float32)
+        counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
+        counts.data /= np.repeat(np.sqrt((counts * counts).sum(axis=1)), np.diff(counts.indptr))
+        self.idf, self.tf_idf = idf[words], counts[:, words]
+
+
+class Contest:
+    """What every method may know: the remaining evidence, the known topics, and the queries' words.
+
+    All of them rank the same `users`, the strongest on that evidence.
+    """
+
+    def __init__(self, evidence: Evidence, members: csr_array, index: PostIndex, queries: Queries) -> None:
+        measures = measure(evidence, members)
+        self.users = strongest(influence_matrix(measures, 4.0))[:FIT_USERS]
+        self.measures = Measures(*(values[self.users] for values in measures))
+        self.written, self.received = evidence.written()[self.users], evidence.received()[self.users]
+        self.index, self.queries = index, queries
+
+    @cached_property
+    def influence(self) -> dict[float, Float[np.ndarray, "user topic"]]:
+        return {weight: influence_matrix(self.measures, weight).toarray() for weight in ENGAGEMENT_WEIGHTS}
+
+    def sictr(
+        self, content: Content, rarities: Float[np.ndarray, " used"], settings: SictrSettings
+    ) -> Offers:
+        used = np.flatnonzero(self.queries.any(axis=0))
+        credit = leading_users(post_credit(self.written, self.received) @ self.index.shares[:, used])
+        words = prediction.word_scores(credit.toarray(), self.queries[:, used], rarities[used])
+        is_modelled = self.index.words < content.beta.shape[1]
+        theta = prediction.fold_in(
+            self.queries[:, is_modelled], content.beta[:, self.index.words[is_modelled]]
+        )
+        for _, (first, *others) in groupby(choices(settings), lambda choice: choice._replace(word_weight=0)):
+            matrix = targets(influence_matrix(self.measures, first.engagement_weight), settings)
+            precision = precisions(settings, first)
+            topics = fit_factors(matrix, content, precision, learns_content=False).topics
+            latent = solve_users(matrix, topics, precision.b, precision.lambda_u) @ theta.T
+            for choice in (first, *others):
+                yield str(choice), prediction.blend(latent, words, choice.word_weight)
+
+    def rivals(self, nearness: Float[np.ndarray, "query topic"]) -> dict[str, Offers]:
+        return {
+            "user's mean": self.users_mean(),
+            "total engagement": self.total_engagement(),
+            "nearest topics": self.nearest_topics(nearness),
+            "TF-IDF search": self.search(),
+        }
+
+    def users_mean(self) -> Offers:
+        for weight, influence in self.influence.items():
+            yield f"engagement_weight={weight:g}", self._for_all(influence.mean(axis=1))
+
+    def total_engagement(self) -> Offers:
+        for name, received in self._engagements():
+            yield f"engagement={name}", self._for_all(received.sum(axis=1))
+
+    def nearest_topics(self, nearness: Float[np.ndarray, "query topic"]) -> Offers:
+        """F averaged over the known topics, weighted by a power of their cosine with the query."""
+        for (weight, influence), power in product(self.influence.items(), (1, 2, 3, 4)):
+            yield f"engagement_weight={weight:g}, power={power}", influence @ (nearness**power).T
+
+    def search(self) -> Offers:
+        """The sum over a user's posts of their TF-IDF match with the query, times their engagement."""
+        matches = self.index.tf_idf @ csr_array(self.queries * self.index.idf).T
+        for power in (1, 2):
+            sharpened = matches.power(power)
+            posted = (self.written @ sharpened).toarray()
+            for name, received in self._engagements():
+                earned = (received @ sharpened).toarray()
+                for credit in (0, 0.3, 1):
+                    yield f"engagement={name}, power={power}, per_post={credit}", earned + credit * posted
+
+    def _engagements(self) -> list[tuple[str, csr_array]]:
+        return [("count", self.received), ("log", self.received.log1p())]
+
+    def _for_all(self, scores: Float[np.ndarray, " user"]) -> Scores:
+        return np.repeat(scores[:, None], len(self.queries), axis=1)
