@@ -6,6 +6,7 @@ from flows.sources.tally import LINE, Tally
 
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"]
 _ROUNDED = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$|^[0-9]{16,}\.0+$"
+_ENOUGH_TO_JUDGE = 3
 _NAME_KEYS = "screen_name|username|acct|handle|tag|text"
 
 
@@ -25,19 +26,25 @@ def ids(frame: pl.DataFrame, column: str, tally: Tally) -> pl.Series:
     """Ids as strings. Those that a spreadsheet or a float has rounded are refused: they name other posts."""
     cells = frame[column]
     values = labels(cells)
-    if cells.dtype.is_integer():
-        return values
-    is_rounded = values.str.contains(_ROUNDED)
-    if cells.dtype.is_float():
+    # Formatted as a number, a rounded id shows 15 digits and then zeros.
+    is_long = values.str.len_bytes() >= 18
+    if (
+        is_long.sum() >= _ENOUGH_TO_JUDGE
+        and values.filter(is_long).head(1000).str.contains("^[0-9]{15}0+$").all()
+    ):
+        is_rounded = is_long
+    elif cells.dtype.is_float():
         is_rounded = cells.fill_nan(None).abs() >= 2 ** (24 if cells.dtype == pl.Float32 else 53)
-    elif not values.str.contains(r"""^[='"]|[.+,]""").any():
+    elif values.str.contains("[=.+,']").any():
+        is_rounded = values.str.contains(_ROUNDED)
+    else:
         return values
     if is_rounded.any():
         row = is_rounded.arg_true()[0]
         raise tally.error(
-            f"column {column!r} holds ids rounded to scientific notation, such as {values[row]} at line "
-            f"{frame[LINE][row]:,}. A spreadsheet or a float column has lost their last digits; "
-            "export the table again with ids as text."
+            f"column {column!r} holds rounded ids, such as {values[row]} at line "
+            f"{frame[LINE][row]:,}. A spreadsheet or a float column has lost their last digits to "
+            "scientific notation; export the table again with ids as text."
         )
     # ="123" and '123 guard an id against spreadsheets; 123.0 has been through a float.
     return values.str.replace(r"""^(?:="(.*)"|'([0-9]+)|(-?[0-9]+)\.0+)$""", "${1}${2}${3}")
@@ -47,7 +54,13 @@ def numbers(cells: pl.Series) -> pl.Series:
     """Measures, in which a lone comma or point marks decimals unless a comma parts three digits."""
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return cells.cast(pl.Float64).fill_nan(None)
-    cell = pl.first().str.replace_all(r"[\s'’]", "").str.replace("−", "-").str.to_lowercase()
+    cell = (
+        pl.first()
+        .str.normalize("NFKC")
+        .str.replace_all(r"[\s'’]", "")
+        .str.replace("−", "-")
+        .str.to_lowercase()
+    )
     plain = (
         pl.when(cell.str.contains(r"^-?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?$"))
         .then(cell.str.replace_all(",", ""))

@@ -8,7 +8,7 @@ import polars as pl
 
 from flows.sources import grids, json_frames, json_lines, sheets
 from flows.sources.sheets import Sheet
-from flows.sources.tally import Tally
+from flows.sources.tally import NoPostsError, Tally
 
 
 def open_sheets(
@@ -17,10 +17,10 @@ def open_sheets(
     """The tables in a file. `score` tells a header from a title."""
     if head.startswith(sheets.PARQUET_MAGIC):
         return [sheets.parquet_sheet(path, tally)]
-    if head.startswith(grids.WORKBOOK_MAGIC):
+    if grids.is_workbook(head):
         return grids.workbook_sheets(path, score, tally)
-    if head.startswith(b"7z\xbc\xaf") or head[257:262] == b"ustar":
-        raise tally.error("this is an archive. Unpack it, and give the folder.")
+    if head.startswith((b"PK\x03\x04", b"7z\xbc\xaf")) or head[257:262] == b"ustar":
+        raise NoPostsError(f"{path} is an archive. If it holds posts, unpack it and give the folder.")
     if not json_lines.is_json(head):
         return [grids.csv_sheet(path, head, encoding, score, tally)]
     records = json_frames.sample(json_lines.record_lines(path, head))

@@ -15,7 +15,6 @@ from flows.sources import streams
 from flows.sources.sheets import Sheet
 from flows.sources.tally import LINE, NoPostsError, Tally
 
-WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # How much a row looks like the header that the caller hopes for.
 Score = Callable[[Sequence[str]], int]
 Rows = Iterator[tuple[int, list[str]]]
@@ -109,6 +108,11 @@ def _csv_rows(lines: Iterable[str], dialect: dict[str, Any], tally: Tally) -> Ro
             done = reader.line_num
 
 
+def is_workbook(head: bytes) -> bool:
+    is_zipped = head.startswith(b"PK\x03\x04") and (b"xl/work" in head or b"opendocument.spreadsheet" in head)
+    return is_zipped or head.startswith(b"\xd0\xcf\x11\xe0")
+
+
 def workbook_sheets(path: Path, score: Score, tally: Tally) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -117,9 +121,7 @@ def workbook_sheets(path: Path, score: Score, tally: Tally) -> list[Sheet]:
             book = CalamineWorkbook.from_filelike(file)
             pages = [book.get_sheet_by_name(name) for name in book.sheet_names]
     except CalamineError as error:
-        raise tally.error(
-            f"not a workbook that can be opened ({error}). Unpack it if it is an archive."
-        ) from None
+        raise tally.error(f"not a workbook that can be opened ({error}).") from None
 
     def sheet(page: Any) -> Sheet:
         return _sheet(

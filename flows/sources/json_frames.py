@@ -28,10 +28,13 @@ _ENCODER = msgspec.json.Encoder()
 
 def sample(lines: Iterable[list[bytes]]) -> list[dict[str, Any]]:
     """The first records that parse, as plain objects."""
-    records = []
+    records, size = [], 0
     for line in islice(chain.from_iterable(lines), _SAMPLE_RECORDS):
         with suppress(ValueError, RecursionError):
             records.append(json.loads(line.decode(errors="replace")))
+            size += len(line)
+        if size > streams.BLOCK_BYTES:
+            break
     return [record for record in records if isinstance(record, dict)]
 
 

@@ -1,6 +1,7 @@
 """Any JSON file as lines, one record each: JSON Lines as it is, arrays and indented documents recut."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from flows.sources import streams
 
 MAX_DEPTH = 1000
 _SAMPLE_LINES = 50
+# A title such as "[Draft] export" is no array. The first line may be a comment, or the tail of a cut one.
+_JSON_START = re.compile(r"""\s*(?:\[\s*(?:[{\[\]]|$)|\{|[^\n]*\n(?:\{\s*"|\[\s*\{\s*"))""")
 
 
 def as_text(head: bytes) -> str:
@@ -16,10 +19,7 @@ def as_text(head: bytes) -> str:
 
 
 def is_json(head: bytes) -> bool:
-    text = as_text(head[: 1 << 16]).lstrip()
-    # A title such as "[Draft] export" is no array. A first line may be the tail of a cut one.
-    is_array = text.startswith("[") and text[1:].lstrip()[:1] in ("{", "[", "]", "")
-    return is_array or text.startswith("{") or text.partition("\n")[2].startswith('{"')
+    return _JSON_START.match(as_text(head[: 1 << 16])) is not None
 
 
 def record_lines(path: Path, head: bytes) -> Iterator[list[bytes]]:
@@ -34,9 +34,11 @@ def record_lines(path: Path, head: bytes) -> Iterator[list[bytes]]:
 
 def _is_line_by_line(text: str) -> bool:
     lines = [line.strip() for line in text.lstrip().split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]]
+    if not lines[0].startswith(("{", "[")):
+        lines = lines[1:] or lines
     if lines[0].startswith("[") or lines[0].endswith(("{", "[")) or "\r{" in lines[0]:
         return False
-    return not lines[0].startswith("{") or any(line[:1] + line[-1:] == "{}" for line in lines if line != "{}")
+    return any(line[:1] + line[-1:] == "{}" for line in lines if line != "{}")
 
 
 def _recut(pieces: Iterator[bytes], path: Path) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """Reading posts from a file or a frame, in whatever format they are."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from flows.sources.formats import (
     stack_exchange,
     table,
     twarc_csv,
+    twarc_v1_csv,
     twitter_v1,
     x_v2,
 )
@@ -26,7 +28,8 @@ from flows.sources.tally import LINE, NoPostsError, Tally
 
 __all__ = ["NoPostsError", "Reading", "read_frame", "read_posts"]
 
-JSON_FORMATS = (
+_TABLE_FORMATS = (twarc_csv, twarc_v1_csv)
+_JSON_FORMATS = (
     twitter_v1.FORMAT,
     x_v2.FORMAT,
     reddit.FORMAT,
@@ -38,6 +41,10 @@ JSON_FORMATS = (
     jetstream.V2,
 )
 _RECORDS_FORMAT = "records"
+# Notes and scripts may spell out a table's header, and must not be taken for the table.
+_NOTES = re.compile(
+    r"(?:readme|license|licence)(?:\.txt)?|.*\.(?:md|rst|toml|ya?ml|py|r|sql|sh|ipynb|pdf|doc)"
+)
 
 
 class Reading:
@@ -91,6 +98,8 @@ def read_frame(frame: Any, settings: InputSettings) -> Reading:
 def _from_file(path: Path, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
     if convokit.is_other_file(path):
         raise NoPostsError(f"{path} holds no posts: those of a ConvoKit corpus are in its utterances.")
+    if _NOTES.fullmatch(path.name.lower()):
+        raise NoPostsError(f"{path} holds no posts: by its name it is a note or a script.")
     head = streams.head(path)
     start = json_lines.as_text(head[: 1 << 16]).lstrip()
     if not start and len(head) <= 1 << 16:
@@ -99,11 +108,11 @@ def _from_file(path: Path, settings: InputSettings, tally: Tally) -> Iterator[pl
         return stack_exchange.read(path, start, tally)
     if json_lines.is_json(head):
         sample = json_frames.sample(json_lines.record_lines(path, head))
-        for json_format in JSON_FORMATS:
+        for json_format in _JSON_FORMATS:
             if any(map(json_format.recognises, sample)):
                 return _from_json(path, head, json_format, (), tally)
         wrapped = json_frames.envelopes(sample)
-        for json_format in JSON_FORMATS:
+        for json_format in _JSON_FORMATS:
             keys = [key for key, items in wrapped.items() if any(map(json_format.recognises, items))]
             if keys and len(table.match(list(sample[0]), settings)) < 4:
                 # A list that is empty on the first pages may fill on later ones.
@@ -138,9 +147,8 @@ def _from_sheets(
             yield from (RECORDS.conform(chunk.drop(LINE)) for chunk in sheet.read(sheet.names, ()))
             continue
         try:
-            yield from (twarc_csv if twarc_csv.recognises(sheet.names) else table).read(
-                sheet, settings, tally
-            )
+            reader = next((kind for kind in _TABLE_FORMATS if kind.recognises(sheet.names)), table)
+            yield from reader.read(sheet, settings, tally)
         except NoPostsError as refusal:
             refusals.append(refusal)
     if refusals and not tally.format:

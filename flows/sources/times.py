@@ -130,7 +130,7 @@ class TimeReader:
 
     def _from_parts(self, text: pl.Series) -> pl.Series:
         """Clock and zone are read by column. Few distinct days are left, and those are read one by one."""
-        text = text.str.to_uppercase()
+        text = text.str.normalize("NFKC").str.to_uppercase()
         parts = text.str.extract_groups(_CLOCK).struct.unnest()
         day_text = (parts["before"] + parts["after"].fill_null("")).fill_null(text).str.strip_chars()
         days = self._days(day_text.unique(maintain_order=True).to_list())
@@ -194,7 +194,7 @@ def _named_day(text: str) -> date | None:
     if len(text) > 40 or ":" in text or not re.search(r"^[0-9]{4}\D|[A-Z]{3}", text):
         return None
     try:
-        days = {parser.parse(text, datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3)}
+        days = {parser.parse(text, default=datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3)}
     except (ValueError, OverflowError, ArithmeticError):
         return None
     return days.pop() if len(days) == 1 else None

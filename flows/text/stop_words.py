@@ -27,6 +27,10 @@ _OTHER_SCRIPTS = (
     "zh",
 )
 _WEB_WORDS = ("amp", "deleted", "http", "https", "lol", "qt", "removed", "rt", "www", "the", "and", "of")
+# Markers that English texts have too, as names or abbreviations. Like two-letter ones, they count half.
+_WEAK = (
+    r"^(?:[a-z]{2}|ali|ben|bio|con|dan|dat|del|den|din|est|lang|las|los|mint|mit|non|pro|sam|ska|sus|van)$"
+)
 
 
 def _read(name: str) -> str:
@@ -41,10 +45,36 @@ def english() -> pl.Series:
 
 @cache
 def markers() -> pl.DataFrame:
-    """Frequent words that give a Latin-script language away: word, language."""
+    """Frequent words that give a Latin-script language away: word, language, weight."""
     lines = [line.split() for line in _read("markers.txt").splitlines()]
     pairs = [(word, language) for language, *words in lines for word in words]
-    return pl.DataFrame(pairs, schema=["word", "language"], orient="row")
+    weight = pl.when(pl.col("word").str.contains(_WEAK)).then(0.5).otherwise(1.0)
+    return pl.DataFrame(pairs, schema=["word", "language"], orient="row").with_columns(weight=weight)
+
+
+@cache
+def _only_english() -> pl.Series:
+    """Stop words that are evidence for English; Spanish has "a", "no" and "me" too."""
+    shared = [
+        "a",
+        "i",
+        "no",
+        "me",
+        "in",
+        "so",
+        "an",
+        "on",
+        "as",
+        "do",
+        "is",
+        "was",
+        "we",
+        "per",
+        "come",
+        "rt",
+        "qt",
+    ]
+    return english().filter(~english().is_in([*shared, *markers()["word"]]))
 
 
 @cache
@@ -73,12 +103,13 @@ def languages(words: pl.Series) -> pl.Series:
     best = (
         pl.LazyFrame({"word": words.filter(has_marker), "row": has_marker.arg_true()})
         .explode("word")
-        .with_columns(english=pl.col("word").is_in(english().implode()).sum().over("row"))
+        .with_columns(english=pl.col("word").is_in(_only_english().implode()).sum().over("row"))
+        .unique(["row", "word"])
         .join(markers().lazy(), on="word")
         .group_by("row", "language")
-        .agg(pl.col("english").first(), votes=pl.len())
-        .filter(pl.col("votes") > pl.col("english"))
-        .sort("row", -pl.col("votes").cast(pl.Int64), "language")
+        .agg(pl.col("english").first(), votes=pl.col("weight").sum())
+        .filter(pl.col("votes") >= 1, pl.col("votes") > pl.col("english"))
+        .sort("row", -pl.col("votes"), "language")
         .unique("row", keep="first", maintain_order=True)
         .collect()
     )

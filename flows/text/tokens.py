@@ -19,7 +19,8 @@ _NOISE = "|".join(
     ]
 )
 _WORD = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*(?:[_\u200c][\p{L}\p{N}][\p{L}\p{M}\p{N}]*)*"
-_NUMBER = r"^\p{N}[\p{N}_]*(?:st|nd|rd|th|am|pm|[a-z])?$"
+# Neither a lone letter, nor a number with at most a short unit such as "3rd" or "5pm". "5g" and "3d" are words.
+_WORDLIKE = r"^(?:\p{Han}|\p{L}.|[2-6][dg]$|.*\p{L}.*\p{L}.*\p{L})"
 _MAX_BYTES = 80
 
 _OTHER_SCRIPT = r"[\p{L}--\p{Latin}]"
@@ -40,8 +41,8 @@ def tokenise(texts: pl.Series, *, stop_words: Sequence[str] = (), phrases: Seque
     language = lists.languages(words)
     protected: list[str] = []
     if phrases:
-        words, protected = _join_phrases(words, _split(_clean(pl.Series(phrases, dtype=pl.String))))
-    unwanted = _clean(pl.Series(stop_words, dtype=pl.String)).str.replace_all(r"['’#]|^\s+|\s+$", "")
+        words, protected = _join_phrases(words, pl.Series(phrases, dtype=pl.String))
+    unwanted = _split(_clean(pl.Series(stop_words, dtype=pl.String))).explode().drop_nulls()
     shared = [lists.of_other_scripts()] if text.str.contains(_OTHER_SCRIPT).any() else []
 
     parts = []
@@ -49,19 +50,26 @@ def tokenise(texts: pl.Series, *, stop_words: Sequence[str] = (), phrases: Seque
     for (name,), part in rows.group_by("language"):
         built_in = pl.concat([lists.of_language(str(name)), *shared])
         dropped = pl.concat([built_in.filter(~built_in.is_in(protected)), unwanted])
-        parts.append(part.with_columns(pl.col("words").list.filter(_is_content(dropped))))
+        parts.append(part.with_columns(pl.col("words").list.filter(_is_content(dropped, protected))))
     return (pl.concat(parts).sort("index") if parts else rows)["words"].alias(texts.name)
 
 
-def _is_content(dropped: pl.Series) -> pl.Expr:
+def _is_content(dropped: pl.Series, protected: list[str]) -> pl.Expr:
     word = pl.element()
-    is_noise = word.str.contains(rf"{_NUMBER}|^[^\p{{Han}}]$") | (word.str.len_bytes() > _MAX_BYTES)
-    return ~(word.is_in(dropped.implode()) | is_noise)
+    is_word = (word.str.len_bytes() <= _MAX_BYTES) & word.str.contains(_WORDLIKE)
+    return ~word.is_in(dropped.implode()) & (is_word | word.is_in(protected) if protected else is_word)
+
+
+def _folded(texts: pl.Series) -> pl.Series:
+    text = texts.cast(pl.String).fill_null("")
+    # NFKC is slow, and leaves ASCII, quotation marks and emoji as they are.
+    rows = text.str.contains(r"[^\x00-\x7f‘’“”–—\x{1F300}-\x{1FAFF}]").arg_true()
+    text = text.scatter(rows, text.gather(rows).str.normalize("NFKC")) if len(rows) else text
+    return text.str.to_lowercase()
 
 
 def _clean(texts: pl.Series) -> pl.Series:
-    text = texts.cast(pl.String).fill_null("").str.normalize("NFKC").str.to_lowercase()
-    text = text.str.replace_all(_NOISE, " ")
+    text = _folded(texts).str.replace_all(_NOISE, " ")
     rows = text.str.contains(_OTHER_SCRIPT).arg_true()
     return text.scatter(rows, _segment(text.gather(rows))) if len(rows) else text
 
@@ -84,12 +92,16 @@ def _split(text: pl.Series) -> pl.Series:
 
 
 def _join_phrases(words: pl.Series, phrases: pl.Series) -> tuple[pl.Series, list[str]]:
-    longest_first = sorted(
-        {tuple(phrase) for phrase in phrases.to_list() if phrase}, key=lambda p: (-len(p), p)
+    """`words` with the phrases joined, and each phrase's token."""
+    parts = _split(_clean(phrases))
+    whole = _split(_folded(phrases)).list.join("_")
+    tokens = whole.zip_with(
+        phrases.str.contains(_OTHER_SCRIPT) & (parts.list.len() > 1), parts.list.join("_")
     )
+    longest_first = sorted(zip(parts.to_list(), tokens, strict=True), key=lambda pair: (-len(pair[0]), pair))
     # Each word has spaces of its own, so that neighbouring phrases both match.
-    joined = {f" {'  '.join(p)} ": f" {'_'.join(p)} " for p in longest_first if len(p) > 1}
+    joined = {f" {'  '.join(part)} ": f" {token} " for part, token in longest_first if len(part) > 1}
     if joined:
         spaced = (" " + words.list.join("  ") + " ").str.replace_many(joined, leftmost=True)
         words = spaced.str.strip_chars(" ").str.split("  ").list.filter(pl.element() != "")
-    return words, [phrase[0] for phrase in longest_first if len(phrase) == 1]
+    return words, tokens.filter(tokens != "").to_list()

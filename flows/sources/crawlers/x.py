@@ -15,7 +15,8 @@ _TOKEN = "X_BEARER_TOKEN"
 _REACH = timedelta(days=7) - timedelta(hours=1)
 _FIELDS = {
     "max_results": 100,
-    "tweet.fields": "author_id,created_at,entities,in_reply_to_user_id,note_tweet,public_metrics,referenced_tweets",
+    "tweet.fields": "author_id,created_at,entities,in_reply_to_user_id,note_tweet,public_metrics,"
+    "referenced_tweets",
     "user.fields": "protected,public_metrics,username",
     "expansions": "author_id,referenced_tweets.id,referenced_tweets.id.author_id",
 }

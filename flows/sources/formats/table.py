@@ -61,7 +61,7 @@ def read(
         found = {**match([*sheet.names, *appeared], settings), **found}
         tally.columns = found
         posts = _with_text_references(_typed(chunk, found, times, tally))
-        yield posts.with_columns(cells.labels(chunk[name]) for name in carry)
+        yield posts.with_columns(cells.ids(chunk, name, tally) for name in carry)
 
 
 def _late_columns(found: Mapping[str, str], settings: InputSettings) -> list[str]:
@@ -128,6 +128,9 @@ def _typed(chunk: pl.DataFrame, found: Mapping[str, str], times: TimeReader, tal
         frame = frame.with_columns(text=markup.titled(pl.col("title"), pl.col("text")))
     if "post_id" not in frame:
         frame = frame.with_columns(post_id=_ids_from_content(frame))
+    if "reply_to" in found and found.get("reply_to_author", "").startswith("in_reply_to"):
+        # A tweet that only starts with a name has the user but no parent, and is no reply.
+        frame = frame.with_columns(pl.when(pl.col("reply_to").is_not_null()).then("reply_to_author"))
     own_id = pl.col("post_id")
     fixes = [pl.col(name).str.strip_prefix("@") for name in ("author", "author_name") if name in frame]
     fixes += [_person(pl.col(name)).alias(name) for name in _TARGETS if name in frame]

@@ -51,10 +51,5 @@ def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.Dat
             text=markup.unescape(pl.col("text").str.replace_all("\\n", "\n", literal=True)),
             url=pl.format("https://x.com/i/status/{}", "post_id"),
         )
-        if "reply_to" in chunk and "reply_to_author" in chunk:
-            # A tweet that only starts with a name has the user but no parent, and is no reply.
-            tweets = tweets.with_columns(
-                reply_to_author=pl.when(pl.col("reply_to").is_not_null()).then("reply_to_author")
-            )
         names = [names_only(tweets, pl.col(field), pl.col(name)) for field, name in targets.items()]
         yield stack(tweets, *names)

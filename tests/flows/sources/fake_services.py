@@ -112,7 +112,7 @@ def tweet_page(posts):
 
 
 class Service:
-    """`faults` maps a request's number to a (status, body, headers) answer, or to a function to call first."""
+    """`faults` maps a request's number to (status, body, headers), or to a function to call first."""
 
     def __init__(self, posts):
         self.posts, self.faults, self.requests = posts, {}, []

@@ -1,0 +1,30 @@
+"""twarc's CSV of v1.1 tweets, where one set of columns serves retweets and quotes."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from data_contracts.settings.sources import InputSettings
+from flows.sources import markup
+from flows.sources.formats import table
+from flows.sources.sheets import Sheet
+from flows.sources.tally import Tally
+
+_KINDS = {"repost_of": "retweet", "quote_of": "quote"}
+_TARGET = ("retweet_or_quote_id", "retweet_or_quote_screen_name")
+
+
+def recognises(names: Sequence[str]) -> bool:
+    return {"tweet_type", *_TARGET} <= set(names)
+
+
+def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+    for chunk in table.read(sheet, settings, tally, carry=["tweet_type", *_TARGET]):
+        tally.format = "twarc v1 csv"
+        for column, kind in _KINDS.items():
+            when = pl.when(pl.col("tweet_type") == kind)
+            chunk = chunk.with_columns(
+                when.then(_TARGET[0]).alias(column),
+                when.then("@" + pl.col(_TARGET[1])).alias(f"{column}_author"),
+            )
+        yield chunk.with_columns(markup.unescape(pl.col("text")))
