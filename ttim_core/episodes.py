@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from ttim_core.frames import ENGAGEMENT, Frame, Inputs
+from ttim_core.frames import Frame, Inputs
 from ttim_core.graph import padded, positions_in
 from ttim_core.objective import Targets
 
@@ -67,10 +67,8 @@ def _sample_window(
         rows = positions_in(frame.keys, keys) if at < len(frames) else np.full(len(keys), -1)
         later = np.zeros(len(keys), np.float32)
         if at + 1 < len(frames):
-            later = frames[at + 1].traces[positions_in(frames[at + 1].keys, keys), ENGAGEMENT, 0]
-        # The forecast is judged on its leaders, who must be chosen by what was known at the time.
-        emphasis = stands_for * padded(frame.prominence)[rows] ** 0.5
-        targets = Targets(stands_for * (rows >= 0), frame.reward[rows], later, emphasis)
+            later = frames[at + 1].gain[positions_in(frames[at + 1].keys, keys)]
+        targets = Targets(stands_for * (rows >= 0), frame.reward[rows], later)
         return frame.inputs(rows), targets, (padded(frame.source, -1)[rows] >= 0).astype(np.float32)
 
     def stack(*steps: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ POOL_GROUPS = 192
 TRAINING_ROWS = 1_000_000
 # Little data gets few steps: one for this many acts.
 ACTS_PER_STEP = 20
-NIGHTS_PER_FIT = 5
+NIGHTS_PER_FIT = 10
 
 Recurrent = Float[np.ndarray, "cell state"]
 

@@ -18,6 +18,8 @@ from ttim_core.reward import measure
 ENGAGEMENT, AUDIENCE, ACTIVITY, ROOT_SHARE = range(4)
 SIGNALS = 4
 RATES = np.array([1.0, 0.4, 0.12, 0.03], np.float32)
+# Counts are averaged on a log scale that starts at this many acts, so regularity outweighs one big day.
+FAINT_ACTS = 0.25
 FORECAST_PARTS = 2 * ROOT_SHARE * len(RATES)
 SCORE_PARTS = len(RATES) + 1
 
@@ -79,7 +81,9 @@ class Frame:
         self.acts = self.topic_sums(reward) + np.float32(CARRIED_ACTS)
         self.share = (reward + CARRIED_ACTS * CARRY_DECAY * self.last_root_share**2) / self.acts[self.topic]
         counts = (measures.engagement, measures.audience, measures.activity)
-        signals = np.column_stack([*(np.log1p(at_cells(values)) for values in counts), np.sqrt(self.share)])
+        levels = [np.log1p(at_cells(values) / FAINT_ACTS) / 2 for values in counts]
+        signals = np.column_stack([*levels, np.sqrt(self.share)])
+        self.gain = np.log1p(at_cells(measures.engagement))
         # Dividing by the weight seen so far keeps a young average as large as an old one.
         self.traces += (signals[:, :, None] - self.traces) * (RATES / (1 - (1 - RATES) ** self.age))
 

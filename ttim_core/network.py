@@ -22,17 +22,25 @@ POOLS = {"max": jnp.max, "mean": jnp.mean, "sum": jnp.sum}
 # Where the gates start. The score: the reward's share, its three averages and its last value.
 SCORE_GATES = np.array([0.8, 0.05, 0.05, 0.02, 0.08], np.float32)
 # The forecast: this topic or all, by engagement, audience or activity, by the rate of the average.
-FORECAST_GATES = np.einsum("i,j,k->ijk", [0.7, 0.3], [0.45, 0.35, 0.2], [0.1, 0.3, 0.3, 0.3]).ravel()
+FORECAST_GATES = np.einsum("i,j,k->ijk", [0.85, 0.15], [0.6, 0.2, 0.2], [0.08, 0.15, 0.37, 0.4]).ravel()
 # No gate moves further than this from where it starts, in natural logarithms.
 GATE_RANGE = 4.0
+# The next interval is mostly noise, which a free LSTM would learn by heart: it moves these gates slowly.
+FORECAST_FREEDOM = 0.15
+# At first, a newcomer's expected gain.
+BACKGROUND = 0.02
 TINY = 1e-12
 
 
 class Outputs(NamedTuple):
-    """Both logits go into a softmax over a topic's users. `strength` is Eq. 9's ‖F‖²."""
+    """`score` and `forecast` are logits of a softmax over a topic's users. `strength` is Eq. 9's ‖F‖².
+
+    `calibrated` has the forecast's order, with a learned floor and slope that the gates need not imitate.
+    """
 
     score: Float[Array, "interval cell"]
     forecast: Float[Array, "interval cell"]
+    calibrated: Float[Array, "interval cell"]
     strength: Float[Array, "interval cell"]
 
 
@@ -54,7 +62,7 @@ class Network(nnx.Module):
         self.attention = InfluenceAttention(features, hidden, settings.layers, rng=rng)
         inputs = features + (hidden if settings.layers else 0) + SCORE_PARTS + FORECAST_PARTS
         self.lstm = MatrixLstm(inputs, hidden, rng=rng)
-        self.pooled_scale = zeros()
+        self.pooled_scale, self.floor, self.slope = zeros(), zeros(), zeros()
         self.score, self.forecast = GatedSum(hidden, SCORE_PARTS), GatedSum(hidden, FORECAST_PARTS)
 
     def __call__(
@@ -81,6 +89,10 @@ class Network(nnx.Module):
             score = pooled * jnp.exp(1 + self.pooled_scale[...])
         else:
             score = 2 * self.score(output, score_parts * SCORE_GATES) + pooled * self.pooled_scale[...]
-        forecast = self.forecast(output, forecast_parts * FORECAST_GATES.astype(np.float32))
-        flat = (score, forecast, jnp.square(propagated).sum(axis=-1))
+        forecast = self.forecast(
+            FORECAST_FREEDOM * output, forecast_parts * FORECAST_GATES.astype(np.float32)
+        )
+        floor = np.log(BACKGROUND) + 4 * self.floor[...]
+        calibrated = jnp.exp(2 * self.slope[...]) * jnp.logaddexp(forecast, floor)
+        flat = (score, forecast, calibrated, jnp.square(propagated).sum(axis=-1))
         return Outputs(*(values.reshape(is_carried.shape) for values in flat)), state

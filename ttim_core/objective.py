@@ -15,13 +15,12 @@ Sampled = Float[Array, "interval group cell"]
 class Targets(NamedTuple):
     """`stands_for` is how many cells a sampled one represents, and is 0 where the cell is absent.
 
-    `later` is the next interval's log(1 + engagement), and `emphasis` the cell's weight in forecasting it.
+    `later` is the next interval's log(1 + engagement), or 0 if there is none.
     """
 
     stands_for: Sampled
     reward: Sampled
     later: Sampled
-    emphasis: Sampled
 
 
 def printed_reach(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Float[np.ndarray, " user"]:
@@ -76,5 +75,9 @@ def printed_loss(
 
 
 def forecast_loss(logits: Sampled, targets: Targets) -> Float[Array, ""]:
-    """Least where the forecast is proportional to the expected log(1 + engagement)."""
-    return _cross_entropy(logits, targets.later, targets.emphasis)
+    """Least where the forecast is proportional to the expected log(1 + engagement).
+
+    A forecast is read from the top, so each cell counts in proportion to its own forecast.
+    """
+    emphasis = jax.lax.stop_gradient(jnp.exp(logits - logits.max(axis=-1, keepdims=True)))
+    return _cross_entropy(logits, targets.later, targets.stands_for * emphasis)

@@ -19,7 +19,7 @@ from ttim_core.objective import forecast_loss, log_utility_loss, printed_loss
 
 WEIGHT_DECAY = 0.05
 # Scores come from a moving average of the weights, which evens out the noise of sampling.
-AVERAGING_RATE = 0.03
+AVERAGING_RATE = 0.01
 
 Flat = Float[Array | np.ndarray, " weight"]
 
@@ -60,7 +60,7 @@ class Model:
             lambda values: jax.lax.collapse(values, 0, 3), (batch.inputs, batch.state)
         )
         outputs, _ = self.network(weights)(inputs, state, jax.lax.collapse(jnp.asarray(batch.is_carried), 1))
-        score, forecast, strength = (values.reshape(batch.is_carried.shape) for values in outputs)
+        score, _, forecast, strength = (values.reshape(batch.is_carried.shape) for values in outputs)
         if self.settings.objective == "paper":
             influence = printed_loss(score, strength, batch.targets, zeta1, zeta2)
         else:

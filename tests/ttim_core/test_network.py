@@ -92,14 +92,12 @@ def test_printed_objective_is_equation_9(graph):
     logits, strength = np.random.default_rng(0).random((2, 2, 1, USERS))
     b, ones = softmax(logits, axis=-1), np.ones_like(logits)
     expected = ((reach + 3 * strength) * b**2).sum() / 2 - 5 * ((b[1] - b[0]) ** 2).sum()
-    assert -printed_loss(logits, strength, Targets(ones, reach * ones, ones, ones), 3, 5) == pytest.approx(
-        expected
-    )
+    assert -printed_loss(logits, strength, Targets(ones, reach * ones, ones), 3, 5) == pytest.approx(expected)
 
 
 def test_log_utility_is_best_at_the_reward_until_smoothness_counts():
     reward = jnp.array([[[1.0, 2, 5]], [[4, 3, 1]]])
-    targets = Targets(jnp.array([[[1.0, 3, 2]]] * 2), reward, reward, reward)
+    targets = Targets(jnp.array([[[1.0, 3, 2]]] * 2), reward, reward)
     slope = jax.jit(jax.grad(log_utility_loss))
     np.testing.assert_allclose(slope(jnp.log(reward), targets, 0.0), 0, atol=1e-6)
     assert slope(jnp.log(reward), targets, 1.0)[1, 0, 0] > 0.01

@@ -7,10 +7,11 @@ from data_contracts.errors import InputError
 from data_contracts.results import Results
 from data_contracts.tables.topics import POST_TOPICS, TOKENS
 from data_contracts.vectors import to_matrix
+from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, resolve_labels
 from flows.evaluation.ttim.contest import Baseline, Contest
-from flows.evaluation.ttim.detection import ALL_TOPICS, RANK_CORRELATION, detection, resolve_labels
+from flows.evaluation.ttim.detection import detection
 from flows.evaluation.ttim.rankings import NDCG, Ranking, ndcg_cases
-from flows.evaluation.ttim.verdicts import MODEL, ONLINE_MODEL, Comparison, Entry
+from flows.evaluation.verdicts import MODEL, ONLINE_MODEL, Comparison, Entry
 from ttim_core.graph import sum_by
 
 SCORE = "score_without_likes"
@@ -81,7 +82,7 @@ def same_interval(contest: Contest, model: str, outcomes: pl.DataFrame) -> Compa
 def detect(contests: dict[str, Contest], labels: pl.DataFrame) -> tuple[list[Comparison], int]:
     """The baselines and the labels' topics are those of the first fit."""
     first = next(iter(contests.values()))
-    groups, unknown = resolve_labels(first, labels)
+    groups, unknown = resolve_labels(first.results, first.source.names, labels)
     methods: list[tuple[str, list[Ranking] | None, str | None]] = []
     for name, contest in contests.items():
         if contest is first or all(group.topic == ALL_TOPICS for group in groups):

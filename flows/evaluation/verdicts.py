@@ -24,7 +24,7 @@ class Entry(NamedTuple):
 
     @property
     def is_model(self) -> bool:
-        return self.method in (MODEL, ONLINE_MODEL)
+        return self.method.startswith((MODEL, "SICTR"))
 
     @property
     def mean(self) -> float:
@@ -43,7 +43,7 @@ class Comparison(NamedTuple):
             for entry in self.entries
         ]
         table = pl.DataFrame(rows, EVALUATION.schema, orient="row").fill_nan(None)
-        unjudged = pl.when(pl.col("value").is_null()).then(pl.lit("no whole interval to judge it on"))
+        unjudged = pl.when(pl.col("value").is_null()).then(pl.lit("too little data to judge it on"))
         return table.with_columns(note=pl.coalesce("note", unjudged))
 
     def sentence(self) -> str:
@@ -53,7 +53,7 @@ class Comparison(NamedTuple):
         model = next((entry for entry in judged if entry.is_model), None)
         rivals = [entry for entry in judged if not entry.is_model]
         if model is None or not rivals:
-            return f"{title}: there is too little data to compare TTIM with its baselines."
+            return f"{title}: there is too little data to compare the model with its baselines."
         rival = max(rivals, key=lambda entry: entry.mean)
         differences = model.cases - rival.cases
         _, low, high = bootstrap_mean(differences)

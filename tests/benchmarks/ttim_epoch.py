@@ -1,0 +1,145 @@
+"""One TTIM training epoch beside the same sizes built from GATv2Conv and torch.nn.LSTM.
+
+Both get the same cells, neighbours, features, loss and batches. PyTorch Geometric gets only the real edges,
+without the padding that TTIM carries. Run: python -m tests.benchmarks.ttim_epoch
+"""
+
+import time
+from importlib.util import find_spec
+
+import jax
+import numpy as np
+
+from data_contracts.settings.ttim import TtimSettings
+from tests.ttim_core.planted import graph_of
+from ttim_core.episodes import sample_episodes
+from ttim_core.fit import BATCH_GROUPS, POOL_GROUPS
+from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Frame, Memory
+from ttim_core.neighbourhood import LINK_FEATURES, node_features
+from ttim_core.training import Model
+from ttim_core.type_weights import PRIOR
+
+SETTINGS, TOP_WORDS, USERS, ACTS, TOPICS = TtimSettings(), 10, 8000, 20_000, 10
+
+
+def make_batches():
+    rng, memory, frames = np.random.default_rng(0), Memory(), []
+    appeal = rng.pareto(1.5, USERS)
+    for _ in range(SETTINGS.window):
+        ends = zip(rng.choice(USERS, ACTS, p=appeal / appeal.sum()), rng.choice(USERS, ACTS), strict=True)
+        acts = [(i, j, "reply", i % TOPICS) for i, j in ends if i != j]
+        frames.append(
+            Frame(graph_of(acts, rng.poisson(0.2, (USERS, TOPICS))), memory, PRIOR, SETTINGS, TOP_WORDS)
+        )
+        memory = frames[-1].memory
+    pool = sample_episodes(
+        frames, [np.zeros((0, 2 * SETTINGS.hidden), np.float32)], SETTINGS.window, POOL_GROUPS, rng
+    )
+    return [pool.select(groups) for groups in np.arange(POOL_GROUPS).reshape(-1, BATCH_GROUPS)]
+
+
+def our_epoch(batches):
+    model = Model(SETTINGS, TOP_WORDS)
+    first = model.new_learner(np.random.default_rng(0))
+
+    def epoch():
+        learner = first
+        for batch in batches:
+            learner, _ = model.train_step(
+                learner, batch, SETTINGS.zeta1, SETTINGS.zeta2, SETTINGS.learning_rate
+            )
+        jax.block_until_ready(learner)
+
+    return epoch
+
+
+def peer_epoch(batches):
+    import torch
+    from torch_geometric.nn import GATv2Conv
+
+    features, hidden = node_features(TOP_WORDS), SETTINGS.hidden
+    attention = GATv2Conv(features, hidden, edge_dim=LINK_FEATURES, add_self_loops=False)
+    lstm = torch.nn.LSTM(features + hidden + SCORE_PARTS + FORECAST_PARTS, hidden)
+    gates = torch.nn.Linear(hidden, SCORE_PARTS + FORECAST_PARTS)
+    optimiser = torch.optim.AdamW(torch.nn.ModuleList([attention, lstm, gates]).parameters(), fused=True)
+
+    def convert(batch):
+        tree = batch.inputs.tree
+        is_tie = tree.is_tie[0].reshape(-1, SETTINGS.neighbours + 1)
+        nodes = tree.leaves.reshape(*is_tie.shape, features)
+        edges = np.stack([np.arange(is_tie.sum()), np.nonzero(is_tie)[0]])
+        links = tree.links[0].reshape(*is_tie.shape, -1)[is_tie]
+        parts = np.concatenate(batch.inputs[1:], axis=-1).reshape(len(nodes), -1)
+        return [
+            torch.tensor(each) for each in (nodes[is_tie], nodes[:, 0], edges, links, parts, *batch.targets)
+        ]
+
+    def log_shares(parts, weights):
+        logits = torch.log(parts.sum(-1) + 1e-12).view_as(weights)
+        return logits - torch.logsumexp(logits + torch.log(weights + 1e-30), -1, keepdim=True)
+
+    def surprise(shares, mass):
+        return -(mass / (mass.sum(-1, keepdim=True) + 1e-12) * shares).sum(-1).mean()
+
+    converted = [convert(batch) for batch in batches]
+
+    def epoch():
+        for others, own, edges, links, parts, stands_for, reward, later in converted:
+            propagated = attention((others, own), edges, links).relu()
+            output, _ = lstm(
+                torch.cat([own, parts, propagated], 1).view(SETTINGS.window, len(own) // SETTINGS.window, -1)
+            )
+            gated = gates(output.flatten(0, 1)).tanh().exp() * parts
+            score, forecast = (
+                log_shares(gated[:, :SCORE_PARTS], stands_for),
+                log_shares(gated[:, SCORE_PARTS:], stands_for),
+            )
+            change = (stands_for[1:] * (score / 2).exp().diff(dim=0).square()).sum(-1).mean()
+            loss = (
+                surprise(score, stands_for * reward)
+                + SETTINGS.zeta2 * change
+                + surprise(forecast, stands_for * later)
+            )
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+
+    return epoch
+
+
+def timed(epoch):
+    started = time.perf_counter()
+    epoch()
+    return time.perf_counter() - started
+
+
+def run(quick):
+    batches = make_batches()
+    common = {
+        "work": "TTIM training epoch",
+        "input": f"{len(batches) * batches[0].is_carried.size:,} cell-intervals",
+    }
+    peer = "PyTorch Geometric GATv2Conv + torch.nn.LSTM"
+    epochs = {"influence": our_epoch(batches)}
+    if find_spec("torch_geometric"):
+        epochs[peer] = peer_epoch(batches)
+    first = {method: timed(epoch) for method, epoch in epochs.items()}
+    seconds = np.median(
+        [[timed(epoch) for epoch in epochs.values()] for _ in range(3 if quick else 15)], axis=0
+    )
+    rows = [
+        common
+        | {
+            "method": method,
+            "seconds": float(each),
+            "note": f"first epoch, with any compiling: {first[method]:.2f} s",
+        }
+        for method, each in zip(epochs, seconds, strict=True)
+    ]
+    if peer not in epochs:
+        rows.append(common | {"method": peer, "seconds": None, "note": "skipped: not installed"})
+    return rows
+
+
+if __name__ == "__main__":
+    print(*run(quick=False), sep="\n")
