@@ -27,9 +27,6 @@ class Content(NamedTuple):
     theta: Float[np.ndarray, "topic factor"]
     beta: Float[np.ndarray, "factor word"]
 
-    def of(self, topics: np.ndarray) -> "Content":
-        return Content(self.words[topics], self.theta[topics], self.beta)
-
 
 class Factors(NamedTuple):
     users: Float[np.ndarray, "user factor"]
@@ -86,18 +83,24 @@ def update_content(content: Content, topics: Float[np.ndarray, "topic factor"], 
     return Content(words, theta, emitted / emitted.sum(axis=1, keepdims=True))
 
 
-def em_steps(
+def alternate(
     influence: csr_array,
-    content: Content,
+    topics: Float[np.ndarray, "topic factor"],
+    theta: Float[np.ndarray, "topic factor"],
     precisions: Precisions,
-    *,
-    learns_content: bool = True,
-) -> Iterator[Factors]:
-    """The factors after each round of Eq. 8 to 11, without end. V starts at θ."""
-    by_topic, topics = influence.tocsc(), content.theta
+) -> Iterator[tuple[Float[np.ndarray, "user factor"], Float[np.ndarray, "topic factor"]]]:
+    """U and V after each round of Eq. 8 and 9 with θ fixed, without end. V starts at `topics`."""
+    by_topic = influence.tocsc()
     while True:
         users = solve_users(influence, topics, precisions.b, precisions.lambda_u)
-        topics = solve_topics(by_topic, users, content.theta, precisions.b, precisions.lambda_v)
-        if learns_content:
-            content = update_content(content, topics, precisions.lambda_v)
+        topics = solve_topics(by_topic, users, theta, precisions.b, precisions.lambda_v)
+        yield users, topics
+
+
+def em_steps(influence: csr_array, content: Content, precisions: Precisions) -> Iterator[Factors]:
+    """The factors after each round of Eq. 8 to 11, without end. V starts at θ."""
+    topics = content.theta
+    while True:
+        users, topics = next(alternate(influence, topics, content.theta, precisions))
+        content = update_content(content, topics, precisions.lambda_v)
         yield Factors(users, topics, content)

@@ -15,7 +15,7 @@ USERS_PER_WORD = 100
 
 
 class Acts(NamedTuple):
-    """Replies, reposts, quotes and mentions, each made by the post `sources` and about the post `subjects`."""
+    """Replies, reposts, quotes and mentions: each is made by one post, and is about one, its subject."""
 
     influencers: Int[np.ndarray, " act"]
     actors: Int[np.ndarray, " act"]

@@ -77,9 +77,8 @@ def centrality(evidence: Evidence, members: csr_array) -> csr_array:
         numbers[ends] = places = np.arange(len(ends), dtype=np.int32)
         nodes = ends[numbers[ends] == places]
         numbers[nodes] = places[: len(nodes)]
-        rank = _earned_rank(
-            *np.split(numbers[ends], 2), evidence.weights[evidence.acts.sources[chosen]], len(nodes)
-        )
+        targets, sources = np.split(numbers[ends], 2)
+        rank = _earned_rank(targets, sources, evidence.weights[evidence.acts.sources[chosen]], len(nodes))
         users.append(nodes[rank > 0])
         ranks.append(rank[rank > 0])
     offsets = np.cumsum([0, *map(len, users)])

@@ -34,22 +34,27 @@ class Choice(NamedTuple):
         return ", ".join(f"{name}={value:g}" for name, value in zip(self._fields, self, strict=True))
 
 
+# For each form, the values to try for each field of `Choice`.
+GRIDS: dict[str, tuple[tuple[float, ...], ...]] = {
+    "extended": ((4.0, 1.0), (1.0, 3.0), (100.0,), (0.7, 0.55, 0.85)),
+    "paper": ((1.0, 4.0), (1.0, 0.01), (100.0, 1.0, 0.01), (0.0,)),
+}
+
+
 def choices(settings: SictrSettings) -> list[Choice]:
     """The candidates that `settings` leave open. The first serves when there is too little to validate on."""
-    if settings.form == "paper":
-        grid = ((1.0, 4.0), (0.01, 1.0), (100.0, 1.0, 0.01), (0.0,))
-    else:
-        grid = ((4.0, 1.0), (1.0, 3.0), (100.0,), (0.7, 0.55, 0.85))  # type: ignore[assignment]
     fixed = (getattr(settings, name) for name in Choice._fields)
-    axes = (axis if value is None else (value,) for axis, value in zip(grid, fixed, strict=True))
+    axes = (
+        axis if value is None else (value,) for axis, value in zip(GRIDS[settings.form], fixed, strict=True)
+    )
     return [Choice(*values) for values in product(*axes)]
 
 
 def model_sizes(settings: SictrSettings, word_counts: Float[np.ndarray, " word"]) -> tuple[int, int, int]:
     """How many words, fine topics and factors a corpus supports. Words come commonest first."""
-    words = max(np.count_nonzero(word_counts >= 2), min(len(word_counts), 1000))
+    words = max(int(np.sum(word_counts >= 2)), min(len(word_counts), 1000))
     topics = settings.topics or int(np.clip(np.sqrt(word_counts.sum()) / 8, 2, MOST_TOPICS))
-    return min(int(words), MODEL_WORDS), topics, settings.factors or max(topics // 4, min(topics, 4))
+    return min(words, MODEL_WORDS), topics, settings.factors or max(topics // 4, min(topics, 4))
 
 
 def second_round(
@@ -91,17 +96,15 @@ def targets(influence: csr_array, settings: SictrSettings) -> csr_array:
 
 
 def precisions(settings: SictrSettings, choice: Choice) -> Precisions:
-    return Precisions(0.01 if settings.form == "paper" else 1.0, choice.lambda_u, choice.lambda_v)
+    return Precisions(
+        settings.b or (0.01 if settings.form == "paper" else 1.0), choice.lambda_u, choice.lambda_v
+    )
 
 
-def fit_factors(
-    matrix: csr_array, content: Content, precision: Precisions, *, learns_content: bool = True
-) -> Factors:
+def fit_factors(matrix: csr_array, content: Content, precision: Precisions) -> Factors:
     """`EM_ROUNDS` of the EM on the strongest users."""
     sample = matrix[strongest(matrix)[:FIT_USERS]].astype(np.float64)
-    return next(
-        islice(em_steps(sample, content, precision, learns_content=learns_content), EM_ROUNDS - 1, None)
-    )
+    return next(islice(em_steps(sample, content, precision), EM_ROUNDS - 1, None))
 
 
 def topic_queries(

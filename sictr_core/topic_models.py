@@ -21,7 +21,7 @@ Batch = TypeVar("Batch")
 WORD_PRIOR = 0.1
 # The budget of a fit, in work and not in seconds, so that it repeats.
 SAMPLE_BITERMS = 24_000_000
-COLD_STEPS = 112
+COLD_STEPS = 192
 WARM_STEPS = 4
 
 
@@ -106,7 +106,7 @@ def fit_topics(
     # History shrinks as the sample does, so that the two keep their proportions.
     earlier = history * coverage
     work = int(biterm_counts(sample.lengths).sum())
-    batches = min(max(work // 500_000, min(work // 60_000, 16), 1), sample.size)
+    batches = min(max(work // 125_000, min(work // 60_000, 32), 1), sample.size)
     steps = WARM_STEPS if history.any(axis=0).all() else COLD_STEPS if not history.any() else 4 * WARM_STEPS
     steps = max(steps, batches)
 
@@ -133,7 +133,9 @@ def fit_topics(
         counts = _stepwise_em(parts, expect_words, start, earlier, steps)
         # WNTM's P(z | w) is the topic mix of the word's pseudo-document.
         found = assign_words(documents, TopicModel(name, counts).phi)[0 if name == "wntm" else 1]
-    return TopicModel(name, history + found / coverage)
+    counts = history + found / coverage
+    # Most counts are next to nothing, and as zeros they take no room in a table.
+    return TopicModel(name, counts * (counts >= WORD_PRIOR / 2))
 
 
 def _seed_topics(sample: Texts, history: Counts, mass: float, rng: np.random.Generator) -> Counts:
@@ -143,7 +145,7 @@ def _seed_topics(sample: Texts, history: Counts, mass: float, rng: np.random.Gen
         np.float32
     )
     longer = np.flatnonzero(sample.lengths >= np.median(sample.lengths))
-    for topic, post in zip(new, np.resize(longer, len(new)), strict=True):
+    for topic, post in zip(new, np.resize(longer, len(new)).tolist(), strict=True):
         words = sample.between(post, post + 1).words
         start[:, topic] = 2 * frequencies * rng.random(sample.vocabulary, np.float32)
         start[words, topic] += 0.1 / len(words)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import groupby, product
+from itertools import groupby, islice, product
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -10,11 +10,10 @@ from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings
 from sictr_core import prediction
-from sictr_core.ctr import Content
+from sictr_core.ctr import Content, alternate
 from sictr_core.evidence import Evidence, leading_users, post_credit, word_shares
-from sictr_core.least_squares import solve_users
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
-from sictr_core.model import FIT_USERS, choices, fit_factors, precisions, targets
+from sictr_core.model import EM_ROUNDS, FIT_USERS, choices, precisions, targets
 from sictr_core.prediction import Queries, Scores
 from sictr_core.texts import Texts
 
@@ -67,8 +66,9 @@ class Contest:
         for _, (first, *others) in groupby(choices(settings), lambda choice: choice._replace(word_weight=0)):
             matrix = targets(influence_matrix(self.measures, first.engagement_weight), settings)
             precision = precisions(settings, first)
-            topics = fit_factors(matrix, content, precision, learns_content=False).topics
-            latent = solve_users(matrix, topics, precision.b, precision.lambda_u) @ theta.T
+            rounds = alternate(matrix, content.theta, content.theta, precision)
+            users, _ = next(islice(rounds, EM_ROUNDS, None))
+            latent = users @ theta.T.astype(np.float32)
             for choice in (first, *others):
                 yield str(choice), prediction.blend(latent, words, choice.word_weight)
 
@@ -78,6 +78,8 @@ class Contest:
             "total engagement": self.total_engagement(),
             "nearest topics": self.nearest_topics(nearness),
             "TF-IDF search": self.search(),
+            # Ties are counted by their expectation, so equal scores are an exact random draw.
+            "random": iter([("", self._for_all(np.zeros(len(self.users))))]),
         }
 
     def users_mean(self) -> Offers:

@@ -26,6 +26,7 @@ class SictrSettings(Section):
     engagement_weight: float | None = Field(
         None, gt=0, description="Engagement's weight in F, where each other measure has 1; unset, validated."
     )
+    b: float | None = Field(None, gt=0, le=1, description="Confidence in a zero of F; unset, the form's own.")
     lambda_u: float | None = Field(None, ge=1e-6, description="λ_u of Eq. 7; unset, validated.")
     lambda_v: float | None = Field(None, ge=1e-6, description="λ_v of Eq. 7; unset, validated.")
     word_weight: float | None = Field(

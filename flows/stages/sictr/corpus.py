@@ -6,12 +6,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.sictr import VOCABULARY
 from data_contracts.tables.topics import TOKENS, WORDS
+from data_contracts.vectors import to_matrix
 from sictr_core.evidence import Acts, Evidence
 from sictr_core.texts import Texts, offsets_of
 
@@ -45,6 +46,17 @@ def fading(start: date, now: date, half_life_days: float) -> float:
 def numbers(names: pl.Series, among: pl.Enum) -> Int[np.ndarray, " name"]:
     """Each name's place, or -1."""
     return names.cast(among, strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def word_matrix(
+    table: pl.DataFrame, column: str, corpus: Corpus, shape: tuple[int, int]
+) -> Float[np.ndarray, "word topic"]:
+    """A stored column of vectors, with its rows moved to the corpus's words and padded with zeros."""
+    matrix, rows = np.zeros(shape, np.float32), numbers(table["word"], corpus.words)
+    if table.height:
+        stored, stays = to_matrix(table[column], len(table[column][0])), (rows >= 0) & (rows < len(matrix))
+        matrix[rows[stays], : stored.shape[1]] = stored[stays]
+    return matrix
 
 
 def read_corpus(
@@ -111,7 +123,7 @@ def _numbered(
 def _numbered_acts(
     acts: pl.LazyFrame, ids: pl.Series, users: pl.Enum, has_words: Bool[np.ndarray, " post"]
 ) -> Acts:
-    """An act is about the post that it answers or, if that is wordless or out of sight, about its own post."""
+    """An act is about the post that it answers, or its own post if that one is wordless or unseen."""
     # Joining on 64-bit hashes takes a third of the memory of joining on the ids.
     posts = pl.LazyFrame({"id": ids}).with_row_index("row").with_columns(pl.col("row").cast(pl.Int32))
     found = (

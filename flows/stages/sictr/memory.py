@@ -10,7 +10,7 @@ from data_contracts.table import Table
 from data_contracts.tables import sictr as tables
 from data_contracts.vectors import to_matrix
 from flows.engine.step import Work
-from flows.stages.sictr.corpus import FLOOR, Corpus, fading, numbers
+from flows.stages.sictr.corpus import FLOOR, Corpus, fading, numbers, word_matrix
 from sictr_core.measures import Measures
 from sictr_core.texts import offsets_of
 from sictr_core.topic_models import Counts
@@ -33,16 +33,11 @@ class Memory:
 
     def word_counts(self, corpus: Corpus, words: int, topics: int, factors: int) -> tuple[Counts, Counts]:
         """The counts of both rounds of topic modelling, with empty columns for new topics and factors."""
-        rows = numbers(self._topic_words["word"], corpus.words)
-        stays = (rows >= 0) & (rows < words)
-        fine, coarse = np.zeros((words, topics), np.float32), np.zeros((words, factors), np.float32)
-        counts = to_matrix(self._topic_words["counts"], self.topics.height)
-        beta = to_matrix(self._topic_words["beta"], self.factors.height)
-        fine[rows[stays], : self.topics.height] = counts[stays] * self.fade
-        coarse[rows[stays], : self.factors.height] = beta[stays] * (
-            self.factors["count"].to_numpy() * self.fade
+        sizes = np.pad(self.factors["count"].to_numpy(), (0, factors - self.factors.height))
+        return (
+            word_matrix(self._topic_words, "counts", corpus, (words, topics)) * self.fade,
+            word_matrix(self._topic_words, "beta", corpus, (words, factors)) * (sizes * self.fade),
         )
-        return fine, coarse
 
     def posts_and_theta(
         self, topics: int, factors: int

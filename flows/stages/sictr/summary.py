@@ -1,13 +1,13 @@
-"""From trials to evaluation rows. No method is scored on a topic that helped to choose its setting."""
+"""From trials to comparisons. No method is scored on a topic that helped to choose its setting."""
 
 import numpy as np
 import polars as pl
 
-from data_contracts.tables.evaluation import EVALUATION
-from flows.evaluation.metrics import bootstrap_mean
+from flows.evaluation.verdicts import Comparison, Entry
 
 MODEL = "SICTR"
 TEST = "unseen topics"
+TOO_LITTLE = "too few posts or interactions to hold topics out"
 NDCG_DEPTH, RECALL_DEPTH = 20, 50
 METRICS = {"ndcg": f"NDCG@{NDCG_DEPTH}", "recall": f"recall@{RECALL_DEPTH}"}
 
@@ -29,25 +29,14 @@ def cross_validated(trials: pl.DataFrame, method: str) -> pl.DataFrame:
     ).sort("fine_topic")
 
 
-def summarise(trials: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Each method's mean over topics, and the model's lead over each other method, topic by topic."""
+def comparisons(trials: pl.DataFrame) -> list[Comparison]:
+    """One for each metric, with a case for each fine topic."""
     if trials.is_empty():
-        note = "Too few posts or interactions to hold topics out."
-        return evaluation_rows([(TEST, METRICS["ndcg"], MODEL, True, None, None, None, note)])
+        return [Comparison(TEST, METRICS["ndcg"], [Entry(MODEL, note=TOO_LITTLE)])]
     tested = {
         method: cross_validated(trials, method) for method in trials["method"].unique(maintain_order=True)
     }
-    rows: list[tuple] = [
-        (TEST, metric, method, method == MODEL, *bootstrap_mean(own[column].to_numpy(), seed), None)
+    return [
+        Comparison(TEST, metric, [Entry(method, rows[column].to_numpy()) for method, rows in tested.items()])
         for column, metric in METRICS.items()
-        for method, own in tested.items()
     ]
-    model = tested.pop(MODEL)["ndcg"]
-    for method, own in tested.items():
-        lead = bootstrap_mean((model - own["ndcg"]).to_numpy(), seed)
-        rows.append((TEST, f"{MODEL}'s lead in {METRICS['ndcg']}", method, False, *lead, None))
-    return evaluation_rows(rows)
-
-
-def evaluation_rows(rows: list[tuple]) -> pl.DataFrame:
-    return pl.DataFrame(rows, EVALUATION.schema, orient="row")

@@ -58,7 +58,7 @@ def run_trials(
         if len(contest.users) == 0:
             continue
         methods = {
-            name: contest.sictr(content.of(known), rarities[words], settings)
+            name: contest.sictr(content._replace(theta=content.theta[known]), rarities[words], settings)
             for name, (content, settings) in entrants.items()
         }
         methods |= contest.rivals(nearness[np.ix_(held, known)])
@@ -75,9 +75,9 @@ def judge(
     ranked, is_unranked = np.log1p(engagement[users].toarray().T), np.ones(engagement.shape[0], bool)
     is_unranked[users] = False
     answered, cases = (engagement > 0).sum(axis=0), {}
-    for query in np.flatnonzero(answered):
+    for query in np.flatnonzero(answered).tolist():
         column = engagement[:, [query]].tocoo()
-        cases[int(query)] = np.log1p(np.sort(column.data[is_unranked[column.row]])[-NDCG_DEPTH:])
+        cases[query] = np.log1p(np.sort(column.data[is_unranked[column.row]])[-NDCG_DEPTH:])
     for method, offers in methods.items():
         for setting, scores in offers:
             by_query = np.ascontiguousarray(scores.T)

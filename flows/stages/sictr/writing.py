@@ -29,8 +29,7 @@ def write_topics(
     words, (_, theta, beta) = vocabulary["word"].head(len(fine.counts)), fitted.content
     shares = posts @ theta
     sizes = shares / (shares.sum() + 1e-30) * coarse.counts.sum(dtype=np.float64)
-    # Most entries are next to nothing, and as zeros they take no room.
-    counts, beta = fine.counts * (fine.counts >= FLOOR), (beta * (beta * sizes[:, None] >= FLOOR)).T
+    counts, beta = fine.counts, (beta * (beta * sizes[:, None] >= FLOOR)).T
     work.write(tables.VOCABULARY, vocabulary)
     work.write(
         tables.FINE_TOPIC_WORDS,

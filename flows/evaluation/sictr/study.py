@@ -1,0 +1,69 @@
+"""A store's posts under one set of fine topics, without follower counts."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy.sparse import csr_array
+
+from data_contracts.results import Results
+from data_contracts.settings import Settings
+from data_contracts.settings.sictr import TopicModelName
+from data_contracts.tables.sictr import FINE_TOPIC_WORDS
+from flows.stages.sictr.corpus import Corpus, read_corpus, word_matrix
+from sictr_core import model, prediction
+from sictr_core.ctr import Content
+from sictr_core.measures import Measures, measure
+from sictr_core.topic_models import TopicModel, fit_topics
+
+PAPER_FORM = "SICTR, paper's form"
+
+
+class Study:
+    def __init__(self, corpus: Corpus, fine: TopicModel, factors: int, settings: Settings) -> None:
+        self.corpus, self.fine, self.factors, self.settings = corpus, fine, factors, settings
+        self.evidence, self.topics = corpus.evidence, fine.counts.shape[1]
+        self._contents: dict[TopicModelName, Content] = {}
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        """With the published fine topics."""
+        settings, notes = results.settings, results.notes("sictr")
+        corpus = read_corpus(results, results.intervals, settings.sictr.half_life_days)
+        table = results.read(FINE_TOPIC_WORDS)
+        shape = min(table.height, corpus.vocabulary.height), notes["fine_topics"]
+        fine = TopicModel(settings.sictr.first_round, word_matrix(table, "counts", corpus, shape))
+        return cls(corpus, fine, notes["factors"], settings)
+
+    def refitted(self, name: TopicModelName, topics: int) -> "Study":
+        """With another first round, and the paper's K of a quarter of the topics."""
+        fine = fit_topics(name, self.evidence.texts, self._blank(topics), self.rng())
+        return Study(self.corpus, fine, max(topics // 4, 1), self.settings)
+
+    @cached_property
+    def members(self) -> csr_array:
+        return self.fine.members(self.evidence.texts, self.settings.sictr.membership)
+
+    @cached_property
+    def measures(self) -> Measures:
+        return measure(self.evidence, self.members)
+
+    @cached_property
+    def rarities(self) -> Float[np.ndarray, " word"]:
+        return prediction.rarity(self.corpus.vocabulary["count"].to_numpy())
+
+    def content(self, name: TopicModelName) -> Content:
+        """θ and β with `name` as the second round."""
+        if name not in self._contents:
+            fitted = model.second_round(
+                name, self.evidence.texts, self.members, self._blank(self.factors), self.rng()
+            )
+            self._contents[name] = model.settle(model.content_of(self.fine, *fitted))
+        return self._contents[name]
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.settings.seed)
+
+    def _blank(self, topics: int) -> Float[np.ndarray, "word topic"]:
+        return np.zeros((len(self.fine.counts), topics), np.float32)

@@ -1,0 +1,40 @@
+"""The unseen-topic test with the paper's baselines added to those of the stage."""
+
+import polars as pl
+
+from data_contracts.results import Results
+from data_contracts.settings.sictr import SictrSettings, TopicModelName
+from data_contracts.tables.sictr import TRIALS
+from flows.evaluation.sictr.study import PAPER_FORM, Study
+from flows.evaluation.verdicts import Comparison, Entry
+from flows.stages.sictr import trials
+from flows.stages.sictr.summary import MODEL, comparisons
+
+# So large that V stays at θ.
+CONTENT_ONLY = 1e9
+
+
+def unseen_topics(study: Study, results: Results) -> list[Comparison]:
+    if not trials.can_try(study.evidence, study.topics):
+        return comparisons(TRIALS.empty())
+    settings = study.settings.sictr
+
+    def in_paper_form(second_round: TopicModelName, lambda_v: float | None = None) -> trials.Entrant:
+        paper = SictrSettings(form="paper", threshold=settings.threshold, lambda_v=lambda_v)
+        return trials.Entrant(study.content(second_round), paper)
+
+    entrants = {
+        MODEL: trials.Entrant(study.content(settings.second_round), settings),
+        PAPER_FORM: in_paper_form("btm"),
+        "WNTM-CTR": in_paper_form("wntm"),
+        "LDA-CTR": in_paper_form("lda"),
+        "content-based": in_paper_form("lda", CONTENT_ONLY),
+    }
+    # A standard fit ran these very folds, and its figures are the ones that the user has already seen.
+    stored = results.read(TRIALS) if len(results.state.blocks) == 1 else TRIALS.empty()
+    if stored.height:
+        del entrants[MODEL]
+    tried = trials.run_trials(study.evidence, study.fine, study.members, study.rarities, entrants)
+    tried = pl.concat([stored, tried.join(stored, "method", "anti", maintain_order="left")])
+    plain = Entry("CF", note="it cannot score a topic that has no entries")
+    return [found._replace(entries=[*found.entries, plain]) for found in comparisons(tried)]
