@@ -25,7 +25,8 @@ def find_files(inputs: Sequence[str], *, missing_ok: bool = False) -> list[Path]
         elif path.is_dir():
             files = list(_walk(path, set()))
         else:
-            matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 - an absolute pattern
+            found_here = glob.glob(os.path.expanduser(name), recursive=True)  # noqa: PTH111, PTH207
+            matches = [Path(os.path.abspath(match)) for match in found_here]  # noqa: PTH100
             outside = [match for match in matches if not any(map(_is_store, match.parents))]
             files = [file for match in outside for file in _walk(match, set())]
         if not files and not missing_ok:

@@ -2,15 +2,14 @@
 
 import csv
 import io
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from data_contracts.errors import InputError
 from flows.sources import streams
 from flows.sources.sheets import Sheet
 from flows.sources.tally import LINE, NoPostsError, Tally
@@ -23,21 +22,10 @@ _HEADER_ROWS = 30
 _MAX_CELL_CHARACTERS = 1 << 20
 _BATCH_ROWS = 2000
 _ENCODINGS = (
-    *(
-        "utf-8",
-        "utf-8-sig",
-        "utf-16",
-        "utf-16-le",
-        "utf-16-be",
-        "utf-32",
-        "cp932",
-        "cp949",
-        "gb18030",
-        "big5",
-    ),
-    *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp932", "cp949", "gb18030"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256"),
 )
-_QUOTINGS: tuple[dict[str, Any], ...] = ({}, {"escapechar": "\\"}, {"quoting": csv.QUOTE_NONE})
+_TRIAL_ROWS = 500
 
 
 def csv_sheet(path: Path, head: bytes, encoding: str | None, score: Score, tally: Tally) -> Sheet:
@@ -45,22 +33,7 @@ def csv_sheet(path: Path, head: bytes, encoding: str | None, score: Score, tally
     if encoding is None:
         raise NoPostsError(f"{path} holds no posts: it is not text, Parquet or a workbook.")
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
-    sample = head[: 1 << 18].decode(encoding, errors="replace").removeprefix("\ufeff")
-
-    def fit(dialect: dict[str, Any]) -> tuple[int, int, int]:
-        faults = Tally("")
-        with suppress(InputError):  # a wrong dialect may make every line a fault
-            rows = list(islice(_csv_rows(io.StringIO(sample, newline=""), dialect, faults), 500))
-            header = _header(rows[:_HEADER_ROWS], score)[1]
-            misfits = len(faults.bad) + sum(len(row) != len(header) for _, row in rows)
-            # The sample's own cut is no evidence against the usual quoting.
-            is_usual = dialect.keys() == {"delimiter", "skipinitialspace"}
-            return score(header), len(header), -misfits + (is_usual and len(head) > 1 << 18)
-        return 0, 0, 0
-
-    dialects = [{"delimiter": mark, "skipinitialspace": True} for mark in ",;\t|"]
-    usual = max(dialects, key=fit)
-    dialect = max(({**usual, **quoting} for quoting in _QUOTINGS), key=fit)
+    dialect = _dialect(head.decode(encoding, errors="replace").removeprefix("\ufeff"), score)
 
     def rows(faults: Tally) -> Rows:
         try:
@@ -71,13 +44,44 @@ def csv_sheet(path: Path, head: bytes, encoding: str | None, score: Score, tally
     return _sheet("csv", rows, score, tally)
 
 
+def _dialect(sample: str, score: Score) -> dict[str, Any]:
+    """The delimiter that gives the best header; unusual quoting only if it alone leaves no fault."""
+    lines = io.StringIO(sample, newline="").readlines()
+
+    def rows(dialect: dict[str, Any], faults: Tally, count: int) -> list[tuple[int, list[str]]]:
+        faults.seen = sys.maxsize  # a trial never gives up
+        return list(islice(_csv_rows(lines, dialect, faults), count))
+
+    def header_fit(dialect: dict[str, Any]) -> tuple[int, int]:
+        header = _header(rows(dialect, Tally(""), _HEADER_ROWS), score)[1]
+        return score(header), len(header)
+
+    usual = max(({"delimiter": mark, "skipinitialspace": True} for mark in ",;\t|"), key=header_fit)
+    width = header_fit(usual)[1]
+
+    def is_faultless(dialect: dict[str, Any]) -> bool:
+        faults = Tally("")
+        return all(len(row) <= width for _, row in rows(dialect, faults, _TRIAL_ROWS)) and not faults.bad
+
+    others = [{**usual, "escapechar": "\\"}] if '\\"' in sample else []
+    others += [{**usual, "quoting": csv.QUOTE_NONE}] if usual["delimiter"] == "\t" else []
+    return next(filter(is_faultless, [usual, *others]), usual) if others else usual
+
+
 def _encoding(path: Path, head: bytes) -> str | None:
     import chardet
 
-    # Only bytes beyond ASCII tell encodings apart, and they may come late.
-    telling = next((b for b in streams.whole_lines(streams.blocks(path), str(path)) if not b.isascii()), head)
-    sample = head if not head.isascii() else telling
-    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
+    # Only lines beyond ASCII tell code pages apart, and they may come late.
+    blocks = streams.whole_lines(streams.blocks(path), str(path))
+    lines = (
+        line
+        for block in blocks
+        if not block.isascii()
+        for line in block.splitlines(True)
+        if not line.isascii()
+    )
+    sample = head if b"\0" in head[:_TRIAL_ROWS] else b"".join(islice(lines, _TRIAL_ROWS))
+    found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     return found and found.lower()
 
 
@@ -119,7 +123,7 @@ def workbook_sheets(path: Path, score: Score, tally: Tally) -> list[Sheet]:
     try:
         with streams.seekable(path) as file:
             book = CalamineWorkbook.from_filelike(file)
-            pages = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            pages = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except CalamineError as error:
         raise tally.error(f"not a workbook that can be opened ({error}).") from None
 

@@ -1,11 +1,12 @@
 """JSON records to frames.
 
-msgspec checks each line and drops the fields that nobody asked for without building them. Polars then
-parses what is left, which is often a tenth of the bytes.
+msgspec checks each line and drops the fields that nobody asked for without building them. What is left,
+often a tenth of the bytes, is then parsed into columns.
 """
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
@@ -23,6 +24,7 @@ Shape = Mapping[str, Any]
 VERBATIM = object()
 
 _SAMPLE_RECORDS = 300
+_BATCH_BYTES = 1 << 20
 _ENCODER = msgspec.json.Encoder()
 
 
@@ -33,7 +35,7 @@ def sample(lines: Iterable[list[bytes]]) -> list[dict[str, Any]]:
         with suppress(ValueError, RecursionError):
             records.append(json.loads(line.decode(errors="replace")))
             size += len(line)
-        if size > streams.BLOCK_BYTES:
+        if size > streams.HEAD_BYTES:
             break
     return [record for record in records if isinstance(record, dict)]
 
@@ -49,46 +51,63 @@ def envelopes(records: Sequence[dict[str, Any]]) -> dict[str, list[dict[str, Any
 
 
 def frames(
-    lines: Iterable[list[bytes]],
-    shape: Shape,
-    tally: Tally,
-    *,
-    inside: Sequence[str] = (),
-    unwanted: Mapping[bytes, str] | None = None,
+    lines: Iterable[list[bytes]], shape: Shape, tally: Tally, *, inside: Sequence[str] = (), mark: bytes = b""
 ) -> Iterator[pl.DataFrame]:
     """Chunks with `shape`'s columns and `LINE`.
 
-    With `inside`, the rows are the items of those lists. `unwanted` names the reason to skip, unparsed,
-    a line that holds some bytes.
+    With `inside`, the rows are the items of those lists. A whole line that lacks `mark` is no post.
     """
-    row_type = _struct(shape)
-    line_type = _struct({key: [shape] for key in inside}) if inside else row_type
+    schema = pl.Schema({name: _dtype(part) for name, part in shape.items()})
+    is_nested = _depth(shape) > 2
+    batches: list[tuple[bytes, list[int], Future[pl.DataFrame | None]]] = []
+
+    def take() -> pl.DataFrame:
+        parts = [
+            _parse_with_care(slim, numbers, schema, tally) if (part := job.result()) is None else part
+            for slim, numbers, job in batches
+        ]
+        batches.clear()
+        return pl.concat(parts).rechunk()
+
+    # The parsers free the interpreter, so one batch is parsed while the next is pruned.
+    with ThreadPoolExecutor(1) as worker:
+        for slim, numbers in _pruned(lines, shape, tally, inside, mark):
+            batches.append((slim, numbers, worker.submit(_parse, slim, numbers, schema, is_nested)))
+            rows, size = sum(len(batch[1]) for batch in batches), sum(len(batch[0]) for batch in batches)
+            if rows >= streams.CHUNK_ROWS or size >= streams.CHUNK_BYTES:
+                yield take()
+        if batches:
+            yield take()
+
+
+def _pruned(
+    lines: Iterable[list[bytes]], shape: Shape, tally: Tally, inside: Sequence[str], mark: bytes
+) -> Iterator[tuple[bytes, list[int]]]:
+    """Batches of JSON Lines that hold only `shape`'s fields, with the line that each came from."""
+    line_type = _struct({key: [shape] for key in inside} or shape)
     decode = msgspec.json.Decoder(line_type, float_hook=str).decode
-    schema = {name: _dtype(part) for name, part in shape.items()}
-    slim: list[bytes] = []
+    slim, count = bytearray(), 0
     numbers: list[int] = []
-    count = 0
     for block in lines:
         numbered: Iterable[tuple[int, bytes]] = enumerate(block, count + 1)
         count += len(block)
         tally.seen += len(block)
-        for mark, reason in (unwanted or {}).items():
-            before = list(numbered)
-            numbered = [pair for pair in before if mark not in pair[1]]
-            tally.skip(reason, len(before) - len(numbered))
+        if mark:
+            numbered = [pair for pair in numbered if mark in pair[1] or not pair[1].endswith(b"}}\n")]
+            tally.skip("not a post", len(block) - len(numbered))
         rows, row_numbers = _decode(numbered, decode, tally)
         if inside:
             items = [_items(row) for row in rows]
             tally.seen += sum(map(len, items)) - len(rows)
             row_numbers = [number for number, part in zip(row_numbers, items, strict=True) for _ in part]
             rows = list(chain.from_iterable(items))
-        slim.append(_ENCODER.encode_lines(rows))
+        slim += _ENCODER.encode_lines(rows)
         numbers += row_numbers
-        if len(numbers) >= streams.CHUNK_ROWS or sum(map(len, slim)) >= streams.CHUNK_BYTES:
-            yield _parse(b"".join(slim), numbers, schema, tally)
-            slim, numbers = [], []
+        if len(slim) >= _BATCH_BYTES:
+            yield bytes(slim), numbers
+            slim, numbers = bytearray(), []
     if numbers:
-        yield _parse(b"".join(slim), numbers, schema, tally)
+        yield bytes(slim), numbers
 
 
 def _decode(numbered: Iterable[tuple[int, bytes]], decode: Any, tally: Tally) -> tuple[list[Any], list[int]]:
@@ -125,9 +144,38 @@ def _items(envelope: msgspec.Struct) -> list[Any]:
     ]
 
 
-def _parse(slim: bytes, numbers: list[int], schema: dict[str, Any], tally: Tally) -> pl.DataFrame:
+def _parse(slim: bytes, numbers: list[int], schema: pl.Schema, is_nested: bool) -> pl.DataFrame | None:
+    """None if anything is amiss. Polars is the faster on flat records, and Arrow by far on nested ones."""
     try:
-        # `ignore_errors` turns a value of another type into null.
+        frame = _parse_nested(slim, schema) if is_nested else pl.read_ndjson(slim, schema=schema)
+    except (ValueError, pl.exceptions.PolarsError):
+        return None
+    return frame.with_columns(pl.Series(LINE, numbers, pl.Int64))
+
+
+def _parse_nested(slim: bytes, schema: pl.Schema) -> pl.DataFrame:
+    import pyarrow as pa
+    from pyarrow import json as arrow_json
+
+    def arrow(dtype: Any) -> Any:
+        if isinstance(dtype, pl.Struct):
+            return pa.struct([(field.name, arrow(field.dtype)) for field in dtype.fields])
+        if isinstance(dtype, pl.List):
+            return pa.list_(arrow(dtype.inner))
+        return {pl.String: pa.string(), pl.Int64: pa.int64(), pl.Boolean: pa.bool_()}[dtype.base_type()]
+
+    slim.decode()  # Arrow does not check UTF-8
+    table = arrow_json.read_json(
+        pa.BufferReader(slim),
+        arrow_json.ReadOptions(use_threads=False, block_size=len(slim) + 1),
+        arrow_json.ParseOptions(pa.schema(arrow(pl.Struct(schema))), unexpected_field_behavior="ignore"),
+    )
+    return pl.DataFrame(table)
+
+
+def _parse_with_care(slim: bytes, numbers: list[int], schema: pl.Schema, tally: Tally) -> pl.DataFrame:
+    """A value of another type becomes null, and a line that cannot be parsed is found by halving."""
+    try:
         frame = pl.read_ndjson(slim, schema=schema, ignore_errors=True)
     except pl.exceptions.PolarsError:
         if len(numbers) == 1:
@@ -135,8 +183,8 @@ def _parse(slim: bytes, numbers: list[int], schema: dict[str, Any], tally: Tally
             return pl.DataFrame(schema={**schema, LINE: pl.Int64})
         half = len(numbers) // 2
         rest = slim.split(b"\n", half)[-1]
-        first = _parse(slim[: -len(rest)], numbers[:half], schema, tally)
-        return pl.concat([first, _parse(rest, numbers[half:], schema, tally)])
+        first = _parse_with_care(slim[: -len(rest)], numbers[:half], schema, tally)
+        return pl.concat([first, _parse_with_care(rest, numbers[half:], schema, tally)])
     return frame.with_columns(pl.Series(LINE, numbers, pl.Int64))
 
 
@@ -166,6 +214,12 @@ def _python_type(part: Any) -> Any:
         item = _struct(part[0])
         return list[item | None] | item | None  # type: ignore[valid-type]
     return Any if part is VERBATIM else msgspec.Raw
+
+
+def _depth(part: Any) -> int:
+    if isinstance(part, Mapping):
+        return 1 + max(map(_depth, part.values()), default=0)
+    return _depth(part[0]) if isinstance(part, list | tuple) else 0
 
 
 def _dtype(part: Any) -> Any:

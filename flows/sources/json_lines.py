@@ -1,5 +1,6 @@
 """Any JSON file as lines, one record each: JSON Lines as it is, arrays and indented documents recut."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -28,8 +29,7 @@ def record_lines(path: Path, head: bytes) -> Iterator[list[bytes]]:
     if not _is_line_by_line(as_text(head)):
         pieces = _recut(pieces, path)
     for block in streams.whole_lines(pieces, str(path)):
-        lines = block.split(b"\n")
-        yield lines if lines[-1] else lines[:-1]
+        yield io.BytesIO(block).readlines()
 
 
 def _is_line_by_line(text: str) -> bool:

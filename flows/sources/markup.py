@@ -11,13 +11,14 @@ _QUOTE = rf"(?:^|\s)QT @({_HANDLE})"
 _QUOTED_ID = r"/status/([0-9]+)\S*\s+(?:https?://\S+\s+)*QT @"
 _MENTION = rf"(?:^|[^A-Za-z0-9_/@=])@{_HANDLE}"
 _REDDIT_MENTION = r"(?:^|[\s(\[])/?u/[A-Za-z0-9_\\-]{3,}"
+_BREAK = r"<br ?/?>|</(?:p|li|td|th|h[1-6]|pre|div|blockquote)>"
 _HASHTAG = r"(?:^|[^A-Za-z0-9_&/#=])[#＃][\p{N}_]*\p{L}[\p{L}\p{M}\p{N}_]*"
 
 
 def html_to_text(markup: pl.Expr) -> pl.Expr:
     """Blocks become line breaks, and other tags vanish so that `#<span>tag</span>` stays one word."""
-    blocks = r"(?i)</?(?:p|br|div|li|ul|ol|h[1-6]|blockquote|pre|tr|td|th|hr)(?:[\s/][^>]*)?>"
-    return unescape(markup.str.replace_all(blocks, "\n").str.replace_all(r"<[^>]*>", "")).str.strip_chars()
+    text = markup.str.replace_all(_BREAK, "\n")
+    return unescape(text.str.replace_all(r"(?:<[^>]*>)+", "")).str.strip_chars()
 
 
 def unescape(text: pl.Expr) -> pl.Expr:
@@ -73,5 +74,11 @@ def _group(text: pl.Expr, sign: str, pattern: str) -> pl.Expr:
 
 def titled(title: pl.Expr, body: pl.Expr) -> pl.Expr:
     """A title and a body as one text. Either may be absent."""
-    parts = [pl.when(~part.is_in(["", "[deleted]", "[removed]"])).then(part) for part in (title, body)]
-    return pl.concat_str(parts, separator="\n\n", ignore_nulls=True)
+    return pl.concat_str(unless_deleted(title), unless_deleted(body), separator="\n\n", ignore_nulls=True)
+
+
+def unless_deleted(text: pl.Expr) -> pl.Expr:
+    # `set` on the computed column, where `when` would evaluate `text` once for each test.
+    return text.map_batches(
+        lambda s: s.set((s == "") | (s == "[deleted]") | (s == "[removed]"), None), pl.String
+    )

@@ -131,9 +131,7 @@ def _from_json(
     tally.format = json_format.name
     complete = json_format.beside(path) if json_format.beside else lambda chunk: chunk
     lines = json_lines.record_lines(path, head)
-    for chunk in json_frames.frames(
-        lines, json_format.shape, tally, inside=inside, unwanted=json_format.unwanted
-    ):
+    for chunk in json_frames.frames(lines, json_format.shape, tally, inside=inside, mark=json_format.mark):
         yield complete(json_format.convert(chunk, tally))
 
 

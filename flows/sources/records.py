@@ -3,6 +3,7 @@
 import polars as pl
 
 from data_contracts.tables.snapshot import RECORDS, REFERENCES
+from flows.sources import markup
 from flows.sources.tally import LINE, Tally
 
 _NOBODY = ["", "[deleted]", "[removed]", "[unknown]", "<deleted>", "REDACTED", "-1"]
@@ -56,7 +57,7 @@ def finish(frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
             .fill_null(no_items)
             .list.eval(item.str.to_lowercase())
             .list.filter(item != ""),
-            pl.when(~pl.col("text").is_in(["[deleted]", "[removed]"])).then("text").fill_null(""),
+            markup.unless_deleted(pl.col("text")).fill_null(""),
             pl.col("is_bot") | pl.col("author").str.contains(_KNOWN_BOTS).fill_null(False),
         )
         .select(*RECORDS.columns)

@@ -1,5 +1,6 @@
 """Tables in any container, opened far enough to know their columns."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -68,10 +69,18 @@ def json_sheet(
     path: Path, head: bytes, records: Sequence[dict[str, Any]], tally: Tally, inside: Sequence[str] = ()
 ) -> Sheet:
     """The fields of nested objects are columns too, with dotted names."""
-    routes = {".".join(route): route for record in records for route in _routes(record)}
-    # A field that is an object in one record and null in another is only its parts.
-    parents = {route[:depth] for route in routes.values() for depth in range(len(route))}
-    routes = {name: route for name, route in routes.items() if route not in parents}
+    fields = [field for record in records for field in _fields(record)]
+    as_value = Counter(route for route, value in fields if value is not None and not isinstance(value, dict))
+    as_object = Counter(route for route, value in fields if isinstance(value, dict))
+    # A field that is an object in some records and a value in others is what it is more often.
+    parents = {
+        route for route, count in as_object.items() if count > as_value[route] and len(route) <= _NESTING
+    }
+    routes = {
+        ".".join(route): route
+        for route, _ in fields
+        if route not in parents and all(route[:depth] in parents for depth in range(1, len(route)))
+    }
 
     def read(columns: Sequence[str], ids: Collection[str]) -> Iterator[pl.DataFrame]:
         shape: dict[str, Any] = {}
@@ -91,11 +100,9 @@ def json_sheet(
     return Sheet("json", list(routes), list(records[0].values()) if records else (), read, is_open_ended=True)
 
 
-def _routes(record: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+def _fields(record: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key, value in record.items():
-        if not key.isprintable() or '"' in key or "\\" in key:
-            continue
-        if isinstance(value, dict) and len(above) < _NESTING:
-            yield from _routes(value, (*above, key))
-        else:
-            yield (*above, key)
+        if key.isprintable() and '"' not in key and "\\" not in key:
+            yield (*above, key), value
+            if isinstance(value, dict) and len(above) < _NESTING:
+                yield from _fields(value, (*above, key))

@@ -18,7 +18,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 18
+HEAD_BYTES = 1 << 20
 MAX_LINE_BYTES = 64 << 20
 # A chunk ends once it reaches either size.
 CHUNK_ROWS = 250_000
@@ -54,9 +55,9 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def head(path: Path, size: int = BLOCK_BYTES) -> bytes:
+def head(path: Path) -> bytes:
     with open_bytes(path) as stream:
-        return stream.read(size)
+        return stream.read(HEAD_BYTES)
 
 
 def seekable(path: Path) -> IO[bytes]:

@@ -19,7 +19,7 @@ _NOISE = "|".join(
     ]
 )
 _WORD = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*(?:[_\u200c][\p{L}\p{N}][\p{L}\p{M}\p{N}]*)*"
-# Neither a lone letter, nor a number with at most a short unit such as "3rd" or "5pm". "5g" and "3d" are words.
+# Neither a lone letter, nor a number with a short unit such as "3rd" or "5pm". "5g" is a word.
 _WORDLIKE = r"^(?:\p{Han}|\p{L}.|[2-6][dg]$|.*\p{L}.*\p{L}.*\p{L})"
 _MAX_BYTES = 80
 

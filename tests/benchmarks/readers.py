@@ -188,11 +188,11 @@ def write_input(path, lines, megabytes):
 
 def _loop(path, extract):
     with path.open("rb") as file:
-        return sum(1 for line in file for _ in extract(json.loads(line)))
+        return [row for line in file for row in extract(json.loads(line))]
 
 
 def _reader(path, _):
-    return sum(chunk.height for chunk in read_posts(path, InputSettings()))
+    return list(read_posts(path, InputSettings()))
 
 
 def _best_of_three(method, *arguments):
@@ -217,6 +217,6 @@ def run(quick):
             row = {"work": "read", "input": f"{name}, {megabytes} MB"}
             (loop, loop_cpu), (ours, our_cpu) = (_best_of_three(m, path, extract) for m in (_loop, _reader))
             note = f"{loop / ours:.1f}x the loop; {loop_cpu / our_cpu:.1f}x in processor time"
-            rows.append({**row, "method": "json.loads loop", "seconds": loop, "note": "keeps no rows"})
+            rows.append({**row, "method": "json.loads loop", "seconds": loop, "note": "tuples only"})
             rows.append({**row, "method": "influence", "seconds": ours, "note": note})
     return rows

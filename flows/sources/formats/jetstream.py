@@ -12,8 +12,8 @@ from flows.sources.tally import LINE, Tally
 _S = pl.String
 _REPOST = "app.bsky.feed.repost"
 _COMMIT = {"operation": _S, "collection": _S, "rkey": _S, "record": {**post.RECORD, "subject": {"uri": _S}}}
-# Most events are likes. Inside a post's text these quotes would be escaped.
-_LIKES = {b'"collection":"app.bsky.feed.like"': "not a post"}
+# The end of both collections' names. Most events are likes.
+_MARK = b'post"'
 
 
 def _is_v1(record: dict[str, Any]) -> bool:
@@ -47,12 +47,12 @@ V1 = JsonFormat(
     _is_v1,
     {"did": _S, "time_us": pl.Int64, "commit": _COMMIT},
     lambda chunk, tally: _convert(chunk.unnest("commit"), times.epoch(pl.col("time_us")), tally),
-    _LIKES,
+    _MARK,
 )
 V2 = JsonFormat(
     "bluesky jetstream",
     _is_v2,
     {"payload": {"did": _S, "time": _S, **_COMMIT}},
     lambda chunk, tally: _convert(chunk.unnest("payload"), times.iso(pl.col("time")), tally),
-    _LIKES,
+    _MARK,
 )

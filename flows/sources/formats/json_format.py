@@ -1,7 +1,7 @@
 """What a JSON format declares, and the expressions that formats share."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,8 @@ class JsonFormat:
     shape: Shape
     # From a chunk with `shape`'s columns to one with RECORDS columns.
     convert: Callable[[pl.DataFrame, Tally], pl.DataFrame]
-    # Bytes that mark a line as not worth parsing, with the reason to count it under.
-    unwanted: Mapping[bytes, str] = field(default_factory=dict)
+    # Bytes that every post's line holds, where most lines are no posts and not worth parsing.
+    mark: bytes = b""
     # Given the file's path, a last step that draws on the files beside it.
     beside: Callable[[Path], Callable[[pl.DataFrame], pl.DataFrame]] | None = None
 

@@ -80,7 +80,7 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     ]
     statuses = statuses.with_columns(
         **_basics(None),
-        text=pl.coalesce(pl.when(pl.col("reblog").is_not_null()).then(_text(pl.col("reblog"))), _text(None)),
+        text=pl.when(pl.col("reblog").is_not_null()).then(_text(pl.col("reblog"))).otherwise(_text(None)),
     )
 
     # References are by ids of the server that was asked, so they resolve only among what it sent.

@@ -35,12 +35,10 @@ def match(names: Sequence[str], settings: InputSettings) -> dict[str, str]:
         if field not in found and stand_in in found:
             found[field] = found.pop(stand_in)
     spare = {columns.plain(name): name for name in names if name not in found.values()}
-    if columns.plain(found.get("post_id", "")) == "postid" and "id" in spare and "post_id" not in chosen:
-        # A table of comments: "id" is the comment's own, and "post_id" what it hangs under.
-        if "reply_to" not in found and columns.plain(found.get("text", "")).startswith("comment"):
-            found["post_id"], found["reply_to"] = spare["id"], found["post_id"]
-    elif columns.plain(found.get("post_id", "")) == "commentid" and "postid" in spare:
+    if columns.plain(found.get("post_id", "")) == "commentid" and "postid" in spare:
         found["thread"] = spare["postid"]
+    elif columns.plain(found.get("post_id", "")) == "postid" and "id" in spare and "post_id" not in chosen:
+        found["row_id"] = spare["id"]
     if columns.plain(found.get("created_at", "")) == "date" and "time" in spare:
         found["clock"] = spare["time"]
     return found
@@ -112,7 +110,11 @@ def _typed(chunk: pl.DataFrame, found: Mapping[str, str], times: TimeReader, tal
         "is_bot": cells.flags,
     }
     values = {field: reader(chunk[found[field]]) for field, reader in readers.items() if field in found}
-    values |= {field: cells.ids(chunk, found[field], tally) for field in (*_IDS, "thread") if field in found}
+    values |= {
+        field: cells.ids(chunk, found[field], tally)
+        for field in (*_IDS, "thread", "row_id")
+        if field in found
+    }
     when = chunk[found["created_at"]]
     if "clock" in found:
         day, clock = cells.text(when), cells.text(chunk[found["clock"]])
@@ -120,6 +122,9 @@ def _typed(chunk: pl.DataFrame, found: Mapping[str, str], times: TimeReader, tal
         when = (day + " " + clock).zip_with(is_parted, day)
     frame = pl.DataFrame({**values, "created_at": times.read(when), LINE: chunk[LINE]})
 
+    if "row_id" in frame and frame.n_unique(["post_id", "author"]) > frame.n_unique("post_id"):
+        # Several people wrote under one "post_id", so these are its comments and "id" is their own.
+        frame = frame.with_columns(post_id="row_id", thread="post_id")
     if "thread" in frame:
         frame = frame.with_columns(
             reply_to=pl.coalesce(pl.selectors.by_name("reply_to", "thread", require_all=False))
