@@ -15,7 +15,7 @@ from ttim_core.objective import printed_reach
 from ttim_core.reward import measure
 
 # The signals that are averaged, and the weight of the newest value in each average; 1 is the value itself.
-ENGAGEMENT, AUDIENCE, ACTIVITY, ROOT_SHARE = range(4)
+ENGAGEMENT, AUDIENCE, POSTS, ROOT_SHARE = range(4)
 SIGNALS = 4
 RATES = np.array([1.0, 0.4, 0.12, 0.03], np.float32)
 # Counts are averaged on a log scale that starts at this many acts, so regularity outweighs one big day.
@@ -80,7 +80,7 @@ class Frame:
         self.new_acts = float(reward.sum())
         self.acts = self.topic_sums(reward) + np.float32(CARRIED_ACTS)
         self.share = (reward + CARRIED_ACTS * CARRY_DECAY * self.last_root_share**2) / self.acts[self.topic]
-        counts = (measures.engagement, measures.audience, measures.activity)
+        counts = (measures.engagement, measures.audience, measures.posts)
         levels = [np.log1p(at_cells(values) / FAINT_ACTS) / 2 for values in counts]
         signals = np.column_stack([*levels, np.sqrt(self.share)])
         self.gain = np.log1p(at_cells(measures.engagement))

@@ -6,26 +6,38 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from data_contracts.tables.adjacency import INTERACTION_TYPES
 from ttim_core.graph import IS_ENGAGEMENT, Graph, padded, sum_by
 
 # A circle is a group whose members all reach one another by acts. Its acts count half when there are this
 # many and no outsider joins in. A circle larger than the second figure is the community itself.
-CIRCLE_ACTS = 6.0
+CIRCLE_ACTS = 4.0
 LARGEST_CIRCLE = 50
 # An actor's attention is finite: with this many ties, each counts 1/√2.
 ATTENTION_SPAN = 10.0
 # An act received vouches for this many posts. Posts beyond those count for almost nothing.
 POSTS_PER_ACT = 2.0
+# The weight of the logarithm of an audience that is reached at second hand.
+FURTHER_AUDIENCE = 0.5
+# Someone whom the user answers too is partly just being polite.
+RETURNED_TIE = 0.5
+# From about this many posts on, a user's choice of topics says what they specialise in.
+SPECIALIST_POSTS = 10.0
+REPLY = INTERACTION_TYPES.index("reply")
 
 ByTopic = Float[np.ndarray, "user topic"]
 
 
 class Measures(NamedTuple):
-    """`engagement` is Y_t less closed circles. `audience` is one damped hop, and `reach` is two."""
+    """`engagement` is Y_t less closed circles. `audience` is one damped hop, and `reach` is two.
+
+    `posts` are those that an audience vouches for, and `activity` weighs them by who could have read them.
+    """
 
     engagement: ByTopic
     audience: ByTopic
     reach: ByTopic
+    posts: ByTopic
     activity: ByTopic
     reposts: ByTopic
     given: ByTopic
@@ -62,6 +74,16 @@ def credit_per_act(graph: Graph) -> Float[np.ndarray, " edge"]:
     return credit / np.sqrt(1 + (np.bincount(spender)[spender] - 1) / ATTENTION_SPAN)
 
 
+def _specialised(activity: ByTopic) -> ByTopic:
+    """Moves each user's activity towards the topics on which they write more than the community does.
+
+    A short post's topic shares are vague, so a prolific writer would otherwise lead every topic.
+    """
+    usual = activity.sum(axis=0) / max(activity.sum(), 1e-9) + 1e-9
+    tilted = activity * (activity / usual + SPECIALIST_POSTS)
+    return tilted * (activity.sum(axis=1) / np.maximum(tilted.sum(axis=1), 1e-9))[:, None]
+
+
 def measure(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Measures:
     """Reach is Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), with k ≠ i and the second hop on a log scale."""
     pairs = graph.pairs
@@ -69,16 +91,24 @@ def measure(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Measures:
     credit = credit_per_act(graph) * discount * type_weights[graph.type]
     strength = np.bincount(pairs.of_edge, credit * graph.count, len(pairs.actor))
     audience_of = np.bincount(pairs.influencer, strength, graph.size)
-    onward = np.maximum(audience_of[pairs.actor] - padded(strength)[pairs.reverse], 0)
+    onward = np.log1p(np.maximum(audience_of[pairs.actor] - padded(strength)[pairs.reverse], 0))
+    is_returned = padded(pairs.counts[:, IS_ENGAGEMENT].any(axis=1))[pairs.reverse]
+    hops = (1 + FURTHER_AUDIENCE * onward) * np.where(is_returned, RETURNED_TIE, 1)
 
-    audience = graph.received(credit)
-    posts = graph.posts.sum(axis=1)
-    vouched = np.minimum(posts, np.sqrt(np.log2(1 + posts)) + POSTS_PER_ACT * audience_of)
+    written = graph.posts.sum(axis=1)
+    vouched = np.minimum(written, np.sqrt(np.log2(1 + written)) + POSTS_PER_ACT * audience_of)
+    vouched = (vouched / np.maximum(written, 1e-9)).astype(np.float32)[:, None]
+    # A reply is also read by the others who answer the same person.
+    room = np.log1p(np.maximum(audience_of[pairs.influencer] - strength, 0))[pairs.of_edge]
+    overheard = sum_by(
+        graph.actor, graph.weights, graph.size, FURTHER_AUDIENCE * room * (graph.type == REPLY)
+    )
     return Measures(
         engagement=graph.received(graph.is_engagement * discount),
-        audience=audience,
-        reach=graph.received(credit * (1 + np.log1p(onward))[pairs.of_edge]),
-        activity=graph.posts * (vouched / np.maximum(posts, 1e-9)).astype(np.float32)[:, None],
+        audience=graph.received(credit),
+        reach=graph.received(credit * hops[pairs.of_edge]),
+        posts=graph.posts * vouched,
+        activity=_specialised((graph.posts + overheard) * vouched),
         reposts=graph.reposts,
         given=sum_by(graph.actor, graph.weights, graph.size, graph.is_engagement),
     )

@@ -14,9 +14,9 @@ EQUAL = np.ones(TYPES)
 
 def test_reach_has_a_second_hop_that_never_returns():
     chain = measure(replies((0, 1), (1, 2), users=3), EQUAL)
-    assert chain.reach[:, 0] == pytest.approx([1 + np.log(2), 1, 0])
+    assert chain.reach[:, 0] == pytest.approx([1 + np.log(2) / 2, 1, 0])
     pair = measure(replies((0, 1), (1, 0), users=2), EQUAL)
-    assert pair.reach[:, 0] == pytest.approx([1, 1])
+    assert pair.reach[:, 0] == pytest.approx([0.5, 0.5])
 
 
 def test_many_people_count_for_more_than_one_who_repeats():
@@ -41,7 +41,7 @@ def test_a_small_community_is_no_circle():
 def test_unanswered_posts_count_for_little_but_keep_their_order():
     activity = measure(
         graph_of([(3, 0, "reply", 0), (3, 1, "reply", 0)], [[1], [10], [1000], [5]]), EQUAL
-    ).activity
+    ).posts
     assert activity[0] < activity[1] < activity[2] < activity[3] == 5
 
 
