@@ -4,13 +4,14 @@ from collections.abc import Iterable
 
 from data_contracts.settings import Settings
 from flows.engine.step import Step
-from flows.stages import adjacency, sictr, sictr_evaluation, tokens, topics, ttim, ttim_evaluation
+from flows.stages import adjacency, rankings, sictr, sictr_evaluation, tokens, topics, ttim, ttim_evaluation
 
 STEPS = (
     adjacency.STEP,
     tokens.STEP,
     topics.STEP,
     ttim.STEP,
+    rankings.STEP,
     sictr.STEP,
     ttim_evaluation.STEP,
     sictr_evaluation.STEP,

@@ -1,0 +1,67 @@
+"""Scores beside their evidence, prepared so that a question reads little."""
+
+from typing import Literal, get_args
+
+import polars as pl
+
+from data_contracts.table import Table, Timestamp
+
+# The topic of a row that sums a person's topics.
+ALL_TOPICS = -1
+# LEADERS holds this many places of each list. Longer lists are worked out when asked for.
+DEPTH = 100
+
+# What is ranked: an interval's scores, its forecasts, or the sum of the scores so far.
+Basis = Literal["interval", "forecast", "range"]
+
+# Own posts, engagement received and likes received, each split by the topics of the post concerned.
+EVIDENCE = dict.fromkeys(("posts", "responses", "likes"), pl.Float32)
+
+# Sums over every interval so far; `previous_score` leaves the latest out.
+TOTALS = Table(
+    "totals",
+    {"user": pl.String, "topic": pl.Int16, "score": pl.Float32, "previous_score": pl.Float32, **EVIDENCE},
+    per_interval=False,
+)
+
+# The latest name of everyone whose name is not just their id.
+NAMES = Table("names", {"user": pl.String, "name": pl.String}, per_interval=False)
+
+# Leaders, movers and specialists. `previous_*` is for the interval before; beside a
+# forecast it is the present score. `focus` is the topic's part of the person's score. `ranked` people have a
+# score above 0, and `average` is their mean. Equal scores share a rank, and a score of 0 has none.
+LEADERS = Table(
+    "leaders",
+    {
+        "basis": pl.Enum(get_args(Basis)),
+        "interval": pl.Date,
+        **TOTALS.columns,
+        "focus": pl.Float32,
+        "rank": pl.Int32,
+        "previous_rank": pl.Int32,
+        "ranked": pl.Int32,
+        "average": pl.Float32,
+    },
+    nullable=("rank", "previous_rank"),
+    per_interval=False,
+)
+
+# The posts that did most for each interval's foremost people, best first. `author` is someone else where
+# the store has only another's post that points at `user`.
+LEADING_POSTS = Table(
+    "leading_posts",
+    {
+        "interval": pl.Date,
+        "user": pl.String,
+        "post_id": pl.String,
+        "author": pl.String,
+        "created_at": Timestamp,
+        "text": pl.String,
+        "url": pl.String,
+        "topic": pl.Int16,
+        "responses": pl.UInt32,
+        "likes": pl.Int64,
+    },
+    nullable=("author", "url", "likes"),
+    per_interval=False,
+)

@@ -1,0 +1,120 @@
+"""The posts, people and interaction types behind one person's score."""
+
+from datetime import date
+from typing import NamedTuple
+
+import polars as pl
+
+from data_contracts.results import Results
+from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
+from data_contracts.tables.topics import TOPIC_EDGES, TOPICS
+from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
+from flows.answers.lookup import scan_fit, with_names
+from flows.answers.top import rounded, work_out
+from flows.stages.rankings.cells import IS_ENGAGEMENT, summed
+from flows.stages.rankings.lists import IS_THIN
+from flows.stages.rankings.posts import best_posts, posts_behind
+
+# Every act has some sliver of every topic. Someone counts among a topic's people from this much.
+LEAST_ACT = 0.05
+
+
+class Explanation(NamedTuple):
+    """`scores` has their place on each topic, and on all together under a null topic. `history` covers
+    every interval; the other frames keep to the topic and interval that were asked about."""
+
+    user: str
+    name: str
+    scores: pl.DataFrame
+    history: pl.DataFrame
+    types: pl.DataFrame
+    people: pl.DataFrame
+    posts: pl.DataFrame
+
+
+def explain_user(results: Results, user: str, topic: int, at: date | None, k: int) -> Explanation:
+    starts = [at] if at else results.intervals
+    acts = pl.col("count") if topic == ALL_TOPICS else pl.col("weights").list.get(topic)
+    edges = results.scan(TOPIC_EDGES, starts).filter(influencer=user)
+    received = edges.select("actor", "type", acts=acts.cast(pl.Float64)).collect()
+    history = _history(results, user, topic)
+    return Explanation(
+        user=user,
+        name=with_names(results, pl.DataFrame({"user": [user]}))["name"][0],
+        scores=_scores(results, user, topic, at),
+        history=history,
+        types=_types(results, received, at),
+        people=_people(results, received, k),
+        posts=_posts(results, user, topic, starts, k),
+    )
+
+
+def _scores(results: Results, user: str, topic: int, at: date | None) -> pl.DataFrame:
+    rows = work_out(results, "interval" if at else "range", at or results.intervals[-1], 0, user)
+    if topic != ALL_TOPICS:
+        rows = rows.filter(topic=topic)
+    return (
+        rows.filter(pl.col("score") > 0)
+        .join(results.read(TOPICS), on="topic", how="left")
+        .sort("score", "topic", descending=[True, False])
+        .select(
+            pl.col("topic").replace(ALL_TOPICS, None),
+            pl.col("name").fill_null("all topics").alias("topic_name"),
+            "rank",
+            "ranked",
+            "score",
+            rounded(*sorted(EVIDENCE, reverse=True)),
+            is_thin=IS_THIN,
+        )
+    )
+
+
+def _history(results: Results, user: str, topic: int) -> pl.DataFrame:
+    rows = results.scan(SCORES).filter(user=user)
+    if topic != ALL_TOPICS:
+        rows = rows.filter(topic=topic)
+    sums = rows.group_by("interval").agg(summed("score", "forecast")).collect()
+    every = pl.DataFrame({"interval": results.intervals})
+    return every.join(sums, on="interval", how="left", maintain_order="left").fill_null(0)
+
+
+def _types(results: Results, received: pl.DataFrame, at: date | None) -> pl.DataFrame:
+    return (
+        received.group_by("type")
+        .agg(
+            received=pl.sum("acts").round(1),
+            people=pl.col("actor").filter(pl.col("acts") >= LEAST_ACT).n_unique(),
+        )
+        .filter(pl.col("received") > 0)
+        .join(scan_fit(results, INTERACTION_WEIGHTS, at).collect(), on="type", how="left")
+        .sort("received", "type", descending=[True, False])
+        .with_columns(pl.col("type").cast(pl.String))
+    )
+
+
+def _people(results: Results, received: pl.DataFrame, k: int) -> pl.DataFrame:
+    responses = pl.col("responses")
+    people = (
+        received.filter(IS_ENGAGEMENT)
+        .group_by(user="actor")
+        .agg(responses=pl.sum("acts"), types=pl.col("type").unique().sort().cast(pl.String))
+        .with_columns(rounded("responses"), part=(responses / responses.sum()).cast(pl.Float32))
+        .filter(responses > 0)
+        .sort("part", "user", descending=[True, False])
+        .head(k)
+    )
+    return with_names(results, people).select("user", "name", "responses", "part", "types")
+
+
+def _posts(results: Results, user: str, topic: int, starts: list[date], k: int) -> pl.DataFrame:
+    wanted = pl.DataFrame({"interval": starts, "user": user})
+    posts = (
+        posts_behind(results.scan, results.intervals, wanted)
+        .group_by("user", "post_id")
+        .agg(pl.exclude("interval", "responses").first(), pl.sum("responses"))
+    )
+    best = best_posts(posts, ["user"], k, None if topic == ALL_TOPICS else topic)
+    on_topic = [] if topic == ALL_TOPICS else ["share"]
+    return best.select(
+        "post_id", "created_at", "author", "responses", "likes", "topic", *on_topic, "text", "url"
+    )

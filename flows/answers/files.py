@@ -1,0 +1,25 @@
+"""Writes a file for the user in one step, and never over something that the store depends on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from data_contracts.errors import InputError
+from data_contracts.outputs import DRAFT_PREFIX
+from data_contracts.results import Results
+
+
+@contextmanager
+def replacing(path: Path, results: Results) -> Iterator[Path]:
+    """Yields a draft that becomes `path` if the block ends well."""
+    path, state = path.resolve(), results.state
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    inputs = [Path(name).resolve() for name in (*state.batches, state.follows_file) if name]
+    if path in inputs or path.is_relative_to(results.root.resolve()):
+        raise InputError(f"{path} is one of the store's own inputs or tables. Choose another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=DRAFT_PREFIX) as folder:
+        yield Path(folder, "draft")
+        Path(folder, "draft").replace(path)

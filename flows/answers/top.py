@@ -1,0 +1,92 @@
+"""Who leads, rises, falls or specialises: on one topic or on all, in one interval or over the range."""
+
+from datetime import date
+
+import polars as pl
+
+from data_contracts.errors import InputError
+from data_contracts.intervals import next_interval
+from data_contracts.results import Results
+from data_contracts.tables.rankings import ALL_TOPICS, DEPTH, EVIDENCE, LEADERS, TOTALS, Basis
+from flows.answers.lookup import fit_of, scan_fit, with_names
+from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing, in_order
+
+
+def rounded(*names: str) -> pl.Expr:
+    """Counts that were split by topic, to a tenth."""
+    return pl.col(names).cast(pl.Float64).round(1)
+
+
+def is_in_sample(results: Results, interval: date) -> bool:
+    """Whether the fit that made this interval's forecast had seen the interval that it forecast."""
+    return interval != fit_of(results, interval)[-1]
+
+
+def work_out(
+    results: Results, basis: Basis, interval: date, depth: int, user: str | None = None
+) -> pl.DataFrame:
+    """Standings beyond those that are stored."""
+    from flows.stages.rankings.cells import read_cells
+    from flows.stages.rankings.standings import standings
+
+    if basis == "range":
+        cells = results.read(TOTALS).with_columns(interval=interval)
+    else:
+        earlier = max((start for start in results.intervals if start < interval), default=None)
+        cells = read_cells(results.scan, {interval: earlier}, results.settings.topics.count)
+    return standings(cells, [basis], depth, user)
+
+
+def stored(results: Results, basis: Basis, interval: date) -> pl.LazyFrame:
+    return scan_fit(results, LEADERS, interval).filter(interval=interval, basis=basis)
+
+
+def with_record(results: Results, rows: pl.DataFrame, interval: date) -> pl.DataFrame:
+    """A forecast rests on more than one interval, so its evidence is all that its fit had seen."""
+    totals = scan_fit(results, TOTALS, interval).filter(pl.col("user").is_in(rows["user"].implode()))
+    by_topic = totals.select("user", "topic", pl.col(*EVIDENCE).cast(pl.Float64)).collect()
+    overall = by_topic.group_by("user").agg(pl.lit(ALL_TOPICS, pl.Int16).alias("topic"), pl.sum(*EVIDENCE))
+    record = pl.concat([by_topic, overall])
+    rows = rows.drop(*EVIDENCE, strict=False).join(
+        record, on=["user", "topic"], how="left", maintain_order="left"
+    )
+    return rows.with_columns(pl.col(*EVIDENCE).fill_null(0))
+
+
+def top_people(
+    results: Results, topic: int, at: date | None, forecast: bool, k: int, listing: Listing
+) -> pl.DataFrame:
+    if k < 1:
+        raise InputError(f"k must be at least 1, not {k}.")
+    if listing not in MEASURES:
+        raise InputError(f"There is no list {listing!r}. Choose from {', '.join(MEASURES)}.")
+    if listing == "specialists" and topic == ALL_TOPICS:
+        raise InputError("Specialists are strong on one topic. Say which, with --topic.")
+    is_movement = listing in MOVEMENTS
+    basis: Basis = "forecast" if forecast else "interval" if at or is_movement else "range"
+    interval = at or results.intervals[-1]
+    if is_movement and not forecast and interval == results.intervals[0]:
+        raise InputError(f"{interval} is the first interval, so there is none before it to compare with.")
+
+    rows = stored(results, basis, interval).filter(topic=topic).collect()
+    if k > DEPTH and in_order(rows, listing).height >= DEPTH:
+        rows = work_out(results, basis, interval, k).filter(topic=topic)
+    rows = in_order(rows, listing).head(k)
+    extra: dict[str, pl.Expr] = {}
+    if is_movement:
+        extra["gain"] = MEASURES["risers"]
+    if listing == "specialists":
+        extra["focus"] = pl.col("focus")
+    if basis != "range":
+        extra["interval"] = pl.lit(interval)
+    if forecast:
+        rows = with_record(results, rows, interval)
+        extra["forecast_for"] = pl.lit(next_interval(interval, results.settings.interval))
+        extra["is_in_sample"] = pl.lit(is_in_sample(results, interval))
+    return (
+        with_names(results, rows)
+        .with_columns(
+            rounded(*EVIDENCE), change=pl.col("previous_rank") - pl.col("rank"), is_thin=IS_THIN, **extra
+        )
+        .select("rank", "user", "name", "score", "change", "responses", "posts", "likes", "is_thin", *extra)
+    )

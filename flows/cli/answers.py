@@ -1,0 +1,149 @@
+"""The commands that put questions to the last published results."""
+
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from flows.cli.common import command, date_option, format_option, tell
+from flows.cli.output import show
+
+if TYPE_CHECKING:
+    from flows.answers.answers import Answers
+
+topic_option = click.option("--topic", metavar="ID|NAME", help="One topic; a word of its name will do.")
+
+
+def _count_option(default: int, help: str) -> Callable:
+    return click.option(
+        "-k", type=click.IntRange(min=1), default=default, show_default=True, metavar="N", help=help
+    )
+
+
+def open_answers(store: Path) -> "Answers":
+    from data_contracts.store import Store
+    from flows.answers.answers import Answers
+
+    answers = Answers(Store(store))
+    if remark := answers.staleness():
+        tell(remark)
+    return answers
+
+
+@command()
+@click.option("--emerging", is_flag=True, help="List new subjects instead: words that burst together.")
+@click.option("--fine", is_flag=True, help="List the fine topics that `predict` and `measures` use instead.")
+@format_option
+def topics(emerging: bool, fine: bool, output_format: str, store: Path, config: Path | None) -> None:
+    """List the topics, with their words and leaders."""
+    if emerging and fine:
+        raise click.UsageError("Choose one of --emerging and --fine.")
+    answers = open_answers(store)
+    if emerging or fine:
+        show(answers.emerging() if emerging else answers.fine_topics(), output_format)
+    else:
+        from flows.cli.tables import topics_table
+
+        frame = answers.topics()
+        show(topics_table(frame) if output_format == "table" else frame, output_format)
+
+
+@command()
+@topic_option
+@date_option("--at", help="The interval that holds this day.  [default: the whole range]")
+@click.option("--forecast", is_flag=True, help="Rank the interval after --at, or after the latest.")
+@_count_option(10, "People to list.")
+@click.option("--risers", is_flag=True, help="Those who gained most since the interval before.")
+@click.option("--fallers", is_flag=True, help="Those who lost most since the interval before.")
+@click.option("--newcomers", is_flag=True, help="Those who had no score in the interval before.")
+@click.option("--specialists", is_flag=True, help="Those with half or more of their score on --topic.")
+@format_option
+def top(
+    topic: str | None,
+    at: date | None,
+    forecast: bool,
+    k: int,
+    output_format: str,
+    store: Path,
+    config: Path | None,
+    **lists: bool,
+) -> None:
+    """Rank the most influential people.
+
+    Scores are summed over topics without --topic, and over the range without --at.
+    """
+    from flows.cli.tables import ranking_table, ranking_title
+
+    chosen: list[Any] = [name for name, is_asked in lists.items() if is_asked] or ["leaders"]
+    if len(chosen) > 1:
+        raise click.UsageError("Choose one of --risers, --fallers, --newcomers and --specialists.")
+    answers = open_answers(store)
+    people = answers.top(topic, at, forecast, k, chosen[0])
+    title = ranking_title(answers.results, topic, at, forecast, chosen[0])
+    if output_format == "table":
+        show(ranking_table(people), output_format, title)
+    else:
+        show(people, output_format)
+        if forecast:
+            tell(title)
+    if people.is_empty():
+        tell("Nobody is on this list.")
+    elif output_format == "table" and people["is_thin"].any():
+        tell("thin: too few responses or likes to rely on. `influence explain USER` shows the evidence.")
+
+
+@command()
+@click.argument("text")
+@_count_option(10, "People to list.")
+@format_option
+def predict(text: str, k: int, output_format: str, store: Path, config: Path | None) -> None:
+    """Rank who would be influential on a new topic.
+
+    TEXT describes the topic, in a few words or a whole post.
+    """
+    from flows.cli.tables import prediction_table
+
+    people = open_answers(store).predict(text, k)
+    show(prediction_table(people) if output_format == "table" else people, output_format)
+
+
+@command()
+@click.argument("user", required=False)
+@click.option("--fine-topic", type=int, metavar="ID", help="One of `influence topics --fine`.")
+@_count_option(10, "Rows to list.")
+@format_option
+def measures(
+    user: str | None, fine_topic: int | None, k: int, output_format: str, store: Path, config: Path | None
+) -> None:
+    """Show the four measures that predictions learn from."""
+    from flows.cli.tables import trimmed
+
+    rows = open_answers(store).measures(user, fine_topic, k)
+    show(trimmed(rows) if output_format == "table" else rows, output_format)
+
+
+@command()
+@click.argument("user")
+@topic_option
+@date_option("--at", help="The interval that holds this day.  [default: the whole range]")
+@_count_option(5, "People and posts to list.")
+@format_option
+def explain(
+    user: str,
+    topic: str | None,
+    at: date | None,
+    k: int,
+    output_format: str,
+    store: Path,
+    config: Path | None,
+) -> None:
+    """Show the posts, people and interactions behind a score.
+
+    USER is an id or a name.
+    """
+    from flows.cli.tables import scope, show_explanation
+
+    answers = open_answers(store)
+    show_explanation(answers.explain(user, topic, at, k), scope(answers.results, topic, at), output_format)

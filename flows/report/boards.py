@@ -1,0 +1,89 @@
+"""The leaderboards: for each topic, one for the range and one for each recent interval."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from data_contracts.results import Results
+from data_contracts.table import Table
+from data_contracts.tables.rankings import LEADERS, Basis
+from flows.answers.top import rounded
+from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing
+
+# Older intervals are left out beyond this many boards, and boards are shorter beyond the second figure.
+MOST_BOARDS, MOST_LONG_BOARDS = 4000, 600
+LONG_BOARD, SHORT_BOARD, MOVERS = 20, 10, 5
+
+
+def significant(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Float64).round_sig_figs(3)
+
+
+class Boards:
+    """`lists` has the rows of each kind of list, in order within each interval and topic."""
+
+    def __init__(self, results: Results) -> None:
+        self.results, self.topics = results, results.settings.topics.count
+        self.starts = results.intervals[-max(1, MOST_BOARDS // (self.topics + 1)) :]
+        length = LONG_BOARD if len(self.starts) * (self.topics + 1) <= MOST_LONG_BOARDS else SHORT_BOARD
+        is_wanted = (
+            pl.when(basis="forecast")
+            .then(pl.col("rank") <= SHORT_BOARD)
+            .otherwise((pl.col("basis") == "interval") | (pl.col("interval") == self.starts[-1]))
+        )
+        rows = self.scan(LEADERS).filter(is_wanted).collect()
+
+        def first(basis: Basis, listing: Listing, count: int) -> pl.DataFrame:
+            measure, board = MEASURES[listing], ("interval", "topic")
+            return (
+                rows.lazy()
+                .filter(pl.col("basis") == basis, measure > 0)
+                .filter(measure >= measure.top_k(count).min().over(board))
+                .sort(measure, "user", descending=[True, False])
+                .filter(pl.int_range(pl.len()).over(board) < count)
+                .collect()
+            )
+
+        self.range_leaders = first("range", "leaders", LONG_BOARD)
+        self.lists = {
+            "range": self.range_leaders,
+            "leaders": first("interval", "leaders", length),
+            "forecast": first("forecast", "leaders", SHORT_BOARD),
+            **{
+                listing: first("interval", listing, MOVERS).filter(pl.col("interval") > results.intervals[0])
+                for listing in MOVEMENTS
+            },
+        }
+
+    def scan(self, table: Table) -> pl.LazyFrame:
+        """The rows for the intervals shown, from every fit that covers one."""
+        fits = [block[-1] for block in self.results.state.blocks if block[-1] >= self.starts[0]]
+        paths = [self.results.path(table, last) for last in fits]
+        return pl.scan_parquet(paths, glob=False).filter(pl.col("interval") >= self.starts[0])
+
+    def packed(self, number: Callable[[str], pl.Expr]) -> dict[str, Any]:
+        """Each list under "interval topic", as a column for each figure."""
+        common = [number("user"), "rank", pl.col("previous_rank").alias("before"), significant("score")]
+        evidence = [rounded("responses", "posts", "likes"), IS_THIN.cast(pl.Int8).alias("thin")]
+        key = pl.format("{} {}", "interval", "topic").alias("key")
+        packed = {}
+        for name, rows in self.lists.items():
+            own = (
+                [significant("previous_score").alias("was")]
+                if name in MOVEMENTS
+                else []
+                if name == "forecast"
+                else evidence
+            )
+            rows = rows.select(key, *common, *own)
+            boards = rows.group_by("key").all().sort("key")
+            packed[name] = {"columns": rows.columns[1:], "boards": boards.rows_by_key("key", unique=True)}
+        return packed
+
+    def averages(self) -> dict[str, float]:
+        """The mean score of those who have one, under "interval topic"."""
+        boards = self.lists["leaders"].unique(["interval", "topic"]).sort("interval", "topic")
+        return dict(
+            boards.select(pl.format("{} {}", "interval", "topic"), significant("average")).iter_rows()
+        )

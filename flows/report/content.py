@@ -1,0 +1,100 @@
+"""Everything that the report shows. Each part has a budget, so that size and cost do not grow with users."""
+
+from typing import Any
+
+import polars as pl
+
+from data_contracts.intervals import next_interval
+from data_contracts.results import Results
+from data_contracts.tables.rankings import ALL_TOPICS
+from data_contracts.tables.snapshot import PEOPLE
+from data_contracts.tables.topics import TOPICS, VOLUMES
+from flows.answers.overview import describe_topics, emerging_subjects
+from flows.answers.pseudonyms import Pseudonyms
+from flows.report.boards import Boards, significant
+from flows.report.connections import strongest_ties
+from flows.report.people import Cast
+from flows.report.quality import input_account, model_account
+
+EMERGING_SHOWN = 12
+_WORD = r"[\p{L}\p{M}\p{N}_]+"
+
+
+def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str, Any]:
+    state, boards = results.state, Boards(results)
+    posts = {start: results.notes("snapshot", start)["posts"] for start in results.intervals}
+    ties, ties_since = strongest_ties(
+        results, boards.range_leaders, {start: posts[start] for start in boards.starts}
+    )
+    cast = Cast(results, boards, ties)
+    topics, emerging = (
+        describe_topics(results).drop("leaders"),
+        emerging_subjects(results).head(EMERGING_SHOWN),
+    )
+    if pseudonyms:
+        topics, emerging = _without_names(results, topics, emerging)
+    volumes = results.scan(VOLUMES, boards.starts).sort("interval").collect()
+    volumes = volumes.group_by("topic").agg(volumes=significant("posts"))
+    return {
+        "isPseudonymous": pseudonyms is not None,
+        "interval": results.settings.interval,
+        "intervals": boards.starts,
+        "next": next_interval(boards.starts[-1], results.settings.interval),
+        "partial": state.partial,
+        "inSample": [start for block in state.blocks for start in block[:-1]],
+        "range": {"first": results.intervals[0], "last": state.last_day, "intervals": len(results.intervals)},
+        "finished": state.finished_at and state.finished_at.date(),
+        "posts": sum(posts.values()),
+        "ranked": boards.range_leaders.filter(topic=ALL_TOPICS)["ranked"].max() or 0,
+        "topics": topics.join(volumes, on="topic", maintain_order="left").to_dicts(),
+        "emerging": emerging.to_dicts(),
+        "people": cast.people(pseudonyms),
+        "pages": cast.pages(with_posts=pseudonyms is None),
+        "boards": boards.packed(cast.number),
+        "averages": boards.averages(),
+        "ties": ties.select(
+            "topic", cast.number("user"), cast.number("actor"), significant("responses")
+        ).rows(),
+        "tiesSince": ties_since,
+        "model": model_account(results),
+        "input": input_account(results, with_names=pseudonyms is None),
+    }
+
+
+def _without_names(
+    results: Results, topics: pl.DataFrame, emerging: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Drop the words that are someone's id, handle or name, which posts also use bare and as hashtags."""
+
+    def bare(text: pl.Expr) -> pl.Expr:
+        return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\W_]", "")
+
+    names = results.read(TOPICS)["name"]
+    shown = pl.concat(
+        [
+            names,
+            *(
+                lists.explode()
+                for lists in (topics["words"], emerging["words"], names.str.extract_all(_WORD))
+            ),
+        ]
+    )
+    spellings = results.scan(PEOPLE).select("user", "name").unique().unpivot().select("value").drop_nulls()
+    local_part = pl.col("value").str.strip_prefix("@").str.extract(r"^([^@.]+)")
+    known = pl.concat([spellings, spellings.select(local_part)]).select(bare(pl.col("value")))
+    wanted = shown.to_frame("word").select(bare(pl.col("word"))).to_series()
+    personal = known.filter(pl.col("value").is_in(wanted.implode())).unique().collect()["value"].implode()
+
+    def kept(words: pl.Expr) -> pl.Expr:
+        return words.list.filter(~bare(pl.element()).is_in(personal))
+
+    parts = pl.col("name").str.extract_all(_WORD)
+    name = (
+        pl.when(bare(pl.col("name")).is_in(personal) | (kept(parts).list.len() == 0))
+        .then(pl.format("topic {}", "topic"))
+        .when(kept(parts).list.len() < parts.list.len())
+        .then(kept(parts).list.join(", "))
+        .otherwise("name")
+    )
+    emerging = emerging.with_columns(kept(pl.col("words"))).filter(pl.col("words").list.len() > 0)
+    return topics.with_columns(kept(pl.col("words")), name=name), emerging

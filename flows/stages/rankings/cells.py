@@ -1,0 +1,73 @@
+"""A cell is one person on one topic in one interval: its scores, and the evidence behind them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from data_contracts.table import Table
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, LIKES
+from data_contracts.tables.rankings import EVIDENCE, TOTALS
+from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
+from data_contracts.tables.ttim import SCORES
+from data_contracts.vectors import to_matrix
+
+Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
+
+IS_ENGAGEMENT = pl.col("type").is_in(ENGAGEMENT_TYPES)
+_OWNER = ["interval", "user"]
+
+
+def read_cells(scan: Scan, before: Mapping[date, date | None], topics: int) -> pl.DataFrame:
+    """The cells of the intervals that `before` maps to their predecessors, those just vacated included."""
+    starts = list(before)
+    scores = scan(SCORES, starts).select(*_OWNER, "topic", "score", "forecast").collect()
+    scores = scores.with_columns(**_evidence(scan, starts, scores, topics))
+    after = {earlier: start for start, earlier in before.items() if earlier}
+    previous = scan(SCORES, after).select(
+        pl.col("interval").replace(after), "user", "topic", previous_score="score"
+    )
+    return scores.join(previous.collect(), on=[*_OWNER, "topic"], how="full", coalesce=True).fill_null(0)
+
+
+def _evidence(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int) -> dict[str, np.ndarray]:
+    owners = scores.select(_OWNER).unique().with_row_index("owner")
+    owner = scores.join(owners, on=_OWNER, how="left", maintain_order="left")["owner"].to_numpy()
+    liked = scan(LIKES, starts).filter(pl.col("likes") > 0).collect()
+    sources = {
+        "posts": scan(ACTIVITY, starts).select(*_OWNER, vector="posts", times=1),
+        "responses": scan(TOPIC_EDGES, starts)
+        .filter(IS_ENGAGEMENT)
+        .select("interval", user="influencer", vector="weights", times=1),
+        "likes": liked.lazy()
+        .join(scan(POST_TOPICS, liked["interval"].unique()), on="post_id", maintain_order="left")
+        .select("interval", user="author", vector="shares", times="likes"),
+    }
+    evidence = {}
+    for name, source in sources.items():
+        rows = source.join(owners.lazy(), on=_OWNER, maintain_order="left").drop(_OWNER).collect()
+        vectors, times = to_matrix(rows["vector"], topics), rows["times"].cast(pl.Float32).to_numpy()
+        numbers, sums = (
+            rows["owner"].to_numpy().astype(np.intp),
+            np.zeros((topics, owners.height), np.float32),
+        )
+        for topic in range(topics):
+            sums[topic] = np.bincount(numbers, vectors[:, topic] * times, owners.height)
+        evidence[name] = sums[scores["topic"].to_numpy(), owner]
+    return evidence
+
+
+def summed(*names: str) -> pl.Expr:
+    """In double precision, so that the order of the rows does not show in the result."""
+    return pl.col(names).cast(pl.Float64).sum().cast(pl.Float32)
+
+
+def add_to_totals(totals: pl.DataFrame, cells: pl.DataFrame, latest: date) -> pl.DataFrame:
+    score, interval = pl.col("score"), pl.col("interval")
+    later = cells.filter(score > 0).with_columns(previous_score=score * (interval < latest))
+    return (
+        pl.concat([totals.with_columns(previous_score=score), later.select(TOTALS.schema.names())])
+        .group_by("user", "topic")
+        .agg(summed("score", "previous_score", *EVIDENCE))
+    )

@@ -1,0 +1,33 @@
+"""The lists that can be asked for, each defined once."""
+
+from typing import Literal
+
+import polars as pl
+
+Listing = Literal["leaders", "risers", "fallers", "newcomers", "specialists"]
+# These compare an interval with the one before.
+MOVEMENTS: tuple[Listing, ...] = ("risers", "fallers", "newcomers")
+
+# A specialist has at least this part of their score on the one topic.
+SPECIALIST_FOCUS = 0.5
+# Evidence is thin below this many responses, of which each is worth this many likes.
+ENOUGH_RESPONSES = 5
+LIKES_PER_RESPONSE = 10
+
+_GAIN = pl.col("score") - pl.col("previous_score")
+
+# A list holds the people for whom its measure is above 0, highest first.
+MEASURES: dict[Listing, pl.Expr] = {
+    "leaders": pl.col("score"),
+    "risers": _GAIN,
+    "fallers": -_GAIN,
+    "newcomers": pl.col("score") * (pl.col("previous_score") == 0),
+    "specialists": pl.col("score") * (pl.col("focus") >= SPECIALIST_FOCUS),
+}
+
+IS_THIN = (pl.col("responses") + pl.col("likes") / LIKES_PER_RESPONSE).round(1) < ENOUGH_RESPONSES
+
+
+def in_order(standings: pl.DataFrame, listing: Listing) -> pl.DataFrame:
+    measure = MEASURES[listing]
+    return standings.filter(measure > 0).sort(measure, "user", descending=[True, False])
