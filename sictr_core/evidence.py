@@ -6,12 +6,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 
+from sictr_core.prediction import SATURATION, Queries, Scores, word_weights
 from sictr_core.texts import Texts, offsets_of
 from sictr_core.threads import blocks
 
 # What a post earns its author unanswered, where one answer earns log 2.
 POSTING_CREDIT = 0.05
-USERS_PER_WORD = 100
+USERS_PER_WORD = 200
 
 
 class Acts(NamedTuple):
@@ -84,6 +85,13 @@ def add_word_credit(earlier: csr_array, credit: csr_array, texts: Texts) -> csr_
     for first, stop in blocks(texts.size, 1_000_000):
         total = total + by_post[first:stop].T.tocsr() @ word_shares(texts.between(first, stop))
     return leading_users(total)
+
+
+def word_scores(credit: csr_array, queries: Queries, rarities: Float[np.ndarray, " word"]) -> Scores:
+    """`credit` is users by the queries' words."""
+    top_credits = np.zeros(credit.shape[1], np.float32)
+    np.maximum.at(top_credits, credit.indices, credit.data)
+    return credit.power(SATURATION) @ word_weights(queries, rarities, top_credits).T
 
 
 def leading_users(credit: csr_array) -> csr_array:

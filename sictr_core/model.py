@@ -37,7 +37,7 @@ class Choice(NamedTuple):
 # For each form, the values to try for each field of `Choice`.
 GRIDS: dict[str, tuple[tuple[float, ...], ...]] = {
     "extended": ((4.0, 1.0), (1.0, 3.0), (100.0,), (0.7, 0.55, 0.85)),
-    "paper": ((1.0, 4.0), (1.0, 0.01), (100.0, 1.0, 0.01), (0.0,)),
+    "paper": ((1.0, 4.0), (1.0, 0.01), (1000.0, 100.0, 0.01), (0.0,)),
 }
 
 

@@ -29,14 +29,11 @@ def fold_in(queries: Queries, beta: Float[np.ndarray, "factor word"]) -> Float[n
     return theta / (queries.sum(axis=1, keepdims=True) + 1e-30)
 
 
-def word_scores(
-    credit: Float[np.ndarray, "user word"], queries: Queries, rarities: Float[np.ndarray, " word"]
-) -> Scores:
-    return credit**SATURATION @ word_weights(queries, rarities).T
-
-
-def word_weights(queries: Queries, rarities: Float[np.ndarray, " word"]) -> Queries:
-    return np.sqrt(queries) * rarities**2
+def word_weights(
+    queries: Queries, rarities: Float[np.ndarray, " word"], top_credits: Float[np.ndarray, " word"]
+) -> Queries:
+    """What credit**SATURATION is worth for each word. Dividing by the leader's lets a niche word count."""
+    return np.sqrt(queries / (top_credits**SATURATION + 0.05)) * rarities**2
 
 
 def relative(scores: Scores) -> Scores:

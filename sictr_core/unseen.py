@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from data_contracts.settings.sictr import SictrSettings
 from sictr_core import prediction
 from sictr_core.ctr import Content, alternate
-from sictr_core.evidence import Evidence, leading_users, post_credit, word_shares
+from sictr_core.evidence import Evidence, leading_users, post_credit, word_scores, word_shares
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
 from sictr_core.model import EM_ROUNDS, FIT_USERS, choices, precisions, targets
 from sictr_core.prediction import Queries, Scores
@@ -39,12 +39,19 @@ class PostIndex:
 class Contest:
     """What every method may know: the remaining evidence, the known topics, and the queries' words.
 
-    All of them rank the same `users`, the strongest on that evidence.
+    All of them rank the same `size` users, the strongest on that evidence.
     """
 
-    def __init__(self, evidence: Evidence, members: csr_array, index: PostIndex, queries: Queries) -> None:
+    def __init__(
+        self,
+        evidence: Evidence,
+        members: csr_array,
+        index: PostIndex,
+        queries: Queries,
+        size: int = FIT_USERS,
+    ) -> None:
         measures = measure(evidence, members)
-        self.users = strongest(influence_matrix(measures, 4.0))[:FIT_USERS]
+        self.users = strongest(influence_matrix(measures, 4.0))[:size]
         self.measures = Measures(*(values[self.users] for values in measures))
         self.written, self.received = evidence.written()[self.users], evidence.received()[self.users]
         self.index, self.queries = index, queries
@@ -58,7 +65,7 @@ class Contest:
     ) -> Offers:
         used = np.flatnonzero(self.queries.any(axis=0))
         credit = leading_users(post_credit(self.written, self.received) @ self.index.shares[:, used])
-        words = prediction.word_scores(credit.toarray(), self.queries[:, used], rarities[used])
+        words = word_scores(credit, self.queries[:, used], rarities[used])
         is_modelled = self.index.words < content.beta.shape[1]
         theta = prediction.fold_in(
             self.queries[:, is_modelled], content.beta[:, self.index.words[is_modelled]]

@@ -42,9 +42,12 @@ class Predictor:
         vectors, beta = self._topic_words
         is_modelled = words < len(vectors)
         theta = prediction.fold_in(query[:, is_modelled], beta[words[is_modelled]].T)
+        earned = credit**prediction.SATURATION * prediction.word_weights(
+            query, rarities, credit.max(0, initial=0)
+        )
         scores = prediction.blend(
             self._factors @ theta.T.astype(np.float32),
-            prediction.word_scores(credit, query, rarities),
+            earned.sum(axis=1, keepdims=True),
             self.results.notes("sictr")["word_weight"],
         )[:, 0]
         top = np.argsort(-scores, kind="stable")[: min(k, np.count_nonzero(scores))]
@@ -52,10 +55,9 @@ class Predictor:
             raise InputError(
                 "Nobody has a record on the words of this text. Describe the topic in other words."
             )
-        earned = credit[top] ** prediction.SATURATION * prediction.word_weights(query, rarities)
         names = self._vocabulary["word"].gather(words).to_numpy()
         best_words = [
-            names[np.argsort(-row)[: min(REASONS, np.count_nonzero(row))]].tolist() for row in earned
+            names[np.argsort(-row)[: min(REASONS, np.count_nonzero(row))]].tolist() for row in earned[top]
         ]
         people = self._shortlist[top].select(
             "user",

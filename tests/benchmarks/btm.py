@@ -1,4 +1,4 @@
-"""The BTM fit beside bitermplus at 200 Gibbs sweeps, which takes a quarter of an hour: quick mode skips it."""
+"""The BTM fit beside bitermplus at 200 sweeps, which takes a quarter of an hour: quick mode skips it."""
 
 import importlib.util
 import io

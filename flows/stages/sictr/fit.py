@@ -15,7 +15,7 @@ from flows.stages.sictr.corpus import Corpus, numbers, read_corpus
 from flows.stages.sictr.memory import Memory
 from sictr_core import model, prediction
 from sictr_core.ctr import Content
-from sictr_core.evidence import add_word_credit, post_credit
+from sictr_core.evidence import add_word_credit, post_credit, word_scores
 from sictr_core.least_squares import solve_users
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
 from sictr_core.threads import serial_blas
@@ -123,7 +123,5 @@ def _usual_scores(
     """Each user's mean score when the fine topics' own words are the queries."""
     words, queries = model.topic_queries(fine.counts)
     latent = users @ prediction.fold_in(queries, content.beta[:, words]).T.astype(np.float32)
-    earned = (
-        credit[:, words].power(prediction.SATURATION) @ prediction.word_weights(queries, rarities[words]).T
-    )
+    earned = word_scores(credit[:, words], queries, rarities[words])
     return prediction.blend(latent, earned, word_weight).mean(axis=1)

@@ -1,0 +1,144 @@
+"""SICTR's quality on the real sets: `python -m tests.benchmarks.sictr_quality [--sweeps]` prints the tables.
+
+The removed-subject test goes through the `influence` command, and runs the pipeline ten times.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csc_array
+
+from data_contracts.store import Store
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
+from data_contracts.tables.sictr import SHORTLIST, TRIALS
+from data_contracts.tables.snapshot import POSTS
+from flows.answers.predict import Predictor
+from flows.evaluation.metrics import ndcg_at
+from flows.evaluation.sictr import evaluate
+from flows.evaluation.sictr.study import Study
+from flows.evaluation.verdicts import Comparison, Entry
+from flows.stages.sictr.corpus import numbers
+from flows.stages.sictr.summary import MODEL, best_setting
+from flows.stages.sictr.trials import judge
+from flows.stages.tokens import tokenise_with
+from sictr_core import prediction
+from sictr_core.unseen import Contest, PostIndex
+from tests.benchmarks.btm import DATA, read_posts
+from tests.benchmarks.sictr_subjects import BRIEFS, HASHTAGS, SUBREDDITS
+
+LABELS = {
+    "Reddit": DATA / "reddit-college" / "influencers.csv",
+    "Congress": DATA / "congress" / "followers.csv",
+}
+
+
+def influence(*arguments, store):
+    command = [Path(sys.executable).with_name("influence"), *arguments, "--store", store]
+    return subprocess.run(command, check=True, capture_output=True, cwd=store.parent).stdout
+
+
+def run_on(posts, store):
+    """TTIM plays no part here, so it takes one training step."""
+    store.parent.mkdir(parents=True)
+    posts.write_parquet(store.with_name("posts.parquet"))
+    store.with_name("influence.toml").write_text("[ttim]\nsteps = 1\n")
+    influence("run", "posts.parquet", store=store)
+    return Store(store).results()
+
+
+def engagement_on(results, post_ids):
+    """What each user received on these posts, which an act answers or, failing a target, is."""
+    acts = results.scan(INTERACTIONS).filter(pl.col("type").is_in(ENGAGEMENT_TYPES))
+    acts = acts.filter(pl.coalesce("target_post_id", "post_id").is_in(post_ids.implode()))
+    return acts.group_by(user="influencer").len("count").collect()
+
+
+def through_command(store, description, truth):
+    listed = json.loads(influence("predict", description, "-k", "20", "--format", "json", store=store))
+    users = pl.DataFrame({"user": [row["user"] for row in listed], "score": np.arange(len(listed), 0, -1)})
+    both = users.join(truth, "user", "full", coalesce=True).fill_null(0)
+    return ndcg_at(both["score"].to_numpy(), np.log1p(both["count"].to_numpy()), 20)
+
+
+def rivals(results, study, description, truth):
+    """Each baseline's NDCG@20, with the setting that did best on the reduced store's own topics."""
+    found = numbers(tokenise_with(results.settings, pl.Series([description])).explode(), study.corpus.words)
+    words, repeats = np.unique(found[found >= 0], return_counts=True)
+    query, modelled = repeats[None].astype(np.float32), len(study.fine.counts)
+    vectors = prediction.topic_vectors(study.fine.counts, study.rarities[:modelled])
+    known = words < modelled
+    nearness = prediction.nearness(query[:, known], study.rarities[words[known]], vectors[words[known]])
+    contest = Contest(study.evidence, study.members, PostIndex(study.evidence.texts, words), query, SHORTLIST)
+    # People who appear only in the removed posts still count in the ideal ranking.
+    rows, users = numbers(truth["user"], study.corpus.users), study.evidence.users
+    rows = np.where(rows >= 0, rows, users + np.arange(len(rows)))
+    gains = csc_array((truth["count"].to_numpy().astype(float), (rows, 0 * rows)), (users + len(rows), 1))
+    tried = results.read(TRIALS)
+    scored = judge(contest.rivals(nearness), contest.users, gains)
+    return {method: ndcg for method, setting, _, ndcg, _ in scored if setting == best_setting(tried, method)}
+
+
+def removed_subjects(name, full, folder):
+    """A row of NDCG@20 for each subject, after a run that saw none of its posts."""
+    raw, posts = read_posts(name), full.scan(POSTS).select("post_id", "community", "hashtags").collect()
+    if name == "Reddit":
+        groups = [{subject: text} for subject, text in SUBREDDITS.items()]
+        posts = posts.select("post_id", subject="community")
+    else:
+        groups = [dict(list(HASHTAGS.items())[first::2]) for first in range(2)]
+        posts = posts.select("post_id", subject="hashtags").explode("subject")
+    rows = []
+    for number, group in enumerate(groups):
+        removed = posts.filter(pl.col("subject").is_in(list(group)))
+        ids = pl.col("post_id" if name == "Reddit" else "id")
+        store = folder / f"{name}-{number}" / "store"
+        results = run_on(raw.filter(~ids.is_in(removed["post_id"].implode())), store)
+        study = Study.of(results)
+        for subject, description in group.items():
+            truth = engagement_on(full, removed.filter(subject=subject)["post_id"])
+            if truth.height:
+                own = {"subject": subject, MODEL: through_command(store, description, truth)}
+                rows.append(own | rivals(results, study, description, truth))
+    return pl.DataFrame(rows)
+
+
+def study_set(name, folder, *, quick, sweeps=False):
+    """Tables and sentences, in reading order."""
+    results = run_on(read_posts(name), folder / name / "store")
+    table, sentences = evaluate(results, pl.read_csv(LABELS[name]), sweeps=sweeps)
+    yield table
+    yield from sentences
+    predictor = Predictor(results)
+    for brief in BRIEFS[name]:
+        yield f"{brief}: {', '.join(predictor.predict(brief, 5)['user'])}"
+    if not quick:
+        subjects = removed_subjects(name, results, folder)
+        entries = [Entry(column.name, column.to_numpy()) for column in subjects.drop("subject")]
+        comparison = Comparison("removed subjects", "NDCG@20", entries)
+        yield from (subjects, comparison.rows(), comparison.sentence())
+
+
+def run(quick):
+    rows = []
+    for name in LABELS if DATA.exists() else ():
+        with tempfile.TemporaryDirectory() as folder:
+            started = time.perf_counter()
+            note = " ".join(
+                item for item in study_set(name, Path(folder), quick=quick) if isinstance(item, str)
+            )
+        where = {"work": "SICTR's quality tests", "input": name, "method": "influence"}
+        rows.append({**where, "seconds": time.perf_counter() - started, "note": note})
+    return rows
+
+
+if __name__ == "__main__":
+    pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=160, fmt_str_lengths=60, float_precision=3)
+    for name in LABELS:
+        with tempfile.TemporaryDirectory() as folder:
+            print(name, *study_set(name, Path(folder), quick=False, sweeps="--sweeps" in sys.argv), sep="\n")
