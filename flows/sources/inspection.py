@@ -126,7 +126,7 @@ def _counts(posts: pl.DataFrame) -> dict[str, Any]:
         quotes=refers("quote"),
         first=when.min().dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
         last=when.max().dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
-        edges=pl.struct(**edges),
+        edges=pl.struct(count.alias(kind) for kind, count in edges.items()),
         deleted_author_posts=(~has_author).sum(),
         bots=people(pl.col("is_bot")),
         bot_posts=pl.col("is_bot").sum(),

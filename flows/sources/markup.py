@@ -43,8 +43,9 @@ def quoted_id(text: pl.Expr) -> pl.Expr:
 
 
 def own_words(text: pl.Expr) -> pl.Expr:
-    """The text up to whatever it quotes or passes on."""
-    return text.str.replace(r"(?s)(?:^|\s)QT @.*", "")
+    """The text up to whatever it quotes; null for a repost."""
+    before_quote = _only_with(text, "QT @").str.replace(r"(?s)(?:^|\s)QT @.*", "")
+    return pl.when(reposted_handle(text).is_null()).then(pl.coalesce(before_quote, text))
 
 
 def mentions(text: pl.Expr) -> pl.Expr:

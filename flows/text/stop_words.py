@@ -94,6 +94,14 @@ def of_other_scripts() -> pl.Series:
     return words.filter(~words.str.contains("[a-z]"))
 
 
+@cache
+def chinese_separators() -> list[str]:
+    """Longer stop words, longest first. Cut out before letters are paired, they leave fewer false pairs."""
+    filler = "今天 昨天 明天 现在 已经 没有 不能 非常 觉得 知道 真的 应该 需要 可能 今日 昨日 明日"
+    words = {word for word in of_language("zh") if len(word) > 1 and not word.isascii()} | set(filler.split())
+    return sorted(words, key=lambda word: (-len(word), word))
+
+
 def languages(words: pl.Series) -> pl.Series:
     """Each text's language: the one with most markers, if they outnumber its English stop words."""
     found = pl.repeat(ENGLISH, len(words), eager=True)

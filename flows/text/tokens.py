@@ -26,7 +26,7 @@ _MAX_BYTES = 80
 _OTHER_SCRIPT = r"[\p{L}--\p{Latin}]"
 _UNSPACED_LETTER = r"(?:[[\p{Han}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&\p{L}]\p{M}*)"
 # Hiragana and these Chinese particles and pronouns are grammar: they part the words around them.
-_GRAMMAR = r"[\p{Hiragana}的了吗嗎呢吧啊呀嘛们們这這很也我你她它是私僕]+"
+_GRAMMAR = r"[\p{Hiragana}的了吗嗎呢吧啊呀嘛们們这這很也我你她它是又个私僕]+"
 _KOREAN_PARTICLE = r"(\p{Hangul}{2,}?)(?:에서는|에서|으로|에게|까지|부터|은|는|이|가|을|를|의|에|와)\b"
 
 
@@ -78,7 +78,8 @@ def _segment(text: pl.Series) -> pl.Series:
     """Space out the scripts that do not: katakana by runs, the others as overlapping pairs of letters."""
     letter = _UNSPACED_LETTER
     return (
-        text.str.replace_all(_GRAMMAR, " ")
+        text.str.replace_many(lists.chinese_separators(), [" "], leftmost=True)
+        .str.replace_all(_GRAMMAR, " ")
         .str.replace_all(_KOREAN_PARTICLE, "${1}")
         .str.replace_all(rf"[\p{{Katakana}}ー]+|{letter}+", " ${0} ")
         # " ABC " becomes " A|AB|BC|C ", then " AB|BC "; a lone letter survives.

@@ -93,7 +93,7 @@ def _author(client: Client, name: str, span: Span, cursor: Cursor) -> Page:
 
 
 def _search(client: Client, query: str, span: Span, cursor: Cursor) -> Page:
-    until = cursor.get("until", stamp(span.end))
+    until: str = cursor.get("until", stamp(span.end))
     asked = {
         "q": query,
         "sort": "latest",
@@ -109,7 +109,7 @@ def _search(client: Client, query: str, span: Span, cursor: Cursor) -> Page:
     )
     # `until` is exclusive, and other posts may share the oldest one's time.
     reached = [stamp(time + timedelta(milliseconds=1)) for time in times if time >= span.start]
-    oldest = min([cursor.get("oldest", until), *reached])
+    oldest = min([str(cursor.get("oldest", until)), *reached])
     if body.get("cursor") not in (None, "", cursor.get("cursor")):
         return Page(records, {"until": until, "cursor": body["cursor"], "oldest": oldest})
     # A search ends near 10,000 results without saying so. Only a narrower one shows that it was all.

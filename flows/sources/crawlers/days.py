@@ -89,7 +89,8 @@ def _finish_walk(walk: Walk, ledger: Ledger, path: Path, pages: Path, keep: Keep
     underway = ledger.underway
     assert underway
     span = Span(underway.first, underway.last)
-    is_resumed, visited = bool(underway.cursor), set()
+    is_resumed = bool(underway.cursor)
+    visited: set[str] = set()
     while True:
         progress.detail(f"crawling {source}, {span.first} to {span.last}: page {len(visited) + 1}")
         try:

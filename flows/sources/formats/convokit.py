@@ -55,7 +55,7 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
 
 
 def _titling(path: Path) -> Callable[[pl.DataFrame], pl.DataFrame]:
-    titles = {}
+    titles: dict[str, Any] = {}
     for companion in files.companions(path):
         with streams.open_bytes(companion) as stream:
             try:

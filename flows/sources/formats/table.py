@@ -166,7 +166,8 @@ def _ids_from_content(frame: pl.DataFrame) -> pl.Series:
 
 def _with_text_references(frame: pl.DataFrame) -> pl.DataFrame:
     """Take from the text what no column gives."""
-    text, own = pl.col("text"), markup.own_words(pl.col("text"))
+    text, own = pl.col("text"), pl.col("own_words")
+    frame = frame.with_columns(own_words=markup.own_words(text))
     derived = {
         "repost_of_author": markup.reposted_handle(text),
         "quote_of_author": markup.quoted_handle(text),

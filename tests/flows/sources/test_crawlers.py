@@ -10,6 +10,9 @@ import pytest
 from data_contracts.errors import InputError, TransientError
 from data_contracts.settings import InputSettings, RunSettings, parse_settings
 from data_contracts.settings.sources import CrawlSettings
+from data_contracts.store import Store
+from data_contracts.tables.snapshot import POSTS
+from flows import api
 from flows.sources.crawlers import client, crawl, crawled_files
 from flows.sources.read import read_posts
 from tests.flows.sources.fake_services import SECRET, Post, Service, community, day
@@ -300,3 +303,23 @@ def test_unsound_settings_are_refused(spec):
     with pytest.raises(InputError, match="crawl") as refusal:
         parse_settings({"crawl": [spec]})
     assert SECRET not in str(refusal.value)
+
+
+@each_service
+def test_backfill_and_nightly_store_each_post_once_through_faults(name, service, tmp_path, caplog):
+    caplog.set_level(logging.DEBUG)
+    service.posts = community(days=3, a_day=24)
+    service.faults = {2: (503, b"", {}), 4: (429, {}, {}), 5: service.expire_token}
+    settings = {"crawl": [{"url": service.url, **TARGETS[name]}], "run": RUN.model_dump()}
+    store = tmp_path / "store"
+    api.backfill(since=day(3), until=day(2), store=store, settings=settings, interval="day", topics=2)
+    service.faults = dict.fromkeys(range(len(service.requests) + 4, 999), (500, b"", {}))
+    with pytest.raises(TransientError):
+        api.nightly(store=store)
+    service.faults = {}
+    api.nightly(store=store)
+
+    results = Store(store).results()
+    assert numbers(results.scan(POSTS, results.state.intervals).collect()) == all_of(service)
+    assert results.state.intervals == [day(3), day(2), day(1)] and not results.state.gaps
+    assert SECRET not in caplog.text and not holds_secret(store)

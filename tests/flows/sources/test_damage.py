@@ -37,7 +37,8 @@ def test_compressed_files_of_several_frames_are_read_and_cut_ones_refused(compre
 
 
 def test_a_few_bad_lines_are_set_aside_by_number(path):
-    bad = b'{"id": 1, "text": "secret\n\n[1]\n{"id": 2, "user": "a", "time": "soon"}\n{"id": 3, "text": "\xff"}\n{"id'
+    bad = b'{"id": 1, "text": "secret\n\n[1]\n{"id": 2, "user": "a", "time": "soon"}\n'
+    bad += b'{"id": 3, "text": "\xff"}\n{"id'
     records, reading = read(path, LINES + bad)
     assert records.height == 200
     assert reading.set_aside["line"].to_list() == [201, 203, 204, 205, 206]

@@ -132,7 +132,8 @@ def test_twarc_csv_does_not_credit_a_retweet_row_with_what_it_copies(path):
         "in_reply_to_user_id,retweeted_user_id,retweeted_username,created_at,text,"
         "public_metrics.like_count,entities.mentions,entities.hashtags\n"
         f'11,,10,2,Bo,,1,Ann,{ISO},hi @cy,9,"[""@cy""]",\n'
-        f'12,,,2,Bo,3,,,{ISO},a\\nb &amp; c,9,"[{{""start"": 0, ""username"": ""cy""}}]","[""#Caf\\u00e9""]"\n'
+        f"12,,,2,Bo,3,,,{ISO},a\\nb &amp; c,9,"
+        f'"[{{""start"": 0, ""username"": ""cy""}}]","[""#Caf\\u00e9""]"\n'
     )
     found = posts(path, content)
     having(found["11"], author="2", repost_of="10", repost_of_author="1", likes=None, mentions=[])
@@ -359,7 +360,8 @@ def test_stack_exchange(tmp_path):
     )
     content = dump(
         "posts",
-        'Id="1" PostTypeId="1" OwnerUserId="7" Score="3" Title="Hops?" Body="&lt;p&gt;a&#x0E;&amp;amp;&#xA;b&lt;/p&gt;" Tags="&lt;c#&gt;&lt;pale-ale&gt;"',
+        'Id="1" PostTypeId="1" OwnerUserId="7" Score="3" Title="Hops?" '
+        'Body="&lt;p&gt;a&#x0E;&amp;amp;&#xA;b&lt;/p&gt;" Tags="&lt;c#&gt;&lt;pale-ale&gt;"',
         'Id="2" PostTypeId="2" ParentId="1" OwnerUserId="-1" Body="x" Tags="|a|b|"',
         'Id="3" PostTypeId="5" Body="wiki"',
         'Id="1000000001" PostTypeId="1" Body="planted"',
