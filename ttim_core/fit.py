@@ -79,7 +79,7 @@ class Fit:
 
         graphs = self._latest_graphs()
         evidence = gather_evidence(graphs[-2:] if resume else graphs, evidence)
-        self.type_weights = evidence.type_weights()
+        self.worth = evidence.worth()
         self.has_type = evidence.exposure[:TYPES] > 0
         self.has_type[graphs[-1].type] = True
         start = self.start if len(graphs) == intervals else blank
@@ -106,7 +106,7 @@ class Fit:
 
     def _frames(self, graphs: Iterable[Graph], memory: Memory) -> Iterator[Frame]:
         for graph in graphs:
-            frame = Frame(graph, memory, self.type_weights, self._settings, self._model.top_words)
+            frame = Frame(graph, memory, self.worth, self._settings, self._model.top_words)
             memory = frame.memory
             yield frame
 

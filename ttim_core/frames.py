@@ -12,10 +12,10 @@ from data_contracts.settings.ttim import TtimSettings
 from ttim_core.graph import Graph, padded, positions_in, sum_by
 from ttim_core.neighbourhood import Neighbourhood, Tree
 from ttim_core.objective import printed_reach
-from ttim_core.reward import measure
+from ttim_core.reward import Worth, measure
 
 # The signals that are averaged, and the weight of the newest value in each average; 1 is the value itself.
-ENGAGEMENT, AUDIENCE, POSTS, ROOT_SHARE = range(4)
+ENGAGEMENT, REWARD, POSTS, ROOT_SHARE = range(4)
 SIGNALS = 4
 RATES = np.array([1.0, 0.4, 0.12, 0.03], np.float32)
 # Counts are averaged on a log scale that starts at this many acts, so regularity outweighs one big day.
@@ -57,11 +57,11 @@ class Frame:
         self,
         graph: Graph,
         memory: Memory,
-        type_weights: Float[np.ndarray, " type"],
+        worth: Worth,
         settings: TtimSettings,
         top_words: int,
     ) -> None:
-        measures = measure(graph, type_weights)
+        measures = measure(graph, worth)
         self.topics, self.hops, self.age = graph.topics, settings.layers, memory.age + 1
         self.neighbourhood = active = Neighbourhood(graph, measures, top_words, settings.neighbours)
         active_keys = graph.users[active.user].astype(np.int64) * self.topics + active.topic
@@ -80,16 +80,16 @@ class Frame:
         self.new_acts = float(reward.sum())
         self.acts = self.topic_sums(reward) + np.float32(CARRIED_ACTS)
         self.share = (reward + CARRIED_ACTS * CARRY_DECAY * self.last_root_share**2) / self.acts[self.topic]
-        counts = (measures.engagement, measures.audience, measures.posts)
-        levels = [np.log1p(at_cells(values) / FAINT_ACTS) / 2 for values in counts]
+        engagement = at_cells(measures.engagement)
+        levels = [np.log1p(acts / FAINT_ACTS) / 2 for acts in (engagement, reward, at_cells(measures.posts))]
         signals = np.column_stack([*levels, np.sqrt(self.share)])
-        self.gain = np.log1p(at_cells(measures.engagement))
+        self.gain = np.log1p(engagement)
         # Dividing by the weight seen so far keeps a young average as large as an old one.
         self.traces += (signals[:, :, None] - self.traces) * (RATES / (1 - (1 - RATES) ** self.age))
 
         self.reward = self.share
         if settings.objective == "paper":
-            self.reward = padded(printed_reach(graph, type_weights))[self.graph_user]
+            self.reward = padded(printed_reach(graph, worth.types))[self.graph_user]
         self._sum_over_topics(user)
 
         # The cell's share of its topic's signals, lately and over the long run.

@@ -28,6 +28,13 @@ REPLY = INTERACTION_TYPES.index("reply")
 ByTopic = Float[np.ndarray, "user topic"]
 
 
+class Worth(NamedTuple):
+    """What an act of each type is worth (λ), and what a post is, beside the average act of engagement."""
+
+    types: Float[np.ndarray, " type"]
+    post: float
+
+
 class Measures(NamedTuple):
     """`engagement` is Y_t less closed circles. `audience` is one damped hop, and `reach` is two.
 
@@ -74,6 +81,12 @@ def credit_per_act(graph: Graph) -> Float[np.ndarray, " edge"]:
     return credit / np.sqrt(1 + (np.bincount(spender)[spender] - 1) / ATTENTION_SPAN)
 
 
+def vouched_posts(
+    written: Float[np.ndarray, " user"], audience: Float[np.ndarray, " user"]
+) -> Float[np.ndarray, " user"]:
+    return np.minimum(written, np.sqrt(np.log2(1 + written)) + POSTS_PER_ACT * audience)
+
+
 def _specialised(activity: ByTopic) -> ByTopic:
     """Moves each user's activity towards the topics on which they write more than the community does.
 
@@ -84,11 +97,11 @@ def _specialised(activity: ByTopic) -> ByTopic:
     return tilted * (activity.sum(axis=1) / np.maximum(tilted.sum(axis=1), 1e-9))[:, None]
 
 
-def measure(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Measures:
+def measure(graph: Graph, worth: Worth) -> Measures:
     """Reach is Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), with k ≠ i and the second hop on a log scale."""
     pairs = graph.pairs
     discount = circle_discount(graph)
-    credit = credit_per_act(graph) * discount * type_weights[graph.type]
+    credit = credit_per_act(graph) * discount * worth.types[graph.type]
     strength = np.bincount(pairs.of_edge, credit * graph.count, len(pairs.actor))
     audience_of = np.bincount(pairs.influencer, strength, graph.size)
     onward = np.log1p(np.maximum(audience_of[pairs.actor] - padded(strength)[pairs.reverse], 0))
@@ -96,8 +109,7 @@ def measure(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Measures:
     hops = (1 + FURTHER_AUDIENCE * onward) * np.where(is_returned, RETURNED_TIE, 1)
 
     written = graph.posts.sum(axis=1)
-    vouched = np.minimum(written, np.sqrt(np.log2(1 + written)) + POSTS_PER_ACT * audience_of)
-    vouched = (vouched / np.maximum(written, 1e-9)).astype(np.float32)[:, None]
+    vouched = (vouched_posts(written, audience_of) / np.maximum(written, 1e-9)).astype(np.float32)[:, None]
     # A reply is also read by the others who answer the same person.
     room = np.log1p(np.maximum(audience_of[pairs.influencer] - strength, 0))[pairs.of_edge]
     overheard = sum_by(
@@ -108,7 +120,7 @@ def measure(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Measures:
         audience=graph.received(credit),
         reach=graph.received(credit * hops[pairs.of_edge]),
         posts=graph.posts * vouched,
-        activity=_specialised((graph.posts + overheard) * vouched),
+        activity=np.float32(worth.post) * _specialised((graph.posts + overheard) * vouched),
         reposts=graph.reposts,
         given=sum_by(graph.actor, graph.weights, graph.size, graph.is_engagement),
     )

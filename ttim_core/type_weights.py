@@ -12,14 +12,15 @@ import numpy as np
 from jaxtyping import Float
 
 from ttim_core.graph import IS_ENGAGEMENT, TYPES, Graph, padded, positions_in
-from ttim_core.reward import credit_per_act
+from ttim_core.reward import Worth, credit_per_act, vouched_posts
 
 CAUSES = TYPES + 2
-# Hashtags and follows are not answers, so they start low.
-PRIOR = np.where(IS_ENGAGEMENT, 1.0, 0.1)
+# Hashtags and follows are not answers, so they start low. The last entry is for a post.
+PRIOR = np.append(np.where(IS_ENGAGEMENT, 1.0, 0.1), 1.0)
 PRIOR_ACTS = 30.0
 # However much evidence there is, this part of the prior stays, so that no type counts for nothing.
 PRIOR_KEPT = 0.2
+MOST_WORTH = 4.0
 EM_PASSES = 30
 NIGHTLY_DECAY = 0.95
 
@@ -30,18 +31,21 @@ class Evidence(NamedTuple):
     exposure: Float[np.ndarray, " cause"] = np.zeros(CAUSES, np.float32)
     credited: Float[np.ndarray, " cause"] = np.zeros(CAUSES, np.float32)
 
-    def type_weights(self) -> Float[np.ndarray, " type"]:
-        """λ, scaled so that the average act of engagement weighs one."""
-        exposure, credited = self.exposure[:TYPES], self.credited[:TYPES]
-        usual = (credited[IS_ENGAGEMENT].sum() + 1) / (exposure[IS_ENGAGEMENT].sum() + 1)
-        learned = (credited / usual + PRIOR_ACTS * PRIOR) / (exposure + PRIOR_ACTS)
-        return ((1 - PRIOR_KEPT) * learned + PRIOR_KEPT * PRIOR).astype(np.float32)
+    def worth(self) -> Worth:
+        is_answer = np.flatnonzero(IS_ENGAGEMENT)
+        usual = (self.credited[is_answer].sum() + 1) / (self.exposure[is_answer].sum() + 1)
+        learned = (self.credited[:-1] / usual + PRIOR_ACTS * PRIOR) / (self.exposure[:-1] + PRIOR_ACTS)
+        weights = ((1 - PRIOR_KEPT) * np.minimum(learned, MOST_WORTH) + PRIOR_KEPT * PRIOR).astype(np.float32)
+        return Worth(weights[:TYPES], float(weights[TYPES]))
 
 
 def _causes(graph: Graph) -> Float[np.ndarray, "user cause"]:
     cells = graph.influencer.astype(np.int64) * TYPES + graph.type
-    acts = np.bincount(cells, credit_per_act(graph) * graph.count, graph.size * TYPES).reshape(-1, TYPES)
-    return np.column_stack([acts, np.log1p(graph.posts.sum(axis=1)), np.ones(graph.size)])
+    credit = credit_per_act(graph) * graph.count
+    acts = np.bincount(cells, credit, graph.size * TYPES).reshape(-1, TYPES)
+    return np.column_stack(
+        [acts, vouched_posts(graph.posts.sum(axis=1), acts @ IS_ENGAGEMENT), np.ones(graph.size)]
+    )
 
 
 def gather_evidence(graphs: Sequence[Graph], earlier: Evidence) -> Evidence:

@@ -17,7 +17,7 @@ from ttim_core.fit import BATCH_GROUPS, POOL_GROUPS
 from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Frame, Memory
 from ttim_core.neighbourhood import LINK_FEATURES, node_features
 from ttim_core.training import Model
-from ttim_core.type_weights import PRIOR
+from ttim_core.type_weights import Evidence
 
 SETTINGS, TOP_WORDS, USERS, ACTS, TOPICS = TtimSettings(), 10, 8000, 20_000, 10
 
@@ -29,7 +29,13 @@ def make_batches():
         ends = zip(rng.choice(USERS, ACTS, p=appeal / appeal.sum()), rng.choice(USERS, ACTS), strict=True)
         acts = [(i, j, "reply", i % TOPICS) for i, j in ends if i != j]
         frames.append(
-            Frame(graph_of(acts, rng.poisson(0.2, (USERS, TOPICS))), memory, PRIOR, SETTINGS, TOP_WORDS)
+            Frame(
+                graph_of(acts, rng.poisson(0.2, (USERS, TOPICS))),
+                memory,
+                Evidence().worth(),
+                SETTINGS,
+                TOP_WORDS,
+            )
         )
         memory = frames[-1].memory
     pool = sample_episodes(

@@ -5,11 +5,10 @@ import pytest
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
 from tests.ttim_core.planted import graph_of, replies
-from ttim_core.graph import TYPES
 from ttim_core.reward import measure, share_with_likes
 from ttim_core.type_weights import PRIOR, Evidence, gather_evidence
 
-EQUAL = np.ones(TYPES)
+EQUAL = Evidence().worth()
 
 
 def test_reach_has_a_second_hop_that_never_returns():
@@ -67,9 +66,9 @@ def test_the_type_that_foretells_engagement_weighs_most(leading):
     for t in range(5):
         nightly = gather_evidence(graphs[t : t + 2], nightly)
     for evidence in (gather_evidence(graphs, Evidence()), nightly):
-        assert INTERACTION_TYPES[evidence.type_weights().argmax()] == leading
-        assert evidence.type_weights().min() > 0
+        assert INTERACTION_TYPES[evidence.worth().types.argmax()] == leading
+        assert evidence.worth().types.min() > 0
 
 
 def test_without_evidence_the_weights_are_the_prior():
-    assert gather_evidence([replies((0, 1), users=2)], Evidence()).type_weights() == pytest.approx(PRIOR)
+    assert gather_evidence([replies((0, 1), users=2)], Evidence()).worth().types == pytest.approx(PRIOR[:-1])

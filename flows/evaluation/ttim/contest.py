@@ -10,14 +10,14 @@ import polars as pl
 from data_contracts.results import Results
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTION_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
-from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
+from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
 from flows import progress
 from flows.evaluation.ttim.rankings import Average, Ranking, split_intervals, tune_average
 from flows.stages.ttim.graphs import Graphs
+from flows.stages.ttim.saved import read_evidence
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
 from ttim_core.graph import Graph, positions_in
 from ttim_core.reward import measure
-from ttim_core.type_weights import Evidence
 
 NO_INTERACTIONS = "the posts have no replies, reposts, quotes or mentions"
 
@@ -92,12 +92,8 @@ class Contest:
         """w under the λ of the fit that scored the interval."""
         start = self.results.intervals[t]
         fit = next(block[-1] for block in self.results.state.blocks if start <= block[-1])
-        learned = self.results.read(INTERACTION_WEIGHTS, fit)
-        type_weights = Evidence().type_weights()
-        type_weights[learned["type"].to_physical().to_numpy()] = learned["weight"].to_numpy()
-        return _ranking(
-            self.graphs[t], measure(self.graphs[t], type_weights).reward(self.settings.ttim.zeta1)
-        )
+        worth = read_evidence(self.results.read(TTIM_WEIGHTS, fit)).worth()
+        return _ranking(self.graphs[t], measure(self.graphs[t], worth).reward(self.settings.ttim.zeta1))
 
     def _followers(self) -> Baseline:
         known = (

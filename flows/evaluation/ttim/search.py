@@ -49,7 +49,7 @@ class Validation:
         now, later = (
             float(np.nanmean(ndcg_cases(rankings, self.hidden, self.judged, lead))) for lead in (0, 1)
         )
-        return {"same_interval": now, "next_interval": later, "quality": (now + later) / 2}
+        return {"same_interval": now, "next_interval": later, "quality": (now * later) ** 0.5}
 
 
 def search(results: Results) -> tuple[pl.DataFrame, str]:

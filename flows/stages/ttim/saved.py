@@ -25,13 +25,20 @@ def to_tables(learned: Learned, checkpoint: Checkpoint, graphs: Graphs) -> tuple
     return pl.DataFrame(rows, TTIM_WEIGHTS.schema, orient="row"), state
 
 
+def _vectors(weights: pl.DataFrame) -> dict[str, np.ndarray]:
+    return {name: np.array(values, np.float32) for name, values in weights.iter_rows()}
+
+
+def read_evidence(weights: pl.DataFrame) -> Evidence:
+    return Evidence(*map(_vectors(weights).__getitem__, Evidence._fields))
+
+
 def from_tables(
     weights: pl.DataFrame, state: pl.DataFrame, graphs: Graphs, hidden: int
 ) -> tuple[Learned, Checkpoint]:
-    vectors = {name: np.array(values, np.float32) for name, values in weights.iter_rows()}
-    learner = Learner(*(vectors[name] for name in Learner._fields))
-    evidence = Evidence(*(vectors[name] for name in Evidence._fields))
+    vectors = _vectors(weights)
+    learned = Learned(Learner(*(vectors[name] for name in Learner._fields)), read_evidence(weights))
     traces = to_matrix(state["traces"], TRACES).reshape(-1, SIGNALS, len(RATES))
     # Numbers follow the order of the names in every fit, so the keys still ascend.
     memory = Memory(graphs.keys(state), traces, int(vectors["age"][0]))
-    return Learned(learner, evidence), Checkpoint(memory, to_matrix(state["recurrent"], 2 * hidden))
+    return learned, Checkpoint(memory, to_matrix(state["recurrent"], 2 * hidden))

@@ -46,7 +46,7 @@ def fit_and_score(work: Work) -> None:
     work.write(TTIM_WEIGHTS, weights)
     work.write(TTIM_STATE, state)
     work.write(TRAINING_CURVE, pl.DataFrame({"step": np.arange(len(fit.losses)) + 1, "loss": fit.losses}))
-    type_weights = pl.DataFrame({"type": INTERACTION_TYPES, "weight": fit.type_weights})
+    type_weights = pl.DataFrame({"type": INTERACTION_TYPES, "weight": fit.worth.types})
     work.write(INTERACTION_WEIGHTS, type_weights.filter(fit.has_type))
 
 
