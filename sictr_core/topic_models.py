@@ -40,8 +40,8 @@ class TopicModel:
     def loadings(self) -> Counts:
         """φ √θ, so that a biterm's probability is the dot product of its words' rows."""
         phi = self.counts + np.float32(WORD_PRIOR)
-        totals = np.einsum("wt->t", phi)
-        phi *= np.sqrt(totals / totals.sum()) / totals
+        totals = np.einsum("wt->t", phi).clip(WORD_PRIOR)
+        phi /= np.sqrt(totals * totals.sum())
         return phi
 
     @cached_property

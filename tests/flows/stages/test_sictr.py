@@ -1,0 +1,150 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from data_contracts.errors import InputError
+from data_contracts.tables import sictr as tables
+from flows.answers.predict import Predictor
+from flows.simulation import Community
+from flows.stages.sictr import STEP
+from flows.stages.sictr.summary import cross_validated
+from sictr_core import threads
+from tests.sictr_stores import fit, table
+
+BEER, BIKES = "hoppy ale brewed with malt and barley", "bicycle gears chain pedals saddle"
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    community = Community(users=400, posts=4000, intervals=5, seed=2)
+    return pl.concat(community.days()), community.truth
+
+
+def digests(results, interval=None):
+    return {written.name: results.find(written, interval).digest for written in STEP.writes}
+
+
+def totals(results, user):
+    """With one fine topic, a user's measures over all their posts."""
+    return Predictor(results).measures(user).row(0, named=True)
+
+
+def found_stars(results, truth):
+    predictor = Predictor(results)
+    lists = {theme: predictor.predict(theme, 5)["user"] for theme in truth.influencers}
+    return np.mean([stars[0] in lists[theme] for theme, stars in truth.influencers.items()])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"joint_days": 0},
+        {"joint_days": 4},
+        {"form": "paper", "topics": 40},
+        {"first_round": "wntm", "second_round": "lda", "word_weight": 0},
+        {"first_round": "lda", "second_round": "wntm", "word_weight": 0},
+    ],
+    ids=str,
+)
+def test_planted_influencers_are_found_on_their_themes(tmp_path, simulated, options):
+    posts, truth = simulated
+    assert found_stars(fit(tmp_path, posts, **options), truth) >= 0.7
+
+
+def test_unseen_topics_beat_whoever_is_big_everywhere(tmp_path, simulated):
+    rows = fit(tmp_path, simulated[0]).read(tables.SICTR_EVALUATION).filter(metric="NDCG@20")
+    ndcg = dict(rows.select("method", "value").iter_rows())
+    assert ndcg["SICTR"] > 1.5 * max(ndcg["user's mean"], ndcg["total engagement"], ndcg["random"])
+
+
+def test_no_topic_is_scored_with_a_setting_that_it_helped_to_choose():
+    rows = [
+        ("m", "a", 0, 0, 1, 0.9, 0),
+        ("m", "b", 0, 0, 1, 0.1, 0),
+        ("m", "a", 1, 1, 1, 0.2, 0),
+        ("m", "b", 1, 1, 1, 0.3, 0),
+    ]
+    trials = pl.DataFrame(rows, tables.TRIALS.schema, orient="row")
+    assert cross_validated(trials, "m")["ndcg"].to_list() == [0.1, 0.2]
+
+
+def test_later_posts_change_no_earlier_night(tmp_path, simulated):
+    posts = simulated[0]
+    short = fit(tmp_path / "short", posts.filter(pl.col("created_at").dt.day() <= 3), joint_days=0)
+    assert digests(fit(tmp_path / "long", posts, joint_days=0), short.intervals[-1]) == digests(short)
+
+
+def test_the_number_of_threads_changes_no_byte(tmp_path, monkeypatch):
+    posts, found = pl.concat(Community(users=400, posts=9000, intervals=2).days()), []
+    for cores in (1, 3):
+        monkeypatch.setattr(
+            threads.os, "sched_getaffinity", lambda _, cores=cores: range(cores), raising=False
+        )
+        found.append(digests(fit(tmp_path / str(cores), posts, b=0.1)))
+    assert found[0] == found[1]
+
+
+def test_followers_inform_the_ranking_but_nothing_evaluated(tmp_path, simulated):
+    posts = simulated[0].drop("followers", "likes", strict=False)
+    counted = posts.with_columns(followers=pl.col("author").str.slice(4).cast(pl.Int64), likes=7)
+    plain, followed = (
+        digests(fit(tmp_path / str(number), frame, joint_days=3))
+        for number, frame in enumerate((posts, counted))
+    )
+    about_people = {written.name for written in STEP.writes if "user" in written.columns}
+    assert {name for name in plain if plain[name] != followed[name]} == about_people
+
+
+def test_a_follows_table_gives_follower_counts(tmp_path):
+    follows = pl.DataFrame({"follower": ["bob", "cy"], "followed": ["ann", "ann"]})
+    results = fit(tmp_path, table((0, "ann", BEER), (0, "bob", BEER), (0, "dee", BEER)), follows=follows)
+    assert [totals(results, user)["followers"] for user in ("ann", "bob", "dee")] == [2, 0, None]
+
+
+def test_a_repost_earns_the_original_author_alone_even_one_who_never_posts(tmp_path):
+    posts = table((0, "bob", f"RT @star: {BEER}"), (0, "cy", f"RT @star: {BEER}"), (0, "dee", BIKES))
+    results = fit(tmp_path, posts, topics=1)
+    assert set(results.read(tables.MEASURES)["user"]) == {"star", "dee"}
+    assert (totals(results, "star")["engagement"], totals(results, "star")["activity"]) == (2, 0)
+    assert Predictor(results).predict("barley ale")["user"][0] == "star"
+
+
+def test_a_reply_counts_on_the_topic_of_the_post_answered(tmp_path):
+    background = [(0, f"user{number}", text) for number in range(10) for text in (BEER, BIKES)]
+    posts = table((0, "ann", BEER), *background, (1, "bob", BIKES, {"reply_to": "0"}))
+    for joint_days in (None, 0):
+        measures = Predictor(fit(tmp_path / str(joint_days), posts, joint_days=joint_days)).measures("ann")
+        assert measures["engagement"].to_list() == [1]
+        assert "ale" in measures["topic"][0] or "malt" in measures["topic"][0]
+
+
+@pytest.mark.parametrize("joint_days", [None, 0, 2])
+def test_evidence_fades_alike_in_both_ways_of_fitting_and_outlasts_the_window(tmp_path, joint_days):
+    posts = table((0, "ann", BEER), (0, "bob", "cheers", {"reply_to": "0"}), (6, "cy", BIKES))
+    results = fit(tmp_path, posts, joint_days=joint_days, topics=1, half_life_days=3)
+    assert totals(results, "ann")["activity"] == totals(results, "ann")["engagement"] == pytest.approx(0.25)
+    assert Predictor(results).predict("barley")["user"][0] == "ann"
+
+
+def test_without_interactions_activity_alone_ranks(tmp_path):
+    results = fit(tmp_path, table(*[(0, "ann", BEER)] * 3, (0, "bob", BEER), (0, "cy", BIKES)))
+    best = Predictor(results).predict("malt").row(0, named=True)
+    assert (best["user"], best["influence"], best["engagement"], best["centrality"]) == ("ann", 1, None, None)
+    evaluation = results.read(tables.SICTR_EVALUATION)
+    assert evaluation["value"].is_null().all()
+    assert "too few" in evaluation["note"][0]
+
+
+@pytest.mark.parametrize("options", [{}, {"joint_days": 0}, {"form": "paper"}, {"topics": 50}], ids=str)
+def test_one_word_after_a_wordless_day_gets_a_sound_answer(tmp_path, options):
+    posts = table((0, "ann", "the"), (0, "bob", "", {"reply_to": "0"}), (2, "cy", "barley"))
+    assert Predictor(fit(tmp_path, posts, **options)).predict("barley")["user"].to_list() == ["cy"]
+
+
+@pytest.mark.parametrize("text", ["the", ""])
+def test_posts_without_words_give_a_store_that_says_so(tmp_path, text):
+    predictor = Predictor(fit(tmp_path, table((0, "ann", text), (1, "bob", text, {"reply_to": "0"}))))
+    assert predictor.measures().is_empty()
+    with pytest.raises(InputError, match="None of the words"):
+        predictor.predict("barley")

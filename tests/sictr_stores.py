@@ -1,0 +1,58 @@
+"""Stores that hold SICTR and what it needs, which spares the tests TTIM's compilation."""
+
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from data_contracts.results import Results
+from data_contracts.store import Store
+from flows.engine.build import build_step
+from flows.engine.catalogue import steps_needed
+from flows.engine.request import Request, plan_state
+from flows.engine.runner import Runner
+from flows.stages import sictr_evaluation
+from flows.stages.snapshot import ingest, partitions
+
+START = datetime(2024, 1, 1, tzinfo=UTC)
+
+
+def fit(folder, posts, *, joint_days=None, follows=None, **sictr):
+    """A daily fit. The first `joint_days` are fitted together, by default all, and the rest night by night."""
+    folder.mkdir(parents=True, exist_ok=True)
+    posts.write_parquet(folder / "posts.parquet")
+    if follows is not None:
+        follows.write_csv(folder / "follows.csv")
+    request = Request(
+        command="run",
+        inputs=[str(folder / "posts.parquet")],
+        follows=None if follows is None else str(folder / "follows.csv"),
+        flags={"interval": "day", "sictr": sictr},
+    )
+    store = Store(folder / "store")
+    with store.writing():
+        state = plan_state(store.remembered(), request)
+        ingest.ingest(store, state)
+        partitions.lay_out(store.outputs, state)
+        if joint_days is not None:
+            state.joint_until = state.intervals[0] + timedelta(joint_days - 1)
+        partitions.write_partitions(store.outputs, state, force=False)
+        results = Results(store.outputs, state)
+        for step in steps_needed([sictr_evaluation.STEP], state.settings):
+            build_step(step, results, Runner())
+    return results
+
+
+def table(*rows):
+    """Posts from (day, author, text) or (day, author, text, more columns). A post's id is its row number."""
+    return pl.DataFrame(
+        [
+            {
+                "post_id": str(number),
+                "author": author,
+                "created_at": START + timedelta(day, number),
+                "text": text,
+            }
+            | dict(*more)
+            for number, (day, author, text, *more) in enumerate(rows)
+        ]
+    )
