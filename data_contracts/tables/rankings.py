@@ -8,8 +8,6 @@ from data_contracts.table import Table, Timestamp
 
 # The topic of a row that sums a person's topics.
 ALL_TOPICS = -1
-# LEADERS holds this many places of each list. Longer lists are worked out when asked for.
-DEPTH = 100
 
 # What is ranked: an interval's scores, its forecasts, or the sum of the scores so far.
 Basis = Literal["interval", "forecast", "range"]
@@ -17,7 +15,7 @@ Basis = Literal["interval", "forecast", "range"]
 # Own posts, engagement received and likes received, each split by the topics of the post concerned.
 EVIDENCE = dict.fromkeys(("posts", "responses", "likes"), pl.Float32)
 
-# Sums over every interval so far; `previous_score` leaves the latest out.
+# Sums over every interval so far, by topic and on ALL_TOPICS; `previous_score` leaves the latest out.
 TOTALS = Table(
     "totals",
     {"user": pl.String, "topic": pl.Int16, "score": pl.Float32, "previous_score": pl.Float32, **EVIDENCE},
@@ -27,9 +25,10 @@ TOTALS = Table(
 # The latest name of everyone whose name is not just their id.
 NAMES = Table("names", {"user": pl.String, "name": pl.String}, per_interval=False)
 
-# Leaders, movers and specialists. `previous_*` is for the interval before; beside a
-# forecast it is the present score. `focus` is the topic's part of the person's score. `ranked` people have a
-# score above 0, and `average` is their mean. Equal scores share a rank, and a score of 0 has none.
+# The first places of each list: for each basis, as many as the manifest notes under `depths`. `previous_*`
+# is for the interval before; beside a forecast it is the present score. `focus` is the topic's part of the
+# person's score. `ranked` people have a score above 0, and `average` is their mean. Equal scores share a
+# rank, and a score of 0 has none.
 LEADERS = Table(
     "leaders",
     {

@@ -105,7 +105,7 @@ def find_user(results: Results, typed: str) -> str:
     totals = scan_fit(results, TOTALS)
     if totals.filter(pl.col("user") == typed).select("user").head(1).collect().height:
         return typed
-    scored = totals.group_by("user").agg(pl.col("score").sum())
+    scored = totals.filter(topic=ALL_TOPICS).select("user", "score")
     people = scored.join(scan_fit(results, NAMES), on="user", how="left").with_columns(
         pl.col("user", "name").str.to_lowercase().str.strip_prefix("@").name.prefix("plain_")
     )

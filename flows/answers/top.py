@@ -7,7 +7,7 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.intervals import next_interval
 from data_contracts.results import Results
-from data_contracts.tables.rankings import ALL_TOPICS, DEPTH, EVIDENCE, LEADERS, TOTALS, Basis
+from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS, Basis
 from flows.answers.lookup import fit_of, scan_fit, with_names
 from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing, in_order
 
@@ -44,9 +44,7 @@ def stored(results: Results, basis: Basis, interval: date) -> pl.LazyFrame:
 def with_record(results: Results, rows: pl.DataFrame, interval: date) -> pl.DataFrame:
     """A forecast rests on more than one interval, so its evidence is all that its fit had seen."""
     totals = scan_fit(results, TOTALS, interval).filter(pl.col("user").is_in(rows["user"].implode()))
-    by_topic = totals.select("user", "topic", pl.col(*EVIDENCE).cast(pl.Float64)).collect()
-    overall = by_topic.group_by("user").agg(pl.lit(ALL_TOPICS, pl.Int16).alias("topic"), pl.sum(*EVIDENCE))
-    record = pl.concat([by_topic, overall])
+    record = totals.select("user", "topic", *EVIDENCE).collect()
     rows = rows.drop(*EVIDENCE, strict=False).join(
         record, on=["user", "topic"], how="left", maintain_order="left"
     )
@@ -69,7 +67,8 @@ def top_people(
         raise InputError(f"{interval} is the first interval, so there is none before it to compare with.")
 
     rows = stored(results, basis, interval).filter(topic=topic).collect()
-    if k > DEPTH and in_order(rows, listing).height >= DEPTH:
+    depth = results.notes("rankings", fit_of(results, interval)[-1])["depths"][basis]
+    if k > depth and in_order(rows, listing).height >= depth:
         rows = work_out(results, basis, interval, k).filter(topic=topic)
     rows = in_order(rows, listing).head(k)
     extra: dict[str, pl.Expr] = {}

@@ -29,7 +29,7 @@ class Boards:
         length = LONG_BOARD if len(self.starts) * (self.topics + 1) <= MOST_LONG_BOARDS else SHORT_BOARD
         is_wanted = (
             pl.when(basis="forecast")
-            .then(pl.col("rank") <= SHORT_BOARD)
+            .then(pl.col("rank") <= length)
             .otherwise((pl.col("basis") == "interval") | (pl.col("interval") == self.starts[-1]))
         )
         rows = self.scan(LEADERS).filter(is_wanted).collect()
@@ -49,7 +49,7 @@ class Boards:
         self.lists = {
             "range": self.range_leaders,
             "leaders": first("interval", "leaders", length),
-            "forecast": first("forecast", "leaders", SHORT_BOARD),
+            "forecast": first("forecast", "leaders", length),
             **{
                 listing: first("interval", listing, MOVERS).filter(pl.col("interval") > results.intervals[0])
                 for listing in MOVEMENTS

@@ -9,6 +9,7 @@ import polars as pl
 from data_contracts.results import Results
 from data_contracts.tables.sictr import SICTR_EVALUATION
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, TRAINING_CURVE, TTIM_EVALUATION
+from flows.engine.status import warnings_of
 from flows.report.boards import significant
 
 CURVE_POINTS = 500
@@ -28,7 +29,7 @@ def model_account(results: Results) -> dict[str, Any]:
 
 
 def input_account(results: Results, *, with_names: bool) -> dict[str, Any]:
-    """File names and crawled sources can name people. Folders are never shown."""
+    """File names, crawled sources and seed words can name people. Folders are never shown."""
     state, skipped, formats = results.state, Counter[str](), Counter[str]()
     passed_over = []
     for name, batch in state.batches.items():
@@ -37,18 +38,11 @@ def input_account(results: Results, *, with_names: bool) -> dict[str, Any]:
             formats[summary["format"]] += 1
         elif "refused" in batch.notes:
             passed_over.append(Path(name).name if with_names else f"file {len(passed_over) + 1}")
-    gaps = [
-        (
-            gap.first,
-            gap.last,
-            f"{gap.source}: {gap.reason}" if with_names else "a source could not supply them",
-        )
-        for gap in state.gaps[-NOTICES_SHOWN:]
-    ]
+    warnings = warnings_of(state) if with_names else [f"Gap, {gap.first} to {gap.last}" for gap in state.gaps]
     return {
         "formats": formats.most_common(),
         "skipped": skipped.most_common(),
         "passedOver": passed_over[:NOTICES_SHOWN],
         "passedOverCount": len(passed_over),
-        "gaps": gaps,
+        "warnings": warnings[:NOTICES_SHOWN],
     }

@@ -1,5 +1,7 @@
 // Plotly charts. A chart is drawn once its view is on the page and has a width.
 
+// The library comes last in the file, so that text and tables show while it loads.
+const libraryLoaded = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
 let waitingCharts = [];
 const isNarrow = () => window.innerWidth <= 600;
 const GRID = "#e9edf3";
@@ -11,7 +13,7 @@ const label = (text) => literal(shortened(text, isNarrow() ? 17 : 30));
 
 function chart(description, height, traces, { xaxis, yaxis, ...layout } = {}, onClick = null) {
   const node = element("div.chart", { role: "img", "aria-label": description, style: `height:${height}px` });
-  const axis = { automargin: true, fixedrange: true, gridcolor: GRID, zeroline: false, linecolor: GRID };
+  const axis = { automargin: true, fixedrange: true, gridcolor: GRID, zeroline: false, ticks: "", linecolor: GRID };
   const settings = {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#48566a" },
     margin: { l: 4, r: 8, t: 8, b: 4 },
@@ -21,17 +23,19 @@ function chart(description, height, traces, { xaxis, yaxis, ...layout } = {}, on
     yaxis: { ...axis, ...yaxis },
     ...layout,
   };
-  waitingCharts.push(async () => {
+  const draw = async () => {
     await Plotly.newPlot(node, traces, settings, { displayModeBar: false, responsive: true });
     if (onClick) node.on("plotly_click", ({ points }) => onClick(points[0]));
-  });
+  };
+  waitingCharts.push({ node, draw });
   return node;
 }
 
-function drawCharts() {
-  const charts = waitingCharts;
+async function drawCharts() {
+  await libraryLoaded;
+  const charts = waitingCharts.filter(({ node }) => node.isConnected);
   waitingCharts = [];
-  return Promise.all(charts.map((draw) => draw()));
+  return Promise.all(charts.map(({ draw }) => draw()));
 }
 
 // With few intervals, Plotly's own ticks would fall between them.

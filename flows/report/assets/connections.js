@@ -19,7 +19,7 @@ function tiesChart(ties, topic) {
     type: "sankey",
     arrangement: "fixed",
     valueformat: ",.1~f",
-    textfont: { size: isNarrow() ? 11 : 13, color: "#17212f", shadow: "none" },
+    textfont: { size: isNarrow() ? 11 : 13, color: "#17212f", shadow: "0 0 3px #fff, 0 0 3px #fff, 0 0 3px #fff" },
     node: {
       label: everyone.map((user) => label(personName(user))),
       color: everyone.map(colourOf),
@@ -40,6 +40,6 @@ function tiesChart(ties, topic) {
     const user = everyone[point.source ? point.source.pointNumber : point.pointNumber];
     if (hasPage(user)) location.hash = personAddress(user, topic);
   };
-  const height = 80 + 24 * Math.max(actors.length, leaders.length);
+  const height = 80 + 26 * Math.max(actors.length, leaders.length);
   return chart("Leaders and those who respond to them", height, [trace], { margin: { l: 2, r: 2, t: 10, b: 14 } }, open);
 }

@@ -46,7 +46,7 @@ function leadersCard(topic, at) {
     ...evidence,
   ];
   const caption = isRange
-    ? `Mean share of influence over the whole range. Change is the places that the latest ${data.interval} made.`
+    ? `Mean share of influence over the whole range. Change is in places, since before the latest ${data.interval}.`
     : `Share of influence, ${intervalName(at)}. Change is in places since the ${data.interval} before.`;
   const body = rows.length ? table(rows, columns) : empty("Nobody has a score here.");
   return Object.assign(card(`Leaders: ${topicName(topic)}`, caption, body), { id: "leaders" });

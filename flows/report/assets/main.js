@@ -23,7 +23,7 @@ async function render() {
     element("a", { href: address(name, { topic }), "aria-current": name === view && "page" }, capitalised(name));
   document.querySelector("nav div").replaceChildren(...Object.keys(VIEWS).map(tab));
   main.setAttribute("aria-busy", true);
-  main.querySelectorAll(".chart").forEach((node) => Plotly.purge(node));
+  main.querySelectorAll(".js-plotly-plot").forEach((node) => Plotly.purge(node));
   main.replaceChildren(...VIEWS[view](choices).filter(Boolean));
   main.dataset.page = `${view} ${choices.get("user")}`;
   if (isNewPage) window.scrollTo(0, 0);

@@ -1,6 +1,7 @@
 // One person: influence over time, topic profile, both together, and the posts behind the peaks.
 
 const PROFILE_TOPICS = 15;
+const LONG_LINK = /https?:\/\/([^\s/]+)\/\S{15,}/g;
 
 function personView(choices) {
   if (!hasPage(0)) return [card("People", null, empty("Nobody has a score."))];
@@ -138,7 +139,7 @@ function quotation({ text, url, day, author, topic, responses, likes }) {
   return element(
     "blockquote",
     { style: `border-color:${topicColour(topic)}` },
-    element("p", { dir: "auto" }, text || "(no text)"),
+    element("p", { dir: "auto" }, text.replace(LONG_LINK, "$1/…") || "(no text)"),
     note(facts.join(" · "), link),
   );
 }

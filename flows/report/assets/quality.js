@@ -60,7 +60,7 @@ function curveCard() {
 }
 
 function inputCard() {
-  const { formats, skipped, passedOver, passedOverCount, gaps } = data.input;
+  const { formats, skipped, passedOver, passedOverCount, warnings } = data.input;
   const read = formats.map(([format, files]) => `${counted(files, "file")} (${format})`).join(", ");
   const others = passedOverCount > passedOver.length ? ` and ${passedOverCount - passedOver.length} more` : "";
   const columns = [
@@ -70,7 +70,7 @@ function inputCard() {
   const notices = [
     passedOverCount > 0 && ["Files without posts", passedOver.join(", ") + others],
     data.partial.length > 0 && [`Partly covered ${data.interval}s`, data.partial.map(dayName).join(", ")],
-    ...gaps.map(([first, last, why]) => [`Missing: ${dayName(first)} to ${dayName(last)}`, why]),
+    warnings.length > 0 && ["Warnings", warnings.map((warning) => element("p", {}, warning))],
   ];
   const body = skipped.length ? table(skipped, columns) : element("p", {}, "No record was skipped.");
   const caption = `${counted(data.posts, "post")} from ${read}.`;

@@ -10,7 +10,7 @@ from flows.engine.step import Reads, Step
 STEP = Step(
     name="rankings",
     stage="ttim",
-    version=1,
+    version=3,
     function=f"{__name__}.stage:run",
     reads=lambda _: [
         *map(Reads, (TOPIC_EDGES, ACTIVITY, LIKES, INTERACTIONS, PEOPLE)),

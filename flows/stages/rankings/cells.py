@@ -1,4 +1,7 @@
-"""A cell is one person on one topic in one interval: its scores, and the evidence behind them."""
+"""A cell is one person on one topic in one interval: its scores, and the evidence behind them.
+
+Each person also has a cell on ALL_TOPICS, with their sums.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
@@ -8,7 +11,7 @@ import polars as pl
 
 from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, LIKES
-from data_contracts.tables.rankings import EVIDENCE, TOTALS
+from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, TOTALS
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES
 from data_contracts.vectors import to_matrix
@@ -22,17 +25,23 @@ _OWNER = ["interval", "user"]
 def read_cells(scan: Scan, before: Mapping[date, date | None], topics: int) -> pl.DataFrame:
     """The cells of the intervals that `before` maps to their predecessors, those just vacated included."""
     starts = list(before)
-    scores = scan(SCORES, starts).select(*_OWNER, "topic", "score", "forecast").collect()
+    scores = _with_sums(scan(SCORES, starts), "score", "forecast")
     scores = scores.with_columns(**_evidence(scan, starts, scores, topics))
     after = {earlier: start for start, earlier in before.items() if earlier}
-    previous = scan(SCORES, after).select(
+    previous = _with_sums(scan(SCORES, after), "score").select(
         pl.col("interval").replace(after), "user", "topic", previous_score="score"
     )
-    return scores.join(previous.collect(), on=[*_OWNER, "topic"], how="full", coalesce=True).fill_null(0)
+    return scores.join(previous, on=[*_OWNER, "topic"], how="full", coalesce=True).fill_null(0)
+
+
+def _with_sums(scores: pl.LazyFrame, *figures: str) -> pl.DataFrame:
+    cells = scores.select(*_OWNER, "topic", *figures).collect()
+    sums = cells.group_by(_OWNER).agg(pl.lit(ALL_TOPICS, pl.Int16).alias("topic"), summed(*figures))
+    return pl.concat([cells, sums])
 
 
 def _evidence(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int) -> dict[str, np.ndarray]:
-    owners = scores.select(_OWNER).unique().with_row_index("owner")
+    owners = scores.filter(topic=ALL_TOPICS).select(_OWNER).with_row_index("owner")
     owner = scores.join(owners, on=_OWNER, how="left", maintain_order="left")["owner"].to_numpy()
     liked = scan(LIKES, starts).filter(pl.col("likes") > 0).collect()
     sources = {
@@ -50,10 +59,11 @@ def _evidence(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int)
         vectors, times = to_matrix(rows["vector"], topics), rows["times"].cast(pl.Float32).to_numpy()
         numbers, sums = (
             rows["owner"].to_numpy().astype(np.intp),
-            np.zeros((topics, owners.height), np.float32),
+            np.zeros((topics + 1, owners.height), np.float32),
         )
         for topic in range(topics):
             sums[topic] = np.bincount(numbers, vectors[:, topic] * times, owners.height)
+        sums[ALL_TOPICS] = sums.sum(axis=0)
         evidence[name] = sums[scores["topic"].to_numpy(), owner]
     return evidence
 

@@ -7,10 +7,9 @@ import polars as pl
 from jaxtyping import Bool, Float, Int
 
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, Basis
-from flows.stages.rankings.cells import summed
 from flows.stages.rankings.lists import MEASURES
 
-_SUMMED = ("score", "previous_score", *EVIDENCE)
+_FIGURES = ("score", "previous_score", *EVIDENCE)
 _PLACES = ("rank", "previous_rank", "ranked", "average")
 
 
@@ -18,18 +17,17 @@ def standings(
     cells: pl.DataFrame, bases: Sequence[Basis], depth: int, user: str | None = None
 ) -> pl.DataFrame:
     """LEADERS rows for the first `depth` places of every list, ties included, and for `user`."""
-    figures = [*_SUMMED, "forecast"] if "forecast" in bases else _SUMMED
-    people = cells.group_by("interval", "user").agg(summed(*figures))
-    everyone = pl.concat([cells, people.with_columns(topic=pl.lit(ALL_TOPICS, pl.Int16))], how="diagonal")
-    wholes = people.select(
-        "interval", "user", pl.col({"score", "forecast"} & {*figures}).name.prefix("whole_")
-    )
-    everyone = everyone.join(wholes, on=["interval", "user"])
-    lists = everyone.with_row_index().group_by("interval", "topic").agg("index")["index"]
+    lists = cells.with_row_index().group_by("interval", "topic").agg("index")["index"]
     groups = [rows.to_numpy() for rows in lists]
+    wholes = cells.filter(topic=ALL_TOPICS)
+    # Without lists, nobody else's focus matters.
+    wholes = (wholes if depth else wholes.filter(user=user)).select(
+        "interval", "user", pl.col("^(score|forecast)$").name.prefix("whole_")
+    )
+    cells = cells.join(wholes, on=["interval", "user"], how="left", maintain_order="left")
     parts = [LEADERS.empty()]
     for basis in bases if groups else ():
-        view = everyone
+        view = cells
         if basis == "forecast":
             view = view.with_columns(score="forecast", previous_score="score", whole_score="whole_forecast")
         view = view.with_columns(focus=(pl.col("score") / pl.col("whole_score")).fill_nan(0))
@@ -53,7 +51,7 @@ def _kept(view: pl.DataFrame, groups: list[np.ndarray], depth: int, user: str | 
         places.append(np.broadcast_arrays(*columns, ranked, now.sum(dtype=np.float64) / max(ranked, 1)))
     found = pl.DataFrame(dict(zip(_PLACES, np.concatenate(places, axis=1), strict=True)))
     found = found.with_columns(pl.col("rank", "previous_rank").replace(0, None))
-    return view[np.concatenate(kept)].select("interval", "user", "topic", "focus", *_SUMMED).hstack(found)
+    return view[np.concatenate(kept)].select("interval", "user", "topic", "focus", *_FIGURES).hstack(found)
 
 
 def _leads(values: Float[np.ndarray, " cell"], depth: int) -> Bool[np.ndarray, " cell"]:

@@ -1,0 +1,51 @@
+import polars as pl
+import pytest
+
+from data_contracts.table import Table
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
+from data_contracts.tables.snapshot import POSTS
+from data_contracts.tables.topics import POST_TOPICS
+from flows import api
+from flows.stages.rankings.posts import posts_behind
+from tests.stores import FIRST
+
+
+@pytest.mark.parametrize(("topic", "at"), [(None, None), (3, None), (3, "2024-01-05"), (None, "2024-01-05")])
+def test_an_explanation_agrees_with_the_ranking(store_path, topic, at):
+    answers = api.open_store(store_path)
+    listed = answers.top(topic, at, k=3).row(2, named=True)
+    explanation = answers.explain(listed["user"], topic, at, k=10_000)
+    own = explanation.scores.filter(pl.col("topic").eq_missing(topic)).row(0, named=True)
+    assert all(own[name] == listed[name] for name in ("rank", "score", "responses", "posts"))
+    history = explanation.history.filter((pl.col("interval").cast(pl.String) == (at or "")) | (at is None))
+    assert history["score"].sum() == pytest.approx(listed["score"], rel=1e-4)
+    engagement = explanation.types.filter(pl.col("type").is_in(ENGAGEMENT_TYPES))["received"].sum()
+    posts = explanation.posts
+    drawn = (posts["responses"] * (1 if topic is None else posts["share"])).sum()
+    assert [engagement, drawn] == pytest.approx([listed["responses"]] * 2, abs=0.01 if topic is None else 0.5)
+    assert explanation.people["part"].sum() == pytest.approx(1, abs=0.05)
+
+
+def test_the_events_post_is_behind_its_peak(store_path, community):
+    truth, posts = community.truth, pl.read_parquet(community.path)
+    explanation = api.open_store(store_path).explain(truth.event_user)
+    assert explanation.history.sort("score")["interval"][-1] == truth.event_day
+    assert explanation.posts["post_id"][0] == posts.filter(author=truth.event_user)["post_id"].item()
+
+
+def test_copies_of_a_post_that_the_store_lacks_count_as_one():
+    texts = {"a": "RT @star hello", "b": "RT @star hello", "c": "RT @star goodbye"}
+    rows = {
+        POSTS: [
+            {"post_id": id, "author": id, "text": text, "repost_of_author": "star"}
+            for id, text in texts.items()
+        ],
+        INTERACTIONS: [{"influencer": "star", "actor": id, "type": "repost", "post_id": id} for id in texts],
+        POST_TOPICS: [{"post_id": id, "shares": [1.0]} for id in texts],
+    }
+
+    def scan(table: Table, _):
+        return pl.LazyFrame(rows[table], table.schema).with_columns(interval=FIRST)
+
+    found = posts_behind(scan, [FIRST], pl.DataFrame({"interval": [FIRST], "user": "star"}))
+    assert dict(found.select("text", "responses").rows()) == {"RT @star hello": 2, "RT @star goodbye": 1}
