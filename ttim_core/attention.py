@@ -1,18 +1,20 @@
 """The influence attention network, Eq. 1-3. Its weights are shared across topics."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from ttim_core.neighbourhood import LINK_FEATURES, Tree
 
 
 def xavier(rng: np.random.Generator, inputs: int, outputs: int) -> nnx.Param:
-    """Drawn by NumPy, since JAX would compile a kernel for each shape."""
+    """A matrix to multiply from the left. NumPy draws it, since JAX would compile a kernel for each shape."""
     bound = np.sqrt(6 / (inputs + outputs))
-    return nnx.Param(rng.uniform(-bound, bound, (inputs, outputs)).astype(np.float32))
+    return nnx.Param(rng.uniform(-bound, bound, (outputs, inputs)).astype(np.float32))
 
 
 def zeros(*shape: int) -> nnx.Param:
@@ -29,21 +31,35 @@ class InfluenceAttention(nnx.Module):
 
     def coefficients(
         self,
-        children: Float[Array, "node slot feature"],
-        links: Float[Array, "node slot link"],
-        is_tie: Float[Array, "node slot"],
-    ) -> Float[Array, "node slot"]:
+        children: Float[Array, "slot feature cell"],
+        links: Float[Array, "slot link cell"],
+        is_tie: Bool[Array, "slot cell"],
+    ) -> Float[Array, "slot cell"]:
         """Eq. 1, e_ij = MLP(X_i, X_j, A_ij), and Eq. 2, its softmax over i's neighbours."""
-        own = (children[:, 0] @ self.from_self[...])[:, None]
-        hidden = jax.nn.leaky_relu(own + children @ self.from_neighbour[...] + links @ self.from_link[...])
-        return jax.nn.softmax(jnp.where(is_tie, (hidden @ self.to_coefficient[...])[..., 0], -1e9))
+        own = self.from_self[...] @ children[0]
+        # Slot by slot, the operands stay in the CPU's cache.
+        hidden = [
+            jax.nn.leaky_relu(own + self.from_neighbour[...] @ child + self.from_link[...] @ link)
+            for child, link in zip(children, links, strict=True)
+        ]
+        scores = jnp.concatenate([self.to_coefficient[...] @ each for each in hidden])
+        return jax.nn.softmax(jnp.where(is_tie, scores, -1e9), axis=0)
 
-    def __call__(self, tree: Tree) -> tuple[Float[Array, "cell feature"], Float[Array, "cell hidden"]]:
+    def layer(self, weights: Array, node: tuple[Array, Array, Array, Array]) -> Float[Array, "hidden cell"]:
+        """Eq. 3 for one node of the tree."""
+        children, messages, links, is_tie = node
+        attention = self.coefficients(children, links, is_tie)
+        return jax.nn.relu(
+            sum(a * (weights @ message) for a, message in zip(attention, messages, strict=True))
+        )
+
+    def __call__(self, tree: Tree) -> tuple[Float[Array, "feature cell"], Float[Array, "hidden cell"]]:
         """The cells' own features X, and F: Eq. 3, applied from the leaves inwards."""
         own = propagated = jnp.asarray(tree.leaves)
         for weights, links, is_tie in zip(self.layers, tree.links[::-1], tree.is_tie[::-1], strict=True):
-            children = own.reshape(*is_tie.shape, -1)
-            attention = self.coefficients(children, jnp.asarray(links), jnp.asarray(is_tie))
-            messages = (propagated @ weights[...]).reshape(*is_tie.shape, -1)
-            own, propagated = children[:, 0], jax.nn.relu((attention[..., None] * messages).sum(axis=1))
-        return own, propagated
+            children, messages = (
+                each.reshape(*is_tie.shape[:2], *each.shape[1:]) for each in (own, propagated)
+            )
+            layer = partial(self.layer, weights[...])
+            own, propagated = children[:, 0], jax.lax.map(layer, (children, messages, links, is_tie))
+        return own[0], propagated[0]

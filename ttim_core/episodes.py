@@ -18,15 +18,15 @@ GROUP_CELLS = 128
 
 
 class Episodes(NamedTuple):
-    """Each array has the axes (interval, group, ...). `state` is what the first interval starts from."""
+    """Each array ends in the axes (interval, group, cell). `state` is what the first interval starts from."""
 
     inputs: Inputs
     targets: Targets
     is_carried: Float[np.ndarray, "interval group cell"]
-    state: Float[np.ndarray, "1 group cell state"]
+    state: Float[np.ndarray, "state 1 group cell"]
 
     def select(self, groups: Int[np.ndarray, " group"]) -> "Episodes":
-        return jax.tree.map(lambda values: values.take(groups, axis=1), self)
+        return jax.tree.map(lambda values: values.take(groups, axis=-2), self)
 
 
 def _draw_cells(
@@ -72,11 +72,11 @@ def _sample_window(
         return frame.inputs(rows), targets, (padded(frame.source, -1)[rows] >= 0).astype(np.float32)
 
     def stack(*steps: np.ndarray) -> np.ndarray:
-        return np.stack(steps).reshape(len(steps), len(topics), -1, *steps[0].shape[1:])
+        return np.stack(steps, axis=-2).reshape(*steps[0].shape[:-1], len(steps), len(topics), GROUP_CELLS)
 
     sources = padded(inside[0].source, -1)[positions_in(inside[0].keys, keys)]
     return Episodes(
-        *jax.tree.map(stack, *map(step, range(start, start + window))), stack(padded(state)[sources])
+        *jax.tree.map(stack, *map(step, range(start, start + window))), stack(padded(state)[sources].T)
     )
 
 
@@ -98,4 +98,4 @@ def sample_episodes(
         _sample_window(frames, start, window, states[start], topic_of[start_of == start], rng)
         for start in np.unique(start_of)
     ]
-    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *samples)
+    return jax.tree.map(lambda *parts: np.ascontiguousarray(np.concatenate(parts, axis=-2)), *samples)

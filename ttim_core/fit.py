@@ -150,11 +150,11 @@ class Fit:
                 block = slice(first, first + BLOCK_CELLS)
                 rows[rows >= len(frame)] = -1
                 outputs, state = self._model.advance(
-                    learner.averaged, frame.inputs(rows), before[source[rows]]
+                    learner.averaged, frame.inputs(rows), before[source[rows]].T
                 )
                 size = min(BLOCK_CELLS, len(frame) - first)
                 logits[:, block] = np.concatenate([outputs.score, outputs.forecast])[:, :size]
-                after.append(np.asarray(state)[:size][frame.is_remembered[block]])
+                after.append(np.asarray(state).T[:size][frame.is_remembered[block]])
             recurrent = np.concatenate(after)
             score, forecast = _shares(frame, *np.exp(logits))
             _require_finite(score, forecast, recurrent)

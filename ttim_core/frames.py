@@ -46,8 +46,8 @@ class Inputs(NamedTuple):
     """What the network reads for some cells. Each head's output is a gated sum of its `parts`."""
 
     tree: Tree
-    score_parts: Float[np.ndarray, "cell score_part"]
-    forecast_parts: Float[np.ndarray, "cell forecast_part"]
+    score_parts: Float[np.ndarray, "score_part cell"]
+    forecast_parts: Float[np.ndarray, "forecast_part cell"]
 
 
 class Frame:
@@ -122,6 +122,6 @@ class Frame:
         elsewhere = self.user_traces.take(self.owner[rows], axis=0) * self.topic_parts.take(topic, axis=0)
         return Inputs(
             self.neighbourhood.tree(self.graph_user[rows], topic, self.hops),
-            np.column_stack([traces[:, ROOT_SHARE], self.last_root_share[rows]]),
-            np.column_stack([traces[:, :ROOT_SHARE].reshape(len(rows), -1), elsewhere]),
+            np.column_stack([traces[:, ROOT_SHARE], self.last_root_share[rows]]).T,
+            np.column_stack([traces[:, :ROOT_SHARE].reshape(len(rows), -1), elsewhere]).T,
         )

@@ -25,12 +25,13 @@ def node_features(top_words: int) -> int:
 class Tree(NamedTuple):
     """The receptive field of some cells, a level for each hop. Slot 0 of a node's children is itself.
 
-    Level l has `cell * slots**l` nodes. `links[l]` and `is_tie[l]` lead from level l to level l + 1.
+    Level l has `slots**l` nodes. `links[l]` and `is_tie[l]` lead from level l to level l + 1. Cells are the
+    last axis of all that the network reads, because a CPU vectorises along it and the others are short.
     """
 
-    leaves: Float[np.ndarray, "leaf feature"]
-    links: tuple[Float[np.ndarray, "node slot link"], ...]
-    is_tie: tuple[Bool[np.ndarray, "node slot"], ...]
+    leaves: Float[np.ndarray, "leaf feature cell"]
+    links: tuple[Float[np.ndarray, "node slot link cell"], ...]
+    is_tie: tuple[Bool[np.ndarray, "node slot cell"], ...]
 
 
 class Neighbourhood:
@@ -86,13 +87,13 @@ class Neighbourhood:
         self.pair_weights = np.log1p(sum_by(pairs.of_edge, graph.weights, len(counts)))
 
     def tree(self, user: Int[np.ndarray, " cell"], topic: Int[np.ndarray, " cell"], hops: int) -> Tree:
-        links, is_tie = [], []
+        links, is_tie, nodes = [], [], user[None]
         for _ in range(hops):
-            tie = self.tie.take(user, axis=0)
+            tie = self.tie.take(nodes, axis=0).swapaxes(1, 2)
             link = self.links.take(tie, axis=0)
-            link[..., -2] = self.pair_weights[self.pair_of_tie[tie], topic[:, None]]
-            links.append(link)
+            link[..., -2] = self.pair_weights[self.pair_of_tie[tie], topic]
+            links.append(link.swapaxes(-1, -2))
             is_tie.append(tie >= 0)
-            user, topic = self.neighbour.take(user, axis=0).ravel(), np.repeat(topic, tie.shape[1])
-        leaves = [self.cells.take(self.cell_at[user, topic], axis=0), self.totals.take(user, axis=0)]
-        return Tree(np.concatenate(leaves, axis=1), tuple(links), tuple(is_tie))
+            nodes = self.neighbour.take(nodes, axis=0).swapaxes(1, 2).reshape(-1, len(user))
+        leaves = [self.cells.take(self.cell_at[nodes, topic], axis=0), self.totals.take(nodes, axis=0)]
+        return Tree(np.concatenate(leaves, axis=-1).swapaxes(-1, -2), tuple(links), tuple(is_tie))

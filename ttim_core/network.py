@@ -46,12 +46,12 @@ class Outputs(NamedTuple):
 
 class GatedSum(nnx.Module):
     def __init__(self, hidden: int, parts: int) -> None:
-        self.gates, self.bias = zeros(hidden, parts), zeros(parts)
+        self.gates, self.bias = zeros(parts, hidden), zeros(parts, 1)
 
-    def __call__(self, output: Float[Array, "cell hidden"], parts: Float[Array, "cell part"]) -> Array:
+    def __call__(self, output: Float[Array, "hidden cell"], parts: Float[Array, "part cell"]) -> Array:
         """The logarithm of the sum."""
-        shift = GATE_RANGE * jnp.tanh((output @ self.gates[...] + self.bias[...]) / GATE_RANGE)
-        return jnp.log((jnp.exp(shift) * parts).sum(axis=-1) + TINY)
+        shift = GATE_RANGE * jnp.tanh((self.gates[...] @ output + self.bias[...]) / GATE_RANGE)
+        return jnp.log((jnp.exp(shift) * parts).sum(axis=0) + TINY)
 
 
 class Network(nnx.Module):
@@ -72,27 +72,27 @@ class Network(nnx.Module):
         score_parts, forecast_parts = jnp.asarray(inputs.score_parts), jnp.asarray(inputs.forecast_parts)
         own, propagated = self.attention(inputs.tree)
         # Softmax attention averages volume away, so the LSTM also reads the cell's own counts.
-        features = [own, score_parts / (score_parts.sum(axis=1, keepdims=True) + TINY), forecast_parts]
+        features = [own, score_parts / (score_parts.sum(axis=0) + TINY), forecast_parts]
         if inputs.tree.links:
             features.append(propagated)
-        drives = self.lstm.drive(jnp.concatenate(features, axis=1)).reshape(*is_carried.shape, -1)
+        drives = self.lstm.drive(*features).reshape(-1, *is_carried.shape).swapaxes(0, 1)
 
         def advance(state: State, step: tuple[Array, Array]) -> tuple[State, Array]:
             drive, carried = step
-            state = self.lstm(state * carried[:, None] * self.is_recurrent, drive)
-            return state, jnp.split(state, 2, axis=-1)[0]
+            state = self.lstm(state * carried * self.is_recurrent, drive)
+            return state, jnp.split(state, 2)[0]
 
         state, output = jax.lax.scan(advance, state, (drives, is_carried))
-        output = output.reshape(len(own), -1)
-        pooled = POOLS[self.pooling](output, axis=-1)
+        output = output.swapaxes(0, 1).reshape(-1, is_carried.size)
+        pooled = POOLS[self.pooling](output, axis=0)
         if self.is_printed:
             score = pooled * jnp.exp(1 + self.pooled_scale[...])
         else:
-            score = 2 * self.score(output, score_parts * SCORE_GATES) + pooled * self.pooled_scale[...]
-        forecast = self.forecast(
-            FORECAST_FREEDOM * output, forecast_parts * FORECAST_GATES.astype(np.float32)
-        )
+            score = (
+                2 * self.score(output, score_parts * SCORE_GATES[:, None]) + pooled * self.pooled_scale[...]
+            )
+        forecast = self.forecast(FORECAST_FREEDOM * output, forecast_parts * FORECAST_GATES[:, None])
         floor = np.log(BACKGROUND) + 4 * self.floor[...]
         calibrated = jnp.exp(2 * self.slope[...]) * jnp.logaddexp(forecast, floor)
-        flat = (score, forecast, calibrated, jnp.square(propagated).sum(axis=-1))
+        flat = (score, forecast, calibrated, jnp.square(propagated).sum(axis=0))
         return Outputs(*(values.reshape(is_carried.shape) for values in flat)), state

@@ -56,9 +56,7 @@ class Model:
         return nnx.merge(self.structure, jax.tree.unflatten(tree, shaped))
 
     def loss(self, weights: Flat, batch: Episodes, zeta1: Array, zeta2: Array) -> Float[Array, ""]:
-        inputs, state = jax.tree.map(
-            lambda values: jax.lax.collapse(values, 0, 3), (batch.inputs, batch.state)
-        )
+        inputs, state = jax.tree.map(lambda values: jax.lax.collapse(values, -3), (batch.inputs, batch.state))
         outputs, _ = self.network(weights)(inputs, state, jax.lax.collapse(jnp.asarray(batch.is_carried), 1))
         score, _, forecast, strength = (values.reshape(batch.is_carried.shape) for values in outputs)
         if self.settings.objective == "paper":
@@ -82,7 +80,7 @@ class Model:
         return Learner(weights, averaged, moments.mu, moments.nu, steps), loss
 
     def _advance(self, weights: Flat, inputs: Inputs, state: State) -> tuple[Outputs, State]:
-        return self.network(weights)(inputs, state, jnp.ones((1, len(state))))
+        return self.network(weights)(inputs, state, jnp.ones((1, state.shape[1])))
 
 
 _cached_model = cache(Model)

@@ -70,12 +70,12 @@ def peer_epoch(batches):
     optimiser = torch.optim.AdamW(torch.nn.ModuleList([attention, lstm, gates]).parameters(), fused=True)
 
     def convert(batch):
-        tree = batch.inputs.tree
-        is_tie = tree.is_tie[0].reshape(-1, SETTINGS.neighbours + 1)
-        nodes = tree.leaves.reshape(*is_tie.shape, features)
+        inputs = jax.tree.map(
+            lambda each: np.moveaxis(each.reshape(*each.shape[:-3], -1), -1, 0), batch.inputs
+        )
+        nodes, is_tie = inputs.tree.leaves, inputs.tree.is_tie[0][:, 0]
         edges = np.stack([np.arange(is_tie.sum()), np.nonzero(is_tie)[0]])
-        links = tree.links[0].reshape(*is_tie.shape, -1)[is_tie]
-        parts = np.concatenate(batch.inputs[1:], axis=-1).reshape(len(nodes), -1)
+        links, parts = inputs.tree.links[0][:, 0][is_tie], np.concatenate(inputs[1:], axis=1)
         return [
             torch.tensor(each) for each in (nodes[is_tie], nodes[:, 0], edges, links, parts, *batch.targets)
         ]

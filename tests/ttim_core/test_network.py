@@ -44,19 +44,21 @@ def test_attention_equals_its_dense_twin(graph, layers):
     links[..., :TYPES], links[..., TYPES] = np.log1p(counts), np.log1p(acts.T)
     links[..., -2] = np.log1p(np.where(acts > 0, weights[..., 1], weights[..., 1].T))
     links[..., -1] = np.eye(USERS)
-    x = features = ties.tree(everyone, topic, 0).leaves
+    x = features = ties.tree(everyone, topic, 0).leaves[0].T
     hidden = (
-        (x @ model.from_self[...])[:, None] + x @ model.from_neighbour[...] + links @ model.from_link[...]
+        (x @ model.from_self[...].T)[:, None]
+        + x @ model.from_neighbour[...].T
+        + links @ model.from_link[...].T
     )
-    e = (np.maximum(hidden, 0.01 * hidden) @ model.to_coefficient[...])[..., 0]
+    e = (np.maximum(hidden, 0.01 * hidden) @ model.to_coefficient[...].T)[..., 0]
     a = softmax(np.where(acts + acts.T + np.eye(USERS) > 0, e, -np.inf), axis=1)
     for layer in model.layers:
-        features = np.maximum(a @ features @ layer[...], 0)
+        features = np.maximum(a @ features @ layer[...].T, 0)
 
     own, propagated = model(ties.tree(everyone, topic, layers))
     assert features.any()
-    np.testing.assert_allclose(own, x)
-    np.testing.assert_allclose(propagated, features, atol=1e-5)
+    np.testing.assert_allclose(own.T, x)
+    np.testing.assert_allclose(propagated.T, features, atol=1e-5)
 
 
 def test_a_hub_attends_to_its_strongest_ties():
@@ -69,17 +71,17 @@ def test_a_hub_attends_to_its_strongest_ties():
 def test_lstm_follows_equations_4_to_8():
     rng = np.random.default_rng(0)
     lstm = MatrixLstm(5, 3, rng=rng)
-    lstm.bias[...] = rng.normal(size=12).astype(np.float32)
+    lstm.bias[...] = rng.normal(size=(12, 1)).astype(np.float32)
     f, h, c = rng.normal(size=(4, 5)), rng.normal(size=(4, 3)), rng.normal(size=(4, 3))
     w_x, w_h, b = (
-        np.split(np.asarray(w[...]), 4, -1) for w in (lstm.from_input, lstm.from_output, lstm.bias)
+        np.split(np.asarray(w[...]).T, 4, -1) for w in (lstm.from_input, lstm.from_output, lstm.bias)
     )
-    w_ci, w_cf = np.split(lstm.from_last_cell[...], 2, -1)
+    w_ci, w_cf = np.split(lstm.from_last_cell[...].T, 2, -1)
     i = expit(f @ w_x[0] + h @ w_h[0] + c @ w_ci + b[0])
     g = expit(f @ w_x[1] + h @ w_h[1] + c @ w_cf + b[1])
     cell = g * c + i * np.tanh(f @ w_x[3] + h @ w_h[3] + b[3])
-    o = expit(f @ w_x[2] + h @ w_h[2] + cell @ lstm.from_cell[...] + b[2])
-    found = lstm(jnp.hstack([h, c]), lstm.drive(jnp.asarray(f)))
+    o = expit(f @ w_x[2] + h @ w_h[2] + cell @ lstm.from_cell[...].T + b[2])
+    found = lstm(jnp.hstack([h, c]).T, lstm.drive(jnp.asarray(f).T)).T
     np.testing.assert_allclose(found, np.hstack([o * np.tanh(cell), cell]), atol=1e-5)
 
 
