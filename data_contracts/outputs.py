@@ -1,5 +1,6 @@
 """Immutable outputs: a folder of Parquet files that a manifest and one rename make visible."""
 
+import io
 import json
 import os
 import shutil
@@ -42,14 +43,30 @@ def file_name(table: Table, part: date | int | None = None) -> str:
     return f"{table.name}.parquet" if part is None else f"{table.name}.{part}.parquet"
 
 
-def write_json(path: Path, value: Any) -> None:
-    """Replace `path` in one step, so that a reader or a crash sees the old content or the new."""
-    draft = path.with_name(DRAFT_PREFIX + path.name)
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(json.dumps(value, default=str))
+def parquet_bytes(frame: pl.DataFrame) -> bytes:
+    """Encoded in memory, since Polars would report a full disk as a fault of the data."""
+    buffer = io.BytesIO()
+    # One chunk, so that equal rows give equal bytes however they were computed.
+    frame.rechunk().write_parquet(buffer, row_group_size=ROW_GROUP_SIZE, compression_level=1)
+    return buffer.getvalue()
+
+
+def _write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
         file.flush()
         os.fsync(file.fileno())
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """In one step, so that a reader or a crash sees the old content or the new."""
+    draft = path.with_name(DRAFT_PREFIX + path.name)
+    _write_durably(draft, content)
     draft.replace(path)
+
+
+def write_json(path: Path, value: Any) -> None:
+    replace_file(path, json.dumps(value, default=str).encode())
 
 
 class StoredFile(NamedTuple):
@@ -111,13 +128,9 @@ class Draft:
 
     def write(self, table: Table, frame: pl.DataFrame, part: date | int | None = None) -> StoredFile:
         path = self.folder / file_name(table, part)
-        # One chunk, so that equal rows give equal bytes however they were computed.
-        frame = table.conform(frame).rechunk()
-        with path.open("wb") as file:
-            frame.write_parquet(file, row_group_size=ROW_GROUP_SIZE, compression_level=1)
-            file.flush()
-            os.fsync(file.fileno())
-        self.digests[path.name] = file_digest(path)
+        content = parquet_bytes(table.conform(frame))
+        _write_durably(path, content)
+        self.digests[path.name] = xxhash.xxh3_128_hexdigest(content)
         return StoredFile(path, self.digests[path.name])
 
     def commit(self, key: str | None = None) -> Output:

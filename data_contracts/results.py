@@ -13,9 +13,16 @@ from data_contracts.state import State
 from data_contracts.table import Table
 from data_contracts.tables.snapshot import FOLLOWS
 
+# Separate scans cost milliseconds each; a joint one costs a look-up for every row.
+_FEW_FILES = 20
+
 
 def scan_intervals(table: Table, paths: dict[date, Path]) -> pl.LazyFrame:
     """One frame over a table's files, with an `interval` column added."""
+    if len(paths) > _FEW_FILES:
+        starts = {str(path): start for start, path in paths.items()}
+        scan = pl.scan_parquet(list(starts), glob=False, schema=table.schema, include_file_paths="interval")
+        return scan.with_columns(pl.col("interval").replace_strict(starts, return_dtype=pl.Date))
     scans = [
         pl.scan_parquet(path, glob=False, schema=table.schema).with_columns(interval=pl.lit(start))
         for start, path in paths.items()

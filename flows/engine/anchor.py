@@ -6,6 +6,7 @@ import numpy as np
 
 from data_contracts.outputs import Draft, Output
 from data_contracts.results import Results
+from data_contracts.state import State
 from data_contracts.tables.topics import TOPIC_WORDS, TOPICS
 from data_contracts.vectors import to_matrix
 from flows.engine.jobs import plan_job
@@ -26,14 +27,14 @@ def write_anchor(results: Results) -> Output:
         return draft.commit()
 
 
-def anchor_topics(step: Step, results: Results, published: Results | None) -> None:
+def anchor_topics(step: Step, results: Results, published: State | None) -> None:
     """If a chain's first topics are about to be fitted anew, tie them to the published ones."""
     state = results.state
     if TOPICS not in step.writes or state.joint_until == date.max or published is None:
         return
     if state.anchor and not state.anchor.is_intact(results.root):
         state.anchor = None
-    current = published.state.outputs[step.name][published.state.blocks[0][-1]]
+    current = published.outputs[step.name][published.blocks[0][-1]]
     job = plan_job(step, state.blocks[0], results)
     if job and job.key != current.key and current.is_intact(results.root):
-        state.anchor = write_anchor(published)
+        state.anchor = write_anchor(Results(results.root, published))

@@ -3,7 +3,7 @@
 import polars as pl
 
 from data_contracts.errors import InputError
-from data_contracts.outputs import DRAFT_PREFIX, Draft, Output, digest_of
+from data_contracts.outputs import DRAFT_PREFIX, Draft, Output, digest_of, parquet_bytes, replace_file
 from data_contracts.results import Results
 from data_contracts.state import State
 from data_contracts.store import Store
@@ -22,10 +22,11 @@ def forget_user(store: Store, user: str) -> int:
         state = store.remembered()
         posts = _add_to_forgotten(store, state, user)
         forgotten = store.forgotten()
-        for path in store.inbox.rglob("*.parquet"):
-            draft = path.with_name(DRAFT_PREFIX + path.name)
-            scrub_records(pl.read_parquet(path, glob=False), forgotten).write_parquet(draft)
-            draft.replace(path)
+        for path in sorted(store.inbox.rglob("*.parquet")):
+            if path.name.startswith(DRAFT_PREFIX):
+                path.unlink()
+            else:
+                replace_file(path, parquet_bytes(scrub_records(pl.read_parquet(path, glob=False), forgotten)))
         state.batches = {name: _scrubbed(store, batch, forgotten) for name, batch in state.batches.items()}
         with Draft(store.outputs, FOLLOWS.name) as follows:
             follows.write(FOLLOWS, scrub_follows(Results(store.outputs, state).read(FOLLOWS), forgotten))

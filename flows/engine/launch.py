@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import xxhash
 
 from data_contracts.errors import InputError
-from data_contracts.outputs import DRAFT_PREFIX, file_digest
+from data_contracts.outputs import parquet_bytes, replace_file
 from data_contracts.settings import RunSettings
 from data_contracts.store import Store
 from flows import progress
@@ -74,6 +75,7 @@ def _save_frame(store: Store, request: Request, frame: Any) -> str:
     settings = with_settings(store.remembered(), request.config, request.flags).settings
     records = scrub_records(pl.concat(read_frame(frame, settings.input)), store.forgotten())
     store.inbox.mkdir(exist_ok=True)
-    draft = store.inbox / f"{DRAFT_PREFIX}frame"
-    records.write_parquet(draft)
-    return str(draft.replace(store.inbox / f"frame-{file_digest(draft)}.parquet"))
+    content = parquet_bytes(records)
+    path = store.inbox / f"frame-{xxhash.xxh3_128_hexdigest(content)}.parquet"
+    replace_file(path, content)
+    return str(path)

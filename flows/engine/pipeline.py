@@ -35,6 +35,7 @@ def is_up_to_date(store: Store, request: Request) -> bool:
     return (
         all(getattr(state, name) == getattr(base, name) for name in asked)
         and not (request.command == "run" and request.inputs and _holds_more_than_its_sources(store, base))
+        and store.report.exists()
         and not changed_sources(store, base)
         and all(set(step.values()) == {"fresh"} for step in assess(store, base).values())
     )
@@ -64,7 +65,7 @@ def advance(store: Store, request: Request, runner: Runner) -> Computed:
         count = 0
         for step in needed:
             if step.stage == stage:
-                anchor_topics(step, results, published and Results(store.outputs, published))
+                anchor_topics(step, results, published)
                 count += build_step(step, results, runner, force=request.force and step in wanted)
         return count
 
@@ -94,8 +95,16 @@ def advance(store: Store, request: Request, runner: Runner) -> Computed:
     else:
         state.finished_at = datetime.now(UTC)
         store.publish(state)
+        _write_report(store, results)
         store.clear_pending()
     return computed
+
+
+def _write_report(store: Store, results: Results) -> None:
+    from flows.report import write_report
+
+    progress.detail("writing the report")
+    with_retries(partial(write_report, results, store.report), results.settings.run, "the report")
 
 
 def _snapshot(store: Store, state: State, request: Request) -> int:

@@ -90,4 +90,4 @@ def advance_in_flow(store: Store, request: Request, run: RunSettings) -> None:
     if FlowRunContext.get():
         pipeline()
     else:
-        flow(pipeline, name="influence", flow_run_name=request.name, persist_result=False)()
+        flow(name="influence", flow_run_name=request.name, persist_result=False)(pipeline)()

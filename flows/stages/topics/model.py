@@ -86,7 +86,9 @@ def fit_model(work: Work) -> Model:
         [read_corpus(work, at, vocabulary)[1].sample(rate, rng) for at in work.intervals]
     )
     seed_rows = [positions(pl.Series(topic, dtype=pl.String), vocabulary) for topic in seed_tokens]
-    seeded = seed_counts(corpus, [rows[rows >= 0] for rows in seed_rows], len(vocabulary), settings.count)
+    seeded = seed_counts(
+        corpus, [rows[rows >= 0].tolist() for rows in seed_rows], len(vocabulary), settings.count
+    )
     carried = _aligned(earlier, vocabulary, settings.count) * kept
     work.progress(f"fitting {settings.count} topics")
     fitted = fit_topics(

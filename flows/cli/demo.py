@@ -1,0 +1,55 @@
+"""The demo: the whole pipeline on a simulated community, beside what was planted in it."""
+
+import os
+from pathlib import Path
+
+import click
+
+from data_contracts.errors import InputError
+from flows.cli.common import command, format_option, showing_progress, tell
+
+_BRIEF = "a launch for our new espresso grinder"
+
+
+@command(store="influence-demo")
+@format_option
+def demo(store: Path, config: Path | None, output_format: str) -> None:
+    """Run everything on a simulated community."""
+    import polars as pl
+
+    from data_contracts.store import Store
+    from flows import api
+    from flows.cli.output import show
+    from flows.report import write_report
+    from flows.simulation import simulate
+
+    target = Store(store)
+    posts = target.path / "simulated-posts.parquet"
+    if target.remembered().sources not in ([], [str(posts)]) or target.remembered().settings.crawl:
+        raise InputError(f"{store} holds your own posts. Give the demo a --store of its own.")
+    tell("This community is simulated: its people and posts are made up.")
+    with showing_progress():
+        truth = simulate(posts, users=2000, posts=20_000, intervals=10)
+        # A settings file that merely lies here was written for other data.
+        answers = api.run(posts, store=store, config=config or os.devnull, interval="day")
+        write_report(answers.results, target.report, title="Influence report: a simulated community")
+
+    rows = []
+    for topic, name, words in answers.topics().select("topic", "name", "words").iter_rows():
+        found = answers.top(topic, k=3)["user"].to_list()
+        planted = next((truth.influencers[word] for word in words if word in truth.influencers), [])
+        rows.append((topic, name, found, f"{len(set(found) & set(planted))} of {len(planted)}"))
+    leaders = pl.DataFrame(rows, ["topic", "name", "most influential", "planted found"], orient="row")
+    show(leaders, output_format, "Who is influential on each topic (simulated)")
+    if output_format != "table":
+        return
+    click.echo()
+    event = answers.top(at=truth.event_day, k=3, listing="risers")
+    title = (
+        f"Risers on {truth.event_day}, the day of {truth.event_user}'s planted {truth.event_words[0]} post"
+    )
+    show(event.select("rank", "user", "score"), output_format, title)
+    click.echo()
+    predicted = answers.predict(_BRIEF, k=3).select("rank", "user", "score", "words")
+    show(predicted, output_format, f'Who would be influential on "{_BRIEF}"')
+    tell(f"\nOpen {store / 'report.html'}, or try: influence top --store {store} --topic coffee")

@@ -1,0 +1,137 @@
+"""The stages up to topics, on tables small enough to check by eye."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from data_contracts.errors import InputError
+from data_contracts.results import Results
+from data_contracts.store import Store
+from data_contracts.tables.adjacency import EDGES
+from data_contracts.tables.snapshot import POSTS
+from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES, TOPICS
+from flows.engine.pipeline import advance
+from flows.engine.request import Request
+from flows.engine.runner import Runner
+
+
+def post(post_id, author, day, text="plain words", **more):
+    return {
+        "post_id": post_id,
+        "author": author,
+        "created_at": f"2024-01-{day:02}T12:00:00Z",
+        "text": text,
+        **more,
+    }
+
+
+def build(folder, *files, stage="adjacency", follows=None, **flags):
+    """Write the files, and run up to `stage` on the folder's store."""
+    inputs = folder / "in"
+    inputs.mkdir(exist_ok=True)
+    for number, rows in enumerate(files):
+        if rows is not None:
+            pl.DataFrame(rows, infer_schema_length=None).write_ndjson(inputs / f"{number}.jsonl")
+    store = Store(folder / "store")
+    with store.writing():
+        state = store.remembered().model_copy(update={"sources": [str(inputs)], "joint_until": date.max})
+        store.save_pending(state)
+        request = Request(command="stage", stage=stage, follows=follows, flags={"interval": "day", **flags})
+        advance(store, request, Runner())
+    return Results(store.outputs, store.remembered())
+
+
+def edges(results):
+    rows = results.scan(EDGES).collect().select("actor", "type", "influencer", "count")
+    return sorted(rows.iter_rows())
+
+
+def post_ids(results):
+    return sorted(results.scan(POSTS).collect()["post_id"])
+
+
+def test_each_act_is_credited_once_to_the_right_person(tmp_path):
+    results = build(
+        tmp_path,
+        [
+            post("1", "Ann", 1),
+            post("2", "bob", 3, "@ann agreed, and ask @CY", reply_to="1"),
+            post("3", "Cy", 3, "RT @Outsider: thanks @bob #news"),
+            post("4", "Ann", 3, reply_to="1"),
+            post("5", None, 3, reply_to="1"),
+            post("6", "bob", 4, "so true QT @outsider hello @Ann"),
+        ],
+    )
+    assert edges(results) == [
+        ("Cy", "repost", "Outsider", 1),
+        ("bob", "mention", "Cy", 1),
+        ("bob", "quote", "Outsider", 1),
+        ("bob", "reply", "Ann", 1),
+    ]
+    assert results.intervals == [date(2024, 1, day) for day in (1, 2, 3, 4)]
+
+
+def test_a_hashtag_links_to_a_few_earlier_users(tmp_path):
+    rows = [post(f"{n:02}", f"u{n}", 1 + n // 10, "#news") for n in range(20)]
+    linked = edges(build(tmp_path, rows, adjacency={"hashtag_links": 2}))
+    assert linked == sorted(
+        (f"u{n}", "hashtag", f"u{n - back}", 1) for back in (1, 2) for n in range(back, 20)
+    )
+
+
+def test_follows_count_where_the_followed_person_appears(tmp_path):
+    (tmp_path / "follows.csv").write_text("follower,followed\nfan,ann\nfan,absent\n")
+    rows = [post("1", "ann", 1), post("2", "bob", 2)]
+    assert edges(build(tmp_path, rows, follows=str(tmp_path / "follows.csv"))) == [
+        ("fan", "follow", "ann", 1)
+    ]
+
+
+def test_bots_and_excluded_people_have_no_edges(tmp_path):
+    rows = [
+        post("1", "AutoModerator", 1),
+        post("2", "17", 1, author_name="Staff"),
+        post("3", "ann", 1),
+        *(post(f"r{n}", "bob", 5, reply_to=n) for n in "123"),
+        post("4", "AutoModerator", 5, reply_to="3"),
+    ]
+    assert edges(build(tmp_path, rows, exclude=["staff"])) == [("bob", "reply", "ann", 1)]
+
+
+@settings(max_examples=10)
+@given(st.lists(st.sets(st.integers(0, 30), min_size=1), min_size=1, max_size=3))
+def test_overlapping_files_count_each_post_once(tmp_path_factory, files):
+    rows = [[post(f"p{n}", f"u{n % 4}", 1 + n % 3) for n in file] for file in files]
+    results = build(tmp_path_factory.mktemp("overlap"), *rows, stage="snapshot")
+    assert post_ids(results) == sorted(f"p{n}" for n in set().union(*files))
+
+
+def test_sources_that_number_their_posts_alike_are_refused(tmp_path):
+    with pytest.raises(InputError, match="reuse the id"):
+        build(
+            tmp_path, *([post(str(n), author, day) for n in range(9)] for author, day in (("a", 1), ("b", 2)))
+        )
+
+
+def test_rotated_posts_are_kept_and_deleted_ones_are_not(tmp_path):
+    a, b, c, d, e = (post(name, "ann", day) for day, name in enumerate("abcde", 1))
+    build(tmp_path, [a])
+    assert post_ids(build(tmp_path, [b, c, d])) == list("abcd")  # overwritten with later days
+    assert post_ids(build(tmp_path, [b, d, e])) == list("abde")  # c was deleted
+    (tmp_path / "in" / "0.jsonl").unlink()
+    assert post_ids(build(tmp_path)) == list("abde")
+
+
+def test_an_act_takes_the_topics_of_the_post_answered(tmp_path):
+    rows = [post(f"c{n}", f"c{n}", 1, "coffee espresso roast") for n in range(20)]
+    rows += [post(f"j{n}", f"j{n}", 1, "jazz trumpet swing") for n in range(20)]
+    rows += [post("r", "fan", 3, "jazz trumpet swing", reply_to="c0")]
+    topics = {"count": 2, "seeds": {"Coffee": ["espresso", "unicorn"]}}
+    results = build(tmp_path, rows, stage="topics", topics=topics)
+    assert results.read(TOPICS)["name"][0] == "Coffee"
+    assert results.read(POST_TOPICS)["shares"][0][1] > 0.9
+    assert results.read(TOPIC_EDGES)["weights"][0][0] > 0.9
+    assert results.notes("topics")["warnings"] == ["Seed 'unicorn' of topic 'Coffee' is in no post."]
