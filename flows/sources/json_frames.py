@@ -176,7 +176,9 @@ def _parse_nested(slim: bytes, schema: pl.Schema) -> pl.DataFrame:
 def _parse_with_care(slim: bytes, numbers: list[int], schema: pl.Schema, tally: Tally) -> pl.DataFrame:
     """A value of another type becomes null, and a line that cannot be parsed is found by halving."""
     try:
-        frame = pl.read_ndjson(slim, schema=schema, ignore_errors=True)
+        # Counts that have been through another tool may be 12.0 or "12".
+        frame = pl.read_ndjson(slim, schema=_with_integers_as(pl.String, schema), ignore_errors=True)
+        frame = frame.cast(_with_integers_as(pl.Float64, schema), strict=False).cast(schema, strict=False)
     except pl.exceptions.PolarsError:
         if len(numbers) == 1:
             tally.set_aside(numbers, "not valid UTF-8 JSON")
@@ -186,6 +188,17 @@ def _parse_with_care(slim: bytes, numbers: list[int], schema: pl.Schema, tally: 
         first = _parse_with_care(slim[: -len(rest)], numbers[:half], schema, tally)
         return pl.concat([first, _parse_with_care(rest, numbers[half:], schema, tally)])
     return frame.with_columns(pl.Series(LINE, numbers, pl.Int64))
+
+
+def _with_integers_as(stand_in: Any, schema: Mapping[str, Any]) -> pl.Schema:
+    def swapped(dtype: Any) -> Any:
+        if isinstance(dtype, pl.Struct):
+            return pl.Struct(_with_integers_as(stand_in, dtype.to_schema()))
+        if isinstance(dtype, pl.List):
+            return pl.List(swapped(dtype.inner))
+        return stand_in if dtype == pl.Int64 else dtype
+
+    return pl.Schema({name: swapped(dtype) for name, dtype in schema.items()})
 
 
 def _struct(shape: Shape) -> Any:

@@ -50,7 +50,7 @@ def spelt(text: pl.Expr, spelling: str) -> pl.Expr:
 
 def iso(text: pl.Expr) -> pl.Expr:
     """An API's time: ISO 8601 with a zone."""
-    return spelt(text, _USUAL_FORMATS[0])
+    return spelt(text.str.replace(" ", "T", literal=True), _USUAL_FORMATS[0])
 
 
 def epoch(number: pl.Expr) -> pl.Expr:

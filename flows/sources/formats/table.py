@@ -133,7 +133,7 @@ def _typed(chunk: pl.DataFrame, found: Mapping[str, str], times: TimeReader, tal
         frame = frame.with_columns(text=markup.titled(pl.col("title"), pl.col("text")))
     if "post_id" not in frame:
         frame = frame.with_columns(post_id=_ids_from_content(frame))
-    if "reply_to" in found and found.get("reply_to_author", "").startswith("in_reply_to"):
+    if "reply_to" in found and columns.plain(found.get("reply_to_author", "")).startswith("inreplyto"):
         # A tweet that only starts with a name has the user but no parent, and is no reply.
         frame = frame.with_columns(pl.when(pl.col("reply_to").is_not_null()).then("reply_to_author"))
     own_id = pl.col("post_id")

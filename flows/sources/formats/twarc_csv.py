@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from data_contracts.settings.sources import InputSettings
-from flows.sources import markup
+from data_contracts.tables.snapshot import REFERENCES
+from flows.sources import columns, markup
 from flows.sources.formats import table
 from flows.sources.formats.json_format import stack
 from flows.sources.records import names_only
@@ -35,15 +36,14 @@ _TARGET_NAMES = {
 
 
 def recognises(names: Sequence[str]) -> bool:
-    return any(name.startswith("referenced_tweets.") for name in names)
+    return not columns.match(names, {}, _COLUMNS).keys().isdisjoint(REFERENCES.values())
 
 
 def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
     # The user may have chosen only some columns.
-    chosen = {field: name for field, name in _COLUMNS.items() if name in sheet.names}
-    targets = {
-        field: name for field, name in _TARGET_NAMES.items() if name in sheet.names and field in chosen
-    }
+    chosen = columns.match(sheet.names, {}, _COLUMNS)
+    named = columns.match(sheet.names, {}, _TARGET_NAMES)
+    targets = {field: name for field, name in named.items() if field in chosen}
     settings = settings.model_copy(update={"columns": chosen | settings.columns})
     for chunk in table.read(sheet, settings, tally, carry=list(targets.values())):
         tally.format = "twarc-csv"

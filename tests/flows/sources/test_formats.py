@@ -126,7 +126,8 @@ def test_x_v2_without_times_names_the_cause_and_users_are_no_posts(path):
         read(path, [{"data": [user], "includes": {"tweets": [X_ORIGINAL]}}])
 
 
-def test_twarc_csv_does_not_credit_a_retweet_row_with_what_it_copies(path):
+@pytest.mark.parametrize("respell", [str, str.upper])
+def test_twarc_csv_does_not_credit_a_retweet_row_with_what_it_copies(path, respell):
     content = (
         "id,referenced_tweets.replied_to.id,referenced_tweets.retweeted.id,author_id,author.username,"
         "in_reply_to_user_id,retweeted_user_id,retweeted_username,created_at,text,"
@@ -135,7 +136,8 @@ def test_twarc_csv_does_not_credit_a_retweet_row_with_what_it_copies(path):
         f"12,,,2,Bo,3,,,{ISO},a\\nb &amp; c,9,"
         f'"[{{""start"": 0, ""username"": ""cy""}}]","[""#Caf\\u00e9""]"\n'
     )
-    found = posts(path, content)
+    header, _, body = content.partition("\n")
+    found = posts(path, f"{respell(header)}\n{body}")
     having(found["11"], author="2", repost_of="10", repost_of_author="1", likes=None, mentions=[])
     having(found["12"], text="a\nb & c", likes=9, mentions=["@cy"], hashtags=["café"], reply_to_author=None)
     assert names(read(path)[0]) == {"1": "Ann", "2": "Bo"}
@@ -401,3 +403,10 @@ def test_xml_entities_are_refused_and_a_cut_dump_is_an_error(tmp_path):
             read(tmp_path / "Posts.xml", dump("posts", 'Id="1" PostTypeId="1" Body="&e;"', prolog=prolog))
     with pytest.raises(InputError, match="cut off"):
         read(tmp_path / "Posts.xml", dump("posts", 'Id="1" PostTypeId="1"')[:-4])
+
+
+@pytest.mark.parametrize("likes", ["12", 12.0])
+def test_counts_and_times_survive_a_pass_through_another_tool(path, likes):
+    line = toot(1, "bo", favourites_count=likes, created_at="2024-03-05 12:00:00+00:00")
+    (post,) = posts(path, [line]).values()
+    having(post, likes=12, created_at=NOON)
