@@ -67,7 +67,7 @@ def test_evaluate_scores_labels_and_publishes_nothing(store_path, community, tmp
     rows = pl.DataFrame(json.loads(result.stdout), infer_schema_length=None)
     detection = rows.filter(
         "is_model",
-        pl.col("metric").str.contains("(?i)precision@30.*sum"),
+        pl.col("metric").str.contains("precision@k, sum"),
         pl.col("method").str.starts_with("TTIM"),
     )
     assert detection.height >= 2 and detection["value"].min() >= 0.9

@@ -1,5 +1,8 @@
-"""Merges surplus topics. Sampling more than are wanted, then merging, avoids LDA's usual local optimum,
-in which one topic covers two subjects while another subject is split in two."""
+"""Removes surplus topics.
+
+Sampling more topics than are wanted, then merging, avoids LDA's usual local optimum, in which one topic
+covers two subjects while another holds half a subject, or only filler.
+"""
 
 from itertools import combinations
 
@@ -12,35 +15,44 @@ def _log_likelihood(counts: Float[np.ndarray, " row"]) -> float:
     return float((counts * np.log(counts / counts.sum())).sum())
 
 
+def _joining_loss(a: Float[np.ndarray, " row"], b: Float[np.ndarray, " row"]) -> float:
+    """The log likelihood lost by giving two count vectors one distribution; 0 if they are proportional."""
+    return _log_likelihood(a) + _log_likelihood(b) - _log_likelihood(a + b)
+
+
 def merge_topics(
     by_word: Float[np.ndarray, "word many"],
     by_document: Float[np.ndarray, "document many"],
     topics: int,
     seeded: int,
 ) -> Float[np.ndarray, "word topic"]:
-    """Join the closest pair until `topics` remain. The first `seeded` topics stay as they are.
+    """Take the cheapest step until `topics` remain. The first `seeded` topics stay as they are.
 
-    A join costs no likelihood if the two have the same words, or if they occur in the same documents;
-    so its cost is taken as the smaller of the two losses.
+    Two topics join at no cost if they have the same words, or occur in the same documents. One topic is
+    spread over the others at no cost if it takes the same part of every document, as filler does.
     """
-    sides = [dict(enumerate(np.ascontiguousarray(side.T, np.float64))) for side in (by_word, by_document)]
-    own = [{topic: _log_likelihood(counts) for topic, counts in side.items()} for side in sides]
+    words, documents = (
+        dict(enumerate(np.array(side.T, np.float64, order="C"))) for side in (by_word, by_document)
+    )
+    lengths = by_document.sum(axis=1, dtype=np.float64)
 
     def cost(a: int, b: int) -> float:
-        return min(
-            alone[a] + alone[b] - _log_likelihood(side[a] + side[b])
-            for side, alone in zip(sides, own, strict=True)
-        )
+        if a == b:
+            return _joining_loss(documents[a], lengths - documents[a])
+        return min(_joining_loss(words[a], words[b]), _joining_loss(documents[a], documents[b]))
 
-    costs = {pair: cost(*pair) for pair in combinations(range(seeded, by_word.shape[1]), 2)}
-    while len(sides[0]) > topics:
-        kept, joined = min(costs, key=costs.__getitem__)
-        for side, alone in zip(sides, own, strict=True):
-            side[kept] = side[kept] + side.pop(joined)
-            alone[kept] = _log_likelihood(side[kept])
+    free = range(seeded, by_word.shape[1])
+    costs = {pair: cost(*pair) for pair in (*combinations(free, 2), *zip(free, free, strict=True))}
+    while len(words) > topics:
+        kept, gone = min(costs, key=costs.__getitem__)
+        gone_words, gone_documents = words.pop(gone), documents.pop(gone)
+        heirs = [kept] if kept != gone else [topic for topic in words if topic >= seeded]
+        parts = np.array([documents[heir] for heir in heirs]) + 1e-9
+        for heir, inherited in zip(heirs, gone_documents * parts / parts.sum(axis=0), strict=True):
+            documents[heir] += inherited
+            words[heir] += gone_words * inherited.sum() / max(gone_documents.sum(), 1e-9)
+        # Spreading changes each heir only a little, so their costs are left as they are.
         costs = {
-            pair: cost(*pair) if kept in pair else value
-            for pair, value in costs.items()
-            if joined not in pair
+            pair: cost(*pair) if kept in pair else value for pair, value in costs.items() if gone not in pair
         }
-    return np.stack(list(sides[0].values()), axis=1).astype(np.float32)
+    return np.stack(list(words.values()), axis=1).astype(np.float32)

@@ -21,7 +21,7 @@ ANSWER_LOOKBACK = 366
 STEP = Step(
     name="topics",
     stage="topics",
-    version=2,
+    version=3,
     function=f"{__name__}.split:run",
     reads=lambda _: (
         Reads(WORDS),
