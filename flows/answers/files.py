@@ -17,8 +17,10 @@ def replacing(path: Path, results: Results) -> Iterator[Path]:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     inputs = [Path(name).resolve() for name in (*state.batches, state.follows_file) if name]
-    if path in inputs or path.is_relative_to(results.root.resolve()):
-        raise InputError(f"{path} is one of the store's own inputs or tables. Choose another name.")
+    outputs = results.root.resolve()
+    is_manifest = path.parent == outputs.parent and path.suffix == ".json"
+    if path in inputs or path.is_relative_to(outputs) or is_manifest:
+        raise InputError(f"{path} is one of the store's own inputs or files. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=DRAFT_PREFIX) as folder:
         yield Path(folder, "draft")

@@ -18,7 +18,7 @@ topic_option = click.option("--topic", metavar="ID|NAME", help="One topic; a wor
 
 def _count_option(default: int, help: str) -> Callable:
     return click.option(
-        "-k", type=click.IntRange(min=1), default=default, show_default=True, metavar="N", help=help
+        "-k", type=click.IntRange(1, 10**9), default=default, show_default=True, metavar="N", help=help
     )
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from data_contracts.results import Results
 from data_contracts.table import Table
-from data_contracts.tables.rankings import LEADERS, Basis
+from data_contracts.tables.rankings import EVIDENCE, LEADERS, Basis
 from flows.answers.top import rounded
 from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing
 
@@ -46,15 +46,14 @@ class Boards:
             )
 
         self.range_leaders = first("range", "leaders", LONG_BOARD)
-        self.lists = {
+        self.lists: dict[str, pl.DataFrame] = {
             "range": self.range_leaders,
             "leaders": first("interval", "leaders", length),
             "forecast": first("forecast", "leaders", length),
-            **{
-                listing: first("interval", listing, MOVERS).filter(pl.col("interval") > results.intervals[0])
-                for listing in MOVEMENTS
-            },
         }
+        has_past = pl.col("interval") > results.intervals[0]
+        for listing in MOVEMENTS:
+            self.lists[listing] = first("interval", listing, MOVERS).filter(has_past)
 
     def scan(self, table: Table) -> pl.LazyFrame:
         """The rows for the intervals shown, from every fit that covers one."""
@@ -64,19 +63,18 @@ class Boards:
 
     def packed(self, number: Callable[[str], pl.Expr]) -> dict[str, Any]:
         """Each list under "interval topic", as a column for each figure."""
-        common = [number("user"), "rank", pl.col("previous_rank").alias("before"), significant("score")]
-        evidence = [rounded("responses", "posts", "likes"), IS_THIN.cast(pl.Int8).alias("thin")]
+        common = [number("user"), "rank", significant("score")]
+        thin = IS_THIN.cast(pl.Int8).alias("thin")
+        own: dict[str, Any] = {
+            **dict.fromkeys(
+                ("range", "leaders"), (pl.col("previous_rank").alias("before"), rounded(*EVIDENCE), thin)
+            ),
+            **dict.fromkeys(MOVEMENTS, (significant("previous_score").alias("was"), thin)),
+        }
         key = pl.format("{} {}", "interval", "topic").alias("key")
         packed = {}
         for name, rows in self.lists.items():
-            own = (
-                [significant("previous_score").alias("was")]
-                if name in MOVEMENTS
-                else []
-                if name == "forecast"
-                else evidence
-            )
-            rows = rows.select(key, *common, *own)
+            rows = rows.select(key, *common, *own.get(name, ()))
             boards = rows.group_by("key").all().sort("key")
             packed[name] = {"columns": rows.columns[1:], "boards": boards.rows_by_key("key", unique=True)}
         return packed

@@ -31,7 +31,7 @@ def model_account(results: Results) -> dict[str, Any]:
 def input_account(results: Results, *, with_names: bool) -> dict[str, Any]:
     """File names, crawled sources and seed words can name people. Folders are never shown."""
     state, skipped, formats = results.state, Counter[str](), Counter[str]()
-    passed_over = []
+    passed_over: list[str] = []
     for name, batch in state.batches.items():
         if summary := batch.notes.get("summary"):
             skipped.update(summary["skipped"])

@@ -12,7 +12,7 @@ from flows.simulation import Community
 from tests.stores import FIRST, SMALL
 
 HOSTILE_IDS = ("=1+cmd|' /C calc'!A0", '<img src=x onerror="window.hacked=1">', "\x1b[31m[bold]red\x9b")
-HOSTILE_NAMES = ("</script><script>window.hacked=1</script>", '<a href="//x.test">%{x}</a>', "@SUM(A1)\u202e")
+HOSTILE_NAMES = ("</script><script>window.hacked=1</script>", '<a href="//x.test">%{x}</a>', "+SUM(A1)\u202e")
 HOSTILE_TEXT = " </script><svg onload=window.hacked=1> \x1b]0;title\x07 [link=x]y[/link] https://leak.test/u"
 
 

@@ -2,12 +2,17 @@
 
 function connectionsView(choices) {
   const topic = chosenTopic(choices);
-  const ties = data.ties.filter(([on]) => on === topic).map(([, user, actor, responses]) => ({ user, actor, responses }));
+  const ties = data.ties
+    .filter(([on]) => on === topic)
+    .map(([, user, actor, responses]) => ({ user, actor, responses }));
   const caption =
     "Leaders are on the left, and those who respond to them most on the right. A band's width is the replies, " +
     `reposts, quotes and mentions on this topic from ${dayName(data.tiesSince)} to ${dayName(data.range.last)}.`;
   const body = ties.length ? tiesChart(ties, topic) : empty("Nobody responded to this topic's leaders.");
-  return [element("div.controls", {}, topicSelector(topic)), card(`Who influences whom: ${topicName(topic)}`, caption, body)];
+  return [
+    element("div.controls", {}, topicSelector(topic)),
+    card(`Who influences whom: ${topicName(topic)}`, caption, body),
+  ];
 }
 
 function tiesChart(ties, topic) {
@@ -19,7 +24,11 @@ function tiesChart(ties, topic) {
     type: "sankey",
     arrangement: "fixed",
     valueformat: ",.1~f",
-    textfont: { size: isNarrow() ? 11 : 13, color: "#17212f", shadow: "0 0 3px #fff, 0 0 3px #fff, 0 0 3px #fff" },
+    textfont: {
+      size: isNarrow() ? 11 : 13,
+      color: "#17212f",
+      shadow: "0 0 3px #fff, 0 0 3px #fff, 0 0 3px #fff",
+    },
     node: {
       label: everyone.map((user) => label(personName(user))),
       color: everyone.map(colourOf),
@@ -41,5 +50,11 @@ function tiesChart(ties, topic) {
     if (hasPage(user)) location.hash = personAddress(user, topic);
   };
   const height = 80 + 26 * Math.max(actors.length, leaders.length);
-  return chart("Leaders and those who respond to them", height, [trace], { margin: { l: 2, r: 2, t: 10, b: 14 } }, open);
+  return chart(
+    "Leaders and those who respond to them",
+    height,
+    [trace],
+    { margin: { l: 2, r: 2, t: 10, b: 14 } },
+    open,
+  );
 }

@@ -4,7 +4,16 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const ALL_TOPICS = -1;
 const ACCENT = "#2459c4";
 const PALETTE = [
-  "#3b6fd4", "#e8883a", "#2f9e77", "#d1524d", "#8a66c9", "#3aa9c4", "#d66ba5", "#a3a83b", "#9a6b4f", "#6f8096",
+  "#3b6fd4",
+  "#e8883a",
+  "#2f9e77",
+  "#d1524d",
+  "#8a66c9",
+  "#3aa9c4",
+  "#d66ba5",
+  "#a3a83b",
+  "#9a6b4f",
+  "#6f8096",
 ];
 const latest = data.intervals.at(-1);
 
@@ -35,7 +44,9 @@ const dayName = (day) => DAY_FORMAT.format(new Date(day));
 
 function intervalName(start) {
   const name = data.interval === "month" ? MONTH_FORMAT.format(new Date(start)) : dayName(start);
-  return (data.interval === "week" ? `week of ${name}` : name) + (data.partial.includes(start) ? " (partial)" : "");
+  return (
+    (data.interval === "week" ? `week of ${name}` : name) + (data.partial.includes(start) ? " (partial)" : "")
+  );
 }
 
 const topicName = (topic) => (topic === ALL_TOPICS ? "All topics" : data.topics[topic].name);
@@ -44,21 +55,31 @@ const personName = (user) => data.people[user][1] ?? data.people[user][0];
 const hasPage = (user) => user < data.pages.scores.length;
 
 // A score sums shares over topics and intervals; the report shows their mean.
-const shareOf = (score, topic, intervals = 1) => score / intervals / (topic === ALL_TOPICS ? data.topics.length : 1);
+const shareOf = (score, topic, intervals = 1) =>
+  score / intervals / (topic === ALL_TOPICS ? data.topics.length : 1);
 
 function board(list, interval, topic) {
   const { columns, boards } = data.boards[list];
   const values = boards[`${interval} ${topic}`] ?? [[]];
-  return values[0].map((_, row) => Object.fromEntries(columns.map((name, index) => [name, values[index][row]])));
+  return values[0].map((_, row) =>
+    Object.fromEntries(columns.map((name, index) => [name, values[index][row]])),
+  );
 }
 
 const address = (view, choices) => `#${view}?${new URLSearchParams(choices)}`;
 const personAddress = (user, topic = ALL_TOPICS) => address("people", { user: data.people[user][0], topic });
 const note = (...text) => element("p.note", {}, ...text);
-const empty = (text) => element("p.empty", {}, text);
+const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part));
+const empty = (text) => element("p.empty", {}, withCode(text));
 const card = (title, caption, ...body) =>
   element("section.card", {}, element("h2", {}, title), caption && note(caption), ...body);
-const chips = (words) => element("div.words", {}, words.map((word) => element("bdi", {}, word)));
+const chips = (words) =>
+  element(
+    "div.words",
+    {},
+    words.map((word) => element("bdi", {}, word)),
+  );
 const dot = (topic) => element("span.dot", { style: `background:${topicColour(topic)}` });
 
 function tiles(...pairs) {
@@ -76,8 +97,17 @@ function personLink(user, topic) {
 
 // A column is [heading, classes, what to show for a row].
 function table(rows, columns, { headed = true } = {}) {
-  const head = element("tr", {}, columns.map(([heading, classes]) => element(`th${classes}`, {}, heading)));
-  const line = (row) => element("tr", {}, columns.map(([, classes, cell]) => element(`td${classes}`, {}, cell(row))));
+  const head = element(
+    "tr",
+    {},
+    columns.map(([heading, classes]) => element(`th${classes}`, {}, heading)),
+  );
+  const line = (row) =>
+    element(
+      "tr",
+      {},
+      columns.map(([, classes, cell]) => element(`td${classes}`, {}, cell(row))),
+    );
   return element("table", {}, headed && element("thead", {}, head), element("tbody", {}, rows.map(line)));
 }
 
@@ -85,7 +115,11 @@ const RANK_COLUMN = ["#", ".rank.number", (row) => (row.rank === null ? "–" : 
 
 function personColumn(topic) {
   const thin = () => element("span.badge", { title: "Too few responses or likes to rely on" }, "thin");
-  return ["Person", ".who", (row) => element("div", {}, personLink(row.user, topic), row.thin === 1 && thin())];
+  return [
+    "Person",
+    ".who",
+    (row) => element("div", {}, personLink(row.user, topic), row.thin === 1 && thin()),
+  ];
 }
 
 function barColumn(rows, topic, classes = "") {
@@ -94,7 +128,8 @@ function barColumn(rows, topic, classes = "") {
 }
 
 function shareColumn(topic, intervals = 1) {
-  const cell = (row) => element("span", { title: `Score ${row.score}` }, percent(shareOf(row.score, topic, intervals)));
+  const cell = (row) =>
+    element("span", { title: `Score ${row.score}` }, percent(shareOf(row.score, topic, intervals)));
   return ["Share", ".number", cell];
 }
 

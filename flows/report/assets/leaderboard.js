@@ -15,7 +15,11 @@ function leaderboardView(choices) {
       selector("Period", "at", [[WHOLE_RANGE, "The whole range"], ...options], at),
     ),
     element("div.split", {}, leadersCard(topic, at), forecastCard(topic, interval)),
-    element("div.grid", {}, ["risers", "fallers", "newcomers"].map((list) => moversCard(list, topic, interval))),
+    element(
+      "div.grid",
+      {},
+      ["risers", "fallers", "newcomers"].map((list) => moversCard(list, topic, interval)),
+    ),
   ];
 }
 
@@ -77,5 +81,7 @@ function moversCard(list, topic, interval) {
   const columns = [personColumn(topic), ["Rank", ...RANK_COLUMN.slice(1)], ["Share", ".number", gain]];
   const nobody = interval === data.range.first ? `There is no earlier ${data.interval}.` : "Nobody.";
   const body = rows.length ? table(rows, columns) : empty(nobody);
-  return Object.assign(card(capitalised(list), `${MOVERS[list]}, ${intervalName(interval)}.`, body), { id: list });
+  return Object.assign(card(capitalised(list), `${MOVERS[list]}, ${intervalName(interval)}.`, body), {
+    id: list,
+  });
 }

@@ -20,7 +20,11 @@ async function render() {
   const isNewPage = main.dataset.page !== `${view} ${choices.get("user")}`;
   const topic = chosenTopic(choices);
   const tab = (name) =>
-    element("a", { href: address(name, { topic }), "aria-current": name === view && "page" }, capitalised(name));
+    element(
+      "a",
+      { href: address(name, { topic }), "aria-current": name === view && "page" },
+      capitalised(name),
+    );
   document.querySelector("nav div").replaceChildren(...Object.keys(VIEWS).map(tab));
   main.setAttribute("aria-busy", true);
   main.querySelectorAll(".js-plotly-plot").forEach((node) => Plotly.purge(node));
@@ -44,6 +48,8 @@ document.querySelector("footer").textContent = [
   data.intervals.length < data.range.intervals &&
     `Charts and periods cover the latest ${counted(data.intervals.length, data.interval)}.`,
   data.isPseudonymous && "People appear under pseudonyms, and posts are left out.",
-].filter(Boolean).join(" ");
+]
+  .filter(Boolean)
+  .join(" ");
 window.addEventListener("hashchange", render);
 render();

@@ -14,7 +14,9 @@ function personView(choices) {
     return [controls, card(`No page for “${choices.get("user") ?? ""}”`, null, empty(pages))];
   }
   const shares = data.topics.map(({ topic: column }) =>
-    data.intervals.map((_, row) => data.pages.scores[asked][row * data.topics.length + column] * data.pages.unit),
+    data.intervals.map(
+      (_, row) => data.pages.scores[asked][row * data.topics.length + column] * data.pages.unit,
+    ),
   );
   const overall = data.intervals.map((_, row) => sum(shares.map((series) => series[row])) / shares.length);
   const series = topic === ALL_TOPICS ? overall : shares[topic];
@@ -30,14 +32,23 @@ function personView(choices) {
   if (name) record.unshift(`Id ${id}`);
   return [
     controls,
-    element("div.heading", {}, element("h2", {}, element("bdi", {}, personName(asked))), note(record.join(" · "))),
+    element(
+      "div.heading",
+      {},
+      element("h2", {}, element("bdi", {}, personName(asked))),
+      note(record.join(" · ")),
+    ),
     tiles(
       ["Mean share", percent(sum(series) / series.length)],
       ["Share at the peak", percent(series[peak])],
       [`Peak ${data.interval}`, series[peak] > 0 ? dayName(data.intervals[peak]) : "–"],
       ["Strongest topic", topicName(strongest[0].topic)],
     ),
-    card("Influence over time", `${topicName(topic)}, against the average of everyone with a score.`, historyChart(asked, topic, series, peak)),
+    card(
+      "Influence over time",
+      `${topicName(topic)}, against the average of everyone with a score.`,
+      historyChart(asked, topic, series, peak),
+    ),
     element(
       "div.grid",
       {},
@@ -66,7 +77,11 @@ function personSearch() {
     {},
     "Find a person",
     element("input", { id: "user", type: "search", list: "known", placeholder: "Name or id", onchange }),
-    element("datalist", { id: "known" }, known.map(([id, name]) => element("option", { value: id }, name))),
+    element(
+      "datalist",
+      { id: "known" },
+      known.map(([id, name]) => element("option", { value: id }, name)),
+    ),
   );
 }
 
@@ -75,11 +90,24 @@ function historyChart(user, topic, series, peak) {
   const mode = series.length > 60 ? "lines" : "lines+markers";
   const average = data.intervals.map((start) => shareOf(data.averages[`${start} ${topic}`] ?? 0, topic));
   const traces = [
-    { name: label(personName(user)), y: series, line: { color: colour, width: 2 }, fill: "tozeroy", fillcolor: `${colour}1f` },
+    {
+      name: label(personName(user)),
+      y: series,
+      line: { color: colour, width: 2 },
+      fill: "tozeroy",
+      fillcolor: `${colour}1f`,
+    },
     { name: "Average", y: average, line: { color: "#7b889a", width: 1.5, dash: "dot" }, marker: { size: 3 } },
   ].map((trace) => ({ x: data.intervals, mode, cliponaxis: false, ...trace }));
   const star = { symbol: "star", size: 14, color: "#e0a020" };
-  traces.push({ name: "Peak", x: [data.intervals[peak]], y: [series[peak]], mode: "markers", marker: star, hoverinfo: "skip" });
+  traces.push({
+    name: "Peak",
+    x: [data.intervals[peak]],
+    y: [series[peak]],
+    mode: "markers",
+    marker: star,
+    hoverinfo: "skip",
+  });
   const legend = { orientation: "h", y: 1, yanchor: "bottom", x: 0 };
   return chart("Influence over time", 280, traces, {
     xaxis: timeAxis(),
@@ -91,9 +119,14 @@ function historyChart(user, topic, series, peak) {
 }
 
 function profileChart(strongest) {
-  const bars = { x: strongest.map(({ share }) => share), marker: { color: strongest.map(({ topic }) => topicColour(topic)) } };
+  const bars = {
+    x: strongest.map(({ share }) => share),
+    marker: { color: strongest.map(({ topic }) => topicColour(topic)) },
+  };
   const names = strongest.map(({ topic }) => topicName(topic));
-  return horizontalBars("Topic profile", names, bars, SHARE_AXIS, (point) => choose("topic", strongest[point.y].topic));
+  return horizontalBars("Topic profile", names, bars, SHARE_AXIS, (point) =>
+    choose("topic", strongest[point.y].topic),
+  );
 }
 
 function heatMap(strongest, shares) {
@@ -104,7 +137,12 @@ function heatMap(strongest, shares) {
     y,
     z: strongest.map(({ topic }) => shares[topic]),
     zmin: 0,
-    colorscale: [[0, "#f3f6fb"], [0.15, "#bcd0f2"], [0.5, "#4f82de"], [1, "#12306e"]],
+    colorscale: [
+      [0, "#f3f6fb"],
+      [0.15, "#bcd0f2"],
+      [0.5, "#4f82de"],
+      [1, "#12306e"],
+    ],
     showscale: false,
     xgap: data.intervals.length > 60 ? 0 : 2,
     ygap: 2,
@@ -123,19 +161,31 @@ function peaksCard(user, overall) {
     element(
       "div.peak",
       {},
-      element("h3", {}, `${capitalised(intervalName(data.intervals[interval]))} · ${percent(overall[interval])} of all influence`),
+      element(
+        "h3",
+        {},
+        `${capitalised(intervalName(data.intervals[interval]))} · ${percent(overall[interval])} of all influence`,
+      ),
       posts.filter((post) => post.interval === interval).map(quotation),
     );
   const peaks = [...new Set(posts.map((post) => post.interval))].map(peak);
-  const body = peaks.length ? peaks : empty("This report holds none. `influence explain` lists anyone's posts.");
-  return Object.assign(card("The posts behind the peaks", "Those that drew most responses and likes.", body), { id: "posts" });
+  const body = peaks.length
+    ? peaks
+    : empty("This report holds none. `influence explain` lists anyone's posts.");
+  return Object.assign(
+    card("The posts behind the peaks", "Those that drew most responses and likes.", body),
+    { id: "posts" },
+  );
 }
 
 function quotation({ text, url, day, author, topic, responses, likes }) {
   const facts = [dayName(day), topicName(topic), counted(responses, "response")];
   if (likes !== null) facts.push(counted(likes, "like"));
   if (author !== null) facts.push(`from a post by ${author}`);
-  const link = /^https?:\/\//i.test(url ?? "") && [" · ", element("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, "open")];
+  const link = /^https?:\/\//i.test(url ?? "") && [
+    " · ",
+    element("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, "open"),
+  ];
   return element(
     "blockquote",
     { style: `border-color:${topicColour(topic)}` },

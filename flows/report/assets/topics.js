@@ -1,30 +1,60 @@
 // The first page: what the community talks about, and who leads each topic.
 
 const CARD_LEADERS = 5;
+const MOST_BARS = 64;
 
 function topicsView() {
   const [leader] = board("range", latest, ALL_TOPICS);
   const [favourite] = board("forecast", latest, ALL_TOPICS);
+  const periods = volumePeriods();
   return [
     tiles(
       ["Posts", whole(data.posts)],
       ["People ranked", whole(data.ranked)],
       ["Most influential", leader ? personLink(leader.user) : "–"],
-      [`Forecast to lead next ${data.interval}`, favourite ? personLink(favourite.user) : "–"],
+      ["Forecast leader", favourite ? personLink(favourite.user) : "–"],
     ),
-    card("What the community talks about", `Posts per ${data.interval}, split by topic.`, volumeChart()),
-    element("div.grid.topics", {}, data.topics.map(topicCard)),
+    card(
+      "What the community talks about",
+      `Posts per ${periods.unit}, split by topic.`,
+      volumeChart(periods),
+    ),
+    element(
+      "div.grid.topics",
+      {},
+      data.topics.map((topic) => topicCard(topic, periods)),
+    ),
     data.emerging.length > 0 && emergingCard(),
   ];
 }
 
-function volumeChart() {
-  const isDense = data.intervals.length > 60;
+// A long range is summed by month, quarter or year, whichever first gives few enough bars.
+function volumePeriods() {
+  const byMonths = (months) => (start) => {
+    const month = Math.floor((Number(start.slice(5, 7)) - 1) / months) * months + 1;
+    return `${start.slice(0, 4)}-${String(month).padStart(2, "0")}-01`;
+  };
+  const units = [
+    [data.interval, (start) => start],
+    ["month", byMonths(1)],
+    ["quarter", byMonths(3)],
+    ["year", byMonths(12)],
+  ];
+  const fits = ([, periodOf]) => new Set(data.intervals.map(periodOf)).size <= MOST_BARS;
+  const [unit, periodOf] = units.find(fits) ?? units.at(-1);
+  const periods = data.intervals.map(periodOf);
+  const starts = [...new Set(periods)];
+  const summed = (volumes) =>
+    starts.map((start) => sum(volumes.filter((_, index) => periods[index] === start)));
+  return { unit, starts, summed };
+}
+
+function volumeChart({ starts, summed }) {
   const traces = data.topics.map(({ topic, name, volumes }) => ({
-    ...(isDense ? { stackgroup: "posts", line: { width: 0 }, fillcolor: topicColour(topic) } : { type: "bar" }),
+    type: "bar",
     name: label(name),
-    x: data.intervals,
-    y: volumes,
+    x: starts,
+    y: summed(volumes),
     marker: { color: topicColour(topic) },
   }));
   return chart("Posts by topic over time", isNarrow() ? 220 : 270, traces, {
@@ -37,16 +67,23 @@ function volumeChart() {
   });
 }
 
-function topicCard({ topic, name, words, posts, share, volumes, is_seeded }) {
+function topicCard({ topic, name, words, posts, share, volumes, is_seeded }, periods) {
   const leaders = board("range", latest, topic).slice(0, CARD_LEADERS);
-  const columns = [RANK_COLUMN, personColumn(topic), barColumn(leaders, topic), shareColumn(topic, data.range.intervals)];
+  const columns = [
+    RANK_COLUMN,
+    personColumn(topic),
+    barColumn(leaders, topic),
+    shareColumn(topic, data.range.intervals),
+  ];
   return element(
     "section.card.topic",
     {},
     element("h2", {}, dot(topic), element("a", { href: address("leaderboard", { topic }) }, name)),
-    note(`Topic ${topic}${is_seeded ? " (seeded)" : ""} · ${counted(posts, "post")} · ${whole(100 * share)}% of all`),
+    note(
+      `Topic ${topic}${is_seeded ? " (seeded)" : ""} · ${counted(posts, "post")} · ${whole(100 * share)}% of all`,
+    ),
     chips(words),
-    sparkline(volumes, topicColour(topic)),
+    sparkline(periods.summed(volumes), topicColour(topic)),
     leaders.length ? table(leaders, columns, { headed: false }) : empty("Nobody has a score on this topic."),
   );
 }

@@ -153,3 +153,5 @@ def test_an_export_never_replaces_the_input_or_a_table(answers):
     for path in (*answers.results.state.batches, answers.results.path(SCORES)):
         with pytest.raises(InputError, match="store's own"):
             answers.export("scores", path)
+    with pytest.raises(InputError, match="store's own"):
+        answers.report(answers.store.path / "published.json")
