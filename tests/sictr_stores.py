@@ -17,7 +17,7 @@ START = datetime(2024, 1, 1, tzinfo=UTC)
 
 
 def fit(folder, posts, *, joint_days=None, follows=None, **sictr):
-    """A daily fit. The first `joint_days` are fitted together, by default all, and the rest night by night."""
+    """The first `joint_days` are fitted together, by default all, and the rest night by night."""
     folder.mkdir(parents=True, exist_ok=True)
     posts.write_parquet(folder / "posts.parquet")
     if follows is not None:

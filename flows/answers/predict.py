@@ -80,6 +80,9 @@ class Predictor:
         people = self._scan(tables.MEASURES)
         if user is not None:
             people = people.filter(pl.col("user") == user)
+        elif fine_topic is None:
+            # People are stored by their highest F.
+            people = people.slice(0, k)
         rows = self._by_topic(people)
         if fine_topic is not None:
             if not 0 <= fine_topic < len(self._labels):

@@ -5,12 +5,14 @@ import polars as pl
 from data_contracts.tables.sictr import SICTR_EVALUATION, TRIALS
 from flows.engine.step import Reads, Step, Work
 
+NIGHTLY_NOTE = "averaged over each night's window; `influence evaluate` uses all the posts"
+
 STEP = Step(
     name="sictr_evaluation",
     stage="evaluation",
-    version=2,
+    version=3,
     function=f"{__name__}:run",
-    reads=lambda _: (Reads(TRIALS),),
+    reads=lambda _: (Reads(TRIALS, 1),),
     settings=lambda _: None,
     writes=(SICTR_EVALUATION,),
 )
@@ -19,4 +21,7 @@ STEP = Step(
 def run(work: Work) -> None:
     from flows.stages.sictr.summary import comparisons
 
-    work.write(SICTR_EVALUATION, pl.concat(found.rows() for found in comparisons(work.read(TRIALS))))
+    rows = pl.concat(found.rows() for found in comparisons(work.read(TRIALS)))
+    if work.previous(TRIALS) is not None:
+        rows = rows.with_columns(pl.col("note").fill_null(NIGHTLY_NOTE))
+    work.write(SICTR_EVALUATION, rows)
