@@ -141,4 +141,5 @@ if __name__ == "__main__":
     pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=160, fmt_str_lengths=60, float_precision=3)
     for name in LABELS:
         with tempfile.TemporaryDirectory() as folder:
-            print(name, *study_set(name, Path(folder), quick=False, sweeps="--sweeps" in sys.argv), sep="\n")
+            for item in study_set(name, Path(folder), quick=False, sweeps="--sweeps" in sys.argv):
+                print(name, item, flush=True)
