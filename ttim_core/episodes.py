@@ -4,7 +4,7 @@ Every batch has the same shape whatever the data, so training compiles once and 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -65,7 +65,7 @@ def _sample_window(
     def step(at: int) -> tuple[Inputs, Targets, np.ndarray]:
         frame = frames[min(at, len(frames) - 1)]
         rows = positions_in(frame.keys, keys) if at < len(frames) else np.full(len(keys), -1)
-        later = np.zeros(len(keys), np.float32)
+        later: Any = np.zeros(len(keys), np.float32)
         if at + 1 < len(frames):
             later = frames[at + 1].gain[positions_in(frames[at + 1].keys, keys)]
         targets = Targets(stands_for * (rows >= 0), frame.reward[rows], later)
@@ -75,9 +75,8 @@ def _sample_window(
         return np.stack(steps, axis=-2).reshape(*steps[0].shape[:-1], len(steps), len(topics), GROUP_CELLS)
 
     sources = padded(inside[0].source, -1)[positions_in(inside[0].keys, keys)]
-    return Episodes(
-        *jax.tree.map(stack, *map(step, range(start, start + window))), stack(padded(state)[sources].T)
-    )
+    inputs, targets, is_carried = jax.tree.map(stack, *map(step, range(start, start + window)))
+    return Episodes(inputs, targets, is_carried, stack(padded(state)[sources].T))
 
 
 def sample_episodes(

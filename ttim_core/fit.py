@@ -127,7 +127,9 @@ class Fit:
         for round_steps in filter(None, rounds):
             if self.losses:
                 states[1:] = (scored.checkpoint.recurrent for scored in self._run(learner, frames, start))
-            groups = min(POOL_GROUPS, BATCH_GROUPS * round_steps)
+            groups = min(
+                max(POOL_GROUPS >> max(settings.layers - 2, 0), BATCH_GROUPS), BATCH_GROUPS * round_steps
+            )
             pool = sample_episodes(frames, states, settings.window, groups, self._rng)
             losses = []
             for _ in range(round_steps):

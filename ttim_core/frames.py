@@ -26,9 +26,8 @@ SCORE_PARTS = len(RATES) + 1
 # The last interval's shares count as this many acts: nothing in a busy topic, the main thing in a still one.
 CARRIED_ACTS = 10.0
 CARRY_DECAY = 0.7
-# A cell is forgotten once it holds less of its topic than this, or once it has all but faded.
-LEAST_SHARE = 5e-5
-LEAST_TRACE = 2e-3
+# A cell is forgotten once its averages have all but faded, or are both modest and a tiny part of its topic.
+FADED, MODEST, TINY_PART = 2e-3, 2.0, 5e-5
 LASTING = np.outer(np.arange(SIGNALS) < ROOT_SHARE, RATES < 1).ravel().astype(np.float32)
 
 Traces = Float[np.ndarray, "cell signal rate"]
@@ -93,9 +92,9 @@ class Frame:
         self._sum_over_topics(user)
 
         # The cell's share of its topic's signals, lately and over the long run.
-        traces = self.traces[:-1].reshape(len(self), SIGNALS * len(RATES))
-        self.prominence = self.shares_of(traces @ LASTING + self.share[:-1]).astype(np.float32)
-        self.is_remembered = (self.prominence >= LEAST_SHARE) & (traces @ LASTING >= LEAST_TRACE)
+        lasting = self.traces[:-1].reshape(len(self), SIGNALS * len(RATES)) @ LASTING
+        self.prominence = self.shares_of(lasting + self.share[:-1]).astype(np.float32)
+        self.is_remembered = lasting >= np.where(self.prominence >= TINY_PART, FADED, MODEST)
         self.memory = Memory(self.keys[self.is_remembered], self.traces[:-1][self.is_remembered], self.age)
 
     def _sum_over_topics(self, user: Int[np.ndarray, " cell"]) -> None:

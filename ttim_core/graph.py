@@ -11,6 +11,7 @@ from scipy import sparse
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTION_TYPES
 
 TYPES = len(INTERACTION_TYPES)
+REPLY, FOLLOW = INTERACTION_TYPES.index("reply"), INTERACTION_TYPES.index("follow")
 IS_ENGAGEMENT = np.isin(INTERACTION_TYPES, ENGAGEMENT_TYPES)
 
 
@@ -55,6 +56,11 @@ class Pairs(NamedTuple):
     reverse: Int[np.ndarray, " pair"]
     counts: Float[np.ndarray, "pair type"]
     of_edge: Int[np.ndarray, " edge"]
+
+    @property
+    def acts(self) -> Float[np.ndarray, " pair"]:
+        """The replies, reposts, quotes and mentions."""
+        return self.counts @ IS_ENGAGEMENT.astype(np.float32)
 
 
 @dataclass(frozen=True)

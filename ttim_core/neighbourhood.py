@@ -25,7 +25,7 @@ def node_features(top_words: int) -> int:
 class Tree(NamedTuple):
     """The receptive field of some cells, a level for each hop. Slot 0 of a node's children is itself.
 
-    Level l has `slots**l` nodes. `links[l]` and `is_tie[l]` lead from level l to level l + 1. Cells are the
+    `links[l]` and `is_tie[l]` lead from level l to level l + 1. Cells are the
     last axis of all that the network reads, because a CPU vectorises along it and the others are short.
     """
 
@@ -88,12 +88,14 @@ class Neighbourhood:
 
     def tree(self, user: Int[np.ndarray, " cell"], topic: Int[np.ndarray, " cell"], hops: int) -> Tree:
         links, is_tie, nodes = [], [], user[None]
-        for _ in range(hops):
-            tie = self.tie.take(nodes, axis=0).swapaxes(1, 2)
+        for hop in range(hops):
+            # Each further hop follows half as many ties, or the tree would explode.
+            slots = 1 + max((self.tie.shape[1] - 1) >> hop, 1)
+            tie = self.tie.take(nodes, axis=0)[..., :slots].swapaxes(1, 2)
             link = self.links.take(tie, axis=0)
             link[..., -2] = self.pair_weights[self.pair_of_tie[tie], topic]
             links.append(link.swapaxes(-1, -2))
             is_tie.append(tie >= 0)
-            nodes = self.neighbour.take(nodes, axis=0).swapaxes(1, 2).reshape(-1, len(user))
+            nodes = self.neighbour.take(nodes, axis=0)[..., :slots].swapaxes(1, 2).reshape(-1, len(user))
         leaves = [self.cells.take(self.cell_at[nodes, topic], axis=0), self.totals.take(nodes, axis=0)]
         return Tree(np.concatenate(leaves, axis=-1).swapaxes(-1, -2), tuple(links), tuple(is_tie))

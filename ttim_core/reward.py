@@ -6,8 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-from data_contracts.tables.adjacency import INTERACTION_TYPES
-from ttim_core.graph import IS_ENGAGEMENT, Graph, padded, sum_by
+from ttim_core.graph import REPLY, Graph, padded, sum_by
 
 # A circle is a group whose members all reach one another by acts. Its acts count half when there are this
 # many and no outsider joins in. A circle larger than the second figure is the community itself.
@@ -23,7 +22,6 @@ FURTHER_AUDIENCE = 0.5
 RETURNED_TIE = 0.5
 # From about this many posts on, a user's choice of topics says what they specialise in.
 SPECIALIST_POSTS = 10.0
-REPLY = INTERACTION_TYPES.index("reply")
 
 ByTopic = Float[np.ndarray, "user topic"]
 
@@ -71,7 +69,7 @@ def circle_discount(graph: Graph) -> Float[np.ndarray, " edge"]:
 def credit_per_act(graph: Graph) -> Float[np.ndarray, " edge"]:
     """What is left of an act after damping repeats, exchanges and actors who answer everyone."""
     pairs = graph.pairs
-    acts = pairs.counts[:, IS_ENGAGEMENT].sum(axis=1)
+    acts = pairs.acts
     # An exchange counts once, however long it goes on.
     returned = np.maximum(np.minimum(acts, padded(acts)[pairs.reverse]) - 1, 0)
     kept = np.where(graph.is_engagement, (1 - returned / np.maximum(acts, 1))[pairs.of_edge], 1) * graph.count
@@ -105,7 +103,7 @@ def measure(graph: Graph, worth: Worth) -> Measures:
     strength = np.bincount(pairs.of_edge, credit * graph.count, len(pairs.actor))
     audience_of = np.bincount(pairs.influencer, strength, graph.size)
     onward = np.log1p(np.maximum(audience_of[pairs.actor] - padded(strength)[pairs.reverse], 0))
-    is_returned = padded(pairs.counts[:, IS_ENGAGEMENT].any(axis=1))[pairs.reverse]
+    is_returned = padded(pairs.acts)[pairs.reverse] > 0
     hops = (1 + FURTHER_AUDIENCE * onward) * np.where(is_returned, RETURNED_TIE, 1)
 
     written = graph.posts.sum(axis=1)

@@ -7,7 +7,7 @@ from flows.engine.step import Reads, Step
 STEP = Step(
     name="ttim_evaluation",
     stage="evaluation",
-    version=1,
+    version=2,
     function="flows.evaluation.ttim.nightly:judge_forecasts",
     reads=lambda _: [
         *map(Reads, (SCORES, TOPIC_EDGES, ACTIVITY)),

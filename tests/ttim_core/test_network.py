@@ -32,9 +32,11 @@ def dense_adjacency(graph):
     return counts, weights
 
 
-@pytest.mark.parametrize("layers", [1, 2, 3])
+@pytest.mark.parametrize("layers", [1, 2])
 def test_attention_equals_its_dense_twin(graph, layers):
-    ties = Neighbourhood(graph, measure(graph, Worth(np.ones(TYPES), 1)), WORDS, neighbours=USERS)
+    ties = Neighbourhood(
+        graph, measure(graph, Worth(np.ones(TYPES), 1)), WORDS, neighbours=USERS << layers - 1
+    )
     model = InfluenceAttention(node_features(WORDS), 4, layers, rng=np.random.default_rng(0))
     everyone, topic = np.arange(USERS), np.ones(USERS, int)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from ttim_core.graph import IS_ENGAGEMENT, Graph, sum_by
+from ttim_core.graph import Graph, sum_by
 
 # ReFluence's threshold: a post with fewer answers than this started no idea.
 LEAST_CHAIN = 2
@@ -27,7 +27,7 @@ def post_count(graph: Graph) -> Float[np.ndarray, " user"]:
 def in_degree(graph: Graph) -> Float[np.ndarray, " user"]:
     """The distinct people who replied to, reposted, quoted or mentioned the user."""
     pairs = graph.pairs
-    return np.bincount(pairs.influencer, pairs.counts[:, IS_ENGAGEMENT].any(axis=1), graph.size)
+    return np.bincount(pairs.influencer, pairs.acts > 0, graph.size)
 
 
 def refluence(

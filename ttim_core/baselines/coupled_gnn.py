@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Int
 from scipy import sparse
 
 from ttim_core.baselines.counts import in_degree, post_count
-from ttim_core.graph import IS_ENGAGEMENT, Graph, positions_in
+from ttim_core.graph import Graph, positions_in
 
 LAYERS, FEATURES, GATE_WIDTH = 3, 4, 20
 STEPS, BATCH, LEARNING_RATE = 300, 5, 0.01
@@ -36,7 +36,7 @@ class Web(NamedTuple):
 
 def _describe(graph: Graph) -> tuple[Float[np.ndarray, "user feature"], sparse.csr_array]:
     pairs = graph.pairs
-    is_tie = pairs.counts[:, IS_ENGAGEMENT].any(axis=1)
+    is_tie = pairs.acts > 0
     ties = (pairs.influencer[is_tie], pairs.actor[is_tie])
     adjacency = sparse.csr_array((np.ones(is_tie.sum()), ties), shape=(graph.size, graph.size))
     counts = [in_degree(graph), adjacency.sum(axis=0), post_count(graph), graph.engagement().sum(axis=1)]

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from ttim_core.graph import IS_ENGAGEMENT, Graph
+from ttim_core.graph import Graph
 
 SETS = 100_000
 MOST_SETS_PER_USER = 200
@@ -15,7 +15,7 @@ class _Sources:
 
     def __init__(self, graph: Graph) -> None:
         pairs = graph.pairs
-        acts = pairs.counts[:, IS_ENGAGEMENT].sum(axis=1, dtype=float)
+        acts = pairs.acts.astype(float)
         order = np.argsort(pairs.actor, kind="stable")
         order = order[acts[order] > 0]
         self.influencer, self.acts = pairs.influencer[order], acts[order]

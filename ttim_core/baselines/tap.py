@@ -5,7 +5,7 @@ from jaxtyping import Float, Int
 from scipy.special import expit
 
 from ttim_core.baselines.counts import topic_mix
-from ttim_core.graph import IS_ENGAGEMENT, Graph, sum_by
+from ttim_core.graph import Graph, sum_by
 
 MOST_SWEEPS = 50
 STABLE_SWEEPS = 5
@@ -34,7 +34,7 @@ class _Groups:
 def tap(graph: Graph) -> Float[np.ndarray, "user topic"]:
     """Each user's summed influence sigmoid(r_ij + a_ij) on those who engage with them."""
     pairs, everyone = graph.pairs, np.arange(graph.size)
-    acts = pairs.counts[:, IS_ENGAGEMENT].sum(axis=1)
+    acts = pairs.acts
     if not acts.any():
         return np.zeros_like(graph.posts)
     actor, influencer, acts = pairs.actor[acts > 0], pairs.influencer[acts > 0], acts[acts > 0]

@@ -3,8 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from data_contracts.tables.adjacency import INTERACTION_TYPES
-from ttim_core.graph import Graph, sum_by
+from ttim_core.graph import FOLLOW, Graph, sum_by
 
 DAMPING = 0.85
 TOLERANCE = 1e-6
@@ -41,7 +40,7 @@ def pagerank(graph: Graph) -> Float[np.ndarray, "user topic"]:
 
 def twitterrank(graph: Graph) -> Float[np.ndarray, "user topic"]:
     """Weng et al.'s rank, scaled to the topic's volume. Without follows, engaging with someone stands in."""
-    is_follow = graph.type == INTERACTION_TYPES.index("follow")
+    is_follow = graph.type == FOLLOW
     ties = np.unique(graph.pairs.of_edge[is_follow if is_follow.any() else graph.is_engagement])
     follower, followed = graph.pairs.actor[ties], graph.pairs.influencer[ties]
     written = graph.posts + graph.reposts

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from data_contracts.results import Results
-from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTION_TYPES, INTERACTIONS
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
 from flows import progress
@@ -16,7 +16,7 @@ from flows.evaluation.ttim.rankings import Average, Ranking, split_intervals, tu
 from flows.stages.ttim.graphs import Graphs
 from flows.stages.ttim.saved import read_evidence
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
-from ttim_core.graph import Graph, positions_in
+from ttim_core.graph import FOLLOW, Graph, positions_in
 from ttim_core.reward import measure
 
 NO_INTERACTIONS = "the posts have no replies, reposts, quotes or mentions"
@@ -63,6 +63,7 @@ class Contest:
             "CoupledGNN": self._coupled_gnn,
         }
         has_interactions = any(graph.is_engagement.any() for graph in self.graphs)
+        has_follows = any((graph.type == FOLLOW).any() for graph in self.graphs)
         baselines = [
             Baseline("Last value", self.engagement),
             self._averaged("Average engagement", self.engagement),
@@ -73,7 +74,8 @@ class Contest:
         ]
         for name, rank in on_graph.items():
             progress.detail(f"baseline {name}")
-            baselines.append(self._tuned(name, rank() if has_interactions else NO_INTERACTIONS))
+            is_supported = has_interactions or (name == "TwitterRank" and has_follows)
+            baselines.append(self._tuned(name, rank() if is_supported else NO_INTERACTIONS))
         return baselines
 
     def _rankings(self, score: Callable[[Graph], np.ndarray]) -> list[Ranking]:
@@ -102,7 +104,7 @@ class Contest:
         followers = np.zeros(len(self.source.names) + 1)
         followers[self.source.numbers(known["user"])] = known["followers"].to_numpy()
         for graph in self.graphs:
-            followed = graph.influencer[graph.type == INTERACTION_TYPES.index("follow")]
+            followed = graph.influencer[graph.type == FOLLOW]
             listed = np.bincount(followed, minlength=graph.size)
             followers[graph.users] = np.maximum(followers[graph.users], listed)
         if not followers[:-1].any():

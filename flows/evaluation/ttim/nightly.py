@@ -11,13 +11,12 @@ from flows.evaluation.ttim.rankings import DEPTH, NDCG, Average, Ranking, ndcg_b
 from flows.evaluation.verdicts import MODEL, Comparison, Entry
 from flows.stages.ttim.graphs import Graphs
 from ttim_core.baselines.counts import topical_activity
-from ttim_core.graph import Graph
 
 BASELINES = {
-    "Last value": (Graph.engagement, Average(1.0, "values")),
-    "Fast average engagement": (Graph.engagement, Average(0.3, "square roots")),
-    "Slow average engagement": (Graph.engagement, Average(0.05, "square roots")),
-    "Average activity": (topical_activity, Average(0.3, "square roots")),
+    "Last value": ("engagement", Average(1.0, "values")),
+    "Fast average engagement": ("engagement", Average(0.3, "square roots")),
+    "Slow average engagement": ("engagement", Average(0.05, "square roots")),
+    "Average activity": ("activity", Average(0.3, "square roots")),
 }
 LEADERS = 25 * DEPTH
 KEPT_INTERVALS = 60
@@ -45,10 +44,11 @@ def judge_forecasts(work: Work) -> None:
     for t, start in enumerate(work.intervals):
         graph = graphs.load(t, with_words=False)
         signals = {
-            signal: Ranking(graph.users, signal(graph)) for signal in (Graph.engagement, topical_activity)
+            "engagement": Ranking(graph.users, graph.engagement()),
+            "activity": Ranking(graph.users, topical_activity(graph)),
         }
         for method, ranking in made.items() if start in judged else ():
-            ndcg = ndcg_by_topic(ranking, signals[Graph.engagement])
+            ndcg = ndcg_by_topic(ranking, signals["engagement"])
             new += [(start, int(topic), method, ndcg[topic]) for topic in np.flatnonzero(~np.isnan(ndcg))]
         if t + 1 == len(work.intervals) or work.intervals[t + 1] in judged:
             made[MODEL] = Ranking.from_rows(

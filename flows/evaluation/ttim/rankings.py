@@ -45,10 +45,11 @@ class Ranking(NamedTuple):
         return padded(self.values)[positions_in(self.users, users)]
 
     def leaders(self, count: int) -> "Ranking":
-        """Only those who are among the first `count` on some topic."""
+        """Only those who are among the first `count` on some topic, or tied with them."""
         if len(self.users) <= count:
             return self
-        rows = np.unique(np.argpartition(self.values, -count, axis=0)[-count:])
+        least = [np.partition(topic, -count)[-count] for topic in self.values.T]
+        rows = ((self.values >= least) & (self.values > 0)).any(axis=1)
         return Ranking(self.users[rows], self.values[rows])
 
 

@@ -15,7 +15,7 @@ def _reads(settings: Settings) -> list[Reads]:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=5,
+    version=7,
     function="flows.stages.ttim.stage:fit_and_score",
     reads=_reads,
     settings=lambda settings: (

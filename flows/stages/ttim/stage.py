@@ -54,7 +54,9 @@ def _likes(
     work: Work, interval: date, graphs: Graphs, keys: Int[np.ndarray, " cell"]
 ) -> Float[np.ndarray, " cell"]:
     """The likes of each cell's posts, split by the posts' topics."""
-    liked = work.read(LIKES, interval).filter(pl.col("likes") > 0)
+    # Where nearly every post has a like, the first is its author's own, and would reward posting in bulk.
+    given = pl.col("likes") - pl.col("likes").quantile(0.25, "lower").clip(0, 1)
+    liked = work.read(LIKES, interval).with_columns(given).filter(pl.col("likes") > 0)
     if liked.is_empty():
         return np.zeros(len(keys))
     liked = liked.join(work.read(POST_TOPICS, interval), on="post_id", maintain_order="left")
