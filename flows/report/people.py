@@ -36,7 +36,7 @@ class Cast:
         self.paged = self.users.head(min(MOST_PAGES, MOST_SCORES // (len(boards.starts) * boards.topics)))
 
     def number(self, column: str) -> pl.Expr:
-        return pl.col(column).replace_strict(self.users, range(len(self.users)), return_dtype=pl.Int32)
+        return pl.col(column).cast(pl.Enum(self.users)).to_physical()
 
     def people(self, pseudonyms: Pseudonyms | None) -> list[tuple[str, str | None]]:
         """Each person's id, and their name if it is another."""
@@ -58,8 +58,7 @@ class Cast:
         }
 
     def _interval_number(self) -> pl.Expr:
-        starts = self.boards.starts
-        return pl.col("interval").replace_strict(starts, range(len(starts)), return_dtype=pl.Int32)
+        return pl.lit(pl.Series(self.boards.starts)).search_sorted(pl.col("interval")).alias("interval")
 
     def _of_paged(self, rows: pl.LazyFrame) -> pl.DataFrame:
         return rows.filter(pl.col("user").is_in(self.paged.implode())).collect()

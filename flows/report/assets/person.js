@@ -137,6 +137,7 @@ function heatMap(strongest, shares) {
     y,
     z: strongest.map(({ topic }) => shares[topic]),
     zmin: 0,
+    zmax: Math.max(...strongest.flatMap(({ topic }) => shares[topic])) || 1,
     colorscale: [
       [0, "#f3f6fb"],
       [0.15, "#bcd0f2"],

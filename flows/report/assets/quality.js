@@ -30,7 +30,7 @@ function evaluationCard(title, rows) {
       width: 3,
     },
   };
-  const names = judged.map((row) => row.method);
+  const names = judged.map((row) => capitalised(row.method));
   const remarks = rows.filter((row) => row.note && (row.is_model || (row.value === null && judged.length)));
   return card(
     title,

@@ -1,12 +1,14 @@
 import json
 import re
 
+import polars as pl
 import pytest
 
 from flows import api
 from flows.answers.pseudonyms import Pseudonyms
 from flows.report import boards, people, write_report
 from flows.report.content import report_content
+from tests.stores import SMALL, small_days
 
 
 def embedded(path):
@@ -50,3 +52,13 @@ def test_a_page_holds_the_persons_exact_history(hostile):
     assert [score * pages["unit"] for score in pages["scores"][7][2::topics]] == pytest.approx(
         history, abs=pages["unit"]
     )
+
+
+def test_a_store_in_which_nobody_has_a_score_has_a_report(tmp_path):
+    is_bot = pl.int_range(pl.len()) > 0
+    posts = small_days(1)[0].select(
+        "post_id", "created_at", "text", is_bot=is_bot, author=pl.when(is_bot).then("author")
+    )
+    answers = api.run(posts, store=tmp_path / "store", settings=SMALL)
+    assert answers.top().is_empty()
+    assert json.loads(embedded(answers.report()))["people"] == []
