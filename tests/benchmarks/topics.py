@@ -1,0 +1,106 @@
+"""The topics step against plain tomotopy: training on all user-interval documents, then `infer` on posts."""
+
+import time
+from datetime import date
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+import tomotopy
+from scipy import sparse
+
+from data_contracts.results import Results
+from data_contracts.state import State
+from data_contracts.store import Store
+from data_contracts.tables.topics import TOPIC_WORDS
+from data_contracts.vectors import to_matrix
+from flows import api
+from flows.engine.build import build_step
+from flows.engine.runner import Runner
+from flows.stages import topics
+from flows.stages.topics.corpora import read_corpus
+from tests.benchmarks.commands import REAL_SETS
+from ttim_core.topics.corpus import Corpus
+
+# The peer's best case is shown too: fewer sweeps and inference rounds than anyone would choose.
+PEER_EFFORTS = ((200, 100), (100, 20), (50, 10))
+
+
+def coherence(corpus, counts):
+    """Mean NPMI of the pairs among each topic's ten likeliest words, by co-occurrence in posts."""
+    shape = (len(corpus.documents), len(counts))
+    present = sparse.csr_array(
+        (np.ones(len(corpus.words)), corpus.words.copy(), corpus.offsets.copy()), shape
+    )
+    present = (present.tocsc() > 0).astype(float)
+    scores = []
+    for words in np.argsort(-counts, axis=0)[:10].T:
+        joint = (present[:, words].T @ present[:, words]).toarray() / shape[0] + 1e-12
+        npmi = np.log(joint / np.outer(joint.diagonal(), joint.diagonal())) / -np.log(joint)
+        scores.append(npmi[np.triu_indices(10, 1)].mean())
+    return np.mean(scores)
+
+
+def plain_tomotopy(corpus, vocabulary, sweeps, rounds):
+    words = pl.DataFrame(
+        {
+            "post": np.repeat(np.arange(len(corpus.documents)), corpus.lengths),
+            "word": vocabulary.gather(corpus.words),
+        }
+    )
+    words = words.with_columns(document=corpus.documents[words["post"]])
+    documents, posts = (
+        words.group_by(key, maintain_order=True).agg("word")["word"].to_list() for key in ("document", "post")
+    )
+    started = time.perf_counter()
+    model = tomotopy.LDAModel(k=10, seed=0)
+    for document in documents:
+        model.add_doc(document)
+    model.train(sweeps)
+    model.infer([model.make_doc(post) for post in posts], iterations=rounds)
+    seconds = time.perf_counter() - started
+    rows = {word: row for row, word in enumerate(model.used_vocabs)}
+    phi = np.transpose([model.get_topic_word_dist(topic) for topic in range(10)])
+    return seconds, phi[[rows[word] for word in vocabulary]]
+
+
+def compare(name, folder, efforts):
+    store = Store(folder)
+    with store.writing():
+        store.save_pending(State(sources=[str(REAL_SETS[name])], joint_until=date.max))
+    api.stage("topics", store=folder)
+    results = Results(store.outputs, store.remembered())
+    started = time.perf_counter()
+    build_step(topics.STEP, results, Runner(), force=True)
+    seconds = time.perf_counter() - started
+    model = results.read(TOPIC_WORDS)
+    corpus = Corpus.concatenate(
+        [read_corpus(results, start, model["word"])[1] for start in results.intervals]
+    )
+    timings = [("influence, compiled; reads and writes its tables", seconds, to_matrix(model["counts"], 10))]
+    for sweeps, rounds in efforts:
+        timings.append(
+            (
+                f"tomotopy, all cores, {sweeps} sweeps, infer {rounds}",
+                *plain_tomotopy(corpus, model["word"], sweeps, rounds),
+            )
+        )
+    return [
+        {
+            "work": "topics and post shares, from tokens",
+            "input": name,
+            "method": method,
+            "seconds": seconds,
+            "note": f"NPMI {coherence(corpus, counts):.3f}",
+        }
+        for method, seconds, counts in timings
+    ]
+
+
+def run(quick):
+    rows = []
+    for name in ("congress",) if quick else ("congress", "reddit"):
+        if REAL_SETS[name].exists():
+            with TemporaryDirectory() as scratch:
+                rows += compare(name, scratch, PEER_EFFORTS[-1:] if quick else PEER_EFFORTS)
+    return rows
