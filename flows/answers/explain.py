@@ -10,8 +10,8 @@ from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
 from data_contracts.tables.topics import TOPIC_EDGES, TOPICS
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
 from flows.answers.lookup import scan_fit, with_names
-from flows.answers.top import rounded, work_out
-from flows.stages.rankings.cells import IS_ENGAGEMENT, summed
+from flows.answers.top import all_cells, rounded
+from flows.stages.rankings.expressions import IS_ENGAGEMENT, summed
 from flows.stages.rankings.lists import IS_THIN
 from flows.stages.rankings.posts import best_posts, posts_behind
 
@@ -50,11 +50,18 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
 
 
 def _scores(results: Results, user: str, topic: int, at: date | None) -> pl.DataFrame:
-    rows = work_out(results, "interval" if at else "range", at or results.intervals[-1], 0, user)
+    cells = all_cells(results, at).filter(pl.col("score") > 0)
     if topic != ALL_TOPICS:
-        rows = rows.filter(topic=topic)
+        cells = cells.filter(topic=topic)
+    own = cells.filter(user=user).collect()
+    places = (
+        cells.select("topic", rival="score")
+        .join(own.lazy().select("topic", "score"), on="topic")
+        .group_by("topic")
+        .agg(rank=1 + (pl.col("rival") > pl.col("score")).sum(), ranked=pl.len())
+    )
     return (
-        rows.filter(pl.col("score") > 0)
+        own.join(places.collect(), on="topic")
         .join(results.read(TOPICS), on="topic", how="left")
         .sort("score", "topic", descending=[True, False])
         .select(

@@ -22,7 +22,7 @@ from flows.answers.gexf import write_gexf
 from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.writers import EXCEL_ROWS, WRITERS
-from flows.stages.rankings.cells import summed
+from flows.stages.rankings.expressions import summed
 
 # A smaller part of one act is not an edge on that topic.
 LEAST_WEIGHT = 0.1

@@ -22,19 +22,14 @@ def is_in_sample(results: Results, interval: date) -> bool:
     return interval != fit_of(results, interval)[-1]
 
 
-def work_out(
-    results: Results, basis: Basis, interval: date, depth: int, user: str | None = None
-) -> pl.DataFrame:
-    """Standings beyond those that are stored."""
+def all_cells(results: Results, at: date | None) -> pl.LazyFrame:
+    """Everyone's scores and evidence, in an interval or over the range."""
+    if at is None:
+        return scan_fit(results, TOTALS).with_columns(interval=results.intervals[-1])
     from flows.stages.rankings.cells import read_cells
-    from flows.stages.rankings.standings import standings
 
-    if basis == "range":
-        cells = results.read(TOTALS).with_columns(interval=interval)
-    else:
-        earlier = max((start for start in results.intervals if start < interval), default=None)
-        cells = read_cells(results.scan, {interval: earlier}, results.settings.topics.count)
-    return standings(cells, [basis], depth, user)
+    earlier = max((start for start in results.intervals if start < at), default=None)
+    return read_cells(results.scan, {at: earlier}, results.settings.topics.count).lazy()
 
 
 def stored(results: Results, basis: Basis, interval: date) -> pl.LazyFrame:
@@ -69,7 +64,11 @@ def top_people(
     rows = stored(results, basis, interval).filter(topic=topic).collect()
     depth = results.notes("rankings", fit_of(results, interval)[-1])["depths"][basis]
     if k > depth and in_order(rows, listing).height >= depth:
-        rows = work_out(results, basis, interval, k).filter(topic=topic)
+        from flows.stages.rankings.standings import standings
+
+        cells = all_cells(results, None if basis == "range" else interval)
+        cells = cells.filter(pl.col("topic").is_in([topic, ALL_TOPICS]))
+        rows = standings(cells.collect(), [basis], k).filter(topic=topic)
     rows = in_order(rows, listing).head(k)
     extra: dict[str, pl.Expr] = {}
     if is_movement:

@@ -50,7 +50,9 @@ def _show_table(frame: "pl.DataFrame", title: str | None) -> None:
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, dtype in frame.schema.items():
-        table.add_column(Text(name), justify="right" if dtype.is_numeric() else "left", overflow="fold")
+        side: Any = "right" if dtype.is_numeric() else "left"
+        # An id is there to be copied.
+        table.add_column(Text(name), justify=side, overflow="fold", no_wrap=name == "user")
     for row in frame.iter_rows():
         table.add_row(*(Text(_cell(value)) for value in row))
     if title:

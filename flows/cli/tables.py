@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _EXCERPT_LENGTH = 160
 _PEAKS = 3
+_WORDS = 8
 
 
 def _percent(name: str) -> pl.Expr:
@@ -43,7 +44,8 @@ def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
 
 def topics_table(topics: pl.DataFrame) -> pl.DataFrame:
     seeded = ["is_seeded"] if topics["is_seeded"].any() else []
-    return topics.select("topic", "name", "posts", _percent("share"), "words", "leaders", *seeded)
+    words = pl.col("words").list.head(_WORDS)
+    return topics.select("topic", "name", "posts", _percent("share"), words, "leaders", *seeded)
 
 
 def ranking_table(people: pl.DataFrame) -> pl.DataFrame:

@@ -41,7 +41,9 @@ def hostile(tmp_path_factory):
         text=pl.col("text")
         + " user77"
         + pl.when(author.is_in(leaders)).then(pl.lit(HOSTILE_TEXT)).fill_null(""),
-        likes=pl.when(pl.col("repost_of").is_null()).then(pl.int_range(pl.len()) % 4),
+        likes=pl.when(pl.col("repost_of").is_null()).then(
+            pl.int_range(pl.len()) % 4 + 50 * author.is_in(leaders)
+        ),
         url=pl.when(author == leaders[0])
         .then(pl.lit("javascript:window.hacked=1"))
         .otherwise("https://leak.test/" + pl.col("post_id")),

@@ -27,6 +27,7 @@ function personView(choices) {
   const [id, name] = data.people[asked];
   const [responses, posts, likes] = data.pages.records[asked];
   const peak = series.indexOf(Math.max(...series));
+  const average = data.intervals.map((start) => shareOf(data.averages[`${start} ${topic}`] ?? 0, topic));
   const record = [counted(Math.round(posts), "post"), counted(Math.round(responses), "response")];
   if (likes > 0) record.push(counted(Math.round(likes), "like"));
   if (name) record.unshift(`Id ${id}`);
@@ -46,8 +47,8 @@ function personView(choices) {
     ),
     card(
       "Influence over time",
-      `${topicName(topic)}, against the average of everyone with a score.`,
-      historyChart(asked, topic, series, peak),
+      `${topicName(topic)}: ${amount(sum(series) / (sum(average) || 1))} times the average of everyone with a score.`,
+      historyChart(asked, topic, series, average, peak),
     ),
     element(
       "div.grid",
@@ -85,10 +86,9 @@ function personSearch() {
   );
 }
 
-function historyChart(user, topic, series, peak) {
+function historyChart(user, topic, series, average, peak) {
   const colour = topicColour(topic);
   const mode = series.length > 60 ? "lines" : "lines+markers";
-  const average = data.intervals.map((start) => shareOf(data.averages[`${start} ${topic}`] ?? 0, topic));
   const traces = [
     {
       name: label(personName(user)),

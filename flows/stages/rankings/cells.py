@@ -3,22 +3,19 @@
 Each person also has a cell on ALL_TOPICS, with their sums.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from datetime import date
 
 import numpy as np
 import polars as pl
 
-from data_contracts.table import Table
-from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, LIKES
+from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, TOTALS
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES
 from data_contracts.vectors import to_matrix
+from flows.stages.rankings.expressions import IS_ENGAGEMENT, Scan, summed
 
-Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
-
-IS_ENGAGEMENT = pl.col("type").is_in(ENGAGEMENT_TYPES)
 _OWNER = ["interval", "user"]
 
 
@@ -66,11 +63,6 @@ def _evidence(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int)
         sums[ALL_TOPICS] = sums.sum(axis=0)
         evidence[name] = sums[scores["topic"].to_numpy(), owner]
     return evidence
-
-
-def summed(*names: str) -> pl.Expr:
-    """In double precision, so that the order of the rows does not show in the result."""
-    return pl.col(names).cast(pl.Float64).sum().cast(pl.Float32)
 
 
 def add_to_totals(totals: pl.DataFrame, cells: pl.DataFrame, latest: date) -> pl.DataFrame:

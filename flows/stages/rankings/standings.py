@@ -13,15 +13,11 @@ _FIGURES = ("score", "previous_score", *EVIDENCE)
 _PLACES = ("rank", "previous_rank", "ranked", "average")
 
 
-def standings(
-    cells: pl.DataFrame, bases: Sequence[Basis], depth: int, user: str | None = None
-) -> pl.DataFrame:
-    """LEADERS rows for the first `depth` places of every list, ties included, and for `user`."""
+def standings(cells: pl.DataFrame, bases: Sequence[Basis], depth: int) -> pl.DataFrame:
+    """LEADERS rows for the first `depth` places of every list, ties included."""
     lists = cells.with_row_index().group_by("interval", "topic").agg("index")["index"]
     groups = [rows.to_numpy() for rows in lists]
-    wholes = cells.filter(topic=ALL_TOPICS)
-    # Without lists, nobody else's focus matters.
-    wholes = (wholes if depth else wholes.filter(user=user)).select(
+    wholes = cells.filter(topic=ALL_TOPICS).select(
         "interval", "user", pl.col("^(score|forecast)$").name.prefix("whole_")
     )
     cells = cells.join(wholes, on=["interval", "user"], how="left", maintain_order="left")
@@ -31,19 +27,16 @@ def standings(
         if basis == "forecast":
             view = view.with_columns(score="forecast", previous_score="score", whole_score="whole_forecast")
         view = view.with_columns(focus=(pl.col("score") / pl.col("whole_score")).fill_nan(0))
-        parts.append(LEADERS.conform(_kept(view, groups, depth, user).with_columns(basis=pl.lit(basis))))
+        parts.append(LEADERS.conform(_kept(view, groups, depth).with_columns(basis=pl.lit(basis))))
     return pl.concat(parts).sort("basis", "interval", "topic", "rank", "user", nulls_last=True)
 
 
-def _kept(view: pl.DataFrame, groups: list[np.ndarray], depth: int, user: str | None) -> pl.DataFrame:
+def _kept(view: pl.DataFrame, groups: list[np.ndarray], depth: int) -> pl.DataFrame:
     measures = [column.to_numpy() for column in view.select(**{str(name): m for name, m in MEASURES.items()})]
     scores, previous = view["score"].to_numpy(), view["previous_score"].to_numpy()
-    is_asked = view["user"].eq_missing(user).to_numpy()
     kept, places = [], []
     for rows in groups:
-        is_kept = is_asked[rows]
-        for measure in measures if depth else ():
-            is_kept |= _leads(measure[rows], depth)
+        is_kept = np.logical_or.reduce([_leads(measure[rows], depth) for measure in measures])
         now, chosen = np.sort(scores[rows]), rows[is_kept]
         ranked = np.count_nonzero(now)
         columns = _ranks(scores[chosen], now), _ranks(previous[chosen], np.sort(previous[rows]))

@@ -1,0 +1,18 @@
+"""What the rankings' queries share. Apart from the rest, so that a question need not load NumPy."""
+
+from collections.abc import Callable, Iterable
+from datetime import date
+
+import polars as pl
+
+from data_contracts.table import Table
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES
+
+Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
+
+IS_ENGAGEMENT = pl.col("type").is_in(ENGAGEMENT_TYPES)
+
+
+def summed(*names: str) -> pl.Expr:
+    """In double precision, so that the order of the rows does not show in the result."""
+    return pl.col(names).cast(pl.Float64).sum().cast(pl.Float32)
