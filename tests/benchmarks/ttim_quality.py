@@ -12,10 +12,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from data_contracts.settings.ttim import TtimSettings
 from data_contracts.store import Store
 from data_contracts.tables.ttim import SCORES
 from flows import api
 from flows.evaluation.ttim import evaluate
+from flows.evaluation.ttim.search import Validation
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 # Input, interval, first and last day, labels, outcomes.
@@ -41,6 +43,28 @@ COLUMNS = {
     ("Reddit", "detection", "ROC AUC, sum over time"): "AUC sum",
     ("Congress", "detection", "rank correlation, sum over time"): "Followers ρ",
 }
+VARIANTS = {
+    "Defaults": {},
+    "No attention": {"layers": 0},
+    "Two layers": {"layers": 2},
+    "No LSTM state": {"lstm": False},
+    "Max pooling": {"pooling": "max"},
+    "Sum pooling": {"pooling": "sum"},
+    "ζ₂ = 0": {"zeta2": 0},
+    "Ten times the steps": {"steps": 2000},
+    "Eq. 9 as printed": {"objective": "paper"},
+    "Eq. 9, ten times the steps": {"objective": "paper", "steps": 2000},
+}
+
+
+def variants(results):
+    """On the validation intervals alone."""
+    validation, top_words = Validation(results), results.settings.topics.top_words
+    rows = [
+        {"variant": name} | validation.judge(TtimSettings(**changes), top_words)
+        for name, changes in VARIANTS.items()
+    ]
+    return pl.DataFrame(rows)
 
 
 def top_ten_overlap(results):
@@ -116,7 +140,7 @@ def main(folder):
         "tbl_hide_dataframe_shape": True,
     }
     with pl.Config(**style, tbl_rows=-1, tbl_cols=-1, tbl_width_chars=300, float_precision=3):
-        print(summary(tables))
+        print(summary(tables), variants(Store(folder / "Reddit-standard-0").results()), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ class Validation:
     """A score has no truth of its own, so the acts of half the users are hidden from the fit.
 
     A good score ranks people as the hidden half engaged with them, in the same interval and in the next.
+    Its quality is the geometric mean of the two NDCGs, whose scales differ.
     """
 
     def __init__(self, results: Results) -> None:
@@ -49,7 +50,9 @@ class Validation:
         now, later = (
             float(np.nanmean(ndcg_cases(rankings, self.hidden, self.judged, lead))) for lead in (0, 1)
         )
-        return {"same_interval": now, "next_interval": later, "quality": (now * later) ** 0.5}
+        top_share = float(np.mean([rankings[t].values.max(axis=0, initial=0) for t in self.judged]))
+        quality = (now * later) ** 0.5
+        return {"same_interval": now, "next_interval": later, "quality": quality, "top_share": top_share}
 
 
 def search(results: Results) -> tuple[pl.DataFrame, str]:
