@@ -2,28 +2,27 @@
 
 from datetime import date
 
-import numpy as np
+import polars as pl
 
 from data_contracts.outputs import Draft, Output
 from data_contracts.results import Results
 from data_contracts.state import State
-from data_contracts.tables.topics import TOPIC_WORDS, TOPICS
-from data_contracts.vectors import to_matrix
+from data_contracts.tables.topics import TOPIC_WORDS, TOPICS, WORDS
 from flows.engine.jobs import plan_job
 from flows.engine.step import ANCHOR, Step
 
-# Enough to recognise a topic by, and too common to say anything about one person.
-_WORDS_PER_TOPIC = 300
 
+def write_anchor(published: Results, rebuilt: Results) -> Output:
+    """The published first fit's topics, in the words that the rebuilt one will meet.
 
-def write_anchor(results: Results) -> Output:
-    """The first fit's topics, as an output of their own."""
-    first_fit = results.state.blocks[0][-1]
-    topics, words = results.read(TOPICS, first_fit), results.read(TOPIC_WORDS, first_fit)
-    leading = np.argsort(-to_matrix(words["counts"], topics.height), axis=0, kind="stable")[:_WORDS_PER_TOPIC]
-    with Draft(results.root, ANCHOR) as draft:
-        draft.write(TOPICS, topics)
-        draft.write(TOPIC_WORDS, words[np.unique(leading)])
+    No other word helps to match them, and none of a forgotten person's may linger.
+    """
+    first_fit = published.state.blocks[0][-1]
+    words = rebuilt.scan(WORDS, rebuilt.state.blocks[0]).select("word").collect()
+    counts = published.read(TOPIC_WORDS, first_fit).join(words, on="word", how="semi", maintain_order="left")
+    with Draft(published.root, ANCHOR) as draft:
+        draft.write(TOPICS, published.read(TOPICS, first_fit).with_columns(pl.col("words").list.head(0)))
+        draft.write(TOPIC_WORDS, counts)
         return draft.commit()
 
 
@@ -37,4 +36,4 @@ def anchor_topics(step: Step, results: Results, published: State | None) -> None
     current = published.outputs[step.name][published.blocks[0][-1]]
     job = plan_job(step, state.blocks[0], results)
     if job and job.key != current.key and current.is_intact(results.root):
-        state.anchor = write_anchor(Results(results.root, published))
+        state.anchor = write_anchor(Results(results.root, published), results)

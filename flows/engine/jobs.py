@@ -8,6 +8,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TypeVar
 
+from platformdirs import user_cache_path
+
 from data_contracts.errors import ContractError, TransientError
 from data_contracts.outputs import Draft, Output, digest_of, file_name, find_output
 from data_contracts.results import Results
@@ -84,8 +86,7 @@ def plan_job(step: Step, block: Block, results: Results) -> Job | None:
 
 def run_job(job: Job) -> Output:
     # JAX reads these on import. Compiled programs are kept, so that only the first night compiles.
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "influence" / "jax"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("influence") / "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
     def attempt() -> Output:

@@ -1,5 +1,6 @@
 """Where a store stands: each stage in each interval, and what a reader should know."""
 
+from collections import Counter
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
@@ -27,10 +28,28 @@ class Status(NamedTuple):
 
 
 def warnings_of(state: State) -> list[str]:
-    """What the latest fits noted, and the days that a service could not supply."""
+    """What the input lacked, the days that a service could not supply, and what the latest fits noted."""
     latest = (outputs[max(outputs)] for outputs in state.outputs.values() if outputs)
     noted = [warning for output in latest for warning in output.notes.get("warnings", ())]
-    return noted + [f"Gap in {gap.source}, {gap.first} to {gap.last}: {gap.reason}" for gap in state.gaps]
+    gaps = [f"Gap in {gap.source}, {gap.first} to {gap.last}: {gap.reason}" for gap in state.gaps]
+    return _input_warnings(state) + gaps + noted
+
+
+def _input_warnings(state: State) -> list[str]:
+    skipped: Counter[str] = Counter()
+    for batch in state.batches.values():
+        skipped.update(
+            batch.notes["summary"]["skipped"] if "summary" in batch.notes else ["file without posts"]
+        )
+    reasons = ", ".join(f"{reason}: {count}" for reason, count in skipped.most_common())
+    warnings = [f"Left out of the input ({reasons}). See `influence inspect`."] if skipped else []
+    empty = sum(output.notes["posts"] == 0 for output in state.outputs.get("snapshot", {}).values())
+    if empty > len(state.intervals) / 2:
+        warnings.append(
+            f"{empty} of {len(state.intervals)} intervals hold no post. "
+            "Cut off stray dates with --from and --to, or choose a longer --interval."
+        )
+    return warnings
 
 
 def read_status(store: Store, config: dict[str, Any] | None) -> Status:

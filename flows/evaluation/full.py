@@ -10,7 +10,7 @@ from data_contracts.store import Store
 from flows import progress
 from flows.engine.anchor import write_anchor
 from flows.engine.build import build_step
-from flows.engine.catalogue import steps_needed
+from flows.engine.catalogue import STEPS, steps_needed
 from flows.engine.runner import Runner
 from flows.evaluation import sictr, ttim
 from flows.evaluation.ttim.search import search
@@ -25,12 +25,13 @@ def refitted(published: Results, *, is_online: bool) -> Results:
     if len(state.blocks) == (len(state.intervals) if is_online else 1):
         return published
     progress.say(f"fitting TTIM {'night by night' if is_online else 'over the whole range'}")
-    changes = {
-        "joint_until": None if is_online else date.max,
-        "anchor": write_anchor(published),
-        "outputs": {partitions.STEP: state.outputs[partitions.STEP]},
-    }
-    results = Results(published.root, state.model_copy(update=changes))
+    shared = {step.name: state.outputs[step.name] for step in STEPS if step.is_independent}
+    outputs = {partitions.STEP: state.outputs[partitions.STEP], **shared}
+    joint_until = None if is_online else date.max
+    results = Results(
+        published.root, state.model_copy(update={"joint_until": joint_until, "outputs": outputs})
+    )
+    results.state.anchor = write_anchor(published, results)
     for step in steps_needed([TTIM], state.settings):
         build_step(step, results, Runner())
     return results

@@ -3,7 +3,6 @@
 from datetime import UTC, date
 from pathlib import Path
 
-import httpx
 from prefect import flow, get_client
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig
@@ -14,9 +13,10 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
-from data_contracts.errors import InputError, TransientError
+from data_contracts.errors import InputError
 from flows import api
 from flows.orchestration import has_server
+from flows.orchestration.flow import require_server
 
 
 def _scheduled_day() -> date:
@@ -51,20 +51,18 @@ def register(store: Path, config: Path | None, *, cron: str, pool: str, name: st
     except ValueError:
         raise InputError(f"{cron!r} is not a cron expression, such as '0 3 * * *'.") from None
     parameters = {"store": str(store), "config": config and str(config.absolute())}
-    try:
-        _create_pool(pool)
-        for entry in (nightly, backfill):
-            RunnerDeployment.from_flow(
-                entry,
-                name,
-                schedule=schedule if entry is nightly else None,
-                parameters=parameters,
-                work_pool_name=pool,
-                concurrency_limit=ConcurrencyLimitConfig(limit=1),
-                entrypoint_type=EntrypointType.MODULE_PATH,
-            ).apply()
-    except httpx.TransportError as error:
-        raise TransientError(f"The Prefect server does not answer: {error}") from None
+    require_server()
+    _create_pool(pool)
+    for entry in (nightly, backfill):
+        RunnerDeployment.from_flow(
+            entry,
+            name,
+            schedule=schedule if entry is nightly else None,
+            parameters=parameters,
+            work_pool_name=pool,
+            concurrency_limit=ConcurrencyLimitConfig(limit=1),
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        ).apply()
     return [f"{entry.name}/{name}" for entry in (nightly, backfill)]
 
 

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from prefect import flow, get_run_logger, task
+from prefect import flow, get_client, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 
@@ -78,6 +78,13 @@ def _logging_to_prefect() -> Iterator[None]:
         progress.logger.setLevel(level)
 
 
+def require_server() -> None:
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            # Only the kind of error: its text may hold the address, and that a password.
+            raise TransientError(f"The configured Prefect server does not answer ({type(error).__name__}).")
+
+
 def advance_in_flow(store: Store, request: Request, run: RunSettings) -> None:
     """Run the stages as tasks of the flow that is under way, such as a scheduled one, or of a new one."""
 
@@ -90,4 +97,5 @@ def advance_in_flow(store: Store, request: Request, run: RunSettings) -> None:
     if FlowRunContext.get():
         pipeline()
     else:
+        with_retries(require_server, run, "Prefect")
         flow(name="influence", flow_run_name=request.name, persist_result=False)(pipeline)()

@@ -15,7 +15,7 @@ def with_a_leaver(days):
     return [
         day.with_columns(
             pl.col("author").replace(star, "Leaver"),
-            text=pl.when(is_theirs).then(pl.col("text") + " secretword").otherwise("text"),
+            text=pl.when(is_theirs).then(pl.col("text") + " secretword" * 3).otherwise("text"),
         )
         for day in days
     ]
