@@ -32,13 +32,16 @@ def _command(*arguments):
     subprocess.run([sys.executable, "-m", "flows", *arguments], check=True, capture_output=True)
 
 
-def _open_report(browser, path, selector):
+def _open_report(browser, path):
     with browser.new_context() as context:
         page = context.new_page()
         started = time.perf_counter()
         page.goto(path.as_uri(), wait_until="commit")
-        page.wait_for_selector(selector)
-        return time.perf_counter() - started
+        page.wait_for_selector("main[aria-busy=false]")
+        seconds = time.perf_counter() - started
+        return seconds, page.evaluate(
+            "performance.getEntriesByName('first-contentful-paint')[0].startTime"
+        ) / 1000
 
 
 def measure(store, label):
@@ -69,18 +72,13 @@ def measure(store, label):
         path = Path(folder, "report.html")
         seconds = _median_seconds(partial(answers.report, path))
         add("write the report", "call", seconds, f"{path.stat().st_size / 1e6:.1f} MB")
-        for work, selector in (
-            ("open the report: tables", ".topic"),
-            ("open the report: charts", "main[aria-busy=false]"),
-        ):
-            if browser:
-                add(
-                    work,
-                    "Chromium",
-                    statistics.median(_open_report(browser, path, selector) for _ in range(TRIES)),
-                )
-            else:
-                add(work, "Chromium", None, "skipped: Chromium is not on the PATH")
+        if browser:
+            seconds, painted = map(
+                statistics.median, zip(*(_open_report(browser, path) for _ in range(TRIES)), strict=True)
+            )
+            add("open the report", "Chromium", seconds, f"with its charts; first paint at {painted:.2f} s")
+        else:
+            add("open the report", "Chromium", None, "skipped: Chromium is not on the PATH")
     return rows
 
 
