@@ -63,7 +63,7 @@ class Boards:
 
     def packed(self, number: Callable[[str], pl.Expr]) -> dict[str, Any]:
         """Each list under "interval topic", as a column for each figure."""
-        common = [number("user"), "rank", significant("score")]
+        common = [number("user"), pl.col("rank"), significant("score")]
         thin = IS_THIN.cast(pl.Int8).alias("thin")
         own: dict[str, Any] = {
             **dict.fromkeys(
