@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 
-from sictr_core.prediction import SATURATION, Queries, Scores, word_weights
+from sictr_core.prediction import SATURATION, Reading, Scores
 from sictr_core.texts import Texts, offsets_of
 from sictr_core.threads import blocks
 
@@ -87,11 +87,11 @@ def add_word_credit(earlier: csr_array, credit: csr_array, texts: Texts) -> csr_
     return leading_users(total)
 
 
-def word_scores(credit: csr_array, queries: Queries, rarities: Float[np.ndarray, " word"]) -> Scores:
+def word_scores(credit: csr_array, reading: Reading) -> Scores:
     """`credit` is users by the queries' words."""
     top_credits = np.zeros(credit.shape[1], np.float32)
     np.maximum.at(top_credits, credit.indices, credit.data)
-    return credit.power(SATURATION) @ word_weights(queries, rarities, top_credits).T
+    return credit.power(SATURATION) @ reading.word_weights(top_credits).T
 
 
 def leading_users(credit: csr_array) -> csr_array:

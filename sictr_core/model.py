@@ -28,6 +28,7 @@ class Choice(NamedTuple):
     engagement_weight: float
     lambda_u: float
     lambda_v: float
+    nearest_weight: float
     word_weight: float
 
     def __str__(self) -> str:
@@ -36,8 +37,8 @@ class Choice(NamedTuple):
 
 # For each form, the values to try for each field of `Choice`.
 GRIDS: dict[str, tuple[tuple[float, ...], ...]] = {
-    "extended": ((4.0, 1.0), (1.0, 3.0), (100.0,), (0.7, 0.55, 0.85)),
-    "paper": ((1.0, 4.0), (1.0, 0.01), (1000.0, 100.0, 0.01), (0.0,)),
+    "extended": ((4.0, 1.0), (3.0, 1.0), (100.0,), (0.6,), (0.55, 0.7, 0.85)),
+    "paper": ((1.0, 4.0), (1.0, 0.01), (1000.0, 100.0, 0.01), (0.0,), (0.0,)),
 }
 
 

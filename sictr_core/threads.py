@@ -1,8 +1,9 @@
 """Parallel work whose result does not depend on the number of threads."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -25,6 +26,8 @@ def blocks(size: int, length: int) -> list[tuple[int, int]]:
     return [(first, min(first + length, size)) for first in range(0, size, length)]
 
 
-def serial_blas() -> threadpool_limits:
+@contextmanager
+def serial_blas() -> Iterator[None]:
     """A context in which matrix products round the same way whatever the core count."""
-    return threadpool_limits(1, "blas")
+    with threadpool_limits(1, "blas"):
+        yield

@@ -9,12 +9,11 @@ from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings
-from sictr_core import prediction
-from sictr_core.ctr import Content, alternate
+from sictr_core.ctr import alternate
 from sictr_core.evidence import Evidence, leading_users, post_credit, word_scores, word_shares
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
 from sictr_core.model import EM_ROUNDS, FIT_USERS, choices, precisions, targets
-from sictr_core.prediction import Queries, Scores
+from sictr_core.prediction import Queries, Reading, Scores, blend
 from sictr_core.texts import Texts
 
 Offers = Iterator[tuple[str, Scores]]
@@ -27,7 +26,7 @@ class PostIndex:
     """The posts that use each of the queries' words."""
 
     def __init__(self, texts: Texts, words: Int[np.ndarray, " used"]) -> None:
-        self.words, self.shares = words, word_shares(texts)[:, words]
+        self.shares = word_shares(texts)[:, words]
         counts = texts.counts()
         posts = np.bincount(counts.indices, minlength=texts.vocabulary)
         idf = (np.log((1 + texts.size) / (1 + posts)) + 1).astype(np.float32)
@@ -61,23 +60,17 @@ class Contest:
         return {weight: influence_matrix(self.measures, weight).toarray() for weight in ENGAGEMENT_WEIGHTS}
 
     def sictr(
-        self, content: Content, rarities: Float[np.ndarray, " used"], settings: SictrSettings
+        self, theta: Float[np.ndarray, "topic factor"], reading: Reading, settings: SictrSettings
     ) -> Offers:
-        used = np.flatnonzero(self.queries.any(axis=0))
-        credit = leading_users(post_credit(self.written, self.received) @ self.index.shares[:, used])
-        words = word_scores(credit, self.queries[:, used], rarities[used])
-        is_modelled = self.index.words < content.beta.shape[1]
-        theta = prediction.fold_in(
-            self.queries[:, is_modelled], content.beta[:, self.index.words[is_modelled]]
-        )
+        credit = leading_users(post_credit(self.written, self.received) @ self.index.shares)
+        words = word_scores(credit, reading)
         for _, (first, *others) in groupby(choices(settings), lambda choice: choice._replace(word_weight=0)):
-            matrix = targets(influence_matrix(self.measures, first.engagement_weight), settings)
-            precision = precisions(settings, first)
-            rounds = alternate(matrix, content.theta, content.theta, precision)
+            influence = influence_matrix(self.measures, first.engagement_weight)
+            rounds = alternate(targets(influence, settings), theta, theta, precisions(settings, first))
             users, _ = next(islice(rounds, EM_ROUNDS, None))
-            latent = users @ theta.T.astype(np.float32)
+            parts = users @ reading.theta.T, influence @ reading.topic_weights.T, words
             for choice in (first, *others):
-                yield str(choice), prediction.blend(latent, words, choice.word_weight)
+                yield str(choice), blend(*parts, choice.nearest_weight, choice.word_weight)
 
     def rivals(self, nearness: Float[np.ndarray, "query topic"]) -> dict[str, Offers]:
         return {

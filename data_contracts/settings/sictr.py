@@ -29,6 +29,9 @@ class SictrSettings(Section):
     b: float | None = Field(None, gt=0, le=1, description="Confidence in a zero of F; unset, the form's own.")
     lambda_u: float | None = Field(None, ge=1e-6, description="λ_u of Eq. 7; unset, validated.")
     lambda_v: float | None = Field(None, ge=1e-6, description="λ_v of Eq. 7; unset, validated.")
+    nearest_weight: float | None = Field(
+        None, ge=0, le=1, description="Weight of the nearest topics beside Eq. 14; unset, the form's own."
+    )
     word_weight: float | None = Field(
         None, ge=0, le=1, description="Part of a prediction that rests on word evidence; unset, validated."
     )

@@ -12,7 +12,7 @@ from data_contracts.table import Table
 from data_contracts.tables import sictr as tables
 from data_contracts.vectors import to_matrix
 from flows.stages.tokens import tokenise_with
-from sictr_core import prediction
+from sictr_core.prediction import SATURATION, Lexicon, blend
 
 TOPIC_MEASURES = ("activity", "engagement", "centrality", "influence")
 # A long text is cut to its most telling words.
@@ -38,17 +38,18 @@ class Predictor:
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
         words, query = self._query(text)
-        rarities, credit = self._rarities[words], self._credit(words)
-        vectors, beta = self._topic_words
-        is_modelled = words < len(vectors)
-        theta = prediction.fold_in(query[:, is_modelled], beta[words[is_modelled]].T)
-        earned = credit**prediction.SATURATION * prediction.word_weights(
-            query, rarities, credit.max(0, initial=0)
+        reading, credit, notes = (
+            self._lexicon.read(words, query),
+            self._credit(words),
+            self.results.notes("sictr"),
         )
-        scores = prediction.blend(
-            self._factors @ theta.T.astype(np.float32),
+        earned = credit**SATURATION * reading.word_weights(credit.max(axis=0, initial=0))
+        scores = blend(
+            self._factors @ reading.theta.T,
+            self._influence @ reading.topic_weights.T,
             earned.sum(axis=1, keepdims=True),
-            self.results.notes("sictr")["word_weight"],
+            notes["nearest_weight"],
+            notes["word_weight"],
         )[:, 0]
         top = np.argsort(-scores, kind="stable")[: min(k, np.count_nonzero(scores))]
         if len(top) == 0:
@@ -65,10 +66,8 @@ class Predictor:
             lift=pl.lit(scores[top]) / pl.col("usual").clip(USUAL_FLOOR),
             words=pl.Series(best_words, dtype=pl.List(pl.String)),
         )
-        nearness = prediction.nearness(
-            query[:, is_modelled], rarities[is_modelled], vectors[words[is_modelled]]
-        )
-        return people.join(self._reasons(people["user"], nearness[0]), "user", "left", maintain_order="left")
+        reasons = self._reasons(people["user"], reading.topic_weights[0])
+        return people.join(reasons, "user", "left", maintain_order="left")
 
     def measures(
         self, user: str | None = None, fine_topic: int | None = None, k: int | None = None
@@ -99,6 +98,7 @@ class Predictor:
         return self._scan(tables.FINE_TOPICS).select("fine_topic", "words", "posts").collect()
 
     def _query(self, text: str) -> tuple[Int[np.ndarray, " word"], Float[np.ndarray, "1 word"]]:
+        text = text.encode(errors="replace").decode()
         tokens = tokenise_with(self.results.settings, pl.Series("word", [text])).explode().drop_nulls()
         known = self._vocabulary.filter(pl.col("word").is_in(tokens.implode()))
         if known.is_empty():
@@ -108,7 +108,7 @@ class Predictor:
             )
         known = known.join(tokens.value_counts(name="repeats"), "word", maintain_order="left")
         words, repeats = known["row"].to_numpy(), known["repeats"].to_numpy().astype(np.float32)
-        telling = np.sort(np.argsort(-repeats * self._rarities[words], kind="stable")[:MOST_WORDS])
+        telling = np.sort(np.argsort(-repeats * self._lexicon.rarities[words], kind="stable")[:MOST_WORDS])
         return words[telling], repeats[None, telling]
 
     def _credit(self, words: Int[np.ndarray, " word"]) -> Float[np.ndarray, "user word"]:
@@ -124,16 +124,14 @@ class Predictor:
         ].to_numpy()
         return credit
 
-    def _reasons(self, users: pl.Series, nearness: Float[np.ndarray, " topic"]) -> pl.DataFrame:
-        """Each user's known topics by their part in a nearest-topics average."""
+    def _reasons(self, users: pl.Series, weights: Float[np.ndarray, " topic"]) -> pl.DataFrame:
+        """Each user's known topics by the part of the score that they earned."""
         people = self._measures.filter(pl.col("user").is_in(users.implode()))
         rows = self._by_topic(people.lazy()).collect()
         topics = rows["fine_topic"].to_numpy()
         part = pl.col("part")
         return (
-            rows.with_columns(
-                part=pl.col("influence") * nearness[topics] ** 2, topics=self._labels.gather(topics)
-            )
+            rows.with_columns(part=pl.col("influence") * weights[topics], topics=self._labels.gather(topics))
             .filter(part > 0, part >= part.max().over("user") / 10)
             .sort(part, "fine_topic", descending=[True, False])
             .group_by("user")
@@ -155,19 +153,17 @@ class Predictor:
         return self.results.read(tables.VOCABULARY).with_row_index("row")
 
     @cached_property
-    def _rarities(self) -> Float[np.ndarray, " word"]:
-        return prediction.rarity(self._vocabulary["count"].to_numpy())
-
-    @cached_property
     def _labels(self) -> pl.Series:
         return self.fine_topics()["words"].list.head(4).list.join(" ")
 
     @cached_property
-    def _topic_words(self) -> tuple[Float[np.ndarray, "word topic"], Float[np.ndarray, "word factor"]]:
+    def _lexicon(self) -> Lexicon:
         table, notes = self.results.read(tables.FINE_TOPIC_WORDS), self.results.notes("sictr")
-        counts = to_matrix(table["counts"], notes["fine_topics"])
-        vectors = prediction.topic_vectors(counts, self._rarities[: table.height])
-        return vectors, to_matrix(table["beta"], notes["factors"])
+        counts, beta = (
+            to_matrix(table["counts"], notes["fine_topics"]),
+            to_matrix(table["beta"], notes["factors"]),
+        )
+        return Lexicon.of(self._vocabulary["count"].to_numpy(), counts, beta.T)
 
     @cached_property
     def _shortlist(self) -> pl.DataFrame:
@@ -180,3 +176,13 @@ class Predictor:
     @cached_property
     def _measures(self) -> pl.DataFrame:
         return self._scan(tables.MEASURES).head(tables.SHORTLIST).collect()
+
+    @cached_property
+    def _influence(self) -> Float[np.ndarray, "user topic"]:
+        topics, values = (
+            self._measures[name].explode().drop_nulls() for name in ("fine_topics", "influence")
+        )
+        rows = np.repeat(np.arange(self._measures.height), self._measures["influence"].list.len())
+        influence = np.zeros((self._measures.height, len(self._labels)), np.float32)
+        influence[rows, topics.to_numpy()] = values.to_numpy()
+        return influence

@@ -1,6 +1,6 @@
 """SICTR's quality on the real sets: `python -m tests.benchmarks.sictr_quality [--sweeps]` prints the tables.
 
-The removed-subject test goes through the `influence` command, and runs the pipeline ten times.
+The removed-subject test goes through the `influence` command, and runs the pipeline eleven times.
 """
 
 import json
@@ -27,7 +27,7 @@ from flows.stages.sictr.corpus import numbers
 from flows.stages.sictr.summary import MODEL, best_setting
 from flows.stages.sictr.trials import judge
 from flows.stages.tokens import tokenise_with
-from sictr_core import prediction
+from sictr_core.prediction import Lexicon
 from sictr_core.unseen import Contest, PostIndex
 from tests.benchmarks.btm import DATA, read_posts
 from tests.benchmarks.sictr_subjects import BRIEFS, HASHTAGS, SUBREDDITS
@@ -70,10 +70,8 @@ def rivals(results, study, description, truth):
     """Each baseline's NDCG@20, with the setting that did best on the reduced store's own topics."""
     found = numbers(tokenise_with(results.settings, pl.Series([description])).explode(), study.corpus.words)
     words, repeats = np.unique(found[found >= 0], return_counts=True)
-    query, modelled = repeats[None].astype(np.float32), len(study.fine.counts)
-    vectors = prediction.topic_vectors(study.fine.counts, study.rarities[:modelled])
-    known = words < modelled
-    nearness = prediction.nearness(query[:, known], study.rarities[words[known]], vectors[words[known]])
+    query, no_factors = repeats[None].astype(np.float32), study.fine.counts.T[:0]
+    nearness = Lexicon.of(study.frequencies, study.fine.counts, no_factors).read(words, query).nearness
     contest = Contest(study.evidence, study.members, PostIndex(study.evidence.texts, words), query, SHORTLIST)
     # People who appear only in the removed posts still count in the ideal ranking.
     rows, users = numbers(truth["user"], study.corpus.users), study.evidence.users
@@ -91,7 +89,9 @@ def removed_subjects(name, full, folder):
         groups = [{subject: text} for subject, text in SUBREDDITS.items()]
         posts = posts.select("post_id", subject="community")
     else:
-        groups = [dict(list(HASHTAGS.items())[first::2]) for first in range(2)]
+        groups = [
+            dict(list(HASHTAGS.items())[half : half + 24][first::2]) for half in (0, 24) for first in (0, 1)
+        ]
         posts = posts.select("post_id", subject="hashtags").explode("subject")
     rows = []
     for number, group in enumerate(groups):
@@ -102,9 +102,8 @@ def removed_subjects(name, full, folder):
         study = Study.of(results)
         for subject, description in group.items():
             truth = engagement_on(full, removed.filter(subject=subject)["post_id"])
-            if truth.height:
-                own = {"subject": subject, MODEL: through_command(store, description, truth)}
-                rows.append(own | rivals(results, study, description, truth))
+            own = {"subject": subject, MODEL: through_command(store, description, truth)}
+            rows.append(own | rivals(results, study, description, truth))
     return pl.DataFrame(rows)
 
 

@@ -3,11 +3,11 @@
 The descriptions were written by a model from the subjects' names, before any was scored.
 """
 
+# CollegeAdvice is left out: nobody in it received a reply.
 SUBREDDITS = {
     "ApplyingToCollege": "High school seniors on college admissions: essays, SAT scores, early decision",
     "AskAcademia": "Questions for professors and researchers on publishing, peer review and academic jobs",
     "College": "Undergraduate life: classes, professors, exams, dorms and making friends on campus",
-    "CollegeAdvice": "Advice for college students on studying, transferring and choosing courses",
     "CollegeMajors": "Choosing or switching a major, and the careers that a degree leads to",
     "CollegeRant": "Students venting about burnout, unfair professors, group projects and finals",
     "Emory": "Emory University in Atlanta: Oxford campus, Goizueta, housing and classes",
@@ -39,6 +39,30 @@ HASHTAGS = {
     "veteransday": "Honoring veterans who served in the armed forces",
     "voteearly": "Early voting: find your polling place and make a plan",
     "zeta": "A hurricane makes landfall on the Gulf Coast",
+    "abolishice": "Abuses in immigration detention centers",
+    "azsen": "The Senate race in Arizona",
+    "breastcancerawarenessmonth": "Mammograms and early detection of breast cancer",
+    "cleanenergy": "Investing in solar and wind power",
+    "cuba": "Human rights under Cuba's communist government",
+    "domesticviolenceawarenessmonth": "Help for survivors of domestic abuse",
+    "dontmesswithusps": "Defending the Postal Service from cuts and delays",
+    "endsars": "Police violence against protesters in Nigeria",
+    "eta": "A tropical storm threatens Florida with flooding",
+    "fundthefrontlines": "Federal aid for state and local governments and their workers",
+    "glassfire": "Evacuations as a wildfire spreads through Napa and Sonoma",
+    "hbcuday": "Historically Black colleges and universities",
+    "israel": "Peace agreements between Israel and its Arab neighbors",
+    "lowerdrugcosts": "Making prescription medicines cheaper",
+    "mfgday20": "Celebrating American manufacturers and factory jobs",
+    "nuclear": "Advanced nuclear reactors as a source of energy",
+    "openenrollment": "Signing up for a health insurance plan on the marketplace",
+    "paidleave": "Paid family and sick leave for every worker",
+    "rbg": "Remembering Justice Ruth Bader Ginsburg",
+    "roevwade": "The threat to abortion rights",
+    "russia": "Russian interference and Putin's aggression",
+    "usmca": "The trade deal with Mexico and Canada",
+    "uyghurs": "Forced labor and genocide in Xinjiang",
+    "worldfoodday": "Fighting hunger and food insecurity",
 }
 
 BRIEFS = {

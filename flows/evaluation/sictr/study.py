@@ -12,7 +12,7 @@ from data_contracts.settings import Settings
 from data_contracts.settings.sictr import TopicModelName
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from flows.stages.sictr.corpus import Corpus, read_corpus, word_matrix
-from sictr_core import model, prediction
+from sictr_core import model
 from sictr_core.ctr import Content
 from sictr_core.measures import Measures, measure
 from sictr_core.topic_models import TopicModel, fit_topics
@@ -24,6 +24,7 @@ class Study:
     def __init__(self, corpus: Corpus, fine: TopicModel, factors: int, settings: Settings) -> None:
         self.corpus, self.fine, self.factors, self.settings = corpus, fine, factors, settings
         self.evidence, self.topics = corpus.evidence, fine.counts.shape[1]
+        self.frequencies = corpus.vocabulary["count"].to_numpy()
         self._contents: dict[TopicModelName, Content] = {}
 
     @classmethod
@@ -48,10 +49,6 @@ class Study:
     @cached_property
     def measures(self) -> Measures:
         return measure(self.evidence, self.members)
-
-    @cached_property
-    def rarities(self) -> Float[np.ndarray, " word"]:
-        return prediction.rarity(self.corpus.vocabulary["count"].to_numpy())
 
     def content(self, name: TopicModelName) -> Content:
         """θ and β with `name` as the second round."""

@@ -13,21 +13,17 @@ from flows.engine.step import Work
 from flows.stages.sictr import trials, writing
 from flows.stages.sictr.corpus import Corpus, numbers, read_corpus
 from flows.stages.sictr.memory import Memory
-from sictr_core import model, prediction
-from sictr_core.ctr import Content
+from sictr_core import model
 from sictr_core.evidence import add_word_credit, post_credit, word_scores
 from sictr_core.least_squares import solve_users
-from sictr_core.measures import Measures, influence_matrix, measure, strongest
+from sictr_core.measures import influence_matrix, measure, strongest
+from sictr_core.prediction import Lexicon, blend
 from sictr_core.threads import serial_blas
-from sictr_core.topic_models import TopicModel, fit_topics
+from sictr_core.topic_models import fit_topics
 
 
+@serial_blas()
 def run(work: Work) -> None:
-    with serial_blas():
-        _fit(work)
-
-
-def _fit(work: Work) -> None:
     settings, memory = work.settings.sictr, Memory(work)
     rng = np.random.default_rng([work.settings.seed, work.intervals[-1].toordinal()])
     work.progress("reading posts")
@@ -55,19 +51,19 @@ def _fit(work: Work) -> None:
     content = model.content_of(fine, coarse, old_posts[:, None] * old_theta + new_posts[:, None] * theta)
 
     work.progress("validating settings")
-    rarities, tried = prediction.rarity(word_counts), memory.trials
+    tried = memory.trials
     if trials.can_try(corpus.evidence, topics):
         # A night tries one fold, and its result is averaged into those of earlier nights.
         folds = [int(rng.integers(trials.FOLDS))] if tried.height else range(trials.FOLDS)
         entrants = {trials.MODEL: trials.Entrant(model.settle(content), settings)}
-        new = trials.run_trials(corpus.evidence, fine, members, rarities, entrants, folds)
+        new = trials.run_trials(corpus.evidence, fine, members, word_counts, entrants, folds)
         tried = trials.accumulate(tried, new, float(memory.fade))
     choice = trials.best_choice(tried, settings)
     work.write(tables.TRIALS, tried)
 
     work.progress("measuring influence")
     evidence = corpus.evidence.since(corpus.first_new)
-    measures = Measures(*map(csr_array.__add__, measure(evidence, members), memory.measures(corpus, topics)))
+    measures = measure(evidence, members).plus(memory.measures(corpus, topics))
     del members, new_members
 
     work.progress("fitting factors")
@@ -85,7 +81,9 @@ def _fit(work: Work) -> None:
     users = solve_users(model.targets(influence, settings), fitted.topics, precision.b, precision.lambda_u)
     earned = post_credit(evidence.written()[shortlist], evidence.received()[shortlist])
     credit = add_word_credit(memory.word_credit(corpus)[shortlist], earned, evidence.texts)
-    usual = _usual_scores(users[: len(shortlist)], credit, fine, fitted.content, rarities, choice.word_weight)
+    usual = _usual_scores(
+        users, influence, credit, Lexicon.of(word_counts, fine.counts, fitted.content.beta), choice
+    )
 
     names = corpus.users.categories.gather(order)
     writing.write_topics(work, corpus.vocabulary, fine, coarse, fitted, old_posts + new_posts)
@@ -114,14 +112,15 @@ def _followers(work: Work, corpus: Corpus, memory: Memory) -> Float[np.ndarray, 
 
 def _usual_scores(
     users: Float[np.ndarray, "user factor"],
+    influence: csr_array,
     credit: csr_array,
-    fine: TopicModel,
-    content: Content,
-    rarities: Float[np.ndarray, " word"],
-    word_weight: float,
+    lexicon: Lexicon,
+    choice: model.Choice,
 ) -> Float[np.ndarray, " user"]:
-    """Each user's mean score when the fine topics' own words are the queries."""
-    words, queries = model.topic_queries(fine.counts)
-    latent = users @ prediction.fold_in(queries, content.beta[:, words]).T.astype(np.float32)
-    earned = word_scores(credit[:, words], queries, rarities[words])
-    return prediction.blend(latent, earned, word_weight).mean(axis=1)
+    """Each shortlisted user's mean score when the fine topics' own words are the queries."""
+    words, queries = model.topic_queries(lexicon.counts)
+    reading = lexicon.read(words, queries)
+    latent = users[: tables.SHORTLIST] @ reading.theta.T
+    nearest = influence[: tables.SHORTLIST].toarray() @ reading.topic_weights.T
+    earned = word_scores(credit[:, words], reading)
+    return blend(latent, nearest, earned, choice.nearest_weight, choice.word_weight).mean(axis=1)

@@ -11,11 +11,12 @@ from scipy.sparse import csr_array
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.tables.sictr import TRIALS
 from flows.evaluation.metrics import ndcg_at, precision_at
+from flows.stages.sictr.corpus import FLOOR
 from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH, best_setting
-from sictr_core import prediction
 from sictr_core.ctr import Content
 from sictr_core.evidence import Evidence
 from sictr_core.model import Choice, choices, topic_queries
+from sictr_core.prediction import Lexicon
 from sictr_core.topic_models import TopicModel
 from sictr_core.unseen import Contest, Offers, PostIndex
 
@@ -39,7 +40,7 @@ def run_trials(
     evidence: Evidence,
     fine: TopicModel,
     members: csr_array,
-    rarities: Float[np.ndarray, " word"],
+    frequencies: Float[np.ndarray, " word"],
     entrants: Mapping[str, Entrant],
     folds: Iterable[int] = range(FOLDS),
 ) -> pl.DataFrame:
@@ -47,8 +48,9 @@ def run_trials(
     evidence, members = evidence.latest(MOST_POSTS), members[-MOST_POSTS:]
     words, queries = topic_queries(fine.counts)
     index, topics = PostIndex(evidence.texts, words), np.arange(members.shape[1])
-    vectors = prediction.topic_vectors(fine.counts, rarities[: len(fine.counts)])
-    nearness = prediction.nearness(queries, rarities[words], vectors[words])
+    lexicons = {
+        name: Lexicon.of(frequencies, fine.counts, content.beta) for name, (content, _) in entrants.items()
+    }
     truth = (evidence._replace(weights=np.ones_like(evidence.weights)).received() @ members).tocsc()
     rows = []
     for fold in folds:
@@ -57,11 +59,11 @@ def run_trials(
         contest = Contest(remaining, members[:, known], index, queries[held])
         if len(contest.users) == 0:
             continue
-        methods = {
-            name: contest.sictr(content._replace(theta=content.theta[known]), rarities[words], settings)
-            for name, (content, settings) in entrants.items()
-        }
-        methods |= contest.rivals(nearness[np.ix_(held, known)])
+        methods = {}
+        for name, (content, settings) in entrants.items():
+            reading = lexicons[name].read(words, queries[held], known)
+            methods[name] = contest.sictr(content.theta[known], reading, settings)
+        methods |= contest.rivals(reading.nearness)
         weight = float(len(evidence.acts.sources))
         for method, setting, place, ndcg, recall in judge(methods, contest.users, truth[:, held]):
             rows.append((method, setting, int(held[place]), fold, weight, ndcg, recall))
@@ -101,7 +103,7 @@ def accumulate(earlier: pl.DataFrame, new: pl.DataFrame, fade: float) -> pl.Data
         (pl.col(name) * old + pl.col(f"{name}_right") * recent) / (old + recent)
         for name in ("ndcg", "recall")
     )
-    return both.select(*TRIALS.key, "fold", *means, weight=old + recent)
+    return both.filter(old + recent > FLOOR).select(*TRIALS.key, "fold", *means, weight=old + recent)
 
 
 def best_choice(trials: pl.DataFrame, settings: SictrSettings) -> Choice:

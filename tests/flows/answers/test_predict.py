@@ -41,7 +41,7 @@ def test_the_stage_and_the_predictor_score_alike(predictor, community):
     assert sum(lifts) / len(lifts) == pytest.approx(1, abs=0.02)
 
 
-@pytest.mark.parametrize("text", ["", "  ", "the of and", "zzzqqq xxyyzz", "'; DROP TABLE --\x00"])
+@pytest.mark.parametrize("text", ["", "  ", "the of and", "zzzqqq xxyyzz", "'; DROP TABLE --\x00", "\udcff"])
 def test_text_without_known_words_gets_a_message(predictor, text):
     with pytest.raises(InputError, match="None of the words"):
         predictor.predict(text)

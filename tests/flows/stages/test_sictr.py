@@ -8,10 +8,12 @@ from flows.answers.predict import Predictor
 from flows.simulation import Community
 from flows.stages.sictr import STEP
 from flows.stages.sictr.summary import cross_validated
+from flows.stages.sictr.trials import accumulate
 from sictr_core import threads
 from tests.sictr_stores import fit, table
 
 BEER, BIKES = "hoppy ale brewed with malt and barley", "bicycle gears chain pedals saddle"
+EQ_14_ALONE = {"word_weight": 0, "nearest_weight": 0}
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +44,8 @@ def found_stars(results, truth):
         {"joint_days": 0},
         {"joint_days": 4},
         {"form": "paper", "topics": 40},
-        {"first_round": "wntm", "second_round": "lda", "word_weight": 0},
-        {"first_round": "lda", "second_round": "wntm", "word_weight": 0},
+        {"first_round": "wntm", "second_round": "lda", **EQ_14_ALONE},
+        {"first_round": "lda", "second_round": "wntm", **EQ_14_ALONE},
     ],
     ids=str,
 )
@@ -67,6 +69,15 @@ def test_no_topic_is_scored_with_a_setting_that_it_helped_to_choose():
     ]
     trials = pl.DataFrame(rows, tables.TRIALS.schema, orient="row")
     assert cross_validated(trials, "m")["ndcg"].to_list() == [0.1, 0.2]
+
+
+def test_trials_are_averaged_by_weight_and_dropped_once_faded():
+    earlier = pl.DataFrame(
+        [("m", "a", topic, topic, 4, 0.2, 0) for topic in (0, 1)], tables.TRIALS.schema, orient="row"
+    )
+    new = earlier.head(1).with_columns(weight=2.0, ndcg=0.6)
+    assert accumulate(earlier, new, 0.5)["ndcg"].to_list() == pytest.approx([0.4, 0.2])
+    assert accumulate(earlier, new, 0.0)["ndcg"].to_list() == [0.6]
 
 
 def test_later_posts_change_no_earlier_night(tmp_path, simulated):
