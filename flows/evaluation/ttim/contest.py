@@ -78,6 +78,18 @@ class Contest:
             baselines.append(self._tuned(name, rank() if is_supported else NO_INTERACTIONS))
         return baselines
 
+    def whole_range_in_degree(self) -> Ranking:
+        """The distinct people who ever engaged with each user, which no pooling of intervals gives."""
+        size, ties = len(self.source.names), []
+        mix = np.full((size, self.source.topics), 1e-9)
+        for graph, engagement in zip(self.graphs, self.engagement, strict=True):
+            ties.append(
+                (graph.users[graph.influencer] * size + graph.users[graph.actor])[graph.is_engagement]
+            )
+            mix[graph.users] += engagement.values
+        degree = np.bincount(np.unique(np.concatenate(ties)) // size, minlength=size)
+        return Ranking(np.arange(size), mix * (degree / mix.sum(axis=1))[:, None])
+
     def _rankings(self, score: Callable[[Graph], np.ndarray]) -> list[Ranking]:
         return [_ranking(graph, score(graph)) for graph in self.graphs]
 

@@ -15,7 +15,7 @@ from flows.evaluation.verdicts import MODEL, ONLINE_MODEL, Comparison, Entry
 from ttim_core.graph import sum_by
 
 SCORE = "score_without_likes"
-HEADLINES = (NDCG, "precision@k, sum over time", f"{RANK_CORRELATION}, sum over time")
+GRADED, UNGRADED = f"{RANK_CORRELATION}, sum over time", "precision@k, sum over time"
 
 
 def run_tests(
@@ -32,7 +32,10 @@ def run_tests(
         if unknown:
             remarks.append(f"{unknown} of {labels.height} labels name nobody in the posts and were left out.")
     comparisons.insert(0, forecast(chain, chain.test))
-    sentences = [comparison.sentence() for comparison in comparisons if comparison.metric in HEADLINES]
+    # Where labels are graded, being listed at all says little.
+    is_graded = any(comparison.metric == GRADED for comparison in comparisons)
+    headlines = (NDCG, GRADED if is_graded else UNGRADED)
+    sentences = [comparison.sentence() for comparison in comparisons if comparison.metric in headlines]
     return pl.concat(comparison.rows() for comparison in comparisons), sentences + remarks
 
 
@@ -92,4 +95,5 @@ def detect(contests: dict[str, Contest], labels: pl.DataFrame) -> tuple[list[Com
         else:
             methods.append((name, None, "the labels name the standard fit's topics"))
     methods += [(baseline.name, baseline.rankings, baseline.note) for baseline in first.baselines]
+    methods.append(("In-degree, whole range", [first.whole_range_in_degree()], None))
     return detection(methods, groups, len(first.source.names)), unknown

@@ -8,11 +8,13 @@ import pytest
 
 from data_contracts.errors import InputError
 from data_contracts.store import Store
+from data_contracts.tables.adjacency import EDGES, ENGAGEMENT_TYPES
 from data_contracts.tables.topics import TOPICS
 from flows import api
 from flows.evaluation.full import refitted
 from flows.evaluation.labels import resolve_labels
 from flows.evaluation.ttim import evaluate, search
+from flows.evaluation.ttim.contest import Contest
 from flows.evaluation.ttim.rankings import Ranking, ndcg_by_topic, split_intervals, tune_average
 
 
@@ -86,3 +88,12 @@ def test_the_search_varies_each_setting_and_reports_the_best(store_path, monkeyp
     assert [trials[name].n_unique() for name in ("zeta1", "zeta2", "top_words")] == [2, 2, 2]
     assert trials["quality"].is_sorted(descending=True) and trials["zeta1"][0] == 0.5
     assert f"{trials['quality'][0]:.3f}" in advice
+
+
+def test_whole_range_in_degree_counts_each_person_once(store_path):
+    results = Store(store_path).results()
+    acts = results.scan(EDGES).filter(pl.col("type").is_in(ENGAGEMENT_TYPES))
+    expected = acts.group_by("influencer").agg(pl.col("actor").n_unique()).collect()
+    contest = Contest(results)
+    found = contest.whole_range_in_degree().at(contest.source.numbers(expected["influencer"]))
+    np.testing.assert_allclose(found.sum(axis=1), expected["actor"])
