@@ -3,3 +3,4 @@
 DEFAULT_STORE = "influence-store"
 DEFAULT_CONFIG = "influence.toml"
 STAGES = ("snapshot", "adjacency", "topics", "ttim", "sictr", "evaluation")
+DEMO_POSTS = "simulated-posts.parquet"

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from data_contracts.errors import InputError
+from flows import DEMO_POSTS
 from flows.cli.common import command, format_option, showing_progress, tell
 
 _BRIEF = "a launch for our new espresso grinder"
@@ -20,11 +21,10 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
     from data_contracts.store import Store
     from flows import api
     from flows.cli.output import show
-    from flows.report import write_report
     from flows.simulation import simulate
 
     target = Store(store)
-    posts = target.path / "simulated-posts.parquet"
+    posts = target.path / DEMO_POSTS
     if target.remembered().sources not in ([], [str(posts)]) or target.remembered().settings.crawl:
         raise InputError(f"{store} holds your own posts. Give the demo a --store of its own.")
     tell("This community is simulated: its people and posts are made up.")
@@ -32,7 +32,6 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
         truth = simulate(posts, users=2000, posts=20_000, intervals=10)
         # A settings file that merely lies here was written for other data.
         answers = api.run(posts, store=store, config=config or os.devnull, interval="day")
-        write_report(answers.results, target.report, title="Influence report: a simulated community")
 
     rows = []
     for topic, name, words in answers.topics().select("topic", "name", "words").iter_rows():

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Container
 
+from data_contracts.outputs import DRAFT_PREFIX
 from data_contracts.store import Store
 from flows.stages.snapshot import partitions
 
@@ -22,6 +23,8 @@ def delete_unreferenced(store: Store, spared_steps: Container[str] = ()) -> int:
         if output
     }
     freed = 0
+    for abandoned_report in store.path.glob(f"{DRAFT_PREFIX}*/"):
+        shutil.rmtree(abandoned_report)
     for folder in store.outputs.glob("*/*/"):
         if folder not in kept and folder.parent.name not in spared_steps:
             freed += sum(file.stat().st_size for file in folder.iterdir())

@@ -6,6 +6,7 @@ from pathlib import Path
 from string import Template
 
 from data_contracts.results import Results
+from flows import DEMO_POSTS
 from flows.answers.files import replacing
 from flows.answers.pseudonyms import Pseudonyms
 from flows.printable import printable
@@ -14,11 +15,11 @@ from flows.report.content import report_content
 _SCRIPTS = ("elements", "charts", "topics", "leaderboard", "person", "connections", "quality", "main")
 
 
-def write_report(
-    results: Results, path: Path, *, pseudonymise: bool = False, title: str = "Influence report"
-) -> None:
+def write_report(results: Results, path: Path, *, pseudonymise: bool = False) -> None:
     """Replace `path` in one step. `pseudonymise` also leaves out posts, links and file names."""
     assets = files("flows.report") / "assets"
+    is_demo = [Path(source).name for source in results.state.sources] == [DEMO_POSTS]
+    title = "Influence report: a simulated community" if is_demo else "Influence report"
     with replacing(path, results) as draft:
         content = {"title": title, **report_content(results, Pseudonyms() if pseudonymise else None)}
         document = json.dumps(

@@ -1,5 +1,7 @@
 """What a topic is called, and which earlier topic it continues."""
 
+import re
+
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -9,6 +11,8 @@ from ttim_core.topics.inference import word_probabilities
 _RELEVANCE = 0.5
 _NAME_WORDS = 3
 _STEM_LETTERS = 4
+# They can mark a topic's tone, but never say what it is about, and names end up before clients.
+_EXPLETIVE = re.compile(r"fuck|^(bull)?shit|^(damn|ass|asshole|bitch|crap|cunt|piss|pissed)$")
 
 
 def leading_words(counts: Float[np.ndarray, "word topic"], limit: int) -> Int[np.ndarray, "topic rank"]:
@@ -16,6 +20,10 @@ def leading_words(counts: Float[np.ndarray, "word topic"], limit: int) -> Int[np
     lift = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
     relevance = counts**_RELEVANCE * lift ** (1 - _RELEVANCE)
     return np.argsort(-relevance, axis=0, kind="stable")[:limit].T
+
+
+def presentable(words: list[str]) -> list[str]:
+    return [word for word in words if not _EXPLETIVE.search(word)]
 
 
 def name_topic(words: list[str]) -> str:

@@ -12,7 +12,7 @@ from flows.engine.step import ANCHOR, Work
 from flows.stages.tokens import tokenise_with
 from flows.stages.topics.corpora import positions, read_corpus
 from ttim_core.topics.corpus import Corpus
-from ttim_core.topics.description import leading_words, match_topics, name_topic
+from ttim_core.topics.description import leading_words, match_topics, name_topic, presentable
 from ttim_core.topics.lda import fit_topics, seed_counts
 
 MAX_WORDS = 200_000
@@ -142,7 +142,7 @@ def _settle_ids(work: Work, vocabulary: pl.Series, counts: np.ndarray) -> tuple[
 def _describe(model: Model, names: list[str | None], seeded: int) -> pl.DataFrame:
     rows, taken = [], set()
     for topic, leading in enumerate(leading_words(model.counts, SHOWN_WORDS)):
-        words = model.vocabulary.gather(leading[model.counts[leading, topic] > 0]).to_list()
+        words = presentable(model.vocabulary.gather(leading[model.counts[leading, topic] > 0]).to_list())
         name = names[topic] or name_topic(words)
         name = name if name and name not in taken else f"{name or 'topic'} {topic}"
         taken.add(name)

@@ -3,7 +3,7 @@ import pytest
 
 from ttim_core.topics.affinity import term_frequencies
 from ttim_core.topics.corpus import Corpus
-from ttim_core.topics.description import leading_words, match_topics, name_topic
+from ttim_core.topics.description import leading_words, match_topics, name_topic, presentable
 from ttim_core.topics.emerging import emerging_subjects
 from ttim_core.topics.inference import POST_ALPHA, ROUNDS, assign_words, post_shares, word_probabilities
 from ttim_core.topics.lda import fit_topics, seed_counts
@@ -84,6 +84,10 @@ def test_a_word_common_everywhere_does_not_lead():
     counts = np.array([[100] * 4, [80, 0, 0, 0], [0, 80, 0, 0], [0, 0, 80, 0], [0, 0, 0, 80]], np.float32)
     assert leading_words(counts, 1).ravel().tolist() == [1, 2, 3, 4]
     assert name_topic(["vote", "voters", "mail_ballot", "polls", "early"]) == "vote, mail ballot, polls"
+
+
+def test_expletives_are_not_shown():
+    assert presentable(["fucking", "class", "bullshit", "shiitake", "ass"]) == ["class", "shiitake"]
 
 
 def test_a_burst_needs_many_authors():
