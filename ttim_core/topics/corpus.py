@@ -48,7 +48,8 @@ class Corpus(NamedTuple):
 
     def select(self, keep: Bool[np.ndarray, " post"]) -> Self:
         lengths = self.lengths
-        return self.from_lengths(self.words[np.repeat(keep, lengths)], lengths[keep], self.documents[keep])
+        documents = np.unique(self.documents[keep], return_inverse=True)[1]
+        return self.from_lengths(self.words[np.repeat(keep, lengths)], lengths[keep], documents)
 
     def sample(self, rate: float, rng: np.random.Generator) -> Self:
         """About `rate` of the documents, each whole."""
