@@ -41,7 +41,8 @@ class PostIndex:
         if len(self._ids) == 0:
             return self._rows.clear(len(post_ids))
         hashes = post_ids.hash().to_numpy()
-        rows = np.searchsorted(self._ids, hashes).clip(max=len(self._ids) - 1)
+        order, rows = np.argsort(hashes), np.empty(len(hashes), np.int64)  # sorted searches stay in the cache
+        rows[order] = np.searchsorted(self._ids, hashes[order]).clip(max=len(self._ids) - 1)
         found = pl.select(pl.when(pl.Series(self._ids[rows] == hashes)).then(pl.Series(rows))).to_series()
         return self._rows.select(pl.all().gather(found))
 
@@ -55,7 +56,9 @@ class PostIndex:
                 f"{clashes.height} or more posts reuse the id of an earlier post by someone else, such as "
                 f"{clashes['post_id'][0]!r}. Give each source's ids a prefix of its own."
             )
-        return posts.filter(~is_later).unique("post_id", keep="last").sort("created_at", "post_id")
+        return (
+            posts.filter(~is_later).filter(pl.col("post_id").is_last_distinct()).sort("created_at", "post_id")
+        )
 
     def link(self, posts: pl.DataFrame, first: date, last: date) -> pl.DataFrame:
         """Fill in who wrote each post referred to, and where it lies; posts after `last` stay unknown."""
