@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -27,10 +28,14 @@ from flows.stages.sictr.corpus import numbers
 from flows.stages.sictr.summary import MODEL, best_setting
 from flows.stages.sictr.trials import judge
 from flows.stages.tokens import tokenise_with
+from sictr_core.ctr import Precisions, em_steps, objective
+from sictr_core.measures import influence_matrix, strongest
+from sictr_core.model import FIT_USERS
 from sictr_core.prediction import Lexicon
 from sictr_core.unseen import Contest, PostIndex
 from tests.benchmarks.btm import DATA, read_posts
 from tests.benchmarks.sictr_subjects import BRIEFS, HASHTAGS, SUBREDDITS
+from tests.sictr_core.test_ctr import dense_solve
 
 LABELS = {
     "Reddit": DATA / "reddit-college" / "influencers.csv",
@@ -107,12 +112,30 @@ def removed_subjects(name, full, folder):
     return pl.DataFrame(rows)
 
 
+def check_em(results, rounds=20):
+    """On the real F, in both forms: the smallest step of Eq. 7, and the gap to a dense solver."""
+    study = Study.of(results)
+    graded, content = influence_matrix(study.measures), study.content("btm")
+    graded = graded[strongest(graded)[:FIT_USERS]].astype(float)
+    for form, matrix, b in (("extended", graded, 1.0), ("paper", (graded > 0.3).astype(float), 0.01)):
+        precisions, values, dense = Precisions(b, 0.01, 100.0), [], matrix.toarray()
+        for factors in islice(em_steps(matrix, content, precisions), rounds):
+            values.append(objective(matrix, factors, precisions))
+        users, topics, _ = next(em_steps(matrix, content, precisions))
+        gap = max(
+            np.abs(users - dense_solve(dense, content.theta, b, 0.01, 0 * users)).max(),
+            np.abs(topics - dense_solve(dense.T, users, b, 100.0, content.theta)).max(),
+        )
+        yield f"EM, {form} form: smallest step {np.diff(values).min():+.3g}, gap to a dense solver {gap:.0e}."
+
+
 def study_set(name, folder, *, quick, sweeps=False):
     """Tables and sentences, in reading order."""
     results = run_on(read_posts(name), folder / name / "store")
     table, sentences = evaluate(results, pl.read_csv(LABELS[name]), sweeps=sweeps)
     yield table
     yield from sentences
+    yield from check_em(results)
     predictor = Predictor(results)
     for brief in BRIEFS[name]:
         yield f"{brief}: {', '.join(predictor.predict(brief, 5)['user'])}"

@@ -43,9 +43,9 @@ def dense_solve(targets, others, b, penalty, prior):
     """Eq. 8 or 9 as printed, one row at a time."""
     rows = []
     for row, mean in zip(targets, prior, strict=True):
-        weighted = others.T @ np.diag(np.where(row > 0, 1, b))
+        weighted = others.T * np.where(row > 0, 1, b)
         rows.append(
-            np.linalg.solve(weighted @ others + penalty * np.eye(FACTORS), weighted @ row + penalty * mean)
+            np.linalg.solve(weighted @ others + penalty * np.eye(len(mean)), weighted @ row + penalty * mean)
         )
     return np.array(rows)
 

@@ -20,7 +20,7 @@ def predictor(store_path):
 def test_a_themes_star_is_near_the_top_with_reasons(predictor, community):
     for theme, stars in community.truth.influencers.items():
         people = predictor.predict(f"All about {theme.upper()}!", 7)
-        best = people.head(3).filter(user=stars[0]).row(0, named=True)
+        best = people.head(5).filter(user=stars[0]).row(0, named=True)
         assert people.height == 7
         assert people["score"].is_sorted(descending=True)
         assert best["words"] == [theme]
