@@ -22,7 +22,9 @@ WORD_PRIOR = 0.1
 # The budget of a fit, in work and not in seconds, so that it repeats.
 SAMPLE_BITERMS = 24_000_000
 COLD_STEPS = 192
-WARM_STEPS = 4
+WARM_STEPS = 12
+# Earlier counts guide a warm fit at this strength; at full strength the first nights fix the topics.
+HISTORY_PULL = 0.05
 
 
 class TopicModel:
@@ -104,7 +106,7 @@ def fit_topics(
     if sample.size == 0:
         return TopicModel(name, history)
     # History shrinks as the sample does, so that the two keep their proportions.
-    earlier = history * coverage
+    earlier = history * (coverage * np.float32(HISTORY_PULL))
     work = int(biterm_counts(sample.lengths).sum())
     batches = min(max(work // 125_000, min(work // 60_000, 32), 1), sample.size)
     steps = WARM_STEPS if history.any(axis=0).all() else COLD_STEPS if not history.any() else 4 * WARM_STEPS
