@@ -158,18 +158,25 @@ class Fit:
                 logits[:, block] = np.concatenate([outputs.score, outputs.forecast])[:, :size]
                 after.append(np.asarray(state).T[:size][frame.is_remembered[block]])
             recurrent = np.concatenate(after)
-            score, forecast = _shares(frame, *np.exp(logits))
+            score, forecast = _shares(frame, *logits)
             _require_finite(score, forecast, recurrent)
             yield Scored(frame.keys, score, forecast, frame.acts, Checkpoint(frame.memory, recurrent))
+
+
+def _softmax(frame: Frame, logits: Float[np.ndarray, " cell"]) -> Float[np.ndarray, " cell"]:
+    """Over each topic's users."""
+    topic, largest = frame.topic[:-1], np.full(frame.topics, -np.inf)
+    np.maximum.at(largest, topic, logits)
+    return frame.shares_of(np.exp(logits - largest[topic]))
 
 
 def _shares(
     frame: Frame, score: Float[np.ndarray, " cell"], forecast: Float[np.ndarray, " cell"]
 ) -> tuple[Float[np.ndarray, " cell"], Float[np.ndarray, " cell"]]:
-    """The softmax over each topic's users, scaled to the part of the topic that the evidence accounts for."""
+    """From logits to shares, scaled to the part of each topic that the evidence accounts for."""
     topic = frame.topic[:-1]
     # The forecast is proportional to log(1 + engagement); the recent averages supply its scale.
     level = frame.topic_sums(frame.traces[:, ENGAGEMENT, 1] + frame.traces[:, ROOT_SHARE, 1] ** 2)
-    engagement = np.expm1(np.minimum(frame.shares_of(forecast) * level[topic], 30))
+    engagement = np.expm1(np.minimum(_softmax(frame, forecast) * level[topic], 30))
     accounted = frame.topic_sums(frame.share)[topic]
-    return frame.shares_of(score) * accounted, frame.shares_of(engagement) * accounted
+    return _softmax(frame, score) * accounted, frame.shares_of(engagement) * accounted

@@ -15,7 +15,7 @@ def _reads(settings: Settings) -> list[Reads]:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=7,
+    version=8,
     function="flows.stages.ttim.stage:fit_and_score",
     reads=_reads,
     settings=lambda settings: (
