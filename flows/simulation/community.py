@@ -18,6 +18,7 @@ MIN_USERS, MIN_DAILY_POSTS = 100, 20
 _MICROSECONDS_A_DAY = 86_400_000_000
 # Each theme's planted influencers, by their share of its attention.
 _ATTENTION = (0.18, 0.12, 0.08)
+_ORDINARY_ATTENTION = 0.05
 _ORIGINAL_SHARE, _AT_HOME, _EVENT_ATTENTION = 0.4, 0.85, 0.5
 _BULK_ACCOUNTS, _RING_ACCOUNTS, _NOISE_SHARE = 2, 4, 0.02
 _TYPE_SHARES = np.array([0.45, 0.25, 0.15, 0.15])
@@ -106,6 +107,8 @@ class Community:
             * ~is_star
         )
         pull *= (1 - sum(_ATTENTION)) / np.bincount(themes, pull, len(THEMES)).clip(1e-9)[themes]
+        # Or chance would raise someone above those who were planted.
+        pull /= np.maximum(np.bincount(authors, pull)[authors] / _ORDINARY_ATTENTION, 1)
         fame = np.zeros(len(self._home))
         fame[self._stars] = _ATTENTION
         stars = authors[is_star]

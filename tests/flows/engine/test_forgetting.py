@@ -10,7 +10,7 @@ def with_a_leaver(days):
     """The most answered user gets a name, and words, that can be searched for."""
     posts = pl.concat(days)
     star = posts.join(posts, left_on="reply_to", right_on="post_id")["author_right"].mode().min()
-    own = posts.filter(author=star, repost_of=None)["post_id"].to_list()
+    own = posts.filter(pl.col("repost_of").is_null(), author=star)["post_id"].to_list()
     is_theirs = pl.col("post_id").is_in(own) | pl.col("repost_of").is_in(own)
     return [
         day.with_columns(
