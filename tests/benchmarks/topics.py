@@ -22,8 +22,9 @@ from flows.stages.topics.corpora import read_corpus
 from tests.benchmarks.commands import REAL_SETS
 from ttim_core.topics.corpus import Corpus
 
-# The peer's best case is shown too: fewer sweeps and inference rounds than anyone would choose.
-PEER_EFFORTS = ((200, 100), (100, 20), (50, 10))
+# Sweeps and rounds of inference: few, so as to find the peer's quickest way to each coherence.
+PEER_EFFORTS = ((100, 20), (50, 10), (20, 10))
+SEEDS = 3
 
 
 def coherence(corpus, counts):
@@ -41,7 +42,7 @@ def coherence(corpus, counts):
     return np.mean(scores)
 
 
-def plain_tomotopy(corpus, vocabulary, sweeps, rounds):
+def plain_tomotopy(corpus, vocabulary, sweeps, rounds, seed):
     words = pl.DataFrame(
         {
             "post": np.repeat(np.arange(len(corpus.documents)), corpus.lengths),
@@ -53,47 +54,57 @@ def plain_tomotopy(corpus, vocabulary, sweeps, rounds):
         words.group_by(key, maintain_order=True).agg("word")["word"].to_list() for key in ("document", "post")
     )
     started = time.perf_counter()
-    model = tomotopy.LDAModel(k=10, seed=0)
+    model = tomotopy.LDAModel(k=10, seed=seed)
     for document in documents:
         model.add_doc(document)
     model.train(sweeps)
-    model.infer([model.make_doc(post) for post in posts], iterations=rounds)
+    # `together` is twenty times quicker than the default.
+    model.infer([model.make_doc(post) for post in posts], iterations=rounds, together=True)
     seconds = time.perf_counter() - started
     rows = {word: row for row, word in enumerate(model.used_vocabs)}
     phi = np.transpose([model.get_topic_word_dist(topic) for topic in range(10)])
     return seconds, phi[[rows[word] for word in vocabulary]]
 
 
+def our_step(store, seed):
+    """Beyond the peer's work, it reads and writes its tables and splits users and edges by topic."""
+    state = store.remembered()
+    state.settings = state.settings.model_copy(update={"seed": seed})
+    results, started = Results(store.outputs, state), time.perf_counter()
+    build_step(topics.STEP, results, Runner(), force=True)
+    seconds, model = time.perf_counter() - started, results.read(TOPIC_WORDS)
+    corpus = Corpus.concatenate(
+        [read_corpus(results, start, model["word"])[1] for start in results.intervals]
+    )
+    return seconds, corpus, model
+
+
 def compare(name, folder, efforts):
     store = Store(folder)
     with store.writing():
         store.save_pending(State(sources=[str(REAL_SETS[name])], joint_until=date.max))
-    api.stage("topics", store=folder)
-    results = Results(store.outputs, store.remembered())
-    started = time.perf_counter()
-    build_step(topics.STEP, results, Runner(), force=True)
-    seconds = time.perf_counter() - started
-    model = results.read(TOPIC_WORDS)
-    corpus = Corpus.concatenate(
-        [read_corpus(results, start, model["word"])[1] for start in results.intervals]
+    api.stage("topics", store=folder)  # which also compiles
+    trials = []
+    for seed in range(SEEDS):
+        seconds, corpus, model = our_step(store, seed)
+        trials.append(("influence", seconds, coherence(corpus, to_matrix(model["counts"], 10))))
+        for sweeps, rounds in efforts:
+            seconds, phi = plain_tomotopy(corpus, model["word"], sweeps, rounds, seed)
+            trials.append((f"tomotopy, all cores, {sweeps} sweeps", seconds, coherence(corpus, phi)))
+    means = (
+        pl.DataFrame(trials, ["method", "seconds", "npmi"], orient="row")
+        .group_by("method", maintain_order=True)
+        .mean()
     )
-    timings = [("influence, compiled; reads and writes its tables", seconds, to_matrix(model["counts"], 10))]
-    for sweeps, rounds in efforts:
-        timings.append(
-            (
-                f"tomotopy, all cores, {sweeps} sweeps, infer {rounds}",
-                *plain_tomotopy(corpus, model["word"], sweeps, rounds),
-            )
-        )
     return [
         {
-            "work": "topics and post shares, from tokens",
+            "work": "topics and post shares",
             "input": name,
             "method": method,
             "seconds": seconds,
-            "note": f"NPMI {coherence(corpus, counts):.3f}",
+            "note": f"NPMI {npmi:.3f}",
         }
-        for method, seconds, counts in timings
+        for method, seconds, npmi in means.iter_rows()
     ]
 
 
