@@ -90,15 +90,16 @@ class Output:
     def file(self, root: Path, name: str) -> StoredFile:
         return StoredFile(root.joinpath(self.step, self.key, name), self.digests[name])
 
-    def is_intact(self, root: Path) -> bool:
-        folder = self.folder(root)
+    def holds(self, root: Path, name: str) -> bool:
+        """Whether the file is there, as it was written."""
+        path, digest = self.file(root, name)
         try:
-            return all(
-                file_stamp(folder / name) == self.stamps[name] or file_digest(folder / name) == digest
-                for name, digest in self.digests.items()
-            )
+            return file_stamp(path) == self.stamps[name] or file_digest(path) == digest
         except FileNotFoundError:
             return False
+
+    def is_intact(self, root: Path) -> bool:
+        return all(self.holds(root, name) for name in self.digests)
 
 
 def find_output(root: Path, step: str, key: str) -> Output | None:
@@ -126,12 +127,11 @@ class Draft:
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def write(self, table: Table, frame: pl.DataFrame, part: date | int | None = None) -> StoredFile:
+    def write(self, table: Table, frame: pl.DataFrame, part: date | int | None = None) -> None:
         path = self.folder / file_name(table, part)
         content = parquet_bytes(table.conform(frame))
         _write_durably(path, content)
         self.digests[path.name] = xxhash.xxh3_128_hexdigest(content)
-        return StoredFile(path, self.digests[path.name])
 
     def commit(self, key: str | None = None) -> Output:
         """Make the output visible under `key`, or under the digest of its own content."""

@@ -54,18 +54,21 @@ class Results:
         self.state.outputs.setdefault(output.step, {})[last] = output
         self._index(last, output)
 
-    def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
+    def _locate(self, table: Table, interval: date | None) -> tuple[Output | None, str]:
         interval = interval or self.intervals[-1]
         name = file_name(table, interval if table.per_interval else None)
         holder = self._holders.get((name, None if table.per_interval else interval))
-        holder = self.state.follows if table is FOLLOWS else holder
+        return self.state.follows if table is FOLLOWS else holder, name
+
+    def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
+        holder, name = self._locate(table, interval)
         return holder.file(self.root, name) if holder else None
 
     def path(self, table: Table, interval: date | None = None) -> Path:
-        file = self.find(table, interval)
-        if file is None or not file.path.exists():
-            raise StoreError(f"The store lacks its {table.name} table. `influence nightly` rebuilds it.")
-        return file.path
+        holder, name = self._locate(table, interval)
+        if holder is None or not holder.holds(self.root, name):
+            raise StoreError(f"The store's {name} is missing or damaged. Repeat the last run to rebuild it.")
+        return holder.file(self.root, name).path
 
     def read(self, table: Table, interval: date | None = None) -> pl.DataFrame:
         return pl.read_parquet(self.path(table, interval), glob=False)

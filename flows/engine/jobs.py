@@ -92,7 +92,7 @@ def run_job(job: Job) -> Output:
     def attempt() -> Output:
         progress.detail(job.label)
         with Draft(job.root, job.step) as draft:
-            resolve_name(job.function)(Work(job.settings, job.intervals, job.partial, dict(job.files), draft))
+            resolve_name(job.function)(Work(job.settings, job.intervals, job.partial, job.files, draft))
             if unmatched := job.expected ^ draft.digests.keys():
                 raise ContractError(f"{job.label} did not write what it declares: {sorted(unmatched)}")
             return draft.commit(job.key)

@@ -89,8 +89,7 @@ class Work:
         return scan_intervals(table, {start: self.files[table.name, start].path for start in intervals})
 
     def write(self, table: Table, frame: pl.DataFrame, interval: date | None = None) -> None:
-        """Write a table, which can then be read back like an input."""
-        self.files[table.name, interval or CURRENT] = self.draft.write(table, frame, interval)
+        self.draft.write(table, frame, interval)
 
     def note(self, **facts: Any) -> None:
         """Keep small JSON facts in the manifest. Users are shown a list of strings under `warnings`."""

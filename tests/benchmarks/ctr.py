@@ -35,11 +35,12 @@ def fit_implicit(matrix, use_cg):
     from implicit.cpu.als import AlternatingLeastSquares
 
     # Its confidences are ours over b, and so is its regularisation.
-    model = AlternatingLeastSquares(
-        FACTORS, PRECISIONS.lambda_u / PRECISIONS.b, use_cg=use_cg, iterations=ROUNDS, random_state=0
-    )
-    confidences, started = csr_matrix(matrix / PRECISIONS.b), time.perf_counter()
-    model.fit(confidences, show_progress=False)
+    with serial_blas():  # as implicit advises; its import has loaded a second BLAS
+        model = AlternatingLeastSquares(
+            FACTORS, PRECISIONS.lambda_u / PRECISIONS.b, use_cg=use_cg, iterations=ROUNDS, random_state=0
+        )
+        confidences, started = csr_matrix(matrix / PRECISIONS.b), time.perf_counter()
+        model.fit(confidences, show_progress=False)
     return time.perf_counter() - started, loss(matrix, model.user_factors, model.item_factors)
 
 

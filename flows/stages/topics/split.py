@@ -21,11 +21,18 @@ def run(work: Work) -> None:
     model = fit_model(work)
     leading = leading_words(model.counts, work.settings.topics.top_words)
     word_totals = model.earlier_totals.astype(np.float64)
+    answered_later = _answered_later(work)
+    answered = {
+        at: _among(work.read(POST_TOPICS, at), answered_later[at])
+        for at in work.earlier(POST_TOPICS)
+        if at in answered_later
+    }
     for start in work.intervals:
         work.progress(f"topic shares {start}")
         posts, corpus = read_corpus(work, start, model.vocabulary)
         shares = post_shares(corpus, model.counts)
-        work.write(POST_TOPICS, posts.select("post_id", shares=to_vectors(shares)), start)
+        post_topics = posts.select("post_id", shares=to_vectors(shares))
+        work.write(POST_TOPICS, post_topics, start)
         volumes = shares.sum(axis=0, dtype=np.float64)
         work.write(VOLUMES, pl.DataFrame({"posts": volumes}).with_row_index("topic"), start)
 
@@ -39,9 +46,12 @@ def run(work: Work) -> None:
         terms = term_frequencies(corpus, leading)
         terms = terms.with_columns(user=users.gather(terms["document"])).drop("document")
         work.write(AFFINITY, terms.drop_nulls("user"), start)
+        acts = work.read(INTERACTIONS, start)
         work.write(
-            TOPIC_EDGES, _topic_edges(work, start, posts["post_id"], shares, users, own + reposted), start
+            TOPIC_EDGES, _topic_edges(acts, answered, posts["post_id"], shares, users, own + reposted), start
         )
+        if start in answered_later:
+            answered[start] = _among(post_topics, answered_later[start])
 
         subjects = [
             (model.vocabulary.gather(words).to_list(), len(rows), int(shares[rows].sum(axis=0).argmax()))
@@ -51,11 +61,27 @@ def run(work: Work) -> None:
         word_totals += np.bincount(corpus.words, minlength=len(word_totals))
 
 
+def _answered_later(work: Work) -> dict[date, pl.DataFrame]:
+    """Each interval's posts that are acted on in a later one. Only their shares need to be held."""
+    acts = work.scan(INTERACTIONS, work.intervals).filter(pl.col("target_interval") < pl.col("interval"))
+    targets = acts.select("target_interval", post_id="target_post_id").unique().collect()
+    return {at: posts for (at,), posts in targets.group_by("target_interval")}
+
+
+def _among(post_topics: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
+    return post_topics.join(posts, on="post_id", how="semi")
+
+
 def _topic_edges(
-    work: Work, start: date, post_ids: pl.Series, shares: np.ndarray, users: pl.Series, activity: np.ndarray
+    acts: pl.DataFrame,
+    answered: dict[date, pl.DataFrame],
+    post_ids: pl.Series,
+    shares: np.ndarray,
+    users: pl.Series,
+    activity: np.ndarray,
 ) -> pl.DataFrame:
     """Weigh each act by the best that is known: the post answered, the acting post, the followed user."""
-    acts, topics = work.read(INTERACTIONS, start), shares.shape[1]
+    topics = shares.shape[1]
     weights = np.zeros((acts.height, topics), np.float32)
 
     def take(wanted: pl.Series, known: pl.Series, values: np.ndarray) -> None:
@@ -66,13 +92,10 @@ def _topic_edges(
     take(followed, users, activity / activity.sum(axis=1, keepdims=True))
     take(acts["post_id"], post_ids, shares)
     take(acts["target_post_id"], post_ids, shares)
-    readable = {*work.earlier(POST_TOPICS), *work.intervals}
-    if older := sorted(
-        at for at in acts["target_interval"].drop_nulls().unique() if at in readable and at < start
-    ):
-        is_answered = pl.col("post_id").is_in(acts["target_post_id"].drop_nulls().implode())
-        answered = work.scan(POST_TOPICS, older).filter(is_answered).collect()
-        take(acts["target_post_id"], answered["post_id"], to_matrix(answered["shares"], topics))
+    older = pl.concat(
+        [POST_TOPICS.empty(), *(answered[at] for at in acts["target_interval"].unique() if at in answered)]
+    )
+    take(acts["target_post_id"], older["post_id"], to_matrix(older["shares"], topics))
 
     edge = (
         acts.with_row_index("row").select(pl.col("row").first().over(EDGES.key).rank("dense") - 1).to_series()

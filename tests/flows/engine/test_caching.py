@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from data_contracts.errors import InputError
+from data_contracts.errors import InputError, StoreError
 from data_contracts.store import Store
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import POST_TOPICS
@@ -44,6 +44,8 @@ def test_a_harmed_output_is_rebuilt_alone(run_copy, clean_run, table, step, harm
     before = on_disk(run_copy)
     harm(Store(run_copy).results().path(table, LAST))
     assert "stale" in states(run_copy)[step]
+    with pytest.raises(StoreError, match="missing or damaged"):
+        Store(run_copy).results().read(table, LAST)
     api.run(store=run_copy)
     assert steps_written(run_copy, before) == {step}
     assert contents(run_copy) == contents(clean_run)
