@@ -1,6 +1,6 @@
 """Stores of every released format open and continue.
 
-tests/fixtures/store-1.zip is a backfill, with `SMALL` settings, of the first two of `small_days()`. Its source
+tests/fixtures/store-1.zip is a backfill, with `SMALL` settings, of two simulated days. Its source
 file is gone. Never rebuild it once its format has been released.
 """
 
