@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from flows import STAGES
+from flows import DEFAULT_STORE, STAGES
 from flows.cli.common import command, date_option, format_option, showing_progress, tell
 
 
@@ -29,7 +29,8 @@ def _fit_options(*, needs_range: bool) -> Callable[[Callable], Callable]:
 
 
 def _tell_next_steps(store: Path) -> None:
-    tell(f"Ask with `influence topics`, `top` and `predict`, or open {store / 'report.html'}")
+    option = "" if store == Path(DEFAULT_STORE) else f" --store {store}"
+    tell(f"Ask with `influence topics{option}`, `top` and `predict`, or open {store / 'report.html'}")
 
 
 @command()
