@@ -1,6 +1,7 @@
 """A job is one step over one group of intervals, with its inputs found and its key worked out."""
 
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
@@ -86,7 +87,9 @@ def plan_job(step: Step, block: Block, results: Results) -> Job | None:
 
 def run_job(job: Job) -> Output:
     # JAX reads these on import. Compiled programs are kept, so that only the first night compiles.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("influence") / "jax"))
+    # Each environment has its own, since JAX compresses with whichever library it finds.
+    cache = user_cache_path("influence") / f"jax-{digest_of(sys.prefix)[:8]}"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
     def attempt() -> Output:
