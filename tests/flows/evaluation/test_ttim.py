@@ -71,6 +71,20 @@ def test_one_interval_without_interactions_is_too_little(community, tmp_path):
         search.search(results)
 
 
+def test_the_followers_baseline_takes_the_larger_of_stated_and_listed(tmp_path):
+    (tmp_path / "follows.csv").write_text("follower,followed\nx,ann\nx,bob\ny,bob\n")
+    posts = pl.DataFrame({"author": ["ann", "bob", "cy"], "followers": [50, None, 7]}).with_columns(
+        created_at=pl.lit("2024-01-01"), text=pl.lit("chess gambit")
+    )
+    results = api.run(posts, store=tmp_path / "store", follows=tmp_path / "follows.csv", topics=1).results
+    contest = Contest(results)
+    baseline = next(baseline for baseline in contest.baselines if baseline.name == "Followers")
+    assert baseline.knows_future
+    assert baseline.rankings[0].at(contest.source.numbers(posts["author"])).ravel() == pytest.approx(
+        [50, 2, 7]
+    )
+
+
 def test_labels_name_users_and_topics_loosely(store_path):
     results, users = Store(store_path).results(), pl.Series(["user1", "user2"])
     labels = pl.DataFrame(
