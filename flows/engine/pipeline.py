@@ -22,8 +22,6 @@ from flows.engine.runner import Runner
 from flows.stages.snapshot import ingest, partitions
 from flows.stages.snapshot.forgotten import scrub_records
 
-Computed = dict[str, int]
-
 
 def is_up_to_date(store: Store, request: Request) -> bool:
     """Whether the request would change nothing."""
@@ -46,19 +44,18 @@ def _holds_more_than_its_sources(store: Store, state: State) -> bool:
     return any(name not in files or batch.notes["outlived"] for name, batch in state.batches.items())
 
 
-def advance(store: Store, request: Request, runner: Runner) -> Computed:
-    """Carry out the request, under the writer's lock. Returns how many outputs each stage computed."""
+def advance(store: Store, request: Request, runner: Runner) -> None:
+    """Carry out the request, under the writer's lock."""
     base, published = store.remembered(), store.published()
     state = plan_state(base, request)
     wanted = [step for step in STEPS if request.stage in (None, step.stage)]
     needed = steps_needed(STEPS if request.stage == STAGES[-1] else wanted, state.settings)
-    computed: Computed = {}
 
     def run_stage(stage: str, build: Callable[[], int]) -> None:
         started = time.perf_counter()
-        computed[stage] = runner.run_stage(stage, build)
+        count = runner.run_stage(stage, build)
         store.save_pending(state)
-        outcome = f"{computed[stage]} computed" if computed[stage] else "cached"
+        outcome = f"{count} computed" if count else "cached"
         progress.say(f"{stage}: {outcome} ({time.perf_counter() - started:.1f} s)")
 
     def build_stage(stage: str) -> int:
@@ -97,7 +94,6 @@ def advance(store: Store, request: Request, runner: Runner) -> Computed:
         store.publish(state)
         _write_report(store, results)
         store.clear_pending()
-    return computed
 
 
 def _write_report(store: Store, results: Results) -> None:
