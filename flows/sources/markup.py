@@ -8,6 +8,7 @@ import polars as pl
 _HANDLE = r"[A-Za-z0-9_]+(?:(?:@[a-z0-9-]+|(?:-[a-z0-9]+)*)(?:\.[a-z0-9-]+)*\.[a-z]{2,}(?-u:\b))?"
 _REPOST = rf"^\s*RT @({_HANDLE})"
 _QUOTE = rf"(?:^|\s)QT @({_HANDLE})"
+QUOTED_TEXT = r"(?s)(?:^|\s)QT @.*"
 _QUOTED_ID = r"/status/([0-9]+)\S*\s+(?:https?://\S+\s+)*QT @"
 _MENTION = rf"(?:^|[^A-Za-z0-9_/@=])@{_HANDLE}"
 _REDDIT_MENTION = r"(?:^|[\s(\[])/?u/[A-Za-z0-9_\\-]{3,}"
@@ -44,7 +45,7 @@ def quoted_id(text: pl.Expr) -> pl.Expr:
 
 def own_words(text: pl.Expr) -> pl.Expr:
     """The text up to whatever it quotes; null for a repost."""
-    before_quote = _only_with(text, "QT @").str.replace(r"(?s)(?:^|\s)QT @.*", "")
+    before_quote = _only_with(text, "QT @").str.replace(QUOTED_TEXT, "")
     return pl.when(reposted_handle(text).is_null()).then(pl.coalesce(before_quote, text))
 
 

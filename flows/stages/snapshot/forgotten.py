@@ -4,8 +4,7 @@ import polars as pl
 import xxhash
 
 from data_contracts.tables.snapshot import REFERENCES
-
-_QUOTED_TEXT = r"(?s)\sQT @.*"
+from flows.sources.markup import QUOTED_TEXT
 
 
 def user_digest(user: str) -> str:
@@ -42,7 +41,7 @@ def scrub_records(records: pl.DataFrame, forgotten: frozenset[str]) -> pl.DataFr
             for column in REFERENCES.values()
         ),
         pl.col("mentions").list.filter(~pl.element().is_in(users)),
-        text=pl.when(points_at_them("quote_of")).then(text.str.replace(_QUOTED_TEXT, "")).otherwise(text),
+        text=pl.when(points_at_them("quote_of")).then(text.str.replace(QUOTED_TEXT, "")).otherwise(text),
     )
 
 
