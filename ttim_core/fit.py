@@ -12,6 +12,7 @@ from data_contracts.settings.ttim import TtimSettings
 from ttim_core.episodes import sample_episodes
 from ttim_core.frames import ENGAGEMENT, ROOT_SHARE, Frame, Memory
 from ttim_core.graph import TYPES, Graph, padded
+from ttim_core.reward import share_with_silent
 from ttim_core.training import Learner, model_for
 from ttim_core.type_weights import Evidence, gather_evidence
 
@@ -144,6 +145,7 @@ class Fit:
         return learner
 
     def _run(self, learner: Learner, frames: Iterable[Frame], recurrent: Recurrent) -> Iterator[Scored]:
+        readers = 0 if self._settings.objective == "paper" else self._settings.readers
         for frame in frames:
             before, source = padded(recurrent), padded(frame.source, -1)
             logits, after = np.zeros((2, len(frame))), [recurrent[:0]]
@@ -160,7 +162,8 @@ class Fit:
             recurrent = np.concatenate(after)
             score, forecast = _shares(frame, *logits)
             _require_finite(score, forecast, recurrent)
-            yield Scored(frame.keys, score, forecast, frame.acts, Checkpoint(frame.memory, recurrent))
+            score, acts = share_with_silent(score, readers * frame.bystanders, frame.topic[:-1], frame.acts)
+            yield Scored(frame.keys, score, forecast, acts, Checkpoint(frame.memory, recurrent))
 
 
 def _softmax(frame: Frame, logits: Float[np.ndarray, " cell"]) -> Float[np.ndarray, " cell"]:

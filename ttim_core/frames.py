@@ -20,7 +20,8 @@ SIGNALS = 4
 RATES = np.array([1.0, 0.4, 0.12, 0.03], np.float32)
 # Counts are averaged on a log scale that starts at this many acts, so regularity outweighs one big day.
 FAINT_ACTS = 0.25
-FORECAST_PARTS = 2 * ROOT_SHARE * len(RATES)
+COUNT_TRACES = ROOT_SHARE * len(RATES)
+FORECAST_PARTS = 2 * COUNT_TRACES + 1
 SCORE_PARTS = len(RATES) + 1
 
 # The last interval's shares count as this many acts: nothing in a busy topic, the main thing in a still one.
@@ -82,7 +83,8 @@ class Frame:
         engagement = at_cells(measures.engagement)
         levels = [np.log1p(acts / FAINT_ACTS) / 2 for acts in (engagement, reward, at_cells(measures.posts))]
         signals = np.column_stack([*levels, np.sqrt(self.share)])
-        self.gain = np.log1p(engagement)
+        self.gain, self.pending = np.log1p(engagement), np.log1p(at_cells(measures.pending))
+        self.bystanders = at_cells(measures.bystanders)[:-1]
         # Dividing by the weight seen so far keeps a young average as large as an old one.
         self.traces += (signals[:, :, None] - self.traces) * (RATES / (1 - (1 - RATES) ** self.age))
 
@@ -102,8 +104,8 @@ class Frame:
         counts = self.traces.reshape(len(self.traces), -1)
         self.owner = padded(np.cumsum(np.diff(user, prepend=user[:1]) > 0), -1)
         owners = int(self.owner.max()) + 2
-        self.user_traces = sum_by(self.owner % owners, counts, owners)[:, : FORECAST_PARTS // 2].copy()
-        topic_traces = sum_by(self.topic, counts, self.topics)[:, : FORECAST_PARTS // 2]
+        self.user_traces = sum_by(self.owner % owners, counts, owners)[:, :COUNT_TRACES].copy()
+        topic_traces = sum_by(self.topic, counts, self.topics)[:, :COUNT_TRACES]
         self.topic_parts = topic_traces / np.maximum(topic_traces.sum(axis=0), 1e-9)
 
     def __len__(self) -> int:
@@ -122,5 +124,5 @@ class Frame:
         return Inputs(
             self.neighbourhood.tree(self.graph_user[rows], topic, self.hops),
             np.column_stack([traces[:, ROOT_SHARE], self.last_root_share[rows]]).T,
-            np.column_stack([traces[:, :ROOT_SHARE].reshape(len(rows), -1), elsewhere]).T,
+            np.column_stack([traces[:, :ROOT_SHARE].reshape(len(rows), -1), elsewhere, self.pending[rows]]).T,
         )

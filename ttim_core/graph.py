@@ -1,6 +1,7 @@
 """One interval's attributed graph G_t = (V, A_t, X_t) of Definition 1, as sparse arrays."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from jaxtyping import Bool, Float, Int, Shaped
 from scipy import sparse
 
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTION_TYPES
+from data_contracts.tables.topics import EARLIER
 
 TYPES = len(INTERACTION_TYPES)
 REPLY, FOLLOW = INTERACTION_TYPES.index("reply"), INTERACTION_TYPES.index("follow")
 IS_ENGAGEMENT = np.isin(INTERACTION_TYPES, ENGAGEMENT_TYPES)
+NO_TARGET = EARLIER - 1
 
 
 def sum_by(
@@ -48,9 +51,26 @@ class Words(NamedTuple):
     times: Float[np.ndarray, " entry"]
 
 
+class Kind(IntEnum):
+    ORIGINAL, REPLY, REPOST = range(3)
+
+
+class Timeline(NamedTuple):
+    """The posts in time order. An `author` of -1 is unknown.
+
+    `target` is the row of the post that one answers, reposts or quotes; or `EARLIER`, or `NO_TARGET`.
+    """
+
+    author: Int[np.ndarray, " post"]
+    kind: Int[np.ndarray, " post"]
+    target: Int[np.ndarray, " post"]
+    shares: Float[np.ndarray, "post topic"]
+
+
 class Pairs(NamedTuple):
     """The distinct (influencer, actor) pairs. `reverse` is the pair that runs the other way, or -1."""
 
+    keys: Int[np.ndarray, " pair"]
     influencer: Int[np.ndarray, " pair"]
     actor: Int[np.ndarray, " pair"]
     reverse: Int[np.ndarray, " pair"]
@@ -76,6 +96,7 @@ class Graph:
     posts: Float[np.ndarray, "user topic"]
     reposts: Float[np.ndarray, "user topic"]
     words: Words
+    timeline: Timeline
 
     @property
     def size(self) -> int:
@@ -97,11 +118,16 @@ class Graph:
         influencer, actor = np.divmod(keys, max(self.size, 1))
         counts = np.zeros((len(keys), TYPES), np.float32)
         counts[of_edge, self.type] = self.count
-        return Pairs(influencer, actor, positions_in(keys, actor * self.size + influencer), counts, of_edge)
+        reverse = positions_in(keys, actor * self.size + influencer)
+        return Pairs(keys, influencer, actor, reverse, counts, of_edge)
 
     def received(self, scale: Shaped[np.ndarray, " edge"]) -> Float[np.ndarray, "user topic"]:
         """What each user received on each topic, an edge counting `scale` times."""
         return sum_by(self.influencer, self.weights, self.size, scale)
+
+    def authored(self, scale: Float[np.ndarray, " post"]) -> Float[np.ndarray, "user topic"]:
+        """What each user wrote on each topic, a post counting `scale` times."""
+        return sum_by(self.timeline.author + 1, self.timeline.shares, self.size + 1, scale)[1:]
 
     def engagement(self) -> Float[np.ndarray, "user topic"]:
         """Y_t: the replies, reposts, quotes and mentions received."""

@@ -22,8 +22,11 @@ from ttim_core.neighbourhood import node_features
 POOLS: dict[str, Callable[..., Array]] = {"max": jnp.max, "mean": jnp.mean, "sum": jnp.sum}
 # Where the gates start. The score: the reward's share, its three averages and its last value.
 SCORE_GATES = np.array([0.8, 0.05, 0.05, 0.02, 0.08], np.float32)
-# The forecast: this topic or all, by engagement, reward or posts, by the rate of the average.
-FORECAST_GATES = np.einsum("i,j,k->ijk", [0.85, 0.15], [0.55, 0.3, 0.15], [0.07, 0.15, 0.38, 0.4]).ravel()
+# The forecast: this topic or all, by engagement, reward or posts, by the rate of the average; and last,
+# the answers that the interval's own posts still have coming.
+FORECAST_GATES = np.append(
+    np.einsum("i,j,k->ijk", [0.65, 0.35], [0.4, 0.3, 0.3], [0.07, 0.15, 0.38, 0.4]), 0.65
+)
 # No gate moves further than this from where it starts, in natural logarithms.
 GATE_RANGE = 4.0
 # The next interval is mostly noise, which a free LSTM would learn by heart: it moves these gates slowly.

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from ttim_core.audience import answer_weights, bystanders, pending_answers
 from ttim_core.graph import REPLY, Graph, padded, sum_by
 
 # A circle is a group whose members all reach one another by acts. Its acts count half when there are this
@@ -37,6 +38,7 @@ class Measures(NamedTuple):
     """`engagement` is Y_t less closed circles. `audience` is one damped hop, and `reach` is two.
 
     `posts` are those that an audience vouches for, and `activity` weighs them by who could have read them.
+    `pending` and `bystanders` are estimates (see `audience`), and so no part of the reward.
     """
 
     engagement: ByTopic
@@ -46,6 +48,8 @@ class Measures(NamedTuple):
     activity: ByTopic
     reposts: ByTopic
     given: ByTopic
+    pending: ByTopic
+    bystanders: ByTopic
 
     def reward(self, zeta1: float) -> ByTopic:
         return self.reach + np.float32(zeta1) * self.activity
@@ -99,7 +103,8 @@ def measure(graph: Graph, worth: Worth) -> Measures:
     """Reach is Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), with k ≠ i and the second hop on a log scale."""
     pairs = graph.pairs
     discount = circle_discount(graph)
-    credit = credit_per_act(graph) * discount * worth.types[graph.type]
+    trust = credit_per_act(graph) * discount
+    credit = trust * worth.types[graph.type]
     strength = np.bincount(pairs.of_edge, credit * graph.count, len(pairs.actor))
     audience_of = np.bincount(pairs.influencer, strength, graph.size)
     onward = np.log1p(np.maximum(audience_of[pairs.actor] - padded(strength)[pairs.reverse], 0))
@@ -121,16 +126,22 @@ def measure(graph: Graph, worth: Worth) -> Measures:
         activity=np.float32(worth.post) * _specialised((graph.posts + overheard) * vouched),
         reposts=graph.reposts,
         given=sum_by(graph.actor, graph.weights, graph.size, graph.is_engagement),
+        pending=graph.authored(pending_answers(graph.timeline, answer_weights(graph, discount))) * vouched,
+        bystanders=graph.authored(bystanders(graph.timeline, answer_weights(graph, trust))) * vouched,
     )
 
 
-def share_with_likes(
+def share_with_silent(
     share: Float[np.ndarray, " cell"],
-    likes: Float[np.ndarray, " cell"],
+    silent: Float[np.ndarray, " cell"],
     topic: Int[np.ndarray, " cell"],
     acts: Float[np.ndarray, " topic"],
-) -> Float[np.ndarray, " cell"]:
-    """Count a like as an act, until a topic's likes weigh as much as the `acts` behind its shares."""
-    total = np.bincount(topic, likes, len(acts))
+) -> tuple[Float[np.ndarray, " cell"], Float[np.ndarray, " topic"]]:
+    """Count each like or reader as an act, until a topic's weigh as much as the `acts` behind its shares.
+
+    Returns the new shares, and the acts behind them.
+    """
+    total = np.bincount(topic, silent, len(acts))
     weight = np.minimum(total, acts)
-    return (share * acts[topic] + likes * (weight / np.maximum(total, 1e-9))[topic]) / (acts + weight)[topic]
+    counted = share * acts[topic] + silent * (weight / np.maximum(total, 1e-9))[topic]
+    return counted / (acts + weight)[topic], acts + weight

@@ -88,5 +88,5 @@ _cached_model = cache(Model)
 
 def model_for(settings: TtimSettings, top_words: int) -> Model:
     """Settings that differ only in numbers passed at run time share one compiled model."""
-    numbers = {"zeta1": 0.0, "zeta2": 0.0, "steps": 1, "learning_rate": 1.0}
+    numbers = {"zeta1": 0.0, "zeta2": 0.0, "readers": 0.0, "steps": 1, "learning_rate": 1.0}
     return _cached_model(settings.model_copy(update=numbers), top_words)

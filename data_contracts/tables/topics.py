@@ -8,11 +8,20 @@ from data_contracts.tables.adjacency import EDGES
 # The interval's own vocabulary: `TOKENS.words` are row numbers in it.
 WORDS = Table("words", {"word": pl.String, "count": pl.UInt32}, key=("word",))
 
-# Every post in time order, but for those of bots and excluded users.
+# Every post in time order, but for those of bots and excluded users. `target` is the row of the post
+# that one answers, reposts or quotes, or EARLIER if that lies in an earlier interval.
+EARLIER = -1
 TOKENS = Table(
     "tokens",
-    {"post_id": pl.String, "author": pl.String, "is_repost": pl.Boolean, "words": pl.List(pl.UInt32)},
-    nullable=("author",),
+    {
+        "post_id": pl.String,
+        "author": pl.String,
+        "is_repost": pl.Boolean,
+        "is_reply": pl.Boolean,
+        "target": pl.Int32,
+        "words": pl.List(pl.UInt32),
+    },
+    nullable=("author", "target"),
 )
 
 TOPICS = Table(

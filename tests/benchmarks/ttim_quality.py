@@ -17,7 +17,11 @@ from data_contracts.store import Store
 from data_contracts.tables.ttim import SCORES
 from flows import api
 from flows.evaluation.ttim import evaluate
+from flows.evaluation.ttim.contest import Baseline, Contest
+from flows.evaluation.ttim.rankings import Ranking
 from flows.evaluation.ttim.search import Validation
+from flows.evaluation.ttim.suite import detect, same_interval
+from flows.evaluation.verdicts import MODEL
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 # Input, interval, first and last day, labels, outcomes.
@@ -43,11 +47,13 @@ COLUMNS = {
     ("Reddit", "detection", "ROC AUC, sum over time"): "AUC sum",
     ("Congress", "detection", "rank correlation, sum over time"): "Followers ρ",
 }
+NO_NETWORK = "TTIM without the network"
 VARIANTS = {
     "Defaults": {},
     "No attention": {"layers": 0},
     "Two layers": {"layers": 2},
     "No LSTM state": {"lstm": False},
+    "No silent readers": {"readers": 0},
     "Max pooling": {"pooling": "max"},
     "Sum pooling": {"pooling": "sum"},
     "ζ₂ = 0": {"zeta2": 0},
@@ -67,6 +73,21 @@ def variants(results):
     return pl.DataFrame(rows)
 
 
+def without_network(results, labels, outcomes):
+    """EVALUATION rows for the ablation that adds the silent readers straight to the reward."""
+    contest, settings = Contest(results), results.settings.ttim
+    measures = map(contest.measures, range(len(contest.graphs)))
+    rankings = [
+        Ranking(graph.users, each.reward(settings.zeta1) + settings.readers * each.bystanders)
+        for graph, each in zip(contest.graphs, measures, strict=True)
+    ]
+    contest.baselines = [Baseline(NO_NETWORK, rankings)]
+    comparisons, _ = detect({MODEL: contest}, labels)
+    if outcomes is not None:
+        comparisons.append(same_interval(contest, MODEL, outcomes))
+    return pl.concat(comparison.rows() for comparison in comparisons).filter(method=NO_NETWORK)
+
+
 def top_ten_overlap(results):
     totals = results.scan(SCORES).group_by("topic", "user").agg(pl.col("score").sum()).collect()
     tops = [set(topic.top_k(10, by="score")["user"]) for topic in totals.partition_by("topic")]
@@ -83,13 +104,13 @@ def judge(name, seed, folder):
     if labels:
         api.run(DATA / source, store=stores["standard"], **options)
         standard = Store(stores["standard"]).results()
-    table, sentences = evaluate(
-        standard,
-        Store(stores["online"]).results(),
+    truths = (
         labels and pl.read_csv(DATA / labels),
         outcomes and pl.read_parquet(DATA / outcomes).rename({"upvotes": "value"}),
     )
+    table, sentences = evaluate(standard, Store(stores["online"]).results(), *truths)
     if standard:
+        table = pl.concat([table, without_network(standard, *truths)], how="vertical_relaxed")
         sentences.append(f"Two topics' top tens overlap by {top_ten_overlap(standard):.0%} on average.")
     return table.with_columns(data=pl.lit(name)), sentences
 

@@ -1,11 +1,12 @@
 """Small graphs for the core's tests."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
-from ttim_core.graph import Graph, Words
+from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, Words
 
 STARS, BULK, RING, SILENT, RISING = (0, 1), 2, range(3, 9), 9, 10
 EVENT = 4
@@ -22,7 +23,18 @@ def graph_of(acts, posts, users=None):
     user, topic = np.nonzero(posts)
     words = Words(user, topic, user % 3, posts[user, topic])
     users = np.arange(len(posts)) if users is None else np.asarray(users)
-    return Graph(users, *columns, weights.sum(axis=1), weights, posts, np.zeros_like(posts), words)
+    timeline = Timeline(*np.zeros((3, 0), int), posts[:0])
+    return Graph(users, *columns, weights.sum(axis=1), weights, posts, np.zeros_like(posts), words, timeline)
+
+
+def forum(posts, users):
+    """One topic. Each post is (author, the row that it replies to), in time order."""
+    author, target = np.array(posts).T
+    answered = np.where(target >= 0, author[target], -1)
+    acts = [(i, j, "reply", 0) for i, j in zip(answered, author, strict=True) if min(i, j) >= 0 and i != j]
+    graph = graph_of(acts, np.bincount(author[author >= 0], minlength=users)[:, None])
+    kind = np.where(target == NO_TARGET, Kind.ORIGINAL, Kind.REPLY)
+    return replace(graph, timeline=Timeline(author, kind, target, np.ones((len(posts), 1), np.float32)))
 
 
 def replies(*pairs, users):

@@ -5,7 +5,7 @@ import pytest
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
 from tests.ttim_core.planted import graph_of, replies
-from ttim_core.reward import measure, share_with_likes
+from ttim_core.reward import measure, share_with_silent
 from ttim_core.type_weights import PRIOR, Evidence, gather_evidence
 
 EQUAL = Evidence().worth()
@@ -46,8 +46,9 @@ def test_unanswered_posts_count_for_little_but_keep_their_order():
 
 def test_likes_weigh_at_most_as_much_as_acts():
     share, topic, acts = np.array([1.0, 0, 1]), np.array([0, 0, 1]), np.array([99.0, 10])
-    assert share_with_likes(share, np.array([0, 1, 0]), topic, acts) == pytest.approx([0.99, 0.01, 1])
-    assert share_with_likes(share, np.array([0, 1e6, 0]), topic, acts) == pytest.approx([0.5, 0.5, 1])
+    assert share_with_silent(share, np.array([0, 1, 0]), topic, acts)[0] == pytest.approx([0.99, 0.01, 1])
+    capped, behind = share_with_silent(share, np.array([0, 1e6, 0]), topic, acts)
+    assert capped == pytest.approx([0.5, 0.5, 1]) and behind == pytest.approx(acts * [2, 1])
 
 
 @pytest.mark.parametrize("leading", ["repost", "mention"])

@@ -17,7 +17,7 @@ from flows.stages.ttim.graphs import Graphs
 from flows.stages.ttim.saved import read_evidence
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
 from ttim_core.graph import FOLLOW, Graph, positions_in
-from ttim_core.reward import measure
+from ttim_core.reward import Measures, measure
 
 NO_INTERACTIONS = "the posts have no replies, reposts, quotes or mentions"
 
@@ -90,6 +90,12 @@ class Contest:
         degree = np.bincount(np.unique(np.concatenate(ties)) // size, minlength=size)
         return Ranking(np.arange(size), mix * (degree / mix.sum(axis=1))[:, None])
 
+    def measures(self, t: int) -> Measures:
+        """Under the λ of the fit that scored the interval."""
+        start = self.results.intervals[t]
+        fit = next(block[-1] for block in self.results.state.blocks if start <= block[-1])
+        return measure(self.graphs[t], read_evidence(self.results.read(TTIM_WEIGHTS, fit)).worth())
+
     def _rankings(self, score: Callable[[Graph], np.ndarray]) -> list[Ranking]:
         return [_ranking(graph, score(graph)) for graph in self.graphs]
 
@@ -103,11 +109,7 @@ class Contest:
         return Baseline(name, list(average.over(rankings)), note=str(average))
 
     def _reward(self, t: int) -> Ranking:
-        """w under the λ of the fit that scored the interval."""
-        start = self.results.intervals[t]
-        fit = next(block[-1] for block in self.results.state.blocks if start <= block[-1])
-        worth = read_evidence(self.results.read(TTIM_WEIGHTS, fit)).worth()
-        return _ranking(self.graphs[t], measure(self.graphs[t], worth).reward(self.settings.ttim.zeta1))
+        return _ranking(self.graphs[t], self.measures(t).reward(self.settings.ttim.zeta1))
 
     def _followers(self) -> Baseline:
         known = (

@@ -42,7 +42,7 @@ def judge_forecasts(work: Work) -> None:
 
     new: list[tuple[date, int, str, float]] = []
     for t, start in enumerate(work.intervals):
-        graph = graphs.load(t, with_words=False)
+        graph = graphs.load(t, with_posts=False)
         signals = {
             "engagement": Ranking(graph.users, graph.engagement()),
             "activity": Ranking(graph.users, topical_activity(graph)),

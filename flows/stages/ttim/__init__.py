@@ -2,20 +2,21 @@
 
 from data_contracts.settings import Settings
 from data_contracts.tables.adjacency import LIKES
-from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOPIC_EDGES
+from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TRAINING_CURVE, TTIM_STATE, TTIM_WEIGHTS
 from flows.engine.step import Reads, Step
 
 
 def _reads(settings: Settings) -> list[Reads]:
-    window = [Reads(table, settings.ttim.window - 1) for table in (TOPIC_EDGES, ACTIVITY, AFFINITY)]
-    return [*window, Reads(LIKES), Reads(POST_TOPICS), Reads(TTIM_WEIGHTS, 1), Reads(TTIM_STATE, 1)]
+    graph = (TOPIC_EDGES, ACTIVITY, AFFINITY, TOKENS, POST_TOPICS)
+    window = [Reads(table, settings.ttim.window - 1) for table in graph]
+    return [*window, Reads(LIKES), Reads(TTIM_WEIGHTS, 1), Reads(TTIM_STATE, 1)]
 
 
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=8,
+    version=9,
     function="flows.stages.ttim.stage:fit_and_score",
     reads=_reads,
     settings=lambda settings: (

@@ -8,11 +8,13 @@ import polars as pl
 from jaxtyping import Int
 
 from data_contracts.table import Table
-from data_contracts.tables.topics import ACTIVITY, AFFINITY, TOPIC_EDGES
+from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
 from data_contracts.vectors import to_matrix
-from ttim_core.graph import Graph, Words
+from flows.stages.topics.corpora import positions
+from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, Words, padded
 
 Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
+_KIND = pl.when("is_repost").then(Kind.REPOST).when("is_reply").then(Kind.REPLY).otherwise(Kind.ORIGINAL)
 
 
 class Graphs:
@@ -39,11 +41,21 @@ class Graphs:
     def cells(self, keys: Int[np.ndarray, " cell"]) -> pl.DataFrame:
         return pl.DataFrame({"user": self.names.gather(keys // self.topics), "topic": keys % self.topics})
 
-    def load(self, index: int, with_words: bool = True) -> Graph:
+    def load(self, index: int, with_posts: bool = True) -> Graph:
+        """Without posts the graph has no words and no timeline, which only the model reads."""
         start = [self.intervals[index]]
-        words = self.scan(AFFINITY, start) if with_words else AFFINITY.empty().lazy()
-        edges, activity, affinity = pl.collect_all(
-            [self.scan(TOPIC_EDGES, start), self.scan(ACTIVITY, start), words]
+        words, tokens, post_topics = (
+            self.scan(table, start) if with_posts else table.empty().lazy()
+            for table in (AFFINITY, TOKENS, POST_TOPICS)
+        )
+        edges, activity, affinity, timeline, shares = pl.collect_all(
+            [
+                self.scan(TOPIC_EDGES, start),
+                self.scan(ACTIVITY, start),
+                words,
+                tokens.select("author", pl.col("target").fill_null(NO_TARGET), kind=_KIND),
+                post_topics.select("shares"),
+            ]
         )
         named = [edges["influencer"], edges["actor"], activity["user"], affinity["user"]]
         numbers = self.numbers(pl.concat([series.rename("user") for series in named]))
@@ -54,6 +66,8 @@ class Graphs:
         posts, reposts = np.zeros((2, is_present.sum(), self.topics), np.float32)
         posts[author] = to_matrix(activity["posts"], self.topics)
         reposts[author] = to_matrix(activity["reposts"], self.topics)
+        # Every known author has a row of ACTIVITY.
+        poster = padded(author, -1)[positions(timeline["author"], activity["user"])]
         return Graph(
             users=np.flatnonzero(is_present),
             influencer=influencer,
@@ -64,4 +78,10 @@ class Graphs:
             posts=posts,
             reposts=reposts,
             words=Words(writer, *(affinity[column].to_numpy() for column in ("topic", "rank", "count"))),
+            timeline=Timeline(
+                poster,
+                timeline["kind"].to_numpy(),
+                timeline["target"].to_numpy(),
+                to_matrix(shares["shares"], self.topics),
+            ),
         )

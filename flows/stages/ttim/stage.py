@@ -15,7 +15,7 @@ from flows.stages.ttim.graphs import Graphs
 from flows.stages.ttim.saved import from_tables, to_tables
 from ttim_core.fit import Fit, Scored
 from ttim_core.graph import padded, positions_in, sum_by
-from ttim_core.reward import share_with_likes
+from ttim_core.reward import share_with_silent
 
 # A smaller share gets no row, unless it is the user's largest.
 SCORE_FLOOR = 1e-5
@@ -72,7 +72,7 @@ def _score_rows(scored: Scored, likes: Float[np.ndarray, " cell"], graphs: Graph
         {
             "user": user,
             "topic": topic,
-            "score": share_with_likes(scored.score, likes, topic, scored.acts),
+            "score": share_with_silent(scored.score, likes, topic, scored.acts)[0],
             "forecast": scored.forecast,
             "score_without_likes": scored.score,
         }
