@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
+from data_contracts.tables.topics import EARLIER
 from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, Words
 
 STARS, BULK, RING, SILENT, RISING = (0, 1), 2, range(3, 9), 9, 10
 EVENT = 4
+FORUM_USERS = 400
 
 
 def graph_of(acts, posts, users=None):
@@ -35,6 +37,35 @@ def forum(posts, users):
     graph = graph_of(acts, np.bincount(author[author >= 0], minlength=users)[:, None])
     kind = np.where(target == NO_TARGET, Kind.ORIGINAL, Kind.REPLY)
     return replace(graph, timeline=Timeline(author, kind, target, np.ones((len(posts), 1), np.float32)))
+
+
+def chatter(seed=0, threads=120, users=FORUM_USERS, span=1.0):
+    """(time, author, parent) for threads whose replies come soon; early replies draw the most answers."""
+    rng, posts = np.random.default_rng(seed), []
+    for start in rng.random(threads) * span:
+        root = len(posts)
+        posts.append((start, rng.integers(20, users), NO_TARGET))
+        delays = np.sort(rng.exponential(0.03, rng.poisson(6 * rng.exponential())))
+        for place, delay in enumerate(delays):
+            reply = len(posts)
+            posts.append((start + delay, rng.integers(20, users), root))
+            for later in rng.exponential(0.02, rng.poisson(0.08 * (len(delays) - place))):
+                posts.append((start + delay + later, rng.integers(20, users), reply))
+    return posts
+
+
+def graph_within(posts, first=0.0, last=1.0):
+    rows = sorted((row for row, post in enumerate(posts) if first <= post[0] < last), key=posts.__getitem__)
+    renumbered = {NO_TARGET: NO_TARGET} | {old: new for new, old in enumerate(rows)}
+    return forum([(posts[row][1], renumbered.get(posts[row][2], EARLIER)) for row in rows], FORUM_USERS), rows
+
+
+def add_thread(posts, time, author, repliers):
+    """Returns the rows of the replies."""
+    root = len(posts)
+    posts.append((time, author, NO_TARGET))
+    posts += [(time + 1e-4 * (place + 1), replier, root) for place, replier in enumerate(repliers)]
+    return range(root + 1, len(posts))
 
 
 def replies(*pairs, users):

@@ -7,43 +7,13 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from data_contracts.tables.topics import EARLIER
-from tests.ttim_core.planted import forum
+from tests.ttim_core.planted import add_thread, chatter, forum, graph_within
 from ttim_core import audience
 from ttim_core.graph import NO_TARGET, Kind
 from ttim_core.reward import measure
 from ttim_core.type_weights import Evidence
 
 EQUAL = Evidence().worth()
-USERS = 400
-
-
-def chatter(seed=0, threads=120, users=USERS, span=1.0):
-    """(time, author, parent) for threads whose replies come soon; early replies draw the most answers."""
-    rng, posts = np.random.default_rng(seed), []
-    for start in rng.random(threads) * span:
-        root = len(posts)
-        posts.append((start, rng.integers(20, users), NO_TARGET))
-        delays = np.sort(rng.exponential(0.03, rng.poisson(6 * rng.exponential())))
-        for place, delay in enumerate(delays):
-            reply = len(posts)
-            posts.append((start + delay, rng.integers(20, users), root))
-            for later in rng.exponential(0.02, rng.poisson(0.08 * (len(delays) - place))):
-                posts.append((start + delay + later, rng.integers(20, users), reply))
-    return posts
-
-
-def graph_within(posts, first=0.0, last=1.0):
-    rows = sorted((row for row, post in enumerate(posts) if first <= post[0] < last), key=posts.__getitem__)
-    renumbered = {NO_TARGET: NO_TARGET} | {old: new for new, old in enumerate(rows)}
-    return forum([(posts[row][1], renumbered.get(posts[row][2], EARLIER)) for row in rows], USERS), rows
-
-
-def add_thread(posts, time, author, repliers):
-    """Returns the rows of the replies."""
-    root = len(posts)
-    posts.append((time, author, NO_TARGET))
-    posts += [(time + 1e-4 * (place + 1), replier, root) for place, replier in enumerate(repliers)]
-    return range(root + 1, len(posts))
 
 
 def plainly_updated(rate, seen, answers, author):

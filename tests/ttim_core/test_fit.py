@@ -7,7 +7,21 @@ import pytest
 
 from data_contracts.errors import DivergedError
 from data_contracts.settings.ttim import TtimSettings
-from tests.ttim_core.planted import BULK, EVENT, RING, RISING, SILENT, STARS, community, graph_of, replies
+from tests.ttim_core.planted import (
+    BULK,
+    EVENT,
+    FORUM_USERS,
+    RING,
+    RISING,
+    SILENT,
+    STARS,
+    add_thread,
+    chatter,
+    community,
+    graph_of,
+    graph_within,
+    replies,
+)
 from ttim_core import fit as fitting
 from ttim_core.fit import Fit
 
@@ -89,6 +103,19 @@ def test_empty_and_single_intervals(graphs):
 def test_without_interactions_those_who_post_more_lead():
     shares = dense(fit([graph_of([], [[1], [9], [3]])] * 2), users=3)
     assert np.argsort(-shares[-1, :, 0]).tolist() == [1, 2, 0]
+
+
+def test_the_order_of_posts_decides_between_equal_audiences():
+    posts = chatter()
+    add_thread(posts, 0.2, 0, [1, *range(20, 50), 2])
+    add_thread(posts, 0.99, 3, [4, *range(20, 50), 5])
+    graphs = [graph_within(posts)[0]]
+    fitted = fit(graphs)
+    forecast = dense(fitted, "forecast", FORUM_USERS)[0, :, 0]
+    assert forecast[3] > 2 * forecast[0]
+    score, unread = (dense(each, users=FORUM_USERS)[0, :, 0] for each in (fitted, fit(graphs, readers=0)))
+    assert score[1] > 1.5 * score[2] and unread[1] == pytest.approx(unread[2], rel=0.1)
+    assert score.sum() == pytest.approx(1, abs=0.02)
 
 
 def test_quiet_users_are_forgotten():

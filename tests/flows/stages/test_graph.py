@@ -12,7 +12,7 @@ from data_contracts.results import Results
 from data_contracts.store import Store
 from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.snapshot import POSTS
-from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES, TOPICS
+from data_contracts.tables.topics import EARLIER, POST_TOPICS, TOKENS, TOPIC_EDGES, TOPICS
 from flows.engine.pipeline import advance
 from flows.engine.request import Request
 from flows.engine.runner import Runner
@@ -72,6 +72,30 @@ def test_each_act_is_credited_once_to_the_right_person(tmp_path):
         ("bob", "reply", "Ann", 1),
     ]
     assert results.intervals == [date(2024, 1, day) for day in (1, 2, 3, 4)]
+
+
+def test_each_post_is_tied_to_the_one_that_it_acts_on(tmp_path):
+    rows = [
+        post("1", "ann", 1),
+        post("2", "AutoModerator", 2),
+        post("3", None, 2, reply_to="1"),
+        post("4", "bob", 2, reply_to="3", quote_of="1"),
+        post("5", "cy", 2, repost_of="4"),
+        post("6", "cy", 2, quote_of="3"),
+        post("7", "dee", 2, reply_to="2"),
+        post("8", "dee", 2, reply_to="never collected"),
+        post("9", "dee", 2),
+    ]
+    tokens = build(tmp_path, rows, stage="topics", topics={"count": 2}).read(TOKENS, date(2024, 1, 2))
+    assert tokens.select("post_id", "is_reply", "target").rows() == [
+        ("3", True, EARLIER),
+        ("4", True, 0),
+        ("5", False, 1),
+        ("6", False, 0),
+        ("7", True, None),
+        ("8", True, None),
+        ("9", False, None),
+    ]
 
 
 def test_a_hashtag_links_to_a_few_earlier_users(tmp_path):
