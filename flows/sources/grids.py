@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
@@ -21,27 +22,32 @@ Rows = Iterator[tuple[int, list[str]]]
 _HEADER_ROWS = 30
 _MAX_CELL_CHARACTERS = 1 << 20
 _BATCH_ROWS = 2000
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp932", "cp949", "gb18030"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256"),
-)
 _TRIAL_ROWS = 500
+_OTHER_ENCODING = (
+    'Save a table as "CSV UTF-8", or name its code page under [input]: '
+    'encoding = "cp1252" is what Excel writes in Western countries.'
+)
 
 
 def csv_sheet(path: Path, head: bytes, encoding: str | None, score: Score, tally: Tally) -> Sheet:
-    encoding = tally.encoding = encoding or _encoding(path, head)
-    if encoding is None:
-        raise NoPostsError(f"{path} holds no posts: it is not text, Parquet or a workbook.")
+    """A code page is never guessed: a few accented letters fit several, and a wrong one alters names."""
+    encoding = tally.encoding = encoding or json.detect_encoding(head)
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
-    dialect = _dialect(head.decode(encoding, errors="replace").removeprefix("\ufeff"), score)
+    sample = head.decode(encoding, errors="replace").removeprefix("\ufeff")
+    dialect = _dialect(sample, score)
 
     def rows(faults: Tally) -> Rows:
+        # Only a table that is read must decode; a folder's other files are merely looked at.
+        errors = "strict" if faults is tally else "replace"
         try:
-            yield from _csv_rows(_text_lines(path, encoding), dialect, faults)
+            yield from _csv_rows(_text_lines(path, encoding, errors), dialect, faults)
         except UnicodeError:
-            raise tally.error(f"not all of it is {encoding} text. Set encoding under [input].") from None
+            raise tally.error(f"not all of it is {encoding} text. {_OTHER_ENCODING}") from None
 
-    return _sheet("csv", rows, score, tally)
+    sheet = _sheet("csv", rows, score, tally)
+    if not score(sheet.names) and "\ufffd" in sample[:-1]:
+        raise NoPostsError(f"{path} is not {encoding} text, Parquet or a workbook. {_OTHER_ENCODING}")
+    return sheet
 
 
 def _dialect(sample: str, score: Score) -> dict[str, Any]:
@@ -68,26 +74,9 @@ def _dialect(sample: str, score: Score) -> dict[str, Any]:
     return next(filter(is_faultless, [usual, *others]), usual) if others else usual
 
 
-def _encoding(path: Path, head: bytes) -> str | None:
-    import chardet
-
-    # Only lines beyond ASCII tell code pages apart, and they may come late.
-    blocks = streams.whole_lines(streams.blocks(path), str(path))
-    lines = (
-        line
-        for block in blocks
-        if not block.isascii()
-        for line in block.splitlines(True)
-        if not line.isascii()
-    )
-    sample = head if b"\0" in head[:_TRIAL_ROWS] else b"".join(islice(lines, _TRIAL_ROWS))
-    found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-    return found and found.lower()
-
-
-def _text_lines(path: Path, encoding: str) -> Iterator[str]:
+def _text_lines(path: Path, encoding: str, errors: str) -> Iterator[str]:
     with streams.open_bytes(path) as stream:
-        text = io.TextIOWrapper(stream, encoding, newline="")
+        text = io.TextIOWrapper(stream, encoding, errors, newline="")
         yield text.readline(streams.MAX_LINE_BYTES).removeprefix("\ufeff")
         while line := text.readline(streams.MAX_LINE_BYTES):
             if len(line) == streams.MAX_LINE_BYTES:

@@ -19,7 +19,7 @@ from flows.sources.files import companions, find_files
 from flows.stages.snapshot import batches
 from flows.stages.snapshot.forgotten import scrub_follows, scrub_records
 
-VERSION = 1
+VERSION = 2
 
 
 def source_files(store: Store, state: State) -> list[Path]:

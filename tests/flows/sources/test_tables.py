@@ -72,7 +72,7 @@ SAVINGS = {
     "sep line": "sep=|\n" + as_csv([HEADER, *rows()], delimiter="|"),
     "BOM": as_csv([HEADER, *rows()]).encode("utf-8-sig"),
     "UTF-16 with tabs": as_csv([HEADER, *rows()], delimiter="\t").encode("utf-16"),
-    "Windows-1252": as_csv([HEADER, *rows()]).encode("cp1252"),
+    "UTF-16 without a BOM": as_csv([HEADER, *rows()]).encode("utf-16-le"),
     "title": as_csv([["[Draft] Posts, by author"], [], HEADER, *rows(), [""] * 6]),
     "two files joined": as_csv([HEADER, *rows()[:3], HEADER, *rows()[3:]]),
     "backslashes": as_csv([HEADER, *rows()], doublequote=False, escapechar="\\"),
@@ -185,15 +185,16 @@ def test_a_workbooks_long_numbers_are_rounded_ids(path):
     [
         ("Привет, как дела у вас сегодня", "cp1251"),
         ("今日は東京で選挙がありました", "cp932"),
-        ("Grüße aus Köln", "cp1252"),
+        ("voilà", "cp1252"),
+        ("dışarı", "cp1254"),
     ],
 )
-def test_a_code_page_is_recognised_even_after_much_ascii(text, encoding, path):
+def test_a_code_page_is_asked_for_even_after_much_ascii(text, encoding, path):
     filler = f"1,a,{ISO},{'plain words ' * 400}\n" * 250
     content = f'id,user,time,text\n{filler}2,a,{ISO},"{text}"\n'.encode(encoding)
-    assert posts(path, content)["2"]["text"] == text
-    with pytest.raises(InputError, match="encoding"):
-        read(path, encoding="utf-8")
+    with pytest.raises(InputError, match=r"not all of it is utf-8.*encoding"):
+        posts(path, content)
+    assert posts(path, content, encoding=encoding)["2"]["text"] == text
 
 
 def test_references_come_from_the_actors_own_words(path):
