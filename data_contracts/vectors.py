@@ -1,10 +1,17 @@
-"""Moves between `Vector` columns and NumPy matrices."""
+"""Moves between columns and NumPy arrays."""
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from data_contracts.table import Vector
+
+
+def positions(names: pl.Series, among: pl.Series) -> Int[np.ndarray, " name"]:
+    """Each name's row in `among`, or -1."""
+    rows = among.to_frame("name").with_row_index("row")
+    found = names.to_frame("name").join(rows, on="name", how="left", maintain_order="left")
+    return found["row"].cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def to_matrix(column: pl.Series, width: int) -> Float[np.ndarray, "row width"]:

@@ -2,19 +2,12 @@
 
 from datetime import date
 
-import numpy as np
 import polars as pl
 
 from data_contracts.tables.topics import TOKENS, WORDS
+from data_contracts.vectors import positions
 from flows.engine.step import Work
 from ttim_core.topics.corpus import Corpus
-
-
-def positions(words: pl.Series, vocabulary: pl.Series) -> np.ndarray:
-    """Each word's row in `vocabulary`, or -1."""
-    rows = vocabulary.alias("word").to_frame().with_row_index("row")
-    found = words.alias("word").to_frame().join(rows, on="word", how="left", maintain_order="left")
-    return found["row"].cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def read_corpus(work: Work, start: date, vocabulary: pl.Series) -> tuple[pl.DataFrame, Corpus]:

@@ -7,10 +7,10 @@ import polars as pl
 from jaxtyping import Float
 
 from data_contracts.tables.topics import TOPIC_WORDS, TOPICS, WORDS
-from data_contracts.vectors import to_matrix, to_vectors
+from data_contracts.vectors import positions, to_matrix, to_vectors
 from flows.engine.step import ANCHOR, Work
 from flows.stages.tokens import tokenise_with
-from flows.stages.topics.corpora import positions, read_corpus
+from flows.stages.topics.corpora import read_corpus
 from ttim_core.topics.corpus import Corpus
 from ttim_core.topics.description import leading_words, match_topics, name_topic, presentable
 from ttim_core.topics.lda import fit_topics, seed_counts

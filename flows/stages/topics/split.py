@@ -7,9 +7,9 @@ import polars as pl
 
 from data_contracts.tables.adjacency import EDGES, INTERACTIONS
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, EMERGING, POST_TOPICS, TOPIC_EDGES, VOLUMES
-from data_contracts.vectors import to_matrix, to_vectors
+from data_contracts.vectors import positions, to_matrix, to_vectors
 from flows.engine.step import Work
-from flows.stages.topics.corpora import positions, read_corpus
+from flows.stages.topics.corpora import read_corpus
 from flows.stages.topics.model import fit_model
 from ttim_core.topics.affinity import term_frequencies
 from ttim_core.topics.description import leading_words

@@ -9,8 +9,7 @@ from jaxtyping import Int
 
 from data_contracts.table import Table
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
-from data_contracts.vectors import to_matrix
-from flows.stages.topics.corpora import positions
+from data_contracts.vectors import positions, to_matrix
 from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, Words, padded
 
 Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
@@ -28,12 +27,10 @@ class Graphs:
         users = [scan(table, intervals).select(user=column) for table, column in columns]
         users += [series.to_frame("user").lazy() for series in others]
         self.names = pl.concat(users).unique().sort("user").collect(engine="streaming")["user"]
-        self._numbers = self.names.to_frame().with_row_index("number")
 
     def numbers(self, users: pl.Series) -> Int[np.ndarray, " user"]:
         """Each user's number, or -1."""
-        found = users.to_frame("user").join(self._numbers, on="user", how="left", maintain_order="left")
-        return found["number"].cast(pl.Int64).fill_null(-1).to_numpy()
+        return positions(users, self.names).astype(np.int64)
 
     def keys(self, rows: pl.DataFrame) -> Int[np.ndarray, " cell"]:
         return self.numbers(rows["user"]) * self.topics + rows["topic"].to_numpy()
