@@ -12,7 +12,7 @@ from data_contracts.settings.ttim import TtimSettings
 from ttim_core.episodes import sample_episodes
 from ttim_core.frames import ENGAGEMENT, ROOT_SHARE, Frame, Memory
 from ttim_core.graph import TYPES, Graph, padded
-from ttim_core.reward import share_with_silent
+from ttim_core.reward import make_room
 from ttim_core.training import Learner, model_for
 from ttim_core.type_weights import Evidence, gather_evidence
 
@@ -41,10 +41,14 @@ class Learned(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """One interval of B, and the forecast made in it. `acts` is how much each topic's shares rest on."""
+    """One interval of B, and the forecast made in it. `acts` is how much each topic's shares rest on.
+
+    `from_readers` is the part of `score` that the silent readers gave.
+    """
 
     keys: Int[np.ndarray, " cell"]
     score: Float[np.ndarray, " cell"]
+    from_readers: Float[np.ndarray, " cell"]
     forecast: Float[np.ndarray, " cell"]
     acts: Float[np.ndarray, " topic"]
     checkpoint: Checkpoint
@@ -162,8 +166,10 @@ class Fit:
             recurrent = np.concatenate(after)
             score, forecast = _shares(frame, *logits)
             _require_finite(score, forecast, recurrent)
-            score, acts = share_with_silent(score, readers * frame.bystanders, frame.topic[:-1], frame.acts)
-            yield Scored(frame.keys, score, forecast, acts, Checkpoint(frame.memory, recurrent))
+            kept, from_readers = make_room(readers * frame.bystanders, frame.topic[:-1], frame.acts)
+            score = score * kept[frame.topic[:-1]] + from_readers
+            checkpoint = Checkpoint(frame.memory, recurrent)
+            yield Scored(frame.keys, score, from_readers, forecast, frame.acts / kept, checkpoint)
 
 
 def _softmax(frame: Frame, logits: Float[np.ndarray, " cell"]) -> Float[np.ndarray, " cell"]:

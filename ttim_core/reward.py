@@ -131,17 +131,13 @@ def measure(graph: Graph, worth: Worth) -> Measures:
     )
 
 
-def share_with_silent(
-    share: Float[np.ndarray, " cell"],
-    silent: Float[np.ndarray, " cell"],
-    topic: Int[np.ndarray, " cell"],
-    acts: Float[np.ndarray, " topic"],
-) -> tuple[Float[np.ndarray, " cell"], Float[np.ndarray, " topic"]]:
+def make_room(
+    silent: Float[np.ndarray, " cell"], topic: Int[np.ndarray, " cell"], acts: Float[np.ndarray, " topic"]
+) -> tuple[Float[np.ndarray, " topic"], Float[np.ndarray, " cell"]]:
     """Count each like or reader as an act, until a topic's weigh as much as the `acts` behind its shares.
 
-    Returns the new shares, and the acts behind them.
+    Returns the part of each topic that those shares keep, and the share that each cell gains.
     """
     total = np.bincount(topic, silent, len(acts))
-    weight = np.minimum(total, acts)
-    counted = share * acts[topic] + silent * (weight / np.maximum(total, 1e-9))[topic]
-    return counted / (acts + weight)[topic], acts + weight
+    kept = acts / (acts + np.minimum(total, acts))
+    return kept, silent * ((1 - kept) / np.maximum(total, 1e-9))[topic]

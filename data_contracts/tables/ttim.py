@@ -12,6 +12,7 @@ from data_contracts.tables.evaluation import EVALUATION
 # of its engagement in the next one. Both are at least 0, and an absent row means 0. A topic's shares sum
 # to one where it is busy, and to less where too little happened to say who holds the rest.
 # Likes count in `score` alone, so whatever is evaluated reads `score_without_likes`.
+# `from_readers` is the part of `score` that rests on the estimate of silent readers.
 SCORES = Table(
     "scores",
     {
@@ -20,6 +21,7 @@ SCORES = Table(
         "score": pl.Float32,
         "forecast": pl.Float32,
         "score_without_likes": pl.Float32,
+        "from_readers": pl.Float32,
     },
 )
 

@@ -37,19 +37,25 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
     acts = pl.col("count") if topic == ALL_TOPICS else pl.col("weights").list.get(topic)
     edges = results.scan(TOPIC_EDGES, starts).filter(influencer=user)
     received = edges.select("actor", "type", acts=acts.cast(pl.Float64)).collect()
-    history = _history(results, user, topic)
+    rows = results.scan(SCORES).filter(user=user)
+    own = (rows if topic == ALL_TOPICS else rows.filter(topic=topic)).collect()
     return Explanation(
         user=user,
         name=with_names(results, pl.DataFrame({"user": [user]}))["name"][0],
-        scores=_scores(results, user, topic, at),
-        history=history,
+        scores=_scores(results, user, topic, at, _from_readers(own.filter(pl.col("interval").is_in(starts)))),
+        history=_history(results, own),
         types=_types(results, received, at),
         people=_people(results, received, k),
         posts=_posts(results, user, topic, starts, k),
     )
 
 
-def _scores(results: Results, user: str, topic: int, at: date | None) -> pl.DataFrame:
+def _from_readers(rows: pl.DataFrame) -> pl.DataFrame:
+    with_sums = pl.concat([rows, rows.with_columns(topic=pl.lit(ALL_TOPICS, pl.Int16))])
+    return with_sums.group_by("topic").agg(summed("from_readers"))
+
+
+def _scores(results: Results, user: str, topic: int, at: date | None, readers: pl.DataFrame) -> pl.DataFrame:
     cells = all_cells(results, at).filter(pl.col("score") > 0)
     if topic != ALL_TOPICS:
         cells = cells.filter(topic=topic)
@@ -63,6 +69,7 @@ def _scores(results: Results, user: str, topic: int, at: date | None) -> pl.Data
     return (
         own.join(places.collect(), on="topic")
         .join(results.read(TOPICS), on="topic", how="left")
+        .join(readers, on="topic", how="left")
         .sort("score", "topic", descending=[True, False])
         .select(
             pl.col("topic").replace(ALL_TOPICS, None),
@@ -70,17 +77,15 @@ def _scores(results: Results, user: str, topic: int, at: date | None) -> pl.Data
             "rank",
             "ranked",
             "score",
+            "from_readers",
             rounded(*sorted(EVIDENCE, reverse=True)),
             is_thin=IS_THIN,
         )
     )
 
 
-def _history(results: Results, user: str, topic: int) -> pl.DataFrame:
-    rows = results.scan(SCORES).filter(user=user)
-    if topic != ALL_TOPICS:
-        rows = rows.filter(topic=topic)
-    sums = rows.group_by("interval").agg(summed("score", "forecast")).collect()
+def _history(results: Results, rows: pl.DataFrame) -> pl.DataFrame:
+    sums = rows.group_by("interval").agg(summed("score", "forecast"))
     every = pl.DataFrame({"interval": results.intervals})
     return every.join(sums, on="interval", how="left", maintain_order="left").fill_null(0)
 

@@ -30,10 +30,9 @@ def _percent(name: str) -> pl.Expr:
 
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
-    """Without the columns that say nothing: empty ones, likes where none are known, names that repeat ids."""
+    """Without the columns that say nothing: empty ones, absent likes and readers, names that repeat ids."""
     idle = [column.name for column in frame if frame.height and column.null_count() == frame.height]
-    if "likes" in frame and not frame["likes"].sum():
-        idle.append("likes")
+    idle += [name for name in ("likes", "from_readers") if name in frame and not frame[name].sum()]
     if "user" in frame and frame["name"].equals(frame["user"]):
         idle.append("name")
     if "is_thin" in frame:

@@ -5,7 +5,7 @@ import pytest
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
 from tests.ttim_core.planted import graph_of, replies
-from ttim_core.reward import measure, share_with_silent
+from ttim_core.reward import make_room, measure
 from ttim_core.type_weights import PRIOR, Evidence, gather_evidence
 
 EQUAL = Evidence().worth()
@@ -45,10 +45,10 @@ def test_unanswered_posts_count_for_little_but_keep_their_order():
 
 
 def test_likes_weigh_at_most_as_much_as_acts():
-    share, topic, acts = np.array([1.0, 0, 1]), np.array([0, 0, 1]), np.array([99.0, 10])
-    assert share_with_silent(share, np.array([0, 1, 0]), topic, acts)[0] == pytest.approx([0.99, 0.01, 1])
-    capped, behind = share_with_silent(share, np.array([0, 1e6, 0]), topic, acts)
-    assert capped == pytest.approx([0.5, 0.5, 1]) and behind == pytest.approx(acts * [2, 1])
+    topic, acts = np.array([0, 0, 1]), np.array([99.0, 10])
+    for likes, part in {1: 0.01, 1e6: 0.5}.items():
+        kept, gained = make_room(np.array([0, likes, 0]), topic, acts)
+        assert kept == pytest.approx([1 - part, 1]) and gained == pytest.approx([0, part, 0])
 
 
 @pytest.mark.parametrize("leading", ["repost", "mention"])

@@ -113,7 +113,7 @@ function glossaryCard() {
     definitions([
       [
         "Share",
-        `A person's part of the attention on a topic in one ${data.interval}. Over several topics or ${data.interval}s it is the mean. It shows whom people respond to, not whether they agree or change their minds.`,
+        `A person's part of the attention on a topic in one ${data.interval}. Over several topics or ${data.interval}s it is the mean. It shows whom people respond to and whose threads they follow, not whether they agree or change their minds.`,
       ],
       [
         "Responses",

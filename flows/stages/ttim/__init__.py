@@ -16,7 +16,7 @@ def _reads(settings: Settings) -> list[Reads]:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=9,
+    version=10,
     function="flows.stages.ttim.stage:fit_and_score",
     reads=_reads,
     settings=lambda settings: (

@@ -15,7 +15,7 @@ from flows.stages.ttim.graphs import Graphs
 from flows.stages.ttim.saved import from_tables, to_tables
 from ttim_core.fit import Fit, Scored
 from ttim_core.graph import padded, positions_in, sum_by
-from ttim_core.reward import share_with_silent
+from ttim_core.reward import make_room
 
 # A smaller share gets no row, unless it is the user's largest.
 SCORE_FLOOR = 1e-5
@@ -68,13 +68,15 @@ def _likes(
 
 def _score_rows(scored: Scored, likes: Float[np.ndarray, " cell"], graphs: Graphs) -> pl.DataFrame:
     user, topic = np.divmod(scored.keys, graphs.topics)
+    kept, from_likes = make_room(likes, topic, scored.acts)
     rows = pl.DataFrame(
         {
             "user": user,
             "topic": topic,
-            "score": share_with_silent(scored.score, likes, topic, scored.acts)[0],
+            "score": scored.score * kept[topic] + from_likes,
             "forecast": scored.forecast,
             "score_without_likes": scored.score,
+            "from_readers": scored.from_readers * kept[topic],
         }
     )
     # Which like-free figures are kept must not depend on the likes.

@@ -7,7 +7,8 @@ from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import POST_TOPICS
 from flows import api
 from flows.stages.rankings.posts import posts_behind
-from tests.stores import FIRST
+from tests.stores import FIRST, SMALL
+from tests.ttim_core.planted import add_thread, chatter
 
 
 @pytest.mark.parametrize(("topic", "at"), [(None, None), (3, None), (3, "2024-01-05"), (None, "2024-01-05")])
@@ -31,6 +32,27 @@ def test_the_events_post_is_behind_its_peak(store_path, community):
     explanation = api.open_store(store_path).explain(truth.event_user)
     assert explanation.history.sort("score")["interval"][-1] == truth.event_day
     assert explanation.posts["post_id"][0] == posts.filter(author=truth.event_user)["post_id"].item()
+
+
+def test_an_early_reply_s_silent_readers_are_shown_as_part_of_its_score(tmp_path):
+    posts = chatter()
+    add_thread(posts, 0.5, 0, [1, *range(20, 60), 2])
+    rows = [
+        {
+            "post_id": f"p{row}",
+            "author": f"u{author}",
+            "created_at": 1_704_067_200 + int(80_000 * time),
+            "text": "hops malt yeast" if row % 2 else "saddle pedal chain",
+            "reply_to": f"p{parent}" if parent >= 0 else None,
+        }
+        for row, (time, author, parent) in enumerate(posts)
+    ]
+    pl.DataFrame(rows).write_parquet(tmp_path / "posts.parquet")
+    api.run(tmp_path / "posts.parquet", store=tmp_path / "store", settings=SMALL)
+    answers = api.open_store(tmp_path / "store")
+    first, last = (answers.explain(user).scores.row(0, named=True) for user in ("u1", "u2"))
+    assert first["responses"] == last["responses"] == 0
+    assert first["score"] > first["from_readers"] > 5 * last["from_readers"] > 0
 
 
 def test_copies_of_a_post_that_the_store_lacks_count_as_one():

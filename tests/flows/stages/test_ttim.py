@@ -47,7 +47,12 @@ def test_likes_count_in_the_score_and_in_nothing_that_is_evaluated(community, st
         return totals(results).filter(user=loved)["rank"].min()
 
     def evaluated(results):
-        return results.scan(SCORES).drop("score").filter(pl.col("score_without_likes") > 0).collect()
+        return (
+            results.scan(SCORES)
+            .drop("score", "from_readers")
+            .filter(pl.col("score_without_likes") > 0)
+            .collect()
+        )
 
     assert best_rank(liked) == 1 < best_rank(plain)
     assert_frame_equal(evaluated(liked), evaluated(plain), check_exact=True)
