@@ -3,11 +3,12 @@
 Both are read from the order and the threads of the posts, which A_t does not keep.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from jaxtyping import Float, Int
 
-from data_contracts.tables.topics import EARLIER
-from ttim_core.graph import Graph, Kind, Timeline, padded, positions_in
+from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, padded, positions_in
 
 # Shapes of the gamma priors: after this many expected answers, the observed ones count half.
 AUTHOR_SHAPE, POST_SHAPE = 10.0, 1.0
@@ -21,15 +22,21 @@ RIDGE, NEWTON_STEPS = 2.0, 8
 ByPost = Float[np.ndarray, " post"]
 
 
-def answer_weights(graph: Graph, per_act: Float[np.ndarray, " edge"]) -> ByPost:
-    """What each post counts as an answer to its target: the mean of `per_act` between their authors."""
+def answer_weights(graph: Graph, *per_act: Float[np.ndarray, " edge"]) -> Iterator[ByPost]:
+    """What each post counts as an answer to its target: the mean of each `per_act` between their authors."""
     posts, pairs = graph.timeline, graph.pairs
-    totals = np.bincount(pairs.of_edge, per_act * graph.count * graph.is_engagement, len(pairs.actor))
-    answered = np.where(posts.target >= 0, posts.author[np.maximum(posts.target, 0)], -1)
-    pair = positions_in(pairs.keys, answered.astype(np.int64) * graph.size + posts.author)
+    is_answer = (posts.author >= 0) & (posts.target != NO_TARGET)
     # Where the person answered is unknown, there is no tie to doubt.
-    weights = np.where(answered >= 0, padded(totals / np.maximum(pairs.acts, 1))[pair], 1)
-    return weights * (posts.author >= 0) * ((posts.target >= 0) | (posts.target == EARLIER))
+    tied = np.flatnonzero(is_answer & (posts.target >= 0) & (posts.author[posts.target.clip(0)] >= 0))
+    keys = posts.author[posts.target[tied]].astype(np.int64) * graph.size + posts.author[tied]
+    order = np.argsort(keys)  # sorted searches stay in the cache
+    tied, pair = tied[order], positions_in(pairs.keys, keys[order])
+    acts = np.maximum(pairs.acts, 1)
+    for values in per_act:
+        totals = np.bincount(pairs.of_edge, values * graph.count * graph.is_engagement, len(acts))
+        weights = is_answer.astype(float)
+        weights[tied] = padded(totals / acts)[pair]
+        yield weights
 
 
 def _updated(rate: ByPost, seen: ByPost | float, answers: ByPost, author: Int[np.ndarray, " post"]) -> ByPost:

@@ -118,6 +118,7 @@ def measure(graph: Graph, worth: Worth) -> Measures:
     overheard = sum_by(
         graph.actor, graph.weights, graph.size, FURTHER_AUDIENCE * room * (graph.type == REPLY)
     )
+    counted, trusted = answer_weights(graph, discount, trust)
     return Measures(
         engagement=graph.received(graph.is_engagement * discount),
         audience=graph.received(credit),
@@ -126,8 +127,8 @@ def measure(graph: Graph, worth: Worth) -> Measures:
         activity=np.float32(worth.post) * _specialised((graph.posts + overheard) * vouched),
         reposts=graph.reposts,
         given=sum_by(graph.actor, graph.weights, graph.size, graph.is_engagement),
-        pending=graph.authored(pending_answers(graph.timeline, answer_weights(graph, discount))) * vouched,
-        bystanders=graph.authored(bystanders(graph.timeline, answer_weights(graph, trust))) * vouched,
+        pending=graph.authored(pending_answers(graph.timeline, counted)) * vouched,
+        bystanders=graph.authored(bystanders(graph.timeline, trusted)) * vouched,
     )
 
 

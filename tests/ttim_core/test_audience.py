@@ -85,7 +85,7 @@ def test_pending_answers_foretell_those_that_cross_the_boundary():
     graph, rows = graph_within(posts, 0.5, 1.5)
     late = [parent for time, _, parent in posts if time >= 1.5 and parent >= 0]
     crossing = np.bincount(late, minlength=len(posts))[rows]
-    weights = audience.answer_weights(graph, np.ones(len(graph.count)))
+    (weights,) = audience.answer_weights(graph, np.ones(len(graph.count)))
     pending = audience.pending_answers(graph.timeline, weights)
     assert pending.sum() == pytest.approx(crossing.sum(), rel=0.4)
     assert np.corrcoef(pending, crossing)[0, 1] > 0.5
