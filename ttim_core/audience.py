@@ -1,6 +1,6 @@
 """The audience that an interval's acts leave out: those yet to answer, and those who read in silence.
 
-Both are read from the order and the threads of the posts, which A_t does not keep.
+Both are read from the times and the threads of the posts, which A_t does not keep.
 """
 
 from collections.abc import Iterator
@@ -8,11 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float, Int
 
+from data_contracts.tables.topics import TICKS
 from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, padded, positions_in
 
 # Shapes of the gamma priors: after this many expected answers, the observed ones count half.
 AUTHOR_SHAPE, POST_SHAPE = 10.0, 1.0
-# The delay of an act on an earlier interval's post is only known to exceed the act's own moment.
+# The delay of an act on an earlier interval's post is only known to exceed the act's own tick.
 EARLIER_DELAY = 1.5
 # Once this many replies stand above it, a reply begins to be overlooked.
 FIRST_SCREEN = 10.0
@@ -50,12 +51,11 @@ def _updated(rate: ByPost, seen: ByPost | float, answers: ByPost, author: Int[np
 def pending_answers(posts: Timeline, weights: ByPost) -> ByPost:
     """The answers that each post can expect after the interval ends.
 
-    Time is counted in posts, so that nights and weekends pass quickly. Each kind of post has its own rate
-    and delays, taken from the answers that this interval shows.
+    Each kind of post has its own rate and delays, taken from the answers that this interval shows.
     """
     count = len(weights)
-    moment, is_inside, target = np.arange(count), posts.target >= 0, np.maximum(posts.target, 0)
-    delay = np.where(is_inside, moment - target, EARLIER_DELAY * (moment + 0.5)).clip(0, count).astype(int)
+    tick, is_inside, target = posts.tick, posts.target >= 0, np.maximum(posts.target, 0)
+    delay = np.where(is_inside, tick - tick[target], EARLIER_DELAY * tick).clip(0, TICKS).astype(int)
     answers = np.bincount(target, weights * is_inside, count)
     # The kind of an earlier post is unknown. Its answers are split as this interval's are, with one more
     # for originals, which decides where nothing else is known.
@@ -64,9 +64,9 @@ def pending_answers(posts: Timeline, weights: ByPost) -> ByPost:
     for kind in Kind:
         own = np.flatnonzero(posts.kind == kind)
         part = weights * np.where(is_inside, posts.kind[target] == kind, by_kind[kind] / by_kind.sum())
-        arrived = np.bincount(delay, part, count + 1).cumsum()
+        arrived = np.bincount(delay, part, TICKS + 1).cumsum()
         rate[own] = arrived[-1] / max(len(own), 1)
-        seen[own] = arrived[count - 1 - own] / (arrived[-1] + 1)
+        seen[own] = arrived[TICKS - 1 - tick[own]] / (arrived[-1] + 1)
     return _updated(rate, seen, answers, posts.author) * (1 - seen)
 
 

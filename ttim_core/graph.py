@@ -56,12 +56,13 @@ class Kind(IntEnum):
 
 
 class Timeline(NamedTuple):
-    """The posts in time order. An `author` of -1 is unknown.
+    """The posts in time order. An `author` of -1 is unknown. The interval lasts for `TICKS`.
 
     `target` is the row of the post that one answers, reposts or quotes; or `EARLIER`, or `NO_TARGET`.
     """
 
     author: Int[np.ndarray, " post"]
+    tick: Int[np.ndarray, " post"]
     kind: Int[np.ndarray, " post"]
     target: Int[np.ndarray, " post"]
     shares: Float[np.ndarray, "post topic"]

@@ -10,7 +10,8 @@ WORDS = Table("words", {"word": pl.String, "count": pl.UInt32}, key=("word",))
 
 # Every post in time order, but for those of bots and excluded users. `target` is the row of the post
 # that one answers, reposts or quotes, or EARLIER if that lies in an earlier interval.
-EARLIER = -1
+# `tick` is its time, on a clock that divides the interval into TICKS parts.
+EARLIER, TICKS = -1, 10_000
 TOKENS = Table(
     "tokens",
     {
@@ -19,6 +20,7 @@ TOKENS = Table(
         "is_repost": pl.Boolean,
         "is_reply": pl.Boolean,
         "target": pl.Int32,
+        "tick": pl.Int16,
         "words": pl.List(pl.UInt32),
     },
     nullable=("author", "target"),

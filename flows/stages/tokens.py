@@ -4,9 +4,10 @@ from datetime import date
 
 import polars as pl
 
+from data_contracts.intervals import next_interval
 from data_contracts.settings import Settings
 from data_contracts.tables.snapshot import PEOPLE, POSTS
-from data_contracts.tables.topics import EARLIER, TOKENS, WORDS
+from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
 from flows.engine.step import Reads, Step, Work
 from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import excluded_users, is_among
@@ -22,10 +23,15 @@ def _phrases(settings: Settings) -> list[str]:
 STEP = Step(
     name="tokens",
     stage="topics",
-    version=2,
+    version=3,
     function=f"{__name__}:run",
     reads=lambda _: (Reads(POSTS), Reads(PEOPLE)),
-    settings=lambda settings: (settings.topics.stop_words, _phrases(settings), settings.exclude),
+    settings=lambda settings: (
+        settings.topics.stop_words,
+        _phrases(settings),
+        settings.exclude,
+        settings.interval,
+    ),
     writes=(WORDS, TOKENS),
     is_independent=True,
 )
@@ -38,11 +44,12 @@ def tokenise_with(settings: Settings, texts: pl.Series) -> pl.Series:
     return tokenise(texts, stop_words=settings.topics.stop_words, phrases=_phrases(settings))
 
 
-def _threaded(posts: pl.LazyFrame, start: date) -> pl.LazyFrame:
+def _threaded(posts: pl.LazyFrame, start: date, end: date) -> pl.LazyFrame:
     """Ties each post to the one that it acts on. A repost's other references are its original's."""
     references = ("repost_of", "reply_to", "quote_of")
     rows = posts.select(target_id="post_id", row=pl.int_range(pl.len(), dtype=pl.Int32))
     is_earlier = pl.coalesce(f"{column}_interval" for column in references) < start
+    elapsed = pl.col("created_at").dt.replace_time_zone(None) - pl.lit(start).cast(pl.Datetime)
     return (
         posts.with_columns(target_id=pl.coalesce(references))
         .join(rows, on="target_id", how="left", maintain_order="left")
@@ -53,6 +60,7 @@ def _threaded(posts: pl.LazyFrame, start: date) -> pl.LazyFrame:
             is_repost=IS_REPOST,
             is_reply=~IS_REPOST & pl.coalesce("reply_to", "reply_to_author").is_not_null(),
             target=pl.coalesce("row", pl.when(is_earlier).then(EARLIER)),
+            tick=elapsed.dt.total_seconds() * TICKS // int((end - start).total_seconds()),
         )
     )
 
@@ -60,7 +68,12 @@ def _threaded(posts: pl.LazyFrame, start: date) -> pl.LazyFrame:
 def run(work: Work) -> None:
     (start,) = work.intervals
     excluded = excluded_users(work.read(PEOPLE, start), work.settings.exclude)
-    posts = work.scan(POSTS, [start]).filter(~is_among("author", excluded)).pipe(_threaded, start).collect()
+    posts = (
+        work.scan(POSTS, [start])
+        .filter(~is_among("author", excluded))
+        .pipe(_threaded, start, next_interval(start, work.settings.interval))
+        .collect()
+    )
     coded = pl.List(pl.Categorical(pl.Categories.random()))
     slices = [
         tokenise_with(work.settings, posts["text"].slice(offset, _SLICE)).cast(coded)

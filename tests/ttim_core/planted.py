@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
-from data_contracts.tables.topics import EARLIER
+from data_contracts.tables.topics import EARLIER, TICKS
 from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, Words
 
 STARS, BULK, RING, SILENT, RISING = (0, 1), 2, range(3, 9), 9, 10
@@ -25,18 +25,18 @@ def graph_of(acts, posts, users=None):
     user, topic = np.nonzero(posts)
     words = Words(user, topic, user % 3, posts[user, topic])
     users = np.arange(len(posts)) if users is None else np.asarray(users)
-    timeline = Timeline(*np.zeros((3, 0), int), posts[:0])
+    timeline = Timeline(*np.zeros((4, 0), int), posts[:0])
     return Graph(users, *columns, weights.sum(axis=1), weights, posts, np.zeros_like(posts), words, timeline)
 
 
 def forum(posts, users):
-    """One topic. Each post is (author, the row that it replies to), in time order."""
-    author, target = np.array(posts).T
+    """One topic. Each post is (tick, author, the row that it replies to)."""
+    tick, author, target = np.array(posts).T
     answered = np.where(target >= 0, author[target], -1)
     acts = [(i, j, "reply", 0) for i, j in zip(answered, author, strict=True) if min(i, j) >= 0 and i != j]
     graph = graph_of(acts, np.bincount(author[author >= 0], minlength=users)[:, None])
     kind = np.where(target == NO_TARGET, Kind.ORIGINAL, Kind.REPLY)
-    return replace(graph, timeline=Timeline(author, kind, target, np.ones((len(posts), 1), np.float32)))
+    return replace(graph, timeline=Timeline(author, tick, kind, target, np.ones((len(posts), 1), np.float32)))
 
 
 def chatter(seed=0, threads=120, users=FORUM_USERS, span=1.0):
@@ -55,9 +55,14 @@ def chatter(seed=0, threads=120, users=FORUM_USERS, span=1.0):
 
 
 def graph_within(posts, first=0.0, last=1.0):
+    """The interval of length 1 that starts at `first`, with the posts up to `last`; and their rows."""
     rows = sorted((row for row, post in enumerate(posts) if first <= post[0] < last), key=posts.__getitem__)
     renumbered = {NO_TARGET: NO_TARGET} | {old: new for new, old in enumerate(rows)}
-    return forum([(posts[row][1], renumbered.get(posts[row][2], EARLIER)) for row in rows], FORUM_USERS), rows
+    inside = [
+        (int(TICKS * (time - first)), author, renumbered.get(parent, EARLIER))
+        for time, author, parent in map(posts.__getitem__, rows)
+    ]
+    return forum(inside, FORUM_USERS), rows
 
 
 def add_thread(posts, time, author, repliers):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from data_contracts.tables.topics import EARLIER
+from data_contracts.tables.topics import EARLIER, TICKS
 from tests.ttim_core.planted import add_thread, chatter, forum, graph_within
 from ttim_core import audience
 from ttim_core.graph import NO_TARGET, Kind
@@ -34,16 +34,17 @@ def weighted():
 
 def test_pending_answers_equal_a_plain_loop(weighted):
     posts, weights = weighted
-    count, inside = len(weights), np.flatnonzero(posts.target >= 0)
+    count, tick = len(weights), posts.tick
+    inside = [(act, target) for act, target in enumerate(posts.target) if target >= 0]
     answers = np.array([weights[posts.target == post].sum() for post in range(count)])
     rate, seen = np.zeros((2, count))
     for post, kind in enumerate(posts.kind):
         part = (answers[posts.kind == kind].sum() + (kind == Kind.ORIGINAL)) / (answers.sum() + 1)
-        acts = [(a - posts.target[a], weights[a]) for a in inside if posts.kind[posts.target[a]] == kind]
-        acts += [(int(1.5 * (a + 0.5)), part * weights[a]) for a in np.flatnonzero(posts.target == EARLIER)]
+        acts = [(tick[a] - tick[b], weights[a]) for a, b in inside if posts.kind[b] == kind]
+        acts += [(int(1.5 * tick[a]), part * weights[a]) for a in np.flatnonzero(posts.target == EARLIER)]
         total = sum(weight for _, weight in acts)
         rate[post] = total / (posts.kind == kind).sum()
-        seen[post] = sum(weight for delay, weight in acts if post + delay < count) / (total + 1)
+        seen[post] = sum(weight for delay, weight in acts if tick[post] + delay < TICKS) / (total + 1)
     expected = plainly_updated(rate, seen, answers, posts.author) * (1 - seen)
     np.testing.assert_allclose(audience.pending_answers(posts, weights), expected)
 
@@ -99,6 +100,12 @@ def test_a_thread_that_is_still_open_has_more_coming_than_an_old_one():
     assert open_ > 5 > 1 > old
 
 
+def test_little_is_pending_where_the_posts_stop_short_of_the_interval_s_end():
+    posts = chatter(threads=600)
+    whole, half = (measure(graph_within(posts, last=last)[0], EQUAL).pending.sum() for last in (1, 0.5))
+    assert half < whole / 10
+
+
 def test_the_first_reply_in_a_large_thread_is_read_more_than_the_last():
     posts = chatter()
     add_thread(posts, 0.5, 0, [1, *range(20, 60), 2])
@@ -127,9 +134,12 @@ def test_bulk_posts_and_a_ring_earn_no_unseen_audience():
         assert estimate[:5].max() < estimate.max() / 3
 
 
-@given(st.lists(st.tuples(st.integers(-1, 4), st.integers(NO_TARGET, 30)), min_size=1, max_size=30))
+ANY_POST = st.tuples(st.integers(0, TICKS - 1), st.integers(-1, 4), st.integers(NO_TARGET, 30))
+
+
+@given(st.lists(ANY_POST, min_size=1, max_size=30))
 def test_any_threads_give_finite_estimates(posts):
     """Replies may precede their parents, run in loops, or have no author."""
-    measures = measure(forum([(author, min(target, len(posts) - 1)) for author, target in posts], 5), EQUAL)
+    measures = measure(forum([(*post, min(target, len(posts) - 1)) for *post, target in posts], 5), EQUAL)
     for estimate in (measures.pending, measures.bystanders):
         assert (estimate >= 0).all() and estimate.sum() <= 3 * len(posts)

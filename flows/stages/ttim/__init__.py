@@ -16,7 +16,7 @@ def _reads(settings: Settings) -> list[Reads]:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=10,
+    version=11,
     function="flows.stages.ttim.stage:fit_and_score",
     reads=_reads,
     settings=lambda settings: (

@@ -50,7 +50,7 @@ class Graphs:
                 self.scan(TOPIC_EDGES, start),
                 self.scan(ACTIVITY, start),
                 words,
-                tokens.select("author", pl.col("target").fill_null(NO_TARGET), kind=_KIND),
+                tokens.select("author", "tick", pl.col("target").fill_null(NO_TARGET), kind=_KIND),
                 post_topics.select("shares"),
             ]
         )
@@ -77,6 +77,7 @@ class Graphs:
             words=Words(writer, *(affinity[column].to_numpy() for column in ("topic", "rank", "count"))),
             timeline=Timeline(
                 poster,
+                timeline["tick"].to_numpy(),
                 timeline["kind"].to_numpy(),
                 timeline["target"].to_numpy(),
                 to_matrix(shares["shares"], self.topics),

@@ -12,7 +12,7 @@ from data_contracts.results import Results
 from data_contracts.store import Store
 from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.snapshot import POSTS
-from data_contracts.tables.topics import EARLIER, POST_TOPICS, TOKENS, TOPIC_EDGES, TOPICS
+from data_contracts.tables.topics import EARLIER, POST_TOPICS, TICKS, TOKENS, TOPIC_EDGES, TOPICS
 from flows.engine.pipeline import advance
 from flows.engine.request import Request
 from flows.engine.runner import Runner
@@ -87,6 +87,7 @@ def test_each_post_is_tied_to_the_one_that_it_acts_on(tmp_path):
         post("9", "dee", 2),
     ]
     tokens = build(tmp_path, rows, stage="topics", topics={"count": 2}).read(TOKENS, date(2024, 1, 2))
+    assert tokens["tick"].unique().item() == TICKS / 2
     assert tokens.select("post_id", "is_reply", "target").rows() == [
         ("3", True, EARLIER),
         ("4", True, 0),
