@@ -24,7 +24,7 @@ _MAX_CELL_CHARACTERS = 1 << 20
 _BATCH_ROWS = 2000
 _TRIAL_ROWS = 500
 _OTHER_ENCODING = (
-    'Save a table as "CSV UTF-8", or name its code page under [input]: '
+    'Save a table as "CSV UTF-8". For tables of posts you can instead name the code page under [input]: '
     'encoding = "cp1252" is what Excel writes in Western countries.'
 )
 

@@ -26,6 +26,12 @@ def test_labels_have_only_the_columns_that_were_given(saved):
     assert graded.select("user", "topic", "value").rows() == [("ann", "3", 0.5), ("bo", "beer", 1.25)]
 
 
+def test_labels_in_a_code_page_are_refused_with_the_fix(tmp_path):
+    (tmp_path / "labels.csv").write_bytes("user\nMuñoz\n".encode("cp1252"))
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        read_labels(tmp_path / "labels.csv")
+
+
 def test_an_outcome_may_have_any_name(saved):
     assert read_outcomes(pl.DataFrame({"id": [1], "clicks": [3]})).rows() == [("1", 3.0)]
     with pytest.raises(InputError, match="no column named value"):
