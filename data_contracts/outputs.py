@@ -39,7 +39,15 @@ def file_stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def file_name(table: Table, part: date | int | None = None) -> str:
+def is_unchanged(path: Path, stamp: str, digest: str) -> bool:
+    """Whether the file is there, as it was written."""
+    try:
+        return file_stamp(path) == stamp or file_digest(path) == digest
+    except FileNotFoundError:
+        return False
+
+
+def file_name(table: Table, part: date | int | str | None = None) -> str:
     return f"{table.name}.parquet" if part is None else f"{table.name}.{part}.parquet"
 
 
@@ -58,11 +66,29 @@ def _write_durably(path: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
+def sync_folder(folder: Path) -> None:
+    """A file's name outlasts a power cut only once its folder is on the disk. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
 def replace_file(path: Path, content: bytes) -> None:
     """In one step, so that a reader or a crash sees the old content or the new."""
     draft = path.with_name(DRAFT_PREFIX + path.name)
     _write_durably(draft, content)
     draft.replace(path)
+    sync_folder(path.parent)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -91,12 +117,8 @@ class Output:
         return StoredFile(root.joinpath(self.step, self.key, name), self.digests[name])
 
     def holds(self, root: Path, name: str) -> bool:
-        """Whether the file is there, as it was written."""
         path, digest = self.file(root, name)
-        try:
-            return file_stamp(path) == self.stamps[name] or file_digest(path) == digest
-        except FileNotFoundError:
-            return False
+        return is_unchanged(path, self.stamps[name], digest)
 
     def is_intact(self, root: Path) -> bool:
         return all(self.holds(root, name) for name in self.digests)
@@ -121,17 +143,19 @@ class Draft:
         self.notes: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
-        self.folder.mkdir(parents=True)
+        make_folder(self.folder.parent)
+        self.folder.mkdir()
         return self
 
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def write(self, table: Table, frame: pl.DataFrame, part: date | int | None = None) -> None:
+    def write(self, table: Table, frame: pl.DataFrame, part: date | int | str | None = None) -> Path:
         path = self.folder / file_name(table, part)
         content = parquet_bytes(table.conform(frame))
         _write_durably(path, content)
         self.digests[path.name] = xxhash.xxh3_128_hexdigest(content)
+        return path
 
     def commit(self, key: str | None = None) -> Output:
         """Make the output visible under `key`, or under the digest of its own content."""
@@ -145,4 +169,5 @@ class Draft:
         write_json(self.folder / MANIFEST, asdict(output))
         shutil.rmtree(output.folder(self.root), ignore_errors=True)
         self.folder.rename(output.folder(self.root))
+        sync_folder(self.folder.parent)
         return output

@@ -38,11 +38,15 @@ class Results:
 
     def __init__(self, root: Path, state: State) -> None:
         self.root, self.state = root, state
-        self.settings, self.intervals = state.settings, state.intervals
+        self.settings = state.settings
         self._holders: dict[tuple[str, date | None], Output] = {}
         for outputs in state.outputs.values():
             for last, output in outputs.items():
                 self._index(last, output)
+
+    @property
+    def intervals(self) -> list[date]:
+        return self.state.intervals
 
     def _index(self, last: date, output: Output) -> None:
         for name in output.digests:
@@ -55,10 +59,12 @@ class Results:
         self._index(last, output)
 
     def _locate(self, table: Table, interval: date | None) -> tuple[Output | None, str]:
+        if table is FOLLOWS:
+            return self.state.follows, file_name(table)
         interval = interval or self.intervals[-1]
         name = file_name(table, interval if table.per_interval else None)
         holder = self._holders.get((name, None if table.per_interval else interval))
-        return self.state.follows if table is FOLLOWS else holder, name
+        return holder, name
 
     def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
         holder, name = self._locate(table, interval)

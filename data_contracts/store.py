@@ -1,17 +1,20 @@
-"""A store's folder: its format version, its one writer, and what is published."""
+"""A store's folder: its format version, its locks, and what is published."""
 
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from data_contracts.errors import InputError, StoreError
-from data_contracts.outputs import DRAFT_PREFIX, write_json
+from data_contracts import format_1
+from data_contracts.archive import Archive
+from data_contracts.errors import BusyError, InputError, StoreError
+from data_contracts.forgotten import Forgotten
+from data_contracts.outputs import DRAFT_PREFIX, make_folder, replace_file, write_json
 from data_contracts.results import Results
 from data_contracts.state import State
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Store:
@@ -19,59 +22,85 @@ class Store:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
+        self.archive = Archive(self.path / "archive")
         self.outputs = self.path / "outputs"
-        self.inbox = self.path / "inbox"  # posts with no source file: crawled, or given as frames
+        self.inbox = self.path / "inbox"  # what the crawlers have fetched
         self.report = self.path / "report.html"
+        self.published_file = self.path / "published.json"
+        self.pending_file = self.path / "pending.json"
+        self.forgotten_file = self.path / "forgotten.json"
         self._format = self.path / "format.json"
-        self._published = self.path / "published.json"
-        self._pending = self.path / "pending.json"
-        self._forgotten = self.path / "forgotten.json"
-        self._lock = self.path / "writer.lock"
-        self._check_format()
+        self.needs_upgrade()
 
-    def _check_format(self) -> None:
-        if self._format.exists():
-            try:
-                version = int(json.loads(self._format.read_bytes())["version"])
-            except (ValueError, KeyError, TypeError):
-                raise StoreError(f"{self._format} is damaged; restore it from a backup.") from None
-            if version > FORMAT_VERSION:
-                raise StoreError(
-                    f"{self.path} has store format {version}, and this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade influence to open it."
-                )
-        elif self.path.exists() and (self.path.is_file() or self.outputs.exists() or self.report.exists()):
-            raise InputError(f"{self.path} is in use for something else. Choose another --store.")
+    def needs_upgrade(self) -> bool:
+        """Whether the store is of an earlier format, or on its way from one. A later format is an error."""
+        if not self._format.exists():
+            used = (self.outputs, self.report, self.archive.folder)
+            if self.path.is_file() or any(path.exists() for path in used):
+                raise InputError(f"{self.path} is in use for something else. Choose another --store.")
+            return False
+        try:
+            stated = json.loads(self._format.read_bytes())
+            version = int(stated["version"])
+        except (ValueError, KeyError, TypeError):
+            raise StoreError(f"{self._format} is damaged; restore it from a backup.") from None
+        if version > FORMAT_VERSION:
+            raise StoreError(
+                f"{self.path} has store format {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade influence to open it."
+            )
+        return version < FORMAT_VERSION or "is_upgrading" in stated
+
+    def write_format(self, *, is_upgrading: bool = False) -> None:
+        write_json(
+            self._format, {"version": FORMAT_VERSION} | ({"is_upgrading": True} if is_upgrading else {})
+        )
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Hold the one writer's lock, which the system frees if the process dies."""
+        """Hold the one writer's lock."""
+        with self._locked("writer.lock", "Another run is writing to"):
+            if not self._format.exists():
+                self.write_format()
+            if drafts := list(self.outputs.glob(f"*/{DRAFT_PREFIX}*")):
+                with suppress(BusyError), self.guarding_outputs():  # else they may be an evaluation's
+                    for abandoned in drafts:
+                        shutil.rmtree(abandoned, ignore_errors=True)
+            yield
+
+    @contextmanager
+    def guarding_outputs(self) -> Iterator[None]:
+        """Keep an evaluation, which adds outputs beside a run, apart from whatever deletes them."""
+        with self._locked("outputs.lock", "`evaluate`, `prune` or `forget` is at work in", seconds=1):
+            yield
+
+    @contextmanager
+    def _locked(self, name: str, holder: str, seconds: float = 0) -> Iterator[None]:
+        """The system frees a lock if its process dies."""
         from filelock import FileLock, Timeout
 
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._lock)
+        make_folder(self.path)
+        lock = FileLock(self.path / name)
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=seconds)
         except Timeout:
-            raise StoreError(f"Another run is writing to {self.path}. Try again when it has ended.") from None
+            raise BusyError(f"{holder} {self.path}. Try again when it has ended.") from None
         try:
-            if not self._format.exists():
-                write_json(self._format, {"version": FORMAT_VERSION})
-            for abandoned in self.outputs.glob(f"*/{DRAFT_PREFIX}*"):
-                shutil.rmtree(abandoned)
             yield
         finally:
             lock.release()
 
     def published(self) -> State | None:
-        return _read_state(self._published)
+        return _read_state(self.published_file)
 
     def pending(self) -> State | None:
-        return _read_state(self._pending)
+        return _read_state(self.pending_file)
 
     def remembered(self) -> State:
-        """Where the next run starts: an unfinished one is taken up again."""
-        return self.pending() or self.published() or State()
+        """Where the next run starts: an unfinished one is taken up again, on the archive as it is now."""
+        catalogue = self.archive.catalogue()
+        state = self.pending() or self.published() or State.model_validate(catalogue.asked)
+        return state if self.needs_upgrade() else state.model_copy(update={"archive": catalogue})
 
     def results(self) -> Results:
         state = self.published()
@@ -80,26 +109,35 @@ class Store:
         return Results(self.outputs, state)
 
     def save_pending(self, state: State) -> None:
-        write_json(self._pending, state.model_dump(mode="json"))
+        replace_file(self.pending_file, state.model_dump_json().encode())
 
     def publish(self, state: State) -> None:
-        write_json(self._published, state.model_dump(mode="json"))
+        replace_file(self.published_file, state.model_dump_json().encode())
 
     def clear_pending(self) -> None:
-        self._pending.unlink(missing_ok=True)
+        self.pending_file.unlink(missing_ok=True)
 
-    def forgotten(self) -> frozenset[str]:
-        """Digests of the ids and handles that must stay out of the store."""
-        return frozenset(json.loads(self._forgotten.read_bytes()) if self._forgotten.exists() else ())
+    def forgotten(self) -> Forgotten:
+        try:
+            listed = json.loads(self.forgotten_file.read_bytes())
+            return format_1.forgotten(listed) if isinstance(listed, list) else Forgotten(**listed)
+        except FileNotFoundError:
+            return Forgotten()
+        except (ValueError, TypeError):
+            raise StoreError(f"{self.forgotten_file} is damaged; restore it from a backup.") from None
 
-    def add_forgotten(self, digests: set[str]) -> None:
-        write_json(self._forgotten, sorted(self.forgotten() | digests))
+    def save_forgotten(self, forgotten: Forgotten) -> None:
+        write_json(self.forgotten_file, {"salt": forgotten.salt, "digests": sorted(forgotten.digests)})
 
 
 def _read_state(path: Path) -> State | None:
     try:
-        return State.model_validate_json(path.read_bytes())
+        fields = json.loads(path.read_bytes())
+        return State.model_validate(format_1.state(fields) if "batches" in fields else fields)
     except FileNotFoundError:
         return None
-    except ValueError:
-        raise StoreError(f"{path} is damaged. Remove it and repeat the run; outputs are reused.") from None
+    except (ValueError, TypeError, KeyError):
+        raise StoreError(
+            f"{path} is damaged. Remove it, then give `influence run` or `nightly` with no INPUT: "
+            "the archive keeps every post, and outputs are reused."
+        ) from None

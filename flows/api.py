@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     interval: Interval | None
     topics: int | None
     follows: Location | None
+    replace: bool
 
 
 class Evaluation(NamedTuple):
@@ -59,13 +60,19 @@ def run(
     until: date | str | None = None,
     **options: Unpack[Options],
 ) -> "Answers":
-    """One fit over the range. Inputs replace the remembered sources; without any, those are read again."""
+    """One fit over the range. Inputs replace the remembered sources; without any, those are read again.
+
+    Dropping posts that only the store still has needs `replace=True`.
+    """
     return open_store(_carry_out(inputs, options, command="run", since=since, until=until))
 
 
-def nightly(*, as_of: date | str | None = None, **options: Unpack[Options]) -> "Answers":
-    """Advance the online chain through every interval that closed before `as_of` (default: today, in UTC)."""
-    return open_store(_carry_out((), options, command="nightly", as_of=as_of))
+def nightly(*inputs: Source, as_of: date | str | None = None, **options: Unpack[Options]) -> "Answers":
+    """Advance the online chain through every interval that closed before `as_of` (default: today, in UTC).
+
+    Inputs are added to the remembered sources.
+    """
+    return open_store(_carry_out(inputs, options, command="nightly", as_of=as_of))
 
 
 def backfill(*inputs: Source, since: date | str, until: date | str, **options: Unpack[Options]) -> "Answers":
@@ -88,8 +95,8 @@ def inspect(
     *inputs: Location, store: Location = DEFAULT_STORE, config: Location | None = None
 ) -> dict[str, Any]:
     """What the inputs hold, and what would be skipped. Nothing is stored."""
+    from flows.archive.inspection import inspect_inputs
     from flows.engine.request import with_settings
-    from flows.sources.inspection import inspect_inputs
 
     settings = with_settings(Store(store).remembered(), read_config(config), {}).settings
     return inspect_inputs(list(map(str, inputs)), settings)
@@ -112,7 +119,7 @@ def forget(user: str, *, store: Location = DEFAULT_STORE) -> int:
 
 
 def prune(*, store: Location = DEFAULT_STORE) -> int:
-    """Delete superseded outputs, but no snapshot and nothing published. Returns the bytes freed."""
+    """Delete superseded outputs, but nothing archived or published. Returns the bytes freed."""
     from flows.engine.pruning import prune_store
 
     return prune_store(Store(store))
@@ -142,7 +149,11 @@ def _carry_out(inputs: tuple[Source, ...], options: Options, **asked: Any) -> Pa
     store, follows = Store(options.get("store", DEFAULT_STORE)), options.get("follows")
     try:
         request = Request(
-            config=read_config(options.get("config")), flags=flags, follows=follows and str(follows), **asked
+            config=read_config(options.get("config")),
+            flags=flags,
+            follows=follows and str(follows),
+            replace=options.get("replace", False),
+            **asked,
         )
     except ValidationError as error:
         raise InputError(

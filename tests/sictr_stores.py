@@ -7,11 +7,11 @@ import polars as pl
 from data_contracts.results import Results
 from data_contracts.store import Store
 from flows.engine.build import build_step
-from flows.engine.catalogue import steps_needed
+from flows.engine.catalogue import INTAKE, steps_needed
 from flows.engine.request import Request, plan_state
 from flows.engine.runner import Runner
 from flows.stages import sictr_evaluation
-from flows.stages.snapshot import ingest, partitions
+from flows.stages.snapshot.layout import lay_out
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 
@@ -31,11 +31,12 @@ def fit(folder, posts, *, joint_days=None, follows=None, **sictr):
     store = Store(folder / "store")
     with store.writing():
         state = plan_state(store.remembered(), request)
-        ingest.ingest(store, state)
-        partitions.lay_out(store.outputs, state)
+        results = Results(store.outputs, state)
+        for step in INTAKE:
+            build_step(step, results, Runner())
+        lay_out(state)
         if joint_days is not None:
             state.joint_until = state.intervals[0] + timedelta(joint_days - 1)
-        partitions.write_partitions(store.outputs, state, force=False)
         results = Results(store.outputs, state)
         for step in steps_needed([sictr_evaluation.STEP], state.settings):
             build_step(step, results, Runner())

@@ -32,6 +32,10 @@ class Settings(Section):
     interval: Interval = Field("week", description="Length of an interval, in UTC. Weeks start on Monday.")
     seed: int = Field(0, ge=0, lt=2**31, description="Seed of every random choice.")
     exclude: tuple[str, ...] = Field((), description="Users to leave out, by id or name, besides known bots.")
+    mirrors: tuple[str, ...] = Field(
+        (),
+        description="Patterns of files or folders that hold every post, so that what they lose is deleted.",
+    )
     input: InputSettings = InputSettings()
     crawl: tuple[CrawlSettings, ...] = ()
     adjacency: AdjacencySettings = AdjacencySettings()

@@ -1,4 +1,4 @@
-"""Posts as readers hand them over, and as the snapshot keeps them."""
+"""Posts as readers hand them over, and as the archive and the snapshot keep them."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import polars as pl
 from data_contracts.table import Table, Timestamp
 
 REFERENCES = {"reply": "reply_to", "repost": "repost_of", "quote": "quote_of"}
+REFERRED_AUTHORS = tuple(f"{column}_author" for column in REFERENCES.values())
 
 _POST: dict[str, Any] = {
     "post_id": pl.String,
@@ -15,7 +16,7 @@ _POST: dict[str, Any] = {
     "created_at": Timestamp,
     "text": pl.String,
     **dict.fromkeys(REFERENCES.values(), pl.String),
-    **{f"{column}_author": pl.String for column in REFERENCES.values()},
+    **dict.fromkeys(REFERRED_AUTHORS, pl.String),
     "mentions": pl.List(pl.String),
     "hashtags": pl.List(pl.String),  # lower case, without '#'
     "likes": pl.Int64,  # null: unknown, as on every repost
@@ -28,9 +29,32 @@ _REQUIRED = ("post_id", "created_at", "text", "mentions", "hashtags", "is_bot")
 _OPTIONAL = tuple(name for name in _POST if name not in _REQUIRED)
 
 # In `mentions` and the `*_author` columns, "@name" is a handle that the snapshot has yet to resolve;
-# anything else is a user's id. An embedded row is an original carried inside another post, and has
-# that post's time.
-RECORDS = Table("records", {**_POST, "is_embedded": pl.Boolean}, nullable=_OPTIONAL, per_interval=False)
+# anything else is a user's id.
+_RECORD = {
+    **_POST,
+    "is_embedded": pl.Boolean,  # an original carried inside another post, with that post's time
+    "is_deletion": pl.Boolean,  # a service's notice that the post or account `post_id` is deleted
+    "other_ids": pl.List(pl.String),  # its further ids, such as those of its edits so far, oldest first
+    "thread_id": pl.String,  # the post that a comment is under, where comments may be numbered apart
+}
+_OPTIONAL_IN_RECORDS = (*_OPTIONAL, "other_ids", "thread_id")
+RECORDS = Table("records", _RECORD, nullable=_OPTIONAL_IN_RECORDS, per_interval=False)
+IS_POST = ~pl.col("is_embedded") & ~pl.col("is_deletion")
+
+# Here `post_id` and `author` are unique across sources, and references are in those terms.
+ARCHIVE = Table(
+    "archive",
+    {
+        **_RECORD,
+        "serial": pl.Int64,  # a row's number for life
+        "source_id": pl.String,  # the id that the source gave; null: `post_id`
+        "numbering": pl.Int32,  # sources that number their posts alike share one; null: the source has no ids
+        "site": pl.Int32,  # the same for people
+    },
+    key=("serial",),
+    nullable=(*_OPTIONAL_IN_RECORDS, "source_id", "numbering"),
+    per_interval=False,
+)
 
 # Each `*_interval` names the partition that holds the post referred to, if the store has it.
 _REFERRED_INTERVALS = {f"{column}_interval": pl.Date for column in REFERENCES.values()}

@@ -113,12 +113,23 @@ class Answers:
         )
 
     def report(self, path: str | Path | None = None, pseudonymise: bool = False) -> Path:
-        """Write the HTML report, by default into the store, and return where it is."""
+        """Write the HTML report, by default into the store, and return where it is.
+
+        After a later run, the store's own report is left alone and this one gets a dated name beside it.
+        """
         from flows.report import write_report
 
         target = Path(path or (PSEUDONYMOUS_REPORT if pseudonymise else self.store.report)).expanduser()
         if pseudonymise and target.resolve() == self.store.report.resolve():
             raise InputError(f"The next run would put real names back into {target}. Choose another file.")
+        finished = self.results.state.finished_at
+        if (
+            target.resolve() == self.store.report.resolve()
+            and finished != self.store.results().state.finished_at
+        ):
+            if path:
+                raise InputError(f"{target} is the report of a later run. Choose another file.")
+            target = target.with_name(f"report-of-{finished:%Y-%m-%dT%H%M%S}.html")
         write_report(self.results, target, pseudonymise=pseudonymise)
         return target
 

@@ -16,10 +16,11 @@ def replacing(path: Path, results: Results) -> Iterator[Path]:
     path, state = path.resolve(), results.state
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
-    inputs = [Path(name).resolve() for name in (*state.batches, state.follows_file) if name]
+    inputs = [Path(name).resolve() for name in (*state.archive.files, state.follows_file) if name]
     outputs = results.root.resolve()
     is_manifest = path.parent == outputs.parent and path.suffix == ".json"
-    if path in inputs or path.is_relative_to(outputs) or is_manifest:
+    is_stored = any(path.is_relative_to(outputs.with_name(name)) for name in ("outputs", "archive", "inbox"))
+    if path in inputs or is_stored or is_manifest:
         raise InputError(f"{path} is one of the store's own inputs or files. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=DRAFT_PREFIX) as folder:

@@ -10,6 +10,7 @@ from data_contracts.store import Store
 from data_contracts.tables.topics import EMERGING, TOPICS, VOLUMES
 from flows.answers.lookup import with_names
 from flows.answers.top import stored
+from flows.engine.status import silence
 
 LEADERS_SHOWN = 3
 
@@ -62,6 +63,8 @@ def staleness(store: Store, results: Results) -> str | None:
         return (
             f"A later run {fate} (see `influence status`). Answering from the last good run, which {dated}."
         )
+    if quiet := silence(state):
+        return f"{quiet} Answering from a run that {dated}."
     # By then a whole interval has closed that the run cannot have seen.
     if now.date() >= next_interval(next_interval(state.finished_at.date(), interval), interval):
         return f"Answering from a run that {dated}."

@@ -9,15 +9,21 @@ import click
 from flows import DEFAULT_STORE, STAGES
 from flows.cli.common import command, date_option, format_option, showing_progress, tell
 
+_inputs_argument = click.argument("inputs", metavar="[INPUT]...", nargs=-1)
+_replace_option = click.option(
+    "--replace", is_flag=True, help="Allow dropping posts that only the store still has."
+)
+
 
 def _fit_options(*, needs_range: bool) -> Callable[[Callable], Callable]:
     options = (
-        click.argument("inputs", metavar="[INPUT]...", nargs=-1),
+        _inputs_argument,
         date_option("--from", "since", help="The first day.", required=needs_range),
         date_option("--to", "until", help="The last day.", required=needs_range),
         click.option("--interval", type=click.Choice(["day", "week", "month"]), help="At first: week."),
         click.option("--topics", type=int, metavar="N", help="The number of topics. At first: 10."),
         click.option("--follows", type=Path, metavar="FILE", help="A table of follower, followed."),
+        _replace_option,
     )
 
     def decorate(function: Callable) -> Callable:
@@ -62,13 +68,18 @@ def backfill(inputs: tuple[str, ...], **options: Any) -> None:
 
 
 @command()
+@_inputs_argument
 @date_option("--as-of", help="Act as if it were the start of this day.  [default: today, in UTC]")
-def nightly(**options: Any) -> None:
-    """Take in new posts, through the last closed interval."""
+@_replace_option
+def nightly(inputs: tuple[str, ...], **options: Any) -> None:
+    """Take in new posts, through the last closed interval.
+
+    INPUT is added to the store's sources.
+    """
     from flows import api
 
     with showing_progress():
-        api.nightly(**options)
+        api.nightly(*inputs, **options)
 
 
 @command()

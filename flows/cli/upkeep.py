@@ -92,7 +92,7 @@ def schedule(store: Path, config: Path | None, cron: str, name: str | None, pool
 
 @command()
 def prune(store: Path, config: Path | None) -> None:
-    """Free superseded outputs. Snapshots and published results stay."""
+    """Free superseded outputs. The archive and published results stay."""
     from flows import api
 
     tell(f"Freed {api.prune(store=store) / 1e6:.1f} MB.")

@@ -9,7 +9,7 @@ from data_contracts.results import Results
 from data_contracts.state import State
 from data_contracts.tables.topics import TOPIC_WORDS, TOPICS, WORDS
 from flows.engine.jobs import plan_job
-from flows.engine.step import ANCHOR, Step
+from flows.engine.step import ANCHOR, Step, each_fit
 
 
 def write_anchor(published: Results, rebuilt: Results) -> Output:
@@ -34,6 +34,6 @@ def anchor_topics(step: Step, results: Results, published: State | None) -> None
     if state.anchor and not state.anchor.is_intact(results.root):
         state.anchor = None
     current = published.outputs[step.name][published.blocks[0][-1]]
-    job = plan_job(step, state.blocks[0], results)
+    job = plan_job(step, next(iter(each_fit(results))), results)
     if job and job.key != current.key and current.is_intact(results.root):
         state.anchor = write_anchor(Results(results.root, published), results)

@@ -1,43 +1,56 @@
 """Fills a state with outputs: from the cache where their keys are found, otherwise by running jobs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date
 
+from data_contracts.errors import InfluenceError
 from data_contracts.results import Results
-from flows.engine.jobs import Job, blocks_of, plan_job, run_job
+from flows.engine.jobs import Job, plan_job, run_job
 from flows.engine.runner import Runner
 from flows.engine.step import Step
 
 
-def build_step(step: Step, results: Results, runner: Runner, *, force: bool = False) -> int:
-    """Returns how many jobs had to run."""
+def build_step(
+    step: Step,
+    results: Results,
+    runner: Runner,
+    *,
+    force: bool = False,
+    on_fault: Callable[[Exception], None] | None = None,
+) -> int:
+    """Returns how many jobs had to run. With `on_fault`, a job that fails does not stop the others."""
     due: list[Job] = []
     computed = 0
-    for block in blocks_of(step, results.state):
-        job = plan_job(step, block, results)
+    for unit in step.units(results):
+        job = plan_job(step, unit, results)
         assert job is not None, f"{step.name} ran before its inputs"
         output = None if force else job.cached()
         computed += output is None
         if output is None and step.is_independent:
             due.append(job)
-        else:
-            results.add(block[-1], output or run_job(job))
+            continue
+        try:
+            step.record(results, unit, output or run_job(job))
+        except (InfluenceError, OSError) as fault:
+            if on_fault is None:
+                raise
+            on_fault(fault)
     for job, output in zip(due, runner.run_independent(due), strict=True):
-        results.add(job.intervals[-1], output)
+        step.record(results, job.unit, output)
     return computed
 
 
 def recall_step(step: Step, results: Results) -> None:
     """Take what the cache has for the step, and run nothing."""
-    for block in blocks_of(step, results.state):
-        job = plan_job(step, block, results)
+    for unit in step.units(results):
+        job = plan_job(step, unit, results)
         if output := job and job.cached():
-            results.add(block[-1], output)
+            step.record(results, unit, output)
 
 
 def first_missing(steps: Iterable[Step], results: Results) -> tuple[Step, date] | None:
     for step in steps:
-        for block in blocks_of(step, results.state):
-            if block[-1] not in results.state.outputs.get(step.name, {}):
-                return step, block[-1]
+        for unit in step.units(results):
+            if unit.intervals[-1] not in results.state.outputs.get(step.name, {}):
+                return step, unit.intervals[-1]
     return None

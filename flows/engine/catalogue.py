@@ -5,8 +5,13 @@ from collections.abc import Iterable
 from data_contracts.settings import Settings
 from flows.engine.step import Step
 from flows.stages import adjacency, rankings, sictr, sictr_evaluation, tokens, topics, ttim, ttim_evaluation
+from flows.stages.snapshot import crawl, follows, merge, partitions, read
 
+# These bring the archive up to date, and their units are only the work that is due.
+INTAKE = (crawl.STEP, read.STEP, follows.STEP, merge.STEP)
+# These compute, for the intervals that the archive then has.
 STEPS = (
+    partitions.STEP,
     adjacency.STEP,
     tokens.STEP,
     topics.STEP,

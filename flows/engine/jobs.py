@@ -11,15 +11,14 @@ from typing import TypeVar
 
 from platformdirs import user_cache_path
 
-from data_contracts.errors import ContractError, TransientError
+from data_contracts.errors import ContractError, is_transient
 from data_contracts.outputs import Draft, Output, digest_of, file_name, find_output
 from data_contracts.results import Results
 from data_contracts.settings import RunSettings, Settings
-from data_contracts.state import State
 from data_contracts.tables.snapshot import FOLLOWS
 from data_contracts.tables.topics import TOPIC_WORDS, TOPICS
 from flows import progress
-from flows.engine.step import ANCHOR, CURRENT, PREVIOUS, Files, Step, Work
+from flows.engine.step import ANCHOR, CURRENT, PREVIOUS, Files, Step, Unit, Work
 
 T = TypeVar("T")
 Block = tuple[date, ...]
@@ -31,31 +30,26 @@ class Job:
 
     step: str
     function: str
-    key: str
+    key: str | None
     root: Path
     settings: Settings
-    intervals: Block
+    unit: Unit
     partial: Block
     files: Files
     expected: frozenset[str]
 
     @property
     def label(self) -> str:
-        first, last = self.intervals[0], self.intervals[-1]
-        return f"{self.step} {first}" if first == last else f"{self.step} {first} to {last}"
+        return f"{self.step} {self.unit.name}"
 
     def cached(self) -> Output | None:
-        return find_output(self.root, self.step, self.key)
+        return find_output(self.root, self.step, self.key) if self.key else None
 
 
-def blocks_of(step: Step, state: State) -> list[Block]:
-    return [(start,) for start in state.intervals] if step.is_independent else state.blocks
-
-
-def plan_job(step: Step, block: Block, results: Results) -> Job | None:
+def plan_job(step: Step, unit: Unit, results: Results) -> Job | None:
     """The job, or None while one of its inputs is missing."""
-    state, settings = results.state, results.settings
-    position = state.intervals.index(block[0])
+    state, settings, block = results.state, results.settings, unit.intervals
+    position = state.intervals.index(block[0]) if block else 0
     files: Files = {}
     for reads in step.reads(settings):
         table, earlier = reads.table, state.intervals[max(0, position - reads.lookback) : position]
@@ -76,13 +70,15 @@ def plan_job(step: Step, block: Block, results: Results) -> Job | None:
         }
     partial = tuple(start for start in state.partial if step.needs_partial and start <= block[-1])
     inputs = [f"{name} {at} {file.digest}" for (name, at), file in files.items()]
+    inputs += [] if unit.facts is None else [unit.facts]
     key = digest_of([step.name, step.version, step.settings(settings), block, partial, inputs])
     expected = frozenset(
         file_name(table, start)
         for table in step.writes
         for start in (block if table.per_interval else [None])
     )
-    return Job(step.name, step.function, key, results.root, settings, block, partial, files, expected)
+    cache_key = key if step.is_cached else None
+    return Job(step.name, step.function, cache_key, results.root, settings, unit, partial, files, expected)
 
 
 def run_job(job: Job) -> Output:
@@ -95,21 +91,16 @@ def run_job(job: Job) -> Output:
     def attempt() -> Output:
         progress.detail(job.label)
         with Draft(job.root, job.step) as draft:
-            resolve_name(job.function)(Work(job.settings, job.intervals, job.partial, job.files, draft))
-            if unmatched := job.expected ^ draft.digests.keys():
+            work = Work(job.settings, job.unit.intervals, job.partial, job.files, draft, job.unit.given)
+            resolve_name(job.function)(work)
+            if job.expected and (unmatched := job.expected ^ draft.digests.keys()):
                 raise ContractError(f"{job.label} did not write what it declares: {sorted(unmatched)}")
             return draft.commit(job.key)
 
     return with_retries(attempt, job.settings.run, job.label)
 
 
-def _is_transient(error: BaseException) -> bool:
-    lasting = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
-    return isinstance(error, TransientError | OSError) and not isinstance(error, lasting)
-
-
 def with_retries(attempt: Callable[[], T], run: RunSettings, label: str) -> T:
-    """Retry faults of the machine or the network. Bad input and a diverged model would only fail again."""
     from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
     def report(call: RetryCallState) -> None:
@@ -117,7 +108,7 @@ def with_retries(attempt: Callable[[], T], run: RunSettings, label: str) -> T:
         progress.warn(f"{label} failed ({error}); trying again in {call.upcoming_sleep:.0f} s")
 
     return Retrying(
-        retry=retry_if_exception(_is_transient),
+        retry=retry_if_exception(is_transient),
         stop=stop_after_attempt(run.retries + 1),
         wait=wait_exponential(multiplier=run.retry_seconds),
         before_sleep=report,

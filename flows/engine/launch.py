@@ -5,54 +5,61 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-import xxhash
-
 from data_contracts.errors import InputError
-from data_contracts.outputs import parquet_bytes, replace_file
+from data_contracts.results import Results
 from data_contracts.settings import RunSettings
+from data_contracts.state import State
 from data_contracts.store import Store
 from flows import progress
-from flows.engine.pipeline import advance, is_up_to_date
-from flows.engine.request import Request, plan_state, with_settings
+from flows.engine.pipeline import advance, discard_intake, is_up_to_date, tell_changes
+from flows.engine.request import Request, plan_state
 from flows.engine.runner import Runner
 from flows.engine.status import warnings_of
+from flows.engine.upgrade import upgrade
 from flows.sources.files import find_files
-from flows.stages.snapshot.forgotten import scrub_records
+from flows.stages.snapshot.read import read_frame_into
 
 
 def launch(store: Store, request: Request, inputs: Sequence[Any]) -> None:
     paths = [str(source) for source in inputs if isinstance(source, str | os.PathLike)]
     frames = [source for source in inputs if not isinstance(source, str | os.PathLike)]
-    request.inputs = [_absolute(path) for path in paths]
+    request.inputs, request.has_frames = [_absolute(path) for path in paths], bool(frames)
     request.follows = request.follows and _absolute(request.follows)
-    # Faults in the request are found before the store is touched.
-    if paths:
-        find_files(paths)
+    # Faults in the request are found before the store is touched. A night's folder may have yet to fill.
+    find_files([path for path in paths if request.command != "nightly" or not Path(path).is_dir()])
     if request.follows and not Path(request.follows).is_file():
         raise InputError(f"{request.follows}: no such file.")
-    if not frames:
-        plan_state(store.remembered(), request)
+    plan_state(store.remembered(), request)
 
     with store.writing():
-        request.inputs += [_save_frame(store, request, frame) for frame in frames]
-        if is_up_to_date(store, request):
-            progress.say("Nothing has changed: every stage is cached.")
-        else:
-            carry_out(store, request)
+        upgrade(store, accepts_loss=request.replace)
+        base = store.remembered()
+        state = plan_state(base, request)
+        if request.command != "run":
+            for source in set(base.sources) - set(state.sources):
+                progress.warn(f"{source} is gone, and is no longer a source. Its posts stay.")
+        try:
+            for frame in frames:
+                read_frame_into(Results(store.outputs, state), frame)
+            if is_up_to_date(store, state, request):
+                tell_changes(state)
+                progress.say("Nothing has changed: every stage is cached.")
+            else:
+                carry_out(store, state, request)
+        finally:
+            discard_intake(store)
+        for warning in warnings_of(state):
+            progress.warn(warning)
 
 
-def carry_out(store: Store, request: Request) -> None:
+def carry_out(store: Store, state: State, request: Request) -> None:
     """Run the stages. The caller holds the store's lock."""
-    run = with_settings(store.remembered(), request.config, request.flags).settings.run
-    if _is_orchestrated(run):
+    if _is_orchestrated(state.settings.run):
         from flows.orchestration.flow import advance_in_flow
 
-        advance_in_flow(store, request, run)
+        advance_in_flow(store, state, request)
     else:
-        advance(store, request, Runner())
-    for warning in warnings_of(store.remembered()):
-        progress.warn(warning)
+        advance(store, state, request, Runner())
 
 
 def _is_orchestrated(run: RunSettings) -> bool:
@@ -66,16 +73,3 @@ def _is_orchestrated(run: RunSettings) -> bool:
 
 def _absolute(path: str) -> str:
     return os.path.abspath(Path(path).expanduser())  # noqa: PTH100  (a link may be repointed between nights)
-
-
-def _save_frame(store: Store, request: Request, frame: Any) -> str:
-    """Keep a frame's records in the store, where later runs find them as they would a file."""
-    from flows.sources.read import read_frame
-
-    settings = with_settings(store.remembered(), request.config, request.flags).settings
-    records = scrub_records(pl.concat(read_frame(frame, settings.input)), store.forgotten())
-    store.inbox.mkdir(exist_ok=True)
-    content = parquet_bytes(records)
-    path = store.inbox / f"frame-{xxhash.xxh3_128_hexdigest(content)}.parquet"
-    replace_file(path, content)
-    return str(path)

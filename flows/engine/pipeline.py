@@ -1,64 +1,68 @@
 """One pass through the stages, which ends in a publication or in a recorded failure."""
 
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import partial
 
-from data_contracts.errors import InfluenceError
-from data_contracts.intervals import DAY
+from data_contracts.errors import InfluenceError, InputError
 from data_contracts.results import Results
-from data_contracts.state import Failure, State
+from data_contracts.state import ASKED, Failure, State
 from data_contracts.store import Store
 from flows import STAGES, progress
 from flows.engine.anchor import anchor_topics
 from flows.engine.build import build_step, first_missing, recall_step
-from flows.engine.catalogue import STEPS, steps_needed
-from flows.engine.freshness import assess, changed_sources
+from flows.engine.catalogue import INTAKE, STEPS, steps_needed
+from flows.engine.freshness import assess, due_intake
 from flows.engine.jobs import with_retries
-from flows.engine.request import Request, plan_state
+from flows.engine.request import Request
 from flows.engine.runner import Runner
-from flows.stages.snapshot import ingest, partitions
-from flows.stages.snapshot.forgotten import scrub_records
+from flows.engine.status import missing_message
+from flows.stages.snapshot import follows, merge
+from flows.stages.snapshot.layout import lay_out
+from flows.stages.snapshot.sources import missing_sources
 
 
-def is_up_to_date(store: Store, request: Request) -> bool:
-    """Whether the request would change nothing."""
-    base = store.remembered()
-    state = plan_state(base, request)
-    if request.force or state.settings.crawl or not base.intervals or store.pending():
+def is_up_to_date(store: Store, state: State, request: Request) -> bool:
+    """Whether carrying out `state`, as planned for the request, would change nothing."""
+    base, results = store.published(), Results(store.outputs, state)
+    if request.force or not base or store.pending() or not store.report.exists() or missing_sources(state):
         return False
-    asked = ("sources", "follows_file", "config", "flags", "since", "until", "joint_until", "anchor")
     return (
-        all(getattr(state, name) == getattr(base, name) for name in asked)
-        and not (request.command == "run" and request.inputs and _holds_more_than_its_sources(store, base))
-        and store.report.exists()
-        and not changed_sources(store, base)
-        and all(set(step.values()) == {"fresh"} for step in assess(store, base).values())
+        all(getattr(state, name) == getattr(base, name) for name in (*ASKED, "anchor", "archive"))
+        and not due_intake(results)
+        and all(set(step.values()) == {"fresh"} for step in assess(results).values())
     )
 
 
-def _holds_more_than_its_sources(store: Store, state: State) -> bool:
-    files = set(map(str, ingest.source_files(store, state)))
-    return any(name not in files or batch.notes["outlived"] for name, batch in state.batches.items())
+def tell_changes(state: State) -> None:
+    progress.say(
+        "Posts: {added:,} added, {changed:,} changed, {removed:,} removed.".format(**state.intake.changes)
+    )
 
 
-def advance(store: Store, request: Request, runner: Runner) -> None:
-    """Carry out the request, under the writer's lock."""
+def discard_intake(store: Store) -> None:
+    """Readings are copies of the sources as they are, forgotten people included."""
+    for step in INTAKE:
+        if step is not follows.STEP:
+            shutil.rmtree(store.outputs / step.name, ignore_errors=True)
+
+
+def advance(store: Store, state: State, request: Request, runner: Runner) -> None:
+    """Carry out `state`, as planned for the request, under the writer's lock."""
     base, published = store.remembered(), store.published()
-    state = plan_state(base, request)
     wanted = [step for step in STEPS if request.stage in (None, step.stage)]
     needed = steps_needed(STEPS if request.stage == STAGES[-1] else wanted, state.settings)
-
-    def run_stage(stage: str, build: Callable[[], int]) -> None:
-        started = time.perf_counter()
-        count = runner.run_stage(stage, build)
-        store.save_pending(state)
-        outcome = f"{count} computed" if count else "cached"
-        progress.say(f"{stage}: {outcome} ({time.perf_counter() - started:.1f} s)")
+    state.outputs, is_taken_in = {}, False
+    results = Results(store.outputs, state)
 
     def build_stage(stage: str) -> int:
+        nonlocal is_taken_in
+        if not is_taken_in:
+            _take_in(store, results, request, runner)
+            is_taken_in = True
         count = 0
         for step in needed:
             if step.stage == stage:
@@ -67,19 +71,16 @@ def advance(store: Store, request: Request, runner: Runner) -> None:
         return count
 
     try:
-        run_stage("snapshot", partial(_snapshot, store, state, request))
-    except Exception as error:
-        # What was asked for may be the fault, so it is not remembered.
-        _record_failure(store, base, Failure(step="snapshot", interval=None, **_facts(error)))
-        raise
-    results = Results(store.outputs, state)
-    try:
         for stage in STAGES:
             if any(step.stage == stage for step in needed):
-                run_stage(stage, partial(build_stage, stage))
+                _run_stage(stage, partial(build_stage, stage), runner)
+                store.save_pending(state)
     except Exception as error:
-        step, interval = first_missing(needed, results) or (needed[-1], None)
-        _record_failure(store, state, Failure(step=step.name, interval=interval, **_facts(error)))
+        if is_taken_in:
+            step, interval = first_missing(needed, results) or (needed[-1], None)
+            _record_failure(store, state, step.name, interval, error)
+        else:  # what was asked for may be the fault, so it is not remembered
+            _record_failure(store, base, STAGES[0], None, error)
         raise
     for step in STEPS:
         if step not in needed:
@@ -96,6 +97,48 @@ def advance(store: Store, request: Request, runner: Runner) -> None:
         store.clear_pending()
 
 
+def _run_stage(stage: str, build: Callable[[], int], runner: Runner) -> None:
+    started = time.perf_counter()
+    count = runner.run_stage(stage, build)
+    outcome = f"{count} computed" if count else "cached"
+    progress.say(f"{stage}: {outcome} ({time.perf_counter() - started:.1f} s)")
+
+
+def _take_in(store: Store, results: Results, request: Request, runner: Runner) -> None:
+    """Bring the archive up to date, and lay out the intervals.
+
+    One source's fault fails the run only after the others are archived: by tomorrow they may be overwritten.
+    """
+    state, faults = results.state, list[Exception]()
+
+    def defer(fault: Exception) -> None:
+        faults.append(fault)
+        state.intake.has_faults = True
+
+    if missing := missing_sources(state):
+        if request.command == "nightly":
+            faults.append(InputError(missing_message(missing)))
+        elif state.intake.reads_sources:
+            progress.warn(missing_message(missing))
+    may_defer = not state.intake.has_inputs and not state.intake.is_restart
+    try:
+        for step in INTAKE:
+            build_step(
+                step, results, runner, on_fault=defer if may_defer and step is not merge.STEP else None
+            )
+    finally:
+        discard_intake(store)
+    tell_changes(state)
+    if faults:
+        raise faults[0]
+    lay_out(state)
+    store.save_pending(state)
+    state.archive = state.archive.model_copy(
+        update={"asked": state.model_dump(mode="json", include={*ASKED, "follows", "crawl_since"})}
+    )
+    store.archive.commit(state.archive)
+
+
 def _write_report(store: Store, results: Results) -> None:
     from flows.report import write_report
 
@@ -103,43 +146,8 @@ def _write_report(store: Store, results: Results) -> None:
     with_retries(partial(write_report, results, store.report), results.settings.run, "the report")
 
 
-def _snapshot(store: Store, state: State, request: Request) -> int:
-    if state.crawl_since and request.command != "stage":
-        _crawl(store, state, request)
-
-    def read() -> None:
-        ingest.ingest(store, state)
-        partitions.lay_out(store.outputs, state)
-
-    with_retries(read, state.settings.run, "reading")
-    force = request.force and request.stage == "snapshot"
-    write = partial(partitions.write_partitions, store.outputs, state, force=force)
-    return with_retries(write, state.settings.run, "snapshot")
-
-
-def _crawl(store: Store, state: State, request: Request) -> None:
-    """Fetch up to yesterday, closed interval or not: some services soon forget."""
-    from flows.sources.crawlers import crawl
-
-    assert state.crawl_since
-    yesterday, run = request.today - DAY, state.settings.run
-    last = min(yesterday, max(request.until, state.last_day or request.until) if request.until else yesterday)
-    keep = partial(scrub_records, forgotten=store.forgotten())
-    refetch_from = request.today - run.reread_days * DAY
-    state.gaps = [
-        gap
-        for spec in state.settings.crawl
-        for gap in crawl(
-            spec, store.inbox, state.crawl_since, last, refetch_from=refetch_from, run=run, keep=keep
-        )
-    ]
-
-
-def _facts(error: Exception) -> dict:
+def _record_failure(store: Store, state: State, step: str, interval: date | None, error: Exception) -> None:
     message = str(error) if isinstance(error, InfluenceError) else f"{type(error).__name__}: {error}"
-    return {"message": message, "at": datetime.now(UTC)}
-
-
-def _record_failure(store: Store, state: State, failure: Failure) -> None:
+    failure = Failure(step=step, interval=interval, message=message, at=datetime.now(UTC))
     with suppress(OSError):  # a full disk must not hide the error that it caused
         store.save_pending(state.model_copy(update={"failure": failure}))

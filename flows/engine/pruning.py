@@ -1,15 +1,14 @@
 """Frees the outputs that no run refers to any more."""
 
 import shutil
-from collections.abc import Container
 
 from data_contracts.outputs import DRAFT_PREFIX
 from data_contracts.store import Store
-from flows.stages.snapshot import partitions
+from flows.engine.upgrade import upgrade
 
 
-def delete_unreferenced(store: Store, spared_steps: Container[str] = ()) -> int:
-    """Returns the bytes freed. The caller holds the store's lock."""
+def delete_unreferenced(store: Store) -> int:
+    """Returns the bytes freed. The caller holds both of the store's locks."""
     kept = {
         output.folder(store.outputs)
         for state in (store.published(), store.pending())
@@ -17,7 +16,6 @@ def delete_unreferenced(store: Store, spared_steps: Container[str] = ()) -> int:
         for output in (
             state.follows,
             state.anchor,
-            *state.batches.values(),
             *(output for outputs in state.outputs.values() for output in outputs.values()),
         )
         if output
@@ -26,7 +24,7 @@ def delete_unreferenced(store: Store, spared_steps: Container[str] = ()) -> int:
     for abandoned_report in store.path.glob(f"{DRAFT_PREFIX}*/"):
         shutil.rmtree(abandoned_report)
     for folder in store.outputs.glob("*/*/"):
-        if folder not in kept and folder.parent.name not in spared_steps:
+        if folder not in kept:
             freed += sum(file.stat().st_size for file in folder.iterdir())
             shutil.rmtree(folder)
     return freed
@@ -34,5 +32,6 @@ def delete_unreferenced(store: Store, spared_steps: Container[str] = ()) -> int:
 
 def prune_store(store: Store) -> int:
     store.results()  # with nothing published, there is no telling what is superseded
-    with store.writing():
-        return delete_unreferenced(store, spared_steps=[partitions.STEP])
+    with store.writing(), store.guarding_outputs():
+        upgrade(store)
+        return delete_unreferenced(store)

@@ -8,8 +8,9 @@ from pydantic import BaseModel
 from data_contracts.errors import InputError
 from data_contracts.intervals import DAY, interval_start
 from data_contracts.settings import parse_settings
-from data_contracts.state import State
+from data_contracts.state import Intake, State
 from flows import STAGES
+from flows.sources.files import is_missing
 
 
 class Request(BaseModel):
@@ -17,6 +18,7 @@ class Request(BaseModel):
 
     command: Literal["run", "nightly", "backfill", "stage"]
     inputs: list[str] = []
+    has_frames: bool = False
     follows: str | None = None
     config: dict[str, Any] | None = None
     flags: dict[str, Any] = {}
@@ -25,6 +27,7 @@ class Request(BaseModel):
     as_of: date | None = None
     stage: str | None = None
     force: bool = False
+    replace: bool = False
 
     @property
     def today(self) -> date:
@@ -65,7 +68,7 @@ def with_settings(base: State, config: dict[str, Any] | None, flags: dict[str, A
         "config": config,
         "flags": flags,
         "settings": parse_settings(_merged(config, flags)),
-        "batches": dict(base.batches),
+        "intake": Intake(),
         "outputs": {step: dict(outputs) for step, outputs in base.outputs.items()},
         "failure": None,
     }
@@ -80,29 +83,41 @@ def plan_state(base: State, request: Request) -> State:
     state = with_settings(base, request.config, request.flags)
     interval = state.settings.interval
     last_closed = interval_start(request.today, interval) - DAY
+    intake = state.intake
+    intake.has_inputs, intake.accepts_loss = bool(request.inputs) or request.has_frames, request.replace
     if request.command == "run":
         was_run = base.joint_until == date.max
-        if request.inputs or request.since or request.until or not was_run:
-            state.since, state.until = request.since, request.until
-        if request.inputs:
-            state.sources, state.follows_file, state.batches = request.inputs, None, {}
+        if intake.has_inputs or request.since or request.until or not was_run:
+            state.since, state.until, state.wanted_until = request.since, request.until, request.until
+        if intake.has_inputs:
+            state.sources, state.follows_file = request.inputs, None
+        intake.is_restart = intake.has_inputs or request.replace
         state.joint_until, state.anchor = date.max, None
     elif request.command != "stage":
         _plan_chain(base, state, request, last_closed)
     state.follows_file = request.follows or state.follows_file
-    if not state.sources and not state.settings.crawl:
+    if not (state.sources or state.settings.crawl or request.has_frames or state.archive.parts):
         raise InputError("The store has no sources yet. Name an INPUT, or add a [[crawl]] to the settings.")
     if state.settings.crawl:
         wanted = request.since or state.crawl_since or interval_start(last_closed, interval)
         state.crawl_since = min(wanted, state.crawl_since or wanted)
+    if state.settings.crawl and request.command != "stage":
+        # Up to yesterday, closed interval or not: some services soon forget.
+        last = max(request.until, state.last_day or request.until) if request.until else date.max
+        intake.crawl_until, state.gaps = min(request.today - DAY, last), []
+        intake.refetch_from = request.today - state.settings.run.reread_days * DAY
     return state
 
 
 def _plan_chain(base: State, state: State, request: Request, last_closed: date) -> None:
     """The range only grows. A joint fit stays the chain's first link, up to a backfill's start."""
-    state.sources = list(dict.fromkeys([*base.sources, *request.inputs]))
+    # Naming an input is how a source that has moved is let go.
+    kept = [source for source in base.sources if not (request.inputs and is_missing(source))]
+    state.sources = list(dict.fromkeys([*kept, *request.inputs]))
     until = min(request.until, request.today - DAY) if request.until else last_closed
     state.until = max(until, base.last_day or until)
+    if request.until:
+        state.wanted_until = max(until, base.wanted_until or until)
     if base.joint_until and base.intervals and base.settings.interval == state.settings.interval:
         state.joint_until = min(base.joint_until, base.intervals[-1])
     else:

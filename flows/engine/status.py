@@ -1,21 +1,24 @@
 """Where a store stands: each stage in each interval, and what a reader should know."""
 
 from collections import Counter
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from data_contracts.errors import InputError
+from data_contracts.intervals import next_interval
+from data_contracts.results import Results
 from data_contracts.state import State
 from data_contracts.store import Store
 from flows import STAGES
 from flows.engine.catalogue import STEPS
-from flows.engine.freshness import assess, changed_sources
+from flows.engine.freshness import assess, due_intake
 from flows.engine.request import with_settings
+from flows.stages.snapshot.sources import missing_sources
 
 _WORST_FIRST = ("failed", "missing", "stale", "fresh")
-_STAGE_OF = {"snapshot": "snapshot"} | {step.name: step.stage for step in STEPS}
+_STAGE_OF = {step.name: step.stage for step in STEPS}
 _SCHEMA = pl.Schema({"stage": pl.String, "interval": pl.Date, "state": pl.String, "reason": pl.String})
 
 
@@ -32,22 +35,37 @@ def warnings_of(state: State) -> list[str]:
     latest = (outputs[max(outputs)] for outputs in state.outputs.values() if outputs)
     noted = [warning for output in latest for warning in output.notes.get("warnings", ())]
     gaps = [f"Gap in {gap.source}, {gap.first} to {gap.last}: {gap.reason}" for gap in state.gaps]
-    return _input_warnings(state) + gaps + noted
+    return [*_input_warnings(state), *gaps, *noted]
+
+
+def missing_message(sources: list[str]) -> str:
+    return (
+        f"The source {sources[0]} is gone; the archive keeps its posts. Put it back, or say where new posts "
+        "now arrive with `influence nightly INPUT`."
+    )
+
+
+def silence(state: State) -> str | None:
+    """A sentence if a chain has had no post in the last whole interval."""
+    interval, today = state.settings.interval, datetime.now(UTC).date()
+    if state.joint_until == date.max or not state.last_day:
+        return None
+    if today < next_interval(next_interval(state.last_day, interval), interval):
+        return None
+    return f"The latest post is {(today - state.last_day).days:,} days old ({state.last_day})."
 
 
 def _input_warnings(state: State) -> list[str]:
     skipped: Counter[str] = Counter()
-    for batch in state.batches.values():
-        skipped.update(
-            batch.notes["summary"]["skipped"] if "summary" in batch.notes else ["file without posts"]
-        )
+    for file in state.archive.files.values():
+        skipped.update(file.summary["skipped"] if file.summary else ["file without posts"])
     reasons = ", ".join(f"{reason}: {count}" for reason, count in skipped.most_common())
     warnings = [f"Left out of the input ({reasons}). See `influence inspect`."] if skipped else []
-    empty = sum(output.notes["posts"] == 0 for output in state.outputs.get("snapshot", {}).values())
-    if empty > len(state.intervals) / 2:
+    if state.strays:
+        first, last = min(state.strays), max(state.strays)
         warnings.append(
-            f"{empty} of {len(state.intervals)} intervals hold no post. "
-            "Cut off stray dates with --from and --to, or choose a longer --interval."
+            f"Set aside {sum(state.strays.values()):,} post(s) with stray dates, far from all the others "
+            f"({first if first == last else f'{first} to {last}'}). --from and --to can take them in."
         )
     return warnings
 
@@ -57,13 +75,13 @@ def read_status(store: Store, config: dict[str, Any] | None) -> Status:
     if not (held := pending or published):
         raise InputError(f"{store.path} holds no results yet. Start with `influence run INPUT`.")
     state, failure = with_settings(held, config, {}), held.failure
-    changed = changed_sources(store, state) if state.intervals else []
-    state.batches = {name: batch for name, batch in state.batches.items() if name not in changed}
-    if state.follows_file in changed:
-        state.follows = None
+    results = Results(store.outputs, state)
+    missing, changed = missing_sources(state), due_intake(results) if state.intervals else []
 
     states: dict[tuple[str, date | None], list[str]] = {}
-    for step, by_interval in assess(store, state).items():
+    if missing or changed:
+        states[STAGES[0], None] = ["stale"]
+    for step, by_interval in assess(results).items():
         for start, freshness in by_interval.items():
             # An unfinished run has not reached everything that the last good one holds.
             was_published = published and start in published.intervals
@@ -83,8 +101,14 @@ def read_status(store: Store, config: dict[str, Any] | None) -> Status:
     table = pl.DataFrame(rows, _SCHEMA, orient="row").sort("interval", pl.col("stage").cast(pl.Enum(STAGES)))
 
     remarks = warnings_of(held)
-    if changed:
-        remarks.append(f"{len(changed)} source file(s) are new or have changed, such as {changed[0]}.")
+    if store.needs_upgrade():
+        remarks.append("The store is of an earlier format. The next run upgrades it.")
+    elif changed:
+        remarks.append(f"{len(changed)} source(s) are new or have changed, such as {changed[0]}.")
+    if missing:
+        remarks.append(missing_message(missing))
+    if quiet := silence(state):
+        remarks.append(quiet)
     if failure:
         remarks.append(
             f"The run of {failure.at:%Y-%m-%d %H:%M} UTC failed in {failure.step}: {failure.message}"

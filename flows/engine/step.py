@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from data_contracts.errors import ContractError
-from data_contracts.outputs import Draft, StoredFile
-from data_contracts.results import scan_intervals
+from data_contracts.outputs import Draft, Output, StoredFile
+from data_contracts.results import Results, scan_intervals
 from data_contracts.settings import Settings
 from data_contracts.table import Table
 from flows import progress
@@ -31,23 +31,56 @@ class Reads:
     lookback: int = 0
 
 
+class Unit(NamedTuple):
+    """What one job of a step covers: some intervals, or else a file or a service.
+
+    `given` is handed to the step's function, and `facts` stands for it in the key.
+    """
+
+    name: str
+    intervals: tuple[date, ...] = ()
+    facts: Any = None
+    given: Any = None
+
+
+def each_fit(results: Results) -> Iterable[Unit]:
+    blocks = results.state.blocks
+    return (Unit(f"{b[0]} to {b[-1]}" if len(b) > 1 else str(b[0]), b) for b in blocks)
+
+
+def each_interval(results: Results) -> Iterable[Unit]:
+    return (Unit(str(start), (start,)) for start in results.state.intervals)
+
+
+def _add_to_state(results: Results, unit: Unit, output: Output) -> None:
+    results.add(unit.intervals[-1], output)
+
+
 @dataclass(frozen=True)
 class Step:
-    """An output's key covers `version`, the content of `reads`, and what `settings` returns.
+    """An output's key covers `version`, the content of `reads`, what `settings` returns, and its unit.
 
-    `function` is a "module:name" path, so that asking what is due imports no model. A step runs once
-    for each fit, in order, or, if `is_independent`, once for each interval, in any order and anywhere.
+    `function` is a "module:name" path, so that asking what is due imports no model. A step runs once for
+    each of its `units`, in order, and each output is handed to `record`.
     """
 
     name: str
     stage: str
     version: int
     function: str
-    reads: Callable[[Settings], Iterable[Reads]]
-    settings: Callable[[Settings], Any]
-    writes: tuple[Table, ...]
-    is_independent: bool = False
+    reads: Callable[[Settings], Iterable[Reads]] = lambda _: ()
+    settings: Callable[[Settings], Any] = lambda _: None
+    # Empty for a step that writes as many parts as it needs.
+    writes: tuple[Table, ...] = ()
+    units: Callable[[Results], Iterable[Unit]] = each_fit
+    record: Callable[[Results, Unit, Output], None] = _add_to_state
     needs_partial: bool = False
+    is_cached: bool = True
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether its jobs may run in any order, and anywhere."""
+        return self.units is each_interval
 
 
 @dataclass
@@ -63,6 +96,7 @@ class Work:
     partial: tuple[date, ...]
     files: Files
     draft: Draft
+    given: Any = None
 
     def earlier(self, table: Table) -> list[date]:
         """The intervals before this work's own for which `table` can be read, oldest first."""

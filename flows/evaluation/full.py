@@ -15,7 +15,7 @@ from flows.engine.runner import Runner
 from flows.evaluation import sictr, ttim
 from flows.evaluation.ttim.search import search
 from flows.sources.side_tables import read_labels, read_outcomes
-from flows.stages.snapshot import partitions
+from flows.stages.snapshot.partitions import STEP as SNAPSHOT
 from flows.stages.ttim import STEP as TTIM
 
 
@@ -26,14 +26,15 @@ def refitted(published: Results, *, is_online: bool) -> Results:
         return published
     progress.say(f"fitting TTIM {'night by night' if is_online else 'over the whole range'}")
     shared = {step.name: state.outputs[step.name] for step in STEPS if step.is_independent}
-    outputs = {partitions.STEP: state.outputs[partitions.STEP], **shared}
+    outputs = {SNAPSHOT.name: state.outputs[SNAPSHOT.name], **shared}
     joint_until = None if is_online else date.max
     results = Results(
         published.root, state.model_copy(update={"joint_until": joint_until, "outputs": outputs})
     )
     results.state.anchor = write_anchor(published, results)
     for step in steps_needed([TTIM], state.settings):
-        build_step(step, results, Runner())
+        if step is not SNAPSHOT:  # the archive may have moved on since
+            build_step(step, results, Runner())
     return results
 
 
@@ -43,9 +44,15 @@ def evaluate_store(
     """Rows of EVALUATION, and plain sentences on whether each model beats its best baseline."""
     labels = None if labels is None else read_labels(labels)
     outcomes = None if outcomes is None else read_outcomes(outcomes)
-    published = store.results()
-    with store.writing():
-        standard, online = (refitted(published, is_online=is_online) for is_online in (False, True))
+    store.results()
+    with store.guarding_outputs():  # a night may run meanwhile
+        return _evaluate(store.results(), labels, outcomes, sweeps)
+
+
+def _evaluate(
+    published: Results, labels: pl.DataFrame | None, outcomes: pl.DataFrame | None, sweeps: bool
+) -> tuple[pl.DataFrame, list[str]]:
+    standard, online = (refitted(published, is_online=is_online) for is_online in (False, True))
     progress.say("evaluating TTIM")
     ttim_rows, ttim_verdicts = ttim.evaluate(standard, online, labels, outcomes)
     progress.say("evaluating SICTR")

@@ -14,6 +14,7 @@ from prefect.context import FlowRunContext
 from data_contracts.errors import InputError, TransientError
 from data_contracts.outputs import Output
 from data_contracts.settings import RunSettings
+from data_contracts.state import State
 from data_contracts.store import Store
 from flows import progress
 from flows.engine.jobs import Job, run_job, with_retries
@@ -85,17 +86,17 @@ def require_server() -> None:
             raise TransientError(f"The configured Prefect server does not answer ({type(error).__name__}).")
 
 
-def advance_in_flow(store: Store, request: Request, run: RunSettings) -> None:
+def advance_in_flow(store: Store, state: State, request: Request) -> None:
     """Run the stages as tasks of the flow that is under way, such as a scheduled one, or of a new one."""
 
     def pipeline() -> None:
         with _logging_to_prefect():
-            advance(store, request, PrefectRunner(run))
+            advance(store, state, request, PrefectRunner(state.settings.run))
         if not store.pending():
             attach_results(store)
 
     if FlowRunContext.get():
         pipeline()
     else:
-        with_retries(require_server, run, "Prefect")
+        with_retries(require_server, state.settings.run, "Prefect")
         flow(name="influence", flow_run_name=request.name, persist_result=False)(pipeline)()

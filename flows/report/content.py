@@ -22,7 +22,7 @@ _WORD = r"[\p{L}\p{M}\p{N}_]+"
 
 def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str, Any]:
     state, boards = results.state, Boards(results)
-    posts = {start: results.notes("snapshot", start)["posts"] for start in results.intervals}
+    posts = state.post_counts
     ties, ties_since = strongest_ties(
         results, boards.range_leaders, {start: posts[start] for start in boards.starts}
     )

@@ -32,11 +32,11 @@ def input_account(results: Results, *, with_names: bool) -> dict[str, Any]:
     """File names, crawled sources and seed words can name people. Folders are never shown."""
     state, skipped, formats = results.state, Counter[str](), Counter[str]()
     passed_over: list[str] = []
-    for name, batch in state.batches.items():
-        if summary := batch.notes.get("summary"):
+    for name, file in state.archive.files.items():
+        if summary := file.summary:
             skipped.update(summary["skipped"])
             formats[summary["format"]] += 1
-        elif "refused" in batch.notes:
+        elif file.refused:
             passed_over.append(Path(name).name if with_names else f"file {len(passed_over) + 1}")
     warnings = warnings_of(state) if with_names else [f"Gap, {gap.first} to {gap.last}" for gap in state.gaps]
     return {

@@ -13,7 +13,7 @@ _LITTER = ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
 def find_files(inputs: Sequence[str], *, missing_ok: bool = False) -> list[Path]:
-    """The files under `inputs` (files, folders or globs), absolute and sorted.
+    """The files under `inputs` (files, folders or globs), absolute and in the order to read them.
 
     Hidden files and stores are passed over, unless a file is named directly.
     """
@@ -32,7 +32,15 @@ def find_files(inputs: Sequence[str], *, missing_ok: bool = False) -> list[Path]
         if not files and not missing_ok:
             raise InputError(f"{name} holds no files." if path.is_dir() else f"No file matches {name}.")
         found.update(files)
-    return sorted(found)
+    # Comments that are numbered apart find their posts in a file that was read before them.
+    return sorted(found, key=lambda path: (path.parent, "comment" in path.name.lower(), path))
+
+
+def is_missing(name: str) -> bool:
+    """Whether an input's file or folder is gone. A pattern is judged by the folder that it starts in."""
+    path = Path(name)
+    fixed = next(folder for folder in (path, *path.parents) if not glob.has_magic(str(folder)))
+    return not path.exists() and not fixed.exists()
 
 
 def companions(path: Path) -> list[Path]:
@@ -58,7 +66,7 @@ def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
         seen.add(path.resolve())  # links may form a loop
         try:
             children = sorted(path.iterdir())
-        except OSError as error:
+        except PermissionError as error:
             raise InputError(f"Cannot list {path}: {error.strerror}.") from None
         for child in children:
             if not child.name.startswith((".", "~$")) and child.name not in _LITTER:

@@ -5,6 +5,7 @@ often a tenth of the bytes, is then parsed into columns.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -86,6 +87,7 @@ def _pruned(
     """Batches of JSON Lines that hold only `shape`'s fields, with the line that each came from."""
     line_type = _struct({key: [shape] for key in inside} or shape)
     decode = msgspec.json.Decoder(line_type, float_hook=str).decode
+    is_marked = re.compile(mark).search
     slim, count = bytearray(), 0
     numbers: list[int] = []
     for block in lines:
@@ -93,7 +95,7 @@ def _pruned(
         count += len(block)
         tally.seen += len(block)
         if mark:
-            numbered = [pair for pair in numbered if mark in pair[1] or not pair[1].endswith(b"}}\n")]
+            numbered = [pair for pair in numbered if is_marked(pair[1]) or not pair[1].endswith(b"}}\n")]
             tally.skip("not a post", len(block) - len(numbered))
         rows, row_numbers = _decode(numbered, decode, tally)
         if inside:

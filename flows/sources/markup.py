@@ -9,6 +9,11 @@ _HANDLE = r"[A-Za-z0-9_]+(?:(?:@[a-z0-9-]+|(?:-[a-z0-9]+)*)(?:\.[a-z0-9-]+)*\.[a
 _REPOST = rf"^\s*RT @({_HANDLE})"
 _QUOTE = rf"(?:^|\s)QT @({_HANDLE})"
 QUOTED_TEXT = r"(?s)(?:^|\s)QT @.*"
+QUOTED_LINES = r"(?m)^[ \t]*(?:>|&gt;).*\n?"
+# What follows one of these is another person's words: a repost, a quote, or a link in Weibo's chains.
+_CITING = r"(?:(?:^|\s|[\"“])[QRM]T:? ?@|//\s?@)"
+_CITED = r"[\w.@-]*\w"
+_FORUM_QUOTE = r'\[quote="?'
 _QUOTED_ID = r"/status/([0-9]+)\S*\s+(?:https?://\S+\s+)*QT @"
 _MENTION = rf"(?:^|[^A-Za-z0-9_/@=])@{_HANDLE}"
 _REDDIT_MENTION = r"(?:^|[\s(\[])/?u/[A-Za-z0-9_\\-]{3,}"
@@ -41,6 +46,27 @@ def quoted_handle(text: pl.Expr) -> pl.Expr:
 
 def quoted_id(text: pl.Expr) -> pl.Expr:
     return _group(text, "QT @", _QUOTED_ID)
+
+
+def cited_handles(text: pl.Expr) -> pl.Expr:
+    """Each "@name" whose words the text repeats."""
+    found = text.str.extract_all(f"(?:{_CITING}|{_FORUM_QUOTE}){_CITED}")
+    named = found.list.eval(pl.element().str.replace(f"^(?:{_CITING}|{_FORUM_QUOTE})", "@"))
+    # A name may also end at a full stop or a hyphen.
+    return pl.concat_list(named, named.list.eval(pl.element().str.extract(r"^(@\w+)")))
+
+
+def citations_of(handle: str) -> str:
+    """A pattern for the words that a text takes from "@name", with the link to where they stood."""
+    name = pl.escape_regex(handle.removeprefix("@"))
+    link = rf"\s*https?://\S+/{name}/status/\S+"
+    return rf"(?is){link}|{_CITING}{name}\b.*|{_FORUM_QUOTE}{name}\b.*?(?:\[/quote\]|$)"
+
+
+def before_citations(text: pl.Expr) -> pl.Expr:
+    """The text without links to posts and without what it cites, unless it starts with that."""
+    unlinked = text.str.replace_all(r"https?://\S+/status/\S+", "")
+    return unlinked.str.replace(rf"(?s)(\S)\s*{_CITING}.*", "${1}")
 
 
 def own_words(text: pl.Expr) -> pl.Expr:

@@ -74,7 +74,12 @@ class Reading:
     @property
     def summary(self) -> dict[str, Any]:
         tally = self._tally
-        summary = {"format": tally.format, "columns": tally.columns, "skipped": dict(tally.skipped)}
+        summary: dict[str, Any] = {
+            "format": tally.format,
+            "columns": tally.columns,
+            "skipped": dict(tally.skipped),
+            "has_global_ids": tally.has_global_ids,
+        }
         return summary | ({"encoding": tally.encoding} if tally.encoding else {})
 
     @property
@@ -128,7 +133,7 @@ def _from_file(path: Path, settings: InputSettings, tally: Tally) -> Iterator[pl
 def _from_json(
     path: Path, head: bytes, json_format: JsonFormat, inside: Sequence[str], tally: Tally
 ) -> Iterator[pl.DataFrame]:
-    tally.format = json_format.name
+    tally.format, tally.has_global_ids = json_format.name, json_format.has_global_ids
     complete = json_format.beside(path) if json_format.beside else lambda chunk: chunk
     lines = json_lines.record_lines(path, head)
     for chunk in json_frames.frames(lines, json_format.shape, tally, inside=inside, mark=json_format.mark):
@@ -141,7 +146,7 @@ def _from_sheets(
     refusals = []
     for sheet in found:
         if sheet.container == "parquet" and list(sheet.names) == list(RECORDS.columns):
-            tally.format = _RECORDS_FORMAT
+            tally.format, tally.has_global_ids = _RECORDS_FORMAT, True
             yield from (RECORDS.conform(chunk.drop(LINE)) for chunk in sheet.read(sheet.names, ()))
             continue
         try:

@@ -1,8 +1,10 @@
 """The rules that hold for every format, applied to whatever columns a reader could fill."""
 
+from datetime import UTC, datetime
+
 import polars as pl
 
-from data_contracts.tables.snapshot import RECORDS, REFERENCES
+from data_contracts.tables.snapshot import RECORDS, REFERRED_AUTHORS
 from flows.sources import markup
 from flows.sources.tally import LINE, Tally
 
@@ -11,7 +13,6 @@ _KNOWN_BOTS = (
     "(?i-u)^(?:AutoModerator|RemindMeBot|sneakpeekbot|WikiTextBot|WikiSummarizerBot|TotesMessenger|SaveVideo"
     r"|AmputatorBot|RepostSleuthBot|autotldr|\w+-ModTeam)$"
 )
-_TARGET_AUTHORS = [f"{column}_author" for column in REFERENCES.values()]
 
 
 def names_only(posts: pl.LazyFrame, user: pl.Expr, name: pl.Expr) -> pl.LazyFrame:
@@ -25,18 +26,39 @@ def names_only(posts: pl.LazyFrame, user: pl.Expr, name: pl.Expr) -> pl.LazyFram
     )
 
 
+def deletions(
+    notices: pl.LazyFrame, post_id: pl.Expr, author: pl.Expr, time: pl.Expr | None = None
+) -> pl.LazyFrame:
+    """Rows for a service's notices. Only that of a closed account needs a time: its later posts stay."""
+    time = pl.coalesce(time, datetime(1970, 1, 1, tzinfo=UTC))
+    rows = notices.select(LINE, post_id=post_id, author=author, created_at=time, is_deletion=True)
+    return rows.drop_nulls("post_id")
+
+
+def versions(own_id: pl.Expr, history: pl.Expr) -> dict[str, pl.Expr]:
+    """X gives each edit a new id. The post keeps its first, and the others so far go beside it."""
+    # Ids rise with time, and a history that was fetched later lists later edits too.
+    place = (history.cast(pl.List(pl.UInt64), strict=False) // own_id.cast(pl.UInt64, strict=False)).list
+    earlier = place.count_matches(0)
+    is_edit = earlier > 0
+    return {
+        "post_id": pl.when(is_edit).then(history.list.first()).otherwise(own_id),
+        "other_ids": pl.when(is_edit).then(history.list.slice(1, earlier)),
+    }
+
+
 def finish(frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     """Complete `frame` as RECORDS, setting aside the rows that have no id or time."""
     frame = frame.with_columns(
         pl.col(name).cast(dtype) if name in frame else pl.lit(None, dtype).alias(name)
         for name, dtype in RECORDS.columns.items()
-    ).with_columns(pl.col("is_embedded", "is_bot").fill_null(False))
+    ).with_columns(pl.col("is_embedded", "is_deletion", "is_bot").fill_null(False))
     for column, reason in (("post_id", "no id"), ("created_at", "no readable time")):
         if frame[column].has_nulls():
             tally.set_aside(frame.filter(pl.col(column).is_null(), ~pl.col("is_embedded"))[LINE], reason)
             frame = frame.drop_nulls(column)
 
-    people = pl.col("author", *_TARGET_AUTHORS)
+    people = pl.col("author", *REFERRED_AUTHORS)
     has_author = pl.col("author").is_not_null()
     is_own = pl.col("repost_of").is_null() & pl.col("repost_of_author").is_null()
     no_items = pl.lit([], pl.List(pl.String))

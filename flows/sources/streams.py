@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from data_contracts.errors import InputError
+from data_contracts.errors import InputError, is_transient
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -42,7 +42,7 @@ _OPENERS: dict[bytes, Any] = {
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """Open `path`, decompressed. A fault met while reading it becomes an `InputError`."""
+    """Open `path`, decompressed. A fault of the file becomes an `InputError`; one of the disk may pass."""
     try:
         with path.open("rb") as file:
             magic = file.peek(8)
@@ -52,6 +52,8 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     except EOFError:
         raise InputError(f"{path} is cut off: its compressed data ends early. Fetch it again.") from None
     except (zlib.error, lzma.LZMAError, zstd.ZstdError, OSError) as error:
+        if is_transient(error) and getattr(error, "errno", None):  # gzip and bzip2 complain without one
+            raise
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 

@@ -26,6 +26,8 @@ class Tally:
     name: str
     format: str = ""
     encoding: str | None = None
+    # Whether a service gave the ids, so that no other source can mean another post by them.
+    has_global_ids: bool = False
     columns: dict[str, str] = field(default_factory=dict)
     seen: int = 0
     skipped: Counter[str] = field(default_factory=Counter)

@@ -4,7 +4,7 @@ import polars as pl
 
 from data_contracts.tables.adjacency import EDGES, INTERACTIONS, LIKES, InteractionType
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE, POSTS, REFERENCES
-from flows.engine.step import Reads, Step, Work
+from flows.engine.step import Reads, Step, Work, each_interval
 from flows.stages.exclusion import excluded_users, is_among
 
 STEP = Step(
@@ -16,7 +16,7 @@ STEP = Step(
     reads=lambda _: (Reads(POSTS, 1), Reads(PEOPLE, 1), Reads(FOLLOWS)),
     settings=lambda settings: (settings.adjacency.model_dump(), settings.exclude),
     writes=(INTERACTIONS, EDGES, LIKES),
-    is_independent=True,
+    units=each_interval,
 )
 
 IS_REPOST = pl.col("repost_of").is_not_null() | pl.col("repost_of_author").is_not_null()

@@ -8,7 +8,7 @@ from data_contracts.intervals import next_interval
 from data_contracts.settings import Settings
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
-from flows.engine.step import Reads, Step, Work
+from flows.engine.step import Reads, Step, Work, each_interval
 from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import excluded_users, is_among
 
@@ -33,7 +33,7 @@ STEP = Step(
         settings.interval,
     ),
     writes=(WORDS, TOKENS),
-    is_independent=True,
+    units=each_interval,
 )
 
 

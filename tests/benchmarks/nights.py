@@ -44,7 +44,7 @@ def run(quick):
                         store=with_night,
                     )
                 )
-                count = Store(with_night).results().notes("snapshot")["posts"]
+                count = list(Store(with_night).results().state.post_counts.values())[-1]
                 shutil.rmtree(with_night)
             rows.append(
                 pl.DataFrame(tries).sort("seconds").row(REPEATS // 2, named=True)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from data_contracts.errors import ContractError, InputError, StoreError
 from data_contracts.intervals import DAY, interval_start, intervals_between, next_interval
 from data_contracts.outputs import Draft, find_output
+from data_contracts.ranges import difference, is_within, ranges_of, union
 from data_contracts.settings import parse_settings
 from data_contracts.store import FORMAT_VERSION, Store
 from data_contracts.table import Table, Vector
@@ -92,3 +93,14 @@ def test_intervals_tile_the_days(first, days, interval):
     assert starts == sorted({interval_start(first + day * DAY, interval) for day in range(days + 1)})
     assert [next_interval(start, interval) for start in starts[:-1]] == starts[1:]
     assert interval != "week" or {start.weekday() for start in starts} == {0}
+
+
+@given(st.sets(st.integers(0, 30)), st.sets(st.integers(0, 30)))
+def test_ranges_behave_as_sets(some, others):
+    def packed(numbers):
+        return ranges_of(pl.Series(list(numbers), dtype=pl.Int64))
+
+    assert union([packed(some), packed(others)]) == packed(some | others)
+    assert difference(packed(some), packed(others)) == packed(some - others)
+    numbers = pl.DataFrame({"n": range(31)})
+    assert set(numbers.filter(is_within(pl.col("n"), packed(some)))["n"]) == some

@@ -4,7 +4,6 @@ A page is saved before the cursor that follows it, and day files are merged by p
 killed at any point fetches at most one page again, and neither loses nor doubles a post.
 """
 
-import os
 import re
 import shutil
 import time
@@ -18,7 +17,7 @@ from urllib.parse import urlsplit
 import polars as pl
 
 from data_contracts.errors import TransientError
-from data_contracts.outputs import digest_of
+from data_contracts.outputs import digest_of, make_folder, parquet_bytes, replace_file
 from data_contracts.settings import RunSettings
 from data_contracts.settings.sources import CrawlSettings
 from data_contracts.state import Gap
@@ -54,10 +53,10 @@ def crawl(
     """
     home = _home(spec, folder)
     ledgers, pages = home / ".ledgers", home / ".pages"
-    ledgers.mkdir(parents=True, exist_ok=True)
+    make_folder(ledgers)
     if not pages.exists():
         _forget_lost_days(home, ledgers)
-        pages.mkdir()
+        make_folder(pages)
     asked, today = Span(first, last).days(), datetime.now(UTC).date()
     over = [day for day in asked if day < today]
     gaps = []
@@ -137,6 +136,7 @@ def _file_pages(home: Path, pages: Path, days: Iterable[date], refetch_from: dat
         new = _scan(paths).filter(_DAY.eq(day)).collect()
         # A settled day only gains posts: new like counts would refit every interval after it.
         both = pl.concat([old, new] if day >= refetch_from else [new, old])
+        both = both.sort(pl.col("other_ids").list.len(), maintain_order=True)  # the latest edit wins
         merged = keep(both.unique(["post_id", "is_embedded"], keep="last"))
         merged = merged.sort("created_at", "post_id", "is_embedded")
         if not path.exists() or not merged.equals(old):
@@ -169,12 +169,7 @@ def _scan(paths: list[Path]) -> pl.LazyFrame:
 
 
 def _write(records: pl.DataFrame, path: Path) -> None:
-    draft = path.with_name(".draft")
-    with draft.open("wb") as file:
-        RECORDS.conform(records).write_parquet(file)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    replace_file(path, parquet_bytes(RECORDS.conform(records)))
 
 
 def _runs(days: list[date]) -> Iterator[Span]:

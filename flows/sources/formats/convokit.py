@@ -73,4 +73,4 @@ def _titling(path: Path) -> Callable[[pl.DataFrame], pl.DataFrame]:
     return add_titles
 
 
-FORMAT = JsonFormat("convokit", _recognises, _UTTERANCE, _convert, beside=_titling)
+FORMAT = JsonFormat("convokit", _recognises, _UTTERANCE, _convert, has_global_ids=False, beside=_titling)

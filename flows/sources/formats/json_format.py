@@ -19,8 +19,9 @@ class JsonFormat:
     shape: Shape
     # From a chunk with `shape`'s columns to one with RECORDS columns.
     convert: Callable[[pl.DataFrame, Tally], pl.DataFrame]
-    # Bytes that every post's line holds, where most lines are no posts and not worth parsing.
+    # Where most lines are no posts and not worth parsing, a pattern that every wanted line holds.
     mark: bytes = b""
+    has_global_ids: bool = True
     # Given the file's path, a last step that draws on the files beside it.
     beside: Callable[[Path], Callable[[pl.DataFrame], pl.DataFrame]] | None = None
 

@@ -7,15 +7,14 @@ import polars as pl
 import xxhash
 
 from data_contracts.settings.sources import InputSettings
-from data_contracts.tables.snapshot import REFERENCES
+from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
 from flows.sources import cells, columns, markup
 from flows.sources.sheets import Sheet
 from flows.sources.tally import LINE, NoPostsError, Tally
 from flows.sources.times import TimeReader
 
 _REQUIRED = ("author", "created_at", "text")
-_TARGETS = [f"{column}_author" for column in REFERENCES.values()]
-_IDS = ("post_id", "author", *REFERENCES.values(), *_TARGETS)
+_IDS = ("post_id", "author", *REFERENCES.values(), *REFERRED_AUTHORS)
 _OFTEN_EMPTY = (*REFERENCES.values(), "mentions", "hashtags", "likes", "followers", "community")
 # Lists of people have an id, a name and a time too.
 _PROFILE = {"description", "bio", "aboutme", "karma", "reputation", "followerscount", "followers", "location"}
@@ -127,7 +126,8 @@ def _typed(chunk: pl.DataFrame, found: Mapping[str, str], times: TimeReader, tal
         frame = frame.with_columns(post_id="row_id", thread="post_id")
     if "thread" in frame:
         frame = frame.with_columns(
-            reply_to=pl.coalesce(pl.selectors.by_name("reply_to", "thread", require_all=False))
+            reply_to=pl.coalesce(pl.selectors.by_name("reply_to", "thread", require_all=False)),
+            thread_id="thread",
         )
     if "title" in frame:
         frame = frame.with_columns(text=markup.titled(pl.col("title"), pl.col("text")))
@@ -138,7 +138,7 @@ def _typed(chunk: pl.DataFrame, found: Mapping[str, str], times: TimeReader, tal
         frame = frame.with_columns(pl.when(pl.col("reply_to").is_not_null()).then("reply_to_author"))
     own_id = pl.col("post_id")
     fixes = [pl.col(name).str.strip_prefix("@") for name in ("author", "author_name") if name in frame]
-    fixes += [_person(pl.col(name)).alias(name) for name in _TARGETS if name in frame]
+    fixes += [_person(pl.col(name)).alias(name) for name in REFERRED_AUTHORS if name in frame]
     if "mentions" in frame:
         fixes.append(pl.col("mentions").list.eval(_person(pl.element())))
     if "hashtags" in frame:

@@ -6,10 +6,10 @@ import polars as pl
 
 from data_contracts.settings.sources import InputSettings
 from data_contracts.tables.snapshot import REFERENCES
-from flows.sources import columns, markup
+from flows.sources import cells, columns, markup
 from flows.sources.formats import table
 from flows.sources.formats.json_format import stack
-from flows.sources.records import names_only
+from flows.sources.records import names_only, versions
 from flows.sources.sheets import Sheet
 from flows.sources.tally import Tally
 
@@ -45,11 +45,14 @@ def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.Dat
     named = columns.match(sheet.names, {}, _TARGET_NAMES)
     targets = {field: name for field, name in named.items() if field in chosen}
     settings = settings.model_copy(update={"columns": chosen | settings.columns})
-    for chunk in table.read(sheet, settings, tally, carry=list(targets.values())):
-        tally.format = "twarc-csv"
+    history = columns.match(sheet.names, {"history": ["edit_history_tweet_ids"]}).get("history")
+    for chunk in table.read(sheet, settings, tally, carry=[*targets.values(), *filter(None, [history])]):
+        tally.format, tally.has_global_ids = "twarc-csv", True
         tweets = chunk.lazy().with_columns(
             text=markup.unescape(pl.col("text").str.replace_all("\\n", "\n", literal=True)),
             url=pl.format("https://x.com/i/status/{}", "post_id"),
         )
+        if history:
+            tweets = tweets.with_columns(**versions(pl.col("post_id"), pl.lit(cells.lists(chunk[history]))))
         names = [names_only(tweets, pl.col(field), pl.col(name)) for field, name in targets.items()]
         yield stack(tweets, *names)

@@ -20,7 +20,7 @@ def recognises(names: Sequence[str]) -> bool:
 
 def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
     for chunk in table.read(sheet, settings, tally, carry=["tweet_type", *_TARGET]):
-        tally.format = "twarc v1 csv"
+        tally.format, tally.has_global_ids = "twarc v1 csv", True
         for column, kind in _KINDS.items():
             when = pl.when(pl.col("tweet_type") == kind)
             chunk = chunk.with_columns(

@@ -6,7 +6,7 @@ import polars as pl
 
 from flows.sources import markup, times
 from flows.sources.formats.json_format import JsonFormat, at, each, stack
-from flows.sources.records import names_only
+from flows.sources.records import deletions, names_only, versions
 from flows.sources.tally import LINE, Tally
 
 _S = pl.String
@@ -32,11 +32,14 @@ _TWEET = {
     "quoted_status_permalink": {"expanded": _S},
     "retweeted_status": _ORIGINAL,
     "quoted_status": _ORIGINAL,
+    "edit_history": {"edit_tweet_ids": [_S]},
+    "delete": {"status": {"id_str": _S, "user_id_str": _S}},
 }
 
 
 def _recognises(record: dict[str, Any]) -> bool:
-    return "id_str" in record and isinstance(record.get("user"), dict)
+    is_notice = isinstance(record.get("delete"), dict) and "status" in record["delete"]
+    return is_notice or ("id_str" in record and isinstance(record.get("user"), dict))
 
 
 def _text(tweet: pl.Expr | None) -> pl.Expr:
@@ -55,7 +58,10 @@ def _basics(tweet: pl.Expr | None) -> dict[str, pl.Expr]:
 
 def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     is_tweet = pl.col("id_str").is_not_null() | pl.col("user").is_not_null()
-    tweets = tally.keep(chunk, is_tweet, "not a post").with_columns(
+    notices = deletions(chunk.lazy(), at("delete.status.id_str"), at("delete.status.user_id_str"))
+    tweets = tally.keep(
+        chunk.filter(at("delete.status.id_str").is_null()), is_tweet, "not a post"
+    ).with_columns(
         created_at=times.spelt(pl.col("created_at"), times.TWITTER_FORMAT),
         entities=pl.coalesce(at("extended_tweet.entities"), "entities"),
     )
@@ -64,7 +70,7 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     posts = tweets.lazy().select(
         LINE,
         "created_at",
-        **_basics(None),
+        **_basics(None) | versions(pl.col("id_str"), at("edit_history.edit_tweet_ids")),
         text=markup.unescape(pl.coalesce(_text(pl.col("retweeted_status")), _text(None))),
         reply_to=parent,
         # A tweet that only starts with a name has the user but no parent, and is no reply.
@@ -87,6 +93,7 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     mentioned = own.select(LINE, "created_at", user=at("entities.user_mentions")).explode("user")
     return stack(
         posts,
+        notices,
         *originals,
         names_only(mentioned, at("user.id_str"), at("user.screen_name")),
         names_only(own, pl.col("in_reply_to_user_id_str"), pl.col("in_reply_to_screen_name")),

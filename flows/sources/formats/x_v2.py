@@ -6,7 +6,7 @@ import polars as pl
 
 from flows.sources import markup, times
 from flows.sources.formats.json_format import JsonFormat, at, each, stack
-from flows.sources.records import names_only
+from flows.sources.records import deletions, names_only, versions
 from flows.sources.tally import LINE, Tally
 
 _S = pl.String
@@ -36,6 +36,9 @@ _TWEET = {
     "in_reply_to_user_id": _S,
     "referenced_tweets": [_ORIGINAL],
     "referenced_posts": [_ORIGINAL],
+    "edit_history_tweet_ids": [_S],
+    "edit_history_post_ids": [_S],
+    "delete": {"tweet": {"id": _S, "author_id": _S}},
 }
 _LINE = {
     **_TWEET,
@@ -47,6 +50,8 @@ _LINE = {
 def _recognises(record: dict[str, Any]) -> bool:
     data = record.get("data", record)
     tweet = data[0] if isinstance(data, list) and data else data
+    if isinstance(tweet, dict) and isinstance(tweet.get("delete"), dict):
+        return "tweet" in tweet["delete"]
     if not isinstance(tweet, dict) or not tweet.keys() >= {"id", "text"}:
         return False
     is_page = isinstance(record.get("meta"), dict) and "result_count" in record["meta"]
@@ -82,6 +87,8 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     paged = _rows(chunk, pl.col("data"))
     tally.seen += paged.height - chunk["data"].count()
     tweets = pl.concat([chunk.filter(is_flat).select(paged.columns), paged]).sort(LINE, maintain_order=True)
+    notices = deletions(tweets.lazy(), at("delete.tweet.id"), at("delete.tweet.author_id"))
+    tweets = tweets.filter(at("delete.tweet.id").is_null())
     tweets = tally.keep(tweets, pl.col("text").is_not_null(), "not a post")
     users = _rows(chunk, at("includes.users"))
     tweets = tally.keep(_basics(tweets, users), ~pl.col("is_protected"), "not public").with_columns(
@@ -119,8 +126,9 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     posts = tweets.lazy().select(
         LINE,
         "created_at",
-        *basics[:-1],
+        *basics[1:-1],
         *_KINDS,
+        **versions(pl.col("id"), pl.coalesce("edit_history_tweet_ids", "edit_history_post_ids")),
         text=pl.coalesce(at("repost_of_post.text"), "text"),
         reply_to_author=pl.when(is_reply).then(
             pl.coalesce(at("reply_to_post.author"), "in_reply_to_user_id")
@@ -136,7 +144,8 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         url=pl.format("https://x.com/i/status/{}", "id"),
     )
     mentioned = tweets.lazy().filter(~is_repost).select(LINE, "created_at", user=at("entities.mentions"))
-    return stack(posts, *embedded, names_only(mentioned.explode("user"), at("user.id"), at("user.username")))
+    names = names_only(mentioned.explode("user"), at("user.id"), at("user.username"))
+    return stack(posts, notices, *embedded, names)
 
 
 FORMAT = JsonFormat("x v2", _recognises, _LINE, _convert)

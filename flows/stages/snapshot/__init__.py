@@ -1,1 +1,1 @@
-"""Reads the sources into batches, and the batches into one partition for each interval."""
+"""The snapshot stage: crawls, reads the sources into the archive, and cuts that into intervals."""

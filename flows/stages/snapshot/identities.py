@@ -2,13 +2,11 @@
 
 import polars as pl
 
-from data_contracts.tables.snapshot import PEOPLE, REFERENCES
-
-_AUTHOR_COLUMNS = [f"{column}_author" for column in REFERENCES.values()]
+from data_contracts.tables.snapshot import PEOPLE, REFERRED_AUTHORS
 
 
 def _referred(posts: pl.DataFrame) -> pl.Series:
-    columns = [*posts.select(_AUTHOR_COLUMNS), posts["mentions"].explode()]
+    columns = [*posts.select(REFERRED_AUTHORS), posts["mentions"].explode()]
     return pl.concat(columns).drop_nulls().alias("user")
 
 
@@ -43,7 +41,7 @@ class Directory:
         if not spellings.is_empty():
             old, new = self._meanings(spellings, authors)
             posts = posts.with_columns(
-                pl.col(_AUTHOR_COLUMNS).replace(old, new),
+                pl.col(REFERRED_AUTHORS).replace(old, new),
                 pl.col("mentions").list.eval(pl.element().replace(old, new)),
             )
             references = _referred(posts)

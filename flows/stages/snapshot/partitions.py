@@ -1,139 +1,99 @@
-"""Cuts the batches into one deduplicated partition of posts for each interval."""
+"""Cuts the archive into a table of posts and one of people for each interval, knowing nothing later."""
 
-from datetime import UTC, date, datetime, time
+from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from data_contracts.errors import InputError
-from data_contracts.intervals import DAY, intervals_between, next_interval
-from data_contracts.outputs import Draft, digest_of
+from data_contracts.archive import scan_parts
+from data_contracts.intervals import DAY, next_interval
+from data_contracts.outputs import digest_of
 from data_contracts.results import Results
-from data_contracts.state import State
-from data_contracts.tables.snapshot import PEOPLE, POSTS
-from flows import progress
-from flows.stages.snapshot.batches import part_paths, part_spans, scan_parts
+from data_contracts.tables.snapshot import IS_POST, PEOPLE, POSTS
+from flows.engine.step import Reads, Step, Unit, Work, each_fit
+from flows.stages.snapshot.layout import MAX_INTERVALS, midnight
+from flows.stages.snapshot.sources import store_of
 
-STEP = "snapshot"
-VERSION = 1
-MAX_INTERVALS = 4000
-# An interval is partial when more than this part of it lies outside the span of the posts.
-_UNCOVERED = 0.1
+# Small intervals are read together, up to about this many posts.
+_BATCH_POSTS = 200_000
 
 
-class _Part(NamedTuple):
-    first: datetime
-    last: datetime
-    path: Path
-    digest: str
+class _Extent(NamedTuple):
+    """The archive's parts with their first and last days, and the days of the whole range."""
+
+    parts: dict[Path, tuple[date, date]]
+    first: date
+    last: date
+    post_counts: dict[date, int]
+
+    def scan(self, first: date, last: date) -> pl.LazyFrame:
+        rows = scan_parts(path for path, span in self.parts.items() if span[0] <= last and span[1] >= first)
+        is_within = pl.col("created_at").is_between(midnight(first), midnight(last + DAY), "left")
+        return rows.filter(is_within, ~pl.col("is_deletion"))
 
 
-def _midnight(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)
-
-
-def _parts(root: Path, state: State) -> list[_Part]:
-    return [
-        _Part(first, last, path, batch.digests[path.name])
-        for batch in state.batches.values()
-        for (first, last), path in zip(part_spans(batch), part_paths(root, batch), strict=True)
-    ]
-
-
-def _days(state: State, start: date) -> tuple[date, date]:
-    """The interval's first and last day within the range asked for."""
-    last = next_interval(start, state.settings.interval) - DAY
-    return max(start, state.since or start), min(last, state.until or last)
-
-
-def _overlapping(parts: list[_Part], first: date, last: date) -> list[_Part]:
-    return [part for part in parts if part.first.date() <= last and part.last.date() >= first]
-
-
-def _scan(parts: list[_Part], first: date, last: date) -> pl.LazyFrame:
-    records = scan_parts([part.path for part in _overlapping(parts, first, last)])
-    return records.filter(pl.col("created_at").is_between(_midnight(first), _midnight(last + DAY), "left"))
-
-
-def lay_out(root: Path, state: State) -> None:
-    """Decide the state's intervals: from its first post in the range asked for, to its last."""
-    parts, interval = _parts(root, state), state.settings.interval
-    if not parts:
-        raise InputError("The input holds no posts.")
-    earliest, latest = min(part.first for part in parts), max(part.last for part in parts)
-    since, until = state.since or earliest.date(), state.until or latest.date()
-    day = pl.col("created_at").dt.date()
-    first, last = _scan(parts, since, until).select(first=day.min(), last=day.max()).collect().row(0)
-    if first is None:
-        raise InputError(
-            f"No posts lie between {state.since or 'the start'} and {state.until or 'the end'}. "
-            f"The input runs from {earliest.date()} to {latest.date()}."
+def _units(results: Results) -> Iterator[Unit]:
+    """A key covers every day up to the fit's last, since a post may answer any earlier one."""
+    state, folder = results.state, store_of(results).archive.folder
+    if not state.first_day or not state.last_day:
+        return
+    spans = {folder / name: (min(p.days), max(p.days)) for name, p in state.archive.parts.items() if p.days}
+    extent = _Extent(spans, state.first_day, state.last_day, state.post_counts)
+    days, history = list(reversed(state.archive.days().items())), str(state.first_day)
+    for unit in each_fit(results):
+        last, checksums = (
+            min(next_interval(unit.intervals[-1], state.settings.interval) - DAY, extent.last),
+            [],
         )
-    state.intervals, state.last_day = intervals_between(first, last, interval), last
-    if len(state.intervals) > MAX_INTERVALS:
-        raise InputError(
-            f"The posts run from {first} to {last}: {len(state.intervals)} intervals, and the limit is "
-            f"{MAX_INTERVALS}. Narrow the range with --from and --to, or choose a longer --interval."
-        )
-    covered = max(earliest, _midnight(since)), min(latest, _midnight(until + DAY))
-    gaps = {start for gap in state.gaps for start in intervals_between(gap.first, gap.last, interval)}
-
-    def is_partial(start: date) -> bool:
-        begins, ends = _midnight(start), _midnight(next_interval(start, interval))
-        return start in gaps or max(covered[0] - begins, ends - covered[1]) > _UNCOVERED * (ends - begins)
-
-    state.partial = [start for start in state.intervals if is_partial(start)]
+        while days and days[-1][0] <= last:
+            checksums.append(days.pop()[1].checksum)
+        history = digest_of([history, checksums])
+        yield unit._replace(facts=history, given=extent)
 
 
-def partition_keys(root: Path, state: State) -> dict[date, str]:
-    """Each key covers the one before, since a post may answer any earlier one."""
-    parts = _parts(root, state)
-    before = _overlapping(parts, date.min, _days(state, state.intervals[0])[0] - DAY)
-    key, keys = digest_of([VERSION, state.settings.interval, [part.digest for part in before]]), {}
-    for start in state.intervals:
-        days = _days(state, start)
-        key = keys[start] = digest_of([key, days, [part.digest for part in _overlapping(parts, *days)]])
-    return keys
+def _batches(work: Work, extent: _Extent) -> Iterator[dict[date, tuple[date, date]]]:
+    """Intervals with their first and last days within the range."""
+    batch, posts = {}, 0
+    for start in work.intervals:
+        last = min(next_interval(start, work.settings.interval) - DAY, extent.last)
+        batch[start], posts = (max(start, extent.first), last), posts + extent.post_counts[start]
+        if posts >= _BATCH_POSTS or start == work.intervals[-1]:
+            yield batch
+            batch, posts = {}, 0
 
 
-def stale_partitions(root: Path, state: State, keys: dict[date, str]) -> list[date]:
-    outputs = state.outputs.get(STEP, {})
-    return [
-        start
-        for start, key in keys.items()
-        if state.snapshot_keys.get(start) != key or not outputs[start].is_intact(root)
-    ]
-
-
-def write_partitions(root: Path, state: State, *, force: bool) -> int:
-    """Rebuild from the first stale partition on. Returns how many were rebuilt."""
-    keys = partition_keys(root, state)
-    stale = state.intervals if force else stale_partitions(root, state, keys)
-    kept = [start for start in state.intervals if not stale or start < stale[0]]
-    state.outputs = {STEP: {start: state.outputs[STEP][start] for start in kept}}
-    state.snapshot_keys = {start: keys[start] for start in kept}
-    if not stale:
-        return 0
+def run(work: Work) -> None:
     from flows.stages.snapshot.identities import Directory
     from flows.stages.snapshot.post_index import PostIndex
 
-    results, parts, interval = Results(root, state), _parts(root, state), state.settings.interval
-    since, until = _days(state, state.intervals[0])[0], _days(state, state.intervals[-1])[1]
-    index = PostIndex(_scan(parts, date.min, until), _scan(parts, max(since, stale[0]), until), interval)
-    directory = Directory(results.scan(PEOPLE, kept))
-    for start in state.intervals[len(kept) :]:
-        progress.detail(f"snapshot {start}")
-        first, last = _days(state, start)
-        records = _scan(parts, first, last).collect()
-        posts = index.deduplicate(records.filter(~pl.col("is_embedded")))
-        embedded = records.filter("is_embedded").sort("created_at", "post_id")
-        seen = pl.concat([embedded, posts])
-        posts, people = directory.resolve(index.link(posts, since, last), seen)
-        with Draft(root, STEP) as draft:
-            draft.write(POSTS, posts.drop("is_embedded"), start)
-            draft.write(PEOPLE, people, start)
-            draft.notes["posts"] = posts.height
-            results.add(start, draft.commit())
-        state.snapshot_keys[start] = keys[start]
-    return len(state.intervals) - len(kept)
+    extent: _Extent = work.given
+    batches = list(_batches(work, extent))
+    since, until = batches[0][work.intervals[0]][0], batches[-1][work.intervals[-1]][1]
+    index = PostIndex(extent.scan(date.min, until), extent.scan(since, until), work.settings.interval)
+    directory = Directory(work.scan(PEOPLE, work.earlier(PEOPLE)))
+    for batch in batches:
+        rows = extent.scan(batch[min(batch)][0], batch[max(batch)][1]).collect()
+        rows = rows.sort("created_at", "post_id", "serial")
+        days = rows["created_at"].dt.date()
+        for start, (first, last) in batch.items():
+            work.progress(f"snapshot {start}")
+            records = rows[days.search_sorted(first) : days.search_sorted(last, "right")]
+            posts = records.filter(IS_POST)
+            seen = pl.concat([records.filter("is_embedded"), posts])
+            posts, people = directory.resolve(index.link(posts, extent.first, last), seen)
+            work.write(POSTS, posts.select(*POSTS.columns), start)
+            work.write(PEOPLE, people, start)
+
+
+STEP = Step(
+    name="snapshot",
+    stage="snapshot",
+    version=2,
+    function=f"{__name__}:run",
+    reads=lambda _: [Reads(PEOPLE, MAX_INTERVALS)],
+    settings=lambda settings: settings.interval,
+    writes=(POSTS, PEOPLE),
+    units=_units,
+)

@@ -150,7 +150,7 @@ def test_a_refused_or_failed_export_leaves_the_old_file(answers, tmp_path, monke
 
 
 def test_an_export_never_replaces_the_input_or_a_table(answers):
-    for path in (*answers.results.state.batches, answers.results.path(SCORES)):
+    for path in (*answers.results.state.archive.files, answers.results.path(SCORES)):
         with pytest.raises(InputError, match="store's own"):
             answers.export("scores", path)
     with pytest.raises(InputError, match="store's own"):

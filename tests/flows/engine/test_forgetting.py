@@ -1,11 +1,11 @@
 import polars as pl
 import pytest
+from flows.stages.snapshot.forgotten import scrub_records, user_digest
 
 from data_contracts.errors import InputError
 from data_contracts.settings.sources import InputSettings
 from flows import api
 from flows.sources.read import read_frame
-from flows.stages.snapshot.forgotten import scrub_records, user_digest
 from tests.stores import FIRST, LAST, SMALL, all_text, contents, write_days
 
 

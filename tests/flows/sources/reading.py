@@ -5,6 +5,7 @@ import json
 import polars as pl
 
 from data_contracts.settings import InputSettings
+from data_contracts.tables.snapshot import IS_POST
 from flows.sources.read import read_posts
 
 
@@ -24,7 +25,7 @@ def read(path, content=None, **settings):
 def posts(path, content=None, **settings):
     """The posts, without embedded ones, by id."""
     records, _ = read(path, content, **settings)
-    return {row["post_id"]: row for row in records.filter(~pl.col("is_embedded")).to_dicts()}
+    return {row["post_id"]: row for row in records.filter(IS_POST).to_dicts()}
 
 
 def having(row, **expected):

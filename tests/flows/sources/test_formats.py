@@ -335,8 +335,11 @@ def test_a_bluesky_repost_is_the_same_post_in_a_feed_and_in_jetstream(path):
         commit("feed.post", None, "delete"),
     ]
     records, reading = read(path, [event_v1(body) for body in [*others, commit("feed.repost", subject)]])
-    assert records.select("post_id", "repost_of_author").rows() == [(in_feed["post_id"], "did:plc:eve")]
-    assert reading.summary["skipped"] == {"not a post": 2, "edit or deletion": 1}
+    assert records.select("post_id", "repost_of_author", "is_deletion").rows() == [
+        (in_feed["post_id"], "did:plc:eve", False),
+        (at_uri("ann"), None, True),
+    ]
+    assert reading.summary["skipped"] == {"not a post": 2}
 
 
 def test_bluesky_takes_an_impossible_time_from_the_key_and_a_list_is_no_quote(path):

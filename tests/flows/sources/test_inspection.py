@@ -4,7 +4,7 @@ import pytest
 
 from data_contracts.errors import InputError
 from data_contracts.settings import Settings
-from flows.sources.inspection import inspect_inputs
+from flows.archive.inspection import inspect_inputs
 from flows.sources.read import NoPostsError
 
 HEADER = "id,author,time,text,reply_to\n"
@@ -38,9 +38,8 @@ def test_the_report_counts_overlaps_once_and_says_what_was_skipped(folder):
 
 def test_ids_shared_by_different_posts_are_not_called_duplicates(folder):
     (folder / "b.csv").write_text(HEADER + "1,Other,2024-04-01T00:00:00Z,x,\n")
-    assert inspect_inputs([str(folder / "*.csv")], Settings())["skipped_by_reason"] == {
-        "id of another post": 1
-    }
+    report = inspect_inputs([str(folder / "*.csv")], Settings())
+    assert (report["posts"], report["skipped"]) == (3, 0)
 
 
 def test_a_file_without_posts_is_refused_when_named_and_a_broken_one_always(folder):

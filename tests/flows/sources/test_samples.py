@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from data_contracts.settings import Settings
-from flows.sources.inspection import inspect_inputs
+from flows.archive.inspection import inspect_inputs
 from flows.sources.read import NoPostsError
 
 SHARED = Path(__file__).parents[3] / ".." / "shared"

@@ -3,19 +3,16 @@
 from datetime import date
 
 import polars as pl
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_contracts.errors import InputError
 from data_contracts.results import Results
 from data_contracts.store import Store
 from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import EARLIER, POST_TOPICS, TICKS, TOKENS, TOPIC_EDGES, TOPICS
-from flows.engine.pipeline import advance
+from flows.engine.launch import launch
 from flows.engine.request import Request
-from flows.engine.runner import Runner
 
 
 def post(post_id, author, day, text="plain words", **more):
@@ -36,11 +33,8 @@ def build(folder, *files, stage="adjacency", follows=None, **flags):
         if rows is not None:
             pl.DataFrame(rows, infer_schema_length=None).write_ndjson(inputs / f"{number}.jsonl")
     store = Store(folder / "store")
-    with store.writing():
-        state = store.remembered().model_copy(update={"sources": [str(inputs)], "joint_until": date.max})
-        store.save_pending(state)
-        request = Request(command="stage", stage=stage, follows=follows, flags={"interval": "day", **flags})
-        advance(store, request, Runner())
+    request = Request(command="run", stage=stage, follows=follows, flags={"interval": "day", **flags})
+    launch(store, request, [inputs])
     return Results(store.outputs, store.remembered())
 
 
@@ -71,7 +65,7 @@ def test_each_act_is_credited_once_to_the_right_person(tmp_path):
         ("bob", "quote", "Outsider", 1),
         ("bob", "reply", "Ann", 1),
     ]
-    assert results.intervals == [date(2024, 1, day) for day in (1, 2, 3, 4)]
+    assert results.intervals == [date(2024, 1, day) for day in (1, 3, 4)]
 
 
 def test_each_post_is_tied_to_the_one_that_it_acts_on(tmp_path):
@@ -132,22 +126,6 @@ def test_overlapping_files_count_each_post_once(tmp_path_factory, files):
     rows = [[post(f"p{n}", f"u{n % 4}", 1 + n % 3) for n in file] for file in files]
     results = build(tmp_path_factory.mktemp("overlap"), *rows, stage="snapshot")
     assert post_ids(results) == sorted(f"p{n}" for n in set().union(*files))
-
-
-def test_sources_that_number_their_posts_alike_are_refused(tmp_path):
-    with pytest.raises(InputError, match="reuse the id"):
-        build(
-            tmp_path, *([post(str(n), author, day) for n in range(9)] for author, day in (("a", 1), ("b", 2)))
-        )
-
-
-def test_rotated_posts_are_kept_and_deleted_ones_are_not(tmp_path):
-    a, b, c, d, e = (post(name, "ann", day) for day, name in enumerate("abcde", 1))
-    build(tmp_path, [a])
-    assert post_ids(build(tmp_path, [b, c, d])) == list("abcd")  # overwritten with later days
-    assert post_ids(build(tmp_path, [b, d, e])) == list("abde")  # c was deleted
-    (tmp_path / "in" / "0.jsonl").unlink()
-    assert post_ids(build(tmp_path)) == list("abde")
 
 
 def test_an_act_takes_the_topics_of_the_post_answered(tmp_path):

@@ -3,14 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
 from data_contracts.errors import InputError
+from data_contracts.outputs import Draft
 from data_contracts.settings import Settings
-from data_contracts.tables.snapshot import REFERENCES
+from data_contracts.tables.snapshot import ARCHIVE, IS_POST, REFERENCES
 from flows import progress
+from flows.archive.placing import Placing
+from flows.archive.readings import STEP, Incoming, write_chunks
+from flows.archive.upserting import new_and_changed
 from flows.sources.files import find_files
 from flows.sources.read import NoPostsError, Reading, read_posts
 
@@ -18,40 +23,39 @@ _BAD_LINES_SHOWN = 10
 
 
 def inspect_inputs(inputs: Sequence[str], settings: Settings) -> dict[str, Any]:
-    """Counts over all of `inputs`. A post that several files hold counts once; embedded ones never."""
+    """Counts over all of `inputs`, whose posts are told apart as the archive would. Notices delete none."""
     named = set(find_files([name for name in inputs if Path(name).expanduser().is_file()]))
     exclude = [name.removeprefix("@").lower() for name in settings.exclude]
-    digests: list[pl.DataFrame] = []
     readings: dict[Path, Reading] = {}
     refusals: dict[Path, NoPostsError] = {}
-    for path in find_files(inputs):
-        progress.detail(f"reading {path.name}")
-        reading = read_posts(path, settings.input)
-        try:
-            digests += [_digest(chunk, exclude) for chunk in reading]
-            readings[path] = reading
-        except NoPostsError as refusal:
-            if path in named:
-                raise
-            refusals[path] = refusal
-    if not digests:
-        raise next(iter(refusals.values()), InputError("The input holds no posts."))
+    incoming: list[Incoming] = []
+    with TemporaryDirectory() as scratch:
+        for path in find_files(inputs):
+            progress.detail(f"reading {path.name}")
+            reading = read_posts(path, settings.input)
+            with Draft(Path(scratch), STEP) as draft:
+                try:
+                    write_chunks(draft, reading)
+                except NoPostsError as refusal:
+                    if path in named:
+                        raise
+                    refusals[path] = refusal
+                    continue
+                draft.notes["file"], readings[path] = {"summary": reading.summary}, reading
+                first = incoming[-1].end if incoming else 0
+                incoming.append(Incoming.of(str(path), Path(scratch), draft.commit(), None, first))
+        if not (incoming := [file for file in incoming if file.chunks]):
+            raise next(iter(refusals.values()), InputError("The input holds no posts."))
+        placing = Placing(ARCHIVE.empty().lazy(), [], {}, incoming, pl.col("text"))
+        chunks = new_and_changed(placing, 0, lambda _: ARCHIVE.empty())
+        posts = pl.concat(_digest(chunk, exclude) for chunk in chunks)
+        rows = pl.concat(scan for file in incoming for scan in file.scans())
+        read, notices = rows.select(IS_POST.sum(), pl.sum("is_deletion")).collect().row(0)
 
-    read = pl.concat(digests)
-    posts = read.unique("id", keep="last")
-    clashes = _clashes(read.filter(pl.col("id").is_duplicated()))
     skipped = sum((Counter(reading.summary["skipped"]) for reading in readings.values()), Counter[str]())
     skipped += Counter(
-        {
-            "duplicate": read.height - posts.height - clashes,
-            "id of another post": clashes,
-            "file without posts": len(refusals),
-        }
+        {"duplicate": read - posts.height, "deletion notice": notices, "file without posts": len(refusals)}
     )
-    if clashes:
-        progress.warn(
-            f"{clashes:,} posts have the id of another post. Give each source's ids a prefix of its own."
-        )
     return {
         **_counts(posts),
         "skipped": skipped.total(),
@@ -76,7 +80,7 @@ def _digest(records: pl.DataFrame, exclude: list[str]) -> pl.DataFrame:
         return pl.when(pl.col(column).is_not_null()).then(pl.col(column).hash())
 
     is_listed = pl.col("author", "author_name").str.to_lowercase().is_in(exclude).fill_null(False)
-    return records.filter(~pl.col("is_embedded")).select(
+    return records.filter(IS_POST).select(
         "created_at",
         "is_bot",
         *(hashed(column).alias(kind) for kind, column in REFERENCES.items()),
@@ -90,15 +94,6 @@ def _digest(records: pl.DataFrame, exclude: list[str]) -> pl.DataFrame:
         mention=pl.col("mentions").list.len(),
         hashtag=pl.col("hashtags").list.len(),
     )
-
-
-def _clashes(repeats: pl.DataFrame) -> int:
-    """Rows that have the id of an earlier post by someone else."""
-    first = repeats.sort("created_at").group_by("id").agg(pl.col("author", "created_at").first())
-    is_other = (pl.col("author") != pl.col("author_right")) & (
-        pl.col("created_at") > pl.col("created_at_right")
-    )
-    return repeats.join(first, on="id").filter(is_other).height
 
 
 def _counts(posts: pl.DataFrame) -> dict[str, Any]:

@@ -1,0 +1,61 @@
+"""Fetches each `[[crawl]]`'s days into the inbox, where they are read like any file."""
+
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from data_contracts.errors import OutageError, TransientError
+from data_contracts.forgotten import Forgotten
+from data_contracts.outputs import Output
+from data_contracts.results import Results
+from data_contracts.settings import CrawlSettings
+from data_contracts.state import Gap
+from flows.engine.step import Step, Unit, Work
+from flows.stages.snapshot.sources import store_of
+
+
+class _Crawl(NamedTuple):
+    spec: CrawlSettings
+    inbox: Path
+    first: date
+    last: date
+    refetch_from: date
+    forgotten: Forgotten
+
+
+def _units(results: Results) -> Iterator[Unit]:
+    state, store = results.state, store_of(results)
+    if state.crawl_since and state.intake.crawl_until:
+        days = state.crawl_since, state.intake.crawl_until, state.intake.refetch_from
+        for spec in state.settings.crawl:
+            yield Unit(spec.service, given=_Crawl(spec, store.inbox, *days, store.forgotten()))
+
+
+def run(work: Work) -> None:
+    from flows.archive.erasure import without_forgotten
+    from flows.sources.crawlers import crawl
+
+    spec, inbox, first, last, refetch_from, forgotten = work.given
+    keep = partial(without_forgotten, forgotten=forgotten)
+    try:
+        gaps = crawl(spec, inbox, first, last, refetch_from=refetch_from, run=work.settings.run, keep=keep)
+    except TransientError as error:
+        raise OutageError(str(error)) from error
+    work.note(gaps=[gap.model_dump() for gap in gaps])
+
+
+def _record(results: Results, _: Unit, output: Output) -> None:
+    results.state.gaps += [Gap(**gap) for gap in output.notes["gaps"]]
+
+
+STEP = Step(
+    name="crawl",
+    stage="snapshot",
+    version=1,
+    function=f"{__name__}:run",
+    units=_units,
+    record=_record,
+    is_cached=False,
+)

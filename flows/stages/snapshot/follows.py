@@ -1,0 +1,52 @@
+"""Reads the table of follows. If its file is gone, the stored table stands."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from data_contracts.outputs import Output, digest_of, file_digest
+from data_contracts.results import Results
+from data_contracts.tables.snapshot import FOLLOWS
+from flows.engine.step import Step, Unit, Work
+from flows.stages.snapshot.sources import store_of
+
+
+def _units(results: Results) -> Iterator[Unit]:
+    state, forgotten = results.state, store_of(results).forgotten()
+    held, file, stored = state.follows, Path(state.follows_file) if state.follows_file else None, None
+    if file and held and not (file.exists() and state.intake.reads_sources):
+        file, stored, content = None, results.path(FOLLOWS), held.notes.get("content")
+    else:
+        content = file and file_digest(file)
+    notes = {"content": content, "forgotten": forgotten.version}
+    if not held or held.notes != notes or not held.is_intact(results.root):
+        facts = [notes, stored and digest_of(results.find(FOLLOWS))]
+        yield Unit(state.follows_file or "none", facts=facts, given=(file, stored, forgotten, notes))
+
+
+def run(work: Work) -> None:
+    from flows.archive.erasure import follows_without_forgotten
+    from flows.sources.side_tables import read_follows
+
+    file, stored, forgotten, notes = work.given
+    follows = (
+        read_follows(file) if file else pl.read_parquet(stored, glob=False) if stored else FOLLOWS.empty()
+    )
+    work.write(FOLLOWS, follows_without_forgotten(follows, forgotten))
+    work.note(**notes)
+
+
+def _record(results: Results, _: Unit, output: Output) -> None:
+    results.state.follows = output
+
+
+STEP = Step(
+    name=FOLLOWS.name,
+    stage="snapshot",
+    version=1,
+    function=f"{__name__}:run",
+    writes=(FOLLOWS,),
+    units=_units,
+    record=_record,
+)

@@ -1,0 +1,97 @@
+"""Decides a state's intervals: those that have posts, within the range asked for and without stray dates."""
+
+from collections import Counter
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import accumulate, pairwise
+
+from data_contracts.errors import InputError
+from data_contracts.intervals import DAY, interval_start, intervals_between, next_interval
+from data_contracts.state import State
+
+MAX_INTERVALS = 4000
+# An interval is partial when more than this part of it lies outside the span of the posts.
+_UNCOVERED = 0.1
+# A silence is long from two weeks on, and from this many times the longest amid the middle 80% of the posts.
+_LONG_SILENCE, _SILENCE_FACTOR, _MIDDLE = timedelta(days=14), 4, (0.1, 0.9)
+# Beyond one, a single day or a group under the first share is stray, up to the second share at each end.
+_STRAY_GROUP, _MOST_STRAYS = 0.01, 0.05
+
+
+def midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
+def stray_days(posts: dict[date, int], today: date, live_until: date | None = None) -> set[date]:
+    """The days, of those that have `posts`, that are far from all the rest or still to come.
+
+    A few posts shortly before `live_until` are no strays: the community may be waking up.
+    """
+    days, total = sorted(posts), sum(posts.values())
+    running = dict(zip(days, accumulate(posts[day] for day in days), strict=True))
+    middle = [
+        d for d in days if running[d] > _MIDDLE[0] * total and running[d] - posts[d] < _MIDDLE[1] * total
+    ]
+    silence = max([_LONG_SILENCE, *(_SILENCE_FACTOR * (b - a) for a, b in pairwise(middle))])
+    tomorrow = today + DAY  # somewhere it is that day already
+    groups = [days[:1]]
+    for before, day in pairwise(days):
+        if day - before > silence or before <= tomorrow < day:
+            groups.append([])
+        groups[-1].append(day)
+    strays: set[date] = set()
+    for inwards in (groups, groups[::-1]):
+        room = max(_MOST_STRAYS * total, total >= 10)
+        for group in inwards:
+            size = sum(posts[day] for day in group)
+            is_slight = len(group) == 1 or size <= max(2, _STRAY_GROUP * total) or group[0] > tomorrow
+            if not is_slight or (room := room - size) < 0:
+                break
+            if not (live_until and any(live_until - silence <= day <= live_until for day in group)):
+                strays.update(group)
+    return strays
+
+
+def lay_out(state: State) -> None:
+    days = {day: facts for day, facts in state.archive.days().items() if facts.posts}
+    if not days:
+        refusals = (file.refused for file in state.archive.files.values() if file.refused)
+        raise InputError(next(refusals, "The input holds no posts."))
+    since, until, is_chain = state.since or date.min, state.until or date.max, state.joint_until != date.max
+    # What was asked for by date is taken in, and so is all that a chain has fitted.
+    kept_from = state.since or (is_chain and state.first_day) or date.max
+    kept_until = max(state.wanted_until or date.min, (is_chain and state.last_day) or date.min)
+    counts = {day: facts.posts for day, facts in days.items()}
+    strays = stray_days(counts, datetime.now(UTC).date(), state.until if is_chain else None)
+    middle = min(days.keys() - strays)
+    strays = {day for day in strays if (day < kept_from if day < middle else day > kept_until)}
+    wanted = [day for day in days if since <= day <= until]
+    if set(wanted) <= strays:
+        strays -= set(wanted)
+    taken = [day for day in wanted if day not in strays]
+    if not taken:
+        raise InputError(
+            f"No posts lie between {state.since or 'the start'} and {state.until or 'the end'}. "
+            f"The input runs from {min(days)} to {max(days)}."
+        )
+    interval, posts = state.settings.interval, Counter[date]()
+    for day in (day for day in wanted if taken[0] <= day <= taken[-1]):
+        posts[interval_start(day, interval)] += counts[day]
+    if len(posts) > MAX_INTERVALS:
+        raise InputError(
+            f"The posts run from {taken[0]} to {taken[-1]}: {len(posts)} intervals, and the limit is "
+            f"{MAX_INTERVALS}. Narrow the range with --from and --to, or choose a longer --interval."
+        )
+    state.first_day, state.last_day = taken[0], taken[-1]
+    state.intervals, state.post_counts = list(posts), dict(posts)
+    state.strays = {day: counts[day] for day in wanted if not taken[0] <= day <= taken[-1]}
+
+    regular = [facts for day, facts in days.items() if day not in strays]
+    begin = max(regular[0].first, midnight(since))
+    end = min(regular[-1].last, midnight(until + DAY)) if state.until else regular[-1].last
+    gaps = {start for gap in state.gaps for start in intervals_between(gap.first, gap.last, interval)}
+
+    def is_partial(start: date) -> bool:
+        opens, closes = midnight(start), midnight(next_interval(start, interval))
+        return start in gaps or max(begin - opens, closes - end) > _UNCOVERED * (closes - opens)
+
+    state.partial = list(filter(is_partial, state.intervals))

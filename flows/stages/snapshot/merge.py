@@ -1,0 +1,98 @@
+"""Takes the readings into the archive."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from data_contracts.archive import Catalogue
+from data_contracts.errors import InputError
+from data_contracts.outputs import Output
+from data_contracts.ranges import difference
+from data_contracts.results import Results
+from data_contracts.state import State
+from flows.archive.merging import Change, merge
+from flows.engine.step import Step, Unit, Work
+from flows.stages.snapshot.layout import lay_out
+from flows.stages.snapshot.read import is_as_it_was
+from flows.stages.snapshot.sources import missing_sources, source_files, store_of
+
+
+def _units(results: Results) -> Iterator[Unit]:
+    state, store = results.state, store_of(results)
+    catalogue, intake = state.archive, state.intake
+    present = {*map(str, source_files(results)), *intake.frames}
+    absent = [Path(name) for name in catalogue.files if name not in present] if intake.is_restart else []
+    change = Change(
+        store.archive,
+        catalogue,
+        store.forgotten(),
+        results.root,
+        intake.readings,
+        present,
+        mirrors=_mirrors(state, present),
+        is_restart=intake.is_restart,
+        elsewhere=[
+            str(path)
+            for path in absent
+            if not path.is_relative_to(store.inbox) and is_as_it_was(path, catalogue.files[str(path)])
+        ],
+        accepts_loss=intake.accepts_loss,
+        damaged=store.archive.damaged(catalogue),
+    )
+    if intake.is_restart:
+        _require_posts(change)
+    has_surplus = intake.is_restart and (
+        absent or difference(catalogue.serials(), catalogue.held_by(present))
+    )
+    is_outdated = change.damaged or change.forgotten.version != catalogue.forgotten
+    if change.readings or has_surplus or is_outdated or change.mirrors - present:
+        yield Unit("the archive", given=change)
+
+
+def _mirrors(state: State, present: set[str]) -> set[str]:
+    """A file that has left a mirrored folder counts, but not one whose whole source is out of reach."""
+    patterns = state.settings.mirrors
+    if not patterns or not state.intake.reads_sources or state.intake.has_faults or missing_sources(state):
+        return set()
+    folders = [Path(source) for source in state.sources]
+    return {
+        name
+        for name in state.archive.files
+        if any(path.match(pattern) for path in (Path(name), *Path(name).parents) for pattern in patterns)
+        and (
+            name in present or any(Path(name).is_relative_to(f) or Path(name).match(str(f)) for f in folders)
+        )
+    }
+
+
+def _require_posts(change: Change) -> None:
+    known = {name: file.refused for name, file in change.catalogue.files.items()}
+    known |= {name: reading.notes["file"]["refused"] for name, reading in change.readings.items()}
+    refusals = [known.get(name) for name in sorted(change.present)]
+    if refusals and all(refusals):
+        raise InputError(refusals[0])
+
+
+def run(work: Work) -> None:
+    catalogue, changes = merge(work.given, work.draft)
+    work.note(catalogue=catalogue.model_dump(mode="json"), changes=changes)
+
+
+def _record(results: Results, _: Unit, output: Output) -> None:
+    state, catalogue = results.state, Catalogue(**output.notes["catalogue"])
+    if state.intake.has_inputs or state.intake.is_restart:  # a refused request must leave no mark
+        lay_out(state.model_copy(update={"archive": catalogue}))
+    store_of(results).archive.commit(
+        catalogue, [output.file(results.root, name).path for name in output.digests]
+    )
+    state.archive, state.intake.changes = catalogue, output.notes["changes"]
+
+
+STEP = Step(
+    name="merge",
+    stage="snapshot",
+    version=1,
+    function=f"{__name__}:run",
+    units=_units,
+    record=_record,
+    is_cached=False,
+)
