@@ -46,6 +46,9 @@ class InputSettings(Section):
     day_first: bool | None = Field(
         None, description="Whether 01/02/2024 is 1 February. Needed only where a file does not show it."
     )
+    year_first: bool | None = Field(
+        None, description="Whether 24-01-15 is in 2024. Needed only where a file does not show it."
+    )
     encoding: str | None = Field(None, description="Code page of every CSV file of posts; unset, Unicode.")
 
     @field_validator("encoding")

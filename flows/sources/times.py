@@ -1,44 +1,35 @@
 """Times, however a program or a spreadsheet spelt them. One without a zone is in UTC."""
 
-import re
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from data_contracts.settings.sources import InputSettings
 from data_contracts.table import Timestamp
+from flows import progress
+from flows.sources.dates import DateReader
 from flows.sources.tally import Tally
+from flows.sources.zones import CLOCK, Stated, split_zone, zone_of_heading
 
 _EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 _LATEST = datetime(2100, 1, 1, tzinfo=UTC)
 TWITTER_FORMAT = "%a %b %d %H:%M:%S %z %Y"
-_USUAL_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", TWITTER_FORMAT)
+_ZONED_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", TWITTER_FORMAT)
+_BARE_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f")
 
 # Days from a spreadsheet's day 0 to 1970.
 _SPREADSHEET_EPOCH = 25569
-_ZONE_HOURS = {
-    **dict.fromkeys(["Z", "UT", "UTC", "GMT"], 0),
-    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
-    **{
-        "BST": 1,
-        "CET": 1,
-        "CEST": 2,
-        "EET": 2,
-        "EEST": 3,
-        "MSK": 3,
-        "JST": 9,
-        "KST": 9,
-        "AEST": 10,
-        "AEDT": 11,
-    },
-}
 _CLOCK = (
-    r"^(?<before>.*?)(?:T|\s|^)(?<hour>[0-9]{1,2})[:.](?<minute>[0-9]{2})"
-    r"(?:[:.](?<second>[0-9]{2}(?:[.,][0-9]+)?))?\s*(?:(?<half>[AP])\.?M\.?)?"
-    rf"\s*(?<zone>{'|'.join(sorted(_ZONE_HOURS, key=len, reverse=True))})?"
-    r"\s*(?:(?<sign>[+-])(?<zone_hour>[0-9]{1,2}):?(?<zone_minute>[0-9]{2})?)?"
-    r"(?:\s*[(\[].*[)\]])?(?<after>\s.*)?$"
+    r"^(?<before>.*?)(?:T|\s|^)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})"
+    r"(?:[:.](?<second>[0-9]{2}(?:[.,][0-9]+)?))?(?:\s*(?<half>[AP])\.?M\b\.?)?(?<after>[^0-9:].*)?$"
 )
-_NUMERIC_DAY = re.compile(r"([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})\.?,?")
+# 15.01.24 is a day, unless it follows one.
+_DOTTED_CLOCK = r"^([^:]*?[0-9]\S*\s[^:]*?\b|[0-9-]+T)([0-9]{1,2})\.([0-9]{2}(?:[^0-9]|$))"
+_LEADING_DOTTED_CLOCK = r"^([0-9]{1,2})\.([0-9]{2}(?:\s|[AP]M)[^:]*$)"
+# CST is also China's and Cuba's. E-mail's spelling defines it as Chicago's, and so does American company.
+_AMERICAN = r"\b(?:[ECMP]DT|[EMP]ST)\b|^[A-Z]{3}, [0-9]{1,2} [A-Z]{3} [0-9]{4} [0-9:]+ CST$"
+_CHICAGO_MINUTES = -360
 
 
 def spelt(text: pl.Expr, spelling: str) -> pl.Expr:
@@ -50,7 +41,7 @@ def spelt(text: pl.Expr, spelling: str) -> pl.Expr:
 
 def iso(text: pl.Expr) -> pl.Expr:
     """An API's time: ISO 8601 with a zone."""
-    return spelt(text.str.replace(" ", "T", literal=True), _USUAL_FORMATS[0])
+    return spelt(text.str.replace(" ", "T", literal=True), _ZONED_FORMATS[0])
 
 
 def epoch(number: pl.Expr) -> pl.Expr:
@@ -66,28 +57,36 @@ def _plausible(time: pl.Expr) -> pl.Expr:
 
 
 class TimeReader:
-    """Reads one column, chunk after chunk, remembering whether its days come before its months."""
+    """Reads one column, chunk after chunk, remembering what its earlier times have settled."""
 
-    def __init__(self, day_first: bool | None, tally: Tally) -> None:
-        self._day_first = day_first
+    def __init__(self, tally: Tally, settings: InputSettings | None = None, heading: str = "") -> None:
         self._tally = tally
+        self._dates = DateReader(settings or InputSettings(), tally)
+        self._heading, self._usual_zone = heading, zone_of_heading(heading)
+        self._is_bare_utc = not any(self._usual_zone)
+        self._is_american = False
 
     def read(self, cells: pl.Series) -> pl.Series:
         """Null where a cell is no time."""
-        if cells.dtype.is_temporal() and cells.dtype not in (pl.Time, pl.Duration):
-            is_zoned = getattr(cells.dtype, "time_zone", None)
-            times = cells.dt.convert_time_zone("UTC") if is_zoned else cells.cast(pl.Datetime("us"))
-            times = times.dt.replace_time_zone("UTC").dt.cast_time_unit("us")
+        if getattr(cells.dtype, "time_zone", None):
+            times = cells.dt.convert_time_zone("UTC").dt.cast_time_unit("us")
+        elif cells.dtype in (pl.Date, pl.Datetime):
+            times = self._from_bare(cells.cast(pl.Datetime("us")))
         elif cells.dtype.is_nested():
             times = pl.repeat(None, len(cells), dtype=Timestamp, eager=True)
         else:
             times = self._from_text(cells.cast(pl.String).str.strip_chars())
         return pl.select(_plausible(pl.lit(times))).to_series()
 
+    def _from_bare(self, times: pl.Series) -> pl.Series:
+        if self._is_bare_utc:
+            return times.dt.replace_time_zone("UTC")
+        return self._from_parts(times.dt.strftime("%Y-%m-%d %H:%M:%S%.f"))
+
     def _from_text(self, text: pl.Series) -> pl.Series:
         times = pl.repeat(None, len(text), dtype=Timestamp, eager=True)
         first = text.drop_nulls().head(1)
-        for spelling in _USUAL_FORMATS:
+        for spelling in _ZONED_FORMATS + (_BARE_FORMATS if self._is_bare_utc else ()):
             if _with_format(first, spelling).is_not_null().any():
                 times = _with_format(text, spelling)
                 break
@@ -116,85 +115,85 @@ class TimeReader:
         serial = pl.when(days.is_between(_SPREADSHEET_EPOCH, 80_000)).then(
             (days - _SPREADSHEET_EPOCH) * 86_400
         )
-        return (
-            text.to_frame()
-            .select(
-                pl.coalesce(
-                    compact.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", time_zone="UTC", strict=False),
-                    epoch(serial.round()),
-                    epoch(number),
-                )
-            )
-            .to_series()
+        stamp = compact.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", time_zone="UTC", strict=False)
+        bare, absolute = text.to_frame().select(
+            bare=pl.when(~cell.str.ends_with("Z")).then(pl.coalesce(stamp, epoch(serial.round()))),
+            absolute=pl.coalesce(stamp, epoch(number)),
         )
+        return self._from_bare(bare).fill_null(absolute)
 
-    def _from_parts(self, text: pl.Series) -> pl.Series:
-        """Clock and zone are read by column. Few distinct days are left, and those are read one by one."""
-        text = text.str.normalize("NFKC").str.to_uppercase()
-        parts = text.str.extract_groups(_CLOCK).struct.unnest()
-        day_text = (parts["before"] + parts["after"].fill_null("")).fill_null(text).str.strip_chars()
-        days = self._days(day_text.unique(maintain_order=True).to_list())
+    def _from_parts(self, cells: pl.Series) -> pl.Series:
+        """Clocks are read by column. Few distinct days and zones are left, and those are read one by one."""
+        text = (
+            cells.str.normalize("NFKC")
+            .str.to_uppercase()
+            .str.replace_many(["−", "–"], ["-"])
+            .str.replace(_DOTTED_CLOCK, "${1}${2}:${3}")
+            .str.replace(_LEADING_DOTTED_CLOCK, "${1}:${2}")
+        )
+        self._is_american = self._is_american or text.str.contains(_AMERICAN).any()
+        rest = pl.concat_str("before", pl.lit(f" {CLOCK}"), pl.col("after").fill_null("")).fill_null(text)
+        parts = text.str.extract_groups(_CLOCK).struct.unnest().with_columns(rest=rest, cell=cells)
 
         def number(name: str) -> pl.Expr:
             return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
 
         hour, half = number("hour"), pl.col("half")
         hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "P"))
-        sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-        zone_hours = pl.col("zone").replace_strict(_ZONE_HOURS, default=0) + sign * number("zone_hour")
-        minutes = 60 * (hour - zone_hours) + number("minute") - sign * number("zone_minute")
-        micros = ((60 * minutes + number("second")) * 1e6).round().cast(pl.Int64)
-        midnight = day_text.replace_strict(days, return_dtype=pl.Date).cast(pl.Datetime("us"))
+        micros = ((3600 * hour + 60 * number("minute") + number("second")) * 1e6).round().cast(pl.Int64)
         is_clock = (number("hour") <= 24) & (number("minute") < 60) & (number("second") < 61)
-        time = pl.when(is_clock).then(pl.lit(midnight) + pl.duration(microseconds=micros))
-        return parts.select(time.dt.replace_time_zone("UTC")).to_series()
+        parts = parts.join(self._days_and_zones(parts), on="rest", how="left", maintain_order="left")
+        parts = parts.with_columns(
+            local=pl.when(is_clock).then(pl.col("day") + pl.duration(microseconds=micros))
+        ).with_columns(wall=pl.col("local").dt.truncate("1m"))
+        parts = parts.join(self._named_offsets(parts), on=["zone", "wall"], how="left", maintain_order="left")
+        offset = pl.coalesce("named_offset", pl.duration(minutes="minutes"))
+        return parts.select((pl.col("local") - offset).dt.replace_time_zone("UTC")).to_series()
 
-    def _days(self, spellings: list[str]) -> dict[str, date | None]:
-        numeric = {text: match for text in spellings if (match := _NUMERIC_DAY.fullmatch(text))}
-        if numeric and self._day_first is None:
-            self._day_first = self._order(list(numeric.values()))
-        return {
-            text: self._numeric_day(numeric[text]) if text in numeric else _named_day(text)
-            for text in spellings
-        }
+    def _days_and_zones(self, parts: pl.DataFrame) -> pl.DataFrame:
+        examples = dict(parts.select("rest", "cell").drop_nulls().unique("rest", maintain_order=True).rows())
+        stated = {rest: split_zone(rest) for rest in examples}
+        days = self._dates.read([found.day for found in stated.values()])
+        rows = []
+        for rest, found in stated.items():
+            day = days[found.day]
+            # Beside a clock, a day that has an hour of its own holds a number that was not understood.
+            if day and not (CLOCK in rest and (day.hour or day.minute)):
+                rows.append((rest, day, *self._zone(found, examples[rest])))
+        schema = pl.Schema(
+            {"rest": pl.String(), "day": pl.Datetime("us"), "minutes": pl.Int64(), "zone": pl.String()}
+        )
+        return pl.DataFrame(rows, schema, orient="row")
 
-    def _order(self, matches: list[re.Match[str]]) -> bool | None:
-        day_first = [match[0] for match in matches if int(match[3]) <= 12 < int(match[1]) <= 31]
-        month_first = [match[0] for match in matches if int(match[1]) <= 12 < int(match[3]) <= 31]
-        unclear = [match[0] for match in matches if int(match[1]) != int(match[3]) and match[2] != "."]
-        if day_first and month_first:
+    def _zone(self, stated: Stated, cell: str) -> tuple[int, str | None]:
+        if stated == Stated(stated.day):
+            stated, cell = self._usual_zone, self._heading
+        if stated.unknown == "CST" and self._is_american:
+            return _CHICAGO_MINUTES, None
+        if stated.unknown:
             raise self._tally.error(
-                f"{day_first[0]} has the day first and {month_first[0]} the month. Spell all dates one way."
+                f"the time zone {stated.unknown[:40]!r} in {cell[:80]!r} is unknown or ambiguous. "
+                "Replace it with an offset such as +05:30 or a name such as Asia/Kolkata."
             )
-        if unclear and not (day_first or month_first):
-            raise self._tally.error(
-                f"the day and month are ambiguous in dates such as {unclear[0]}. "
-                "Set day_first = true or false under [input]."
-            )
-        return bool(day_first) if day_first or month_first else None
+        return stated.minutes or 0, stated.name
 
-    def _numeric_day(self, match: re.Match[str]) -> date | None:
-        day, month = (match[3], match[1]) if self._day_first is False else (match[1], match[3])
-        year = "%Y" if len(match[4]) == 4 else "%y"
-        try:
-            return datetime.strptime(f"{match[4]} {month} {day}", f"{year} %m %d").date()
-        except ValueError:
-            return None
+    def _named_offsets(self, parts: pl.DataFrame) -> pl.DataFrame:
+        """Where clocks were changed, the offset from before the change holds, as in RFC 5545."""
+        walls = parts.select("zone", "wall").drop_nulls().unique(maintain_order=True)
+        offsets: list[timedelta | None] = []
+        unclear = []
+        for name, wall in walls.iter_rows():
+            zone = ZoneInfo(name)
+            offsets.append(zone.utcoffset(wall))
+            if offsets[-1] != zone.utcoffset(wall.replace(fold=1)):
+                unclear.append(f"{wall:%Y-%m-%d %H:%M} in {name}")
+        if unclear:
+            progress.warn(
+                f"{self._tally.name}: a change of clocks skipped or repeated times such as {unclear[0]}. "
+                "They are read with the offset from before the change, and may be an hour out."
+            )
+        return walls.with_columns(named_offset=pl.Series(offsets, dtype=pl.Duration("us")))
 
 
 def _with_format(text: pl.Series, spelling: str) -> pl.Series:
     return text.to_frame().select(spelt(pl.first(), spelling)).to_series()
-
-
-def _named_day(text: str) -> date | None:
-    """A day that starts with its year or names its month. One with a part missing is none."""
-    from dateutil import parser
-
-    text = re.sub("[年月년월]\\s*", "-", text).rstrip("日일")
-    if len(text) > 40 or ":" in text or not re.search(r"^[0-9]{4}\D|[A-Z]{3}", text):
-        return None
-    try:
-        days = {parser.parse(text, default=datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3)}
-    except (ValueError, OverflowError, ArithmeticError):
-        return None
-    return days.pop() if len(days) == 1 else None

@@ -46,7 +46,7 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         "text",
         post_id="id",
         author=pl.coalesce("speaker", "user"),
-        created_at=TimeReader(None, tally).read(chunk["timestamp"]),
+        created_at=TimeReader(tally).read(chunk["timestamp"]),
         reply_to=pl.coalesce("reply-to", "reply_to"),
         mentions=markup.reddit_mentions(pl.when(is_reddit).then("text")),
         likes=at("meta.score"),

@@ -27,7 +27,7 @@ def read(path: Path, head: str, tally: Tally) -> Iterator[pl.DataFrame]:
         raise NoPostsError(f"{path} holds no posts: of XML, only a dump's Posts and Comments are read.")
     tally.format = "stack exchange"
     names = _names(path)
-    times = TimeReader(None, tally)
+    times = TimeReader(tally)
     for chunk in _rows(path, _POST if kind == "posts" else _COMMENT, tally):
         chunk = chunk.with_columns(likes=pl.col("Score").cast(pl.Int64, strict=False))
         chunk = chunk.with_columns(created_at=times.read(chunk["CreationDate"]))

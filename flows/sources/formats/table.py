@@ -52,7 +52,7 @@ def read(
     tally.format = f"table ({sheet.container})"
     late = _late_columns(found, settings) if sheet.is_open_ended else []
     ids = [found[field] for field in _IDS if field in found] + late
-    times = TimeReader(settings.day_first, tally)
+    times = TimeReader(tally, settings, heading=found["created_at"])
     for chunk in sheet.read(list(dict.fromkeys([*found.values(), *late, *carry])), ids):
         appeared = [name for name in late if name in chunk and chunk[name].count()]
         found = {**match([*sheet.names, *appeared], settings), **found}
