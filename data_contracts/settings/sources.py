@@ -49,7 +49,9 @@ class InputSettings(Section):
     year_first: bool | None = Field(
         None, description="Whether 24-01-15 is in 2024. Needed only where a file does not show it."
     )
-    encoding: str | None = Field(None, description="Code page of every CSV file of posts; unset, Unicode.")
+    encoding: str | None = Field(
+        None, description="Code page of the CSV files of posts that are not Unicode."
+    )
 
     @field_validator("encoding")
     @classmethod

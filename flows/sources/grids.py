@@ -1,5 +1,6 @@
 """Tables as spreadsheets save them: CSV in any dialect, and workbooks. The header may follow a title."""
 
+import codecs
 import csv
 import io
 import json
@@ -29,9 +30,39 @@ _OTHER_ENCODING = (
 )
 
 
-def csv_sheet(path: Path, head: bytes, encoding: str | None, score: Score, tally: Tally) -> Sheet:
-    """A code page is never guessed: a few accented letters fit several, and a wrong one alters names."""
-    encoding = tally.encoding = encoding or json.detect_encoding(head)
+def _encoding(path: Path, head: bytes, named: str | None) -> str:
+    """A code page is never guessed: a few accented letters fit several, and a wrong one alters names.
+
+    The one that is named serves a whole folder, so it yields to any file that is Unicode.
+    """
+    detected = json.detect_encoding(head)
+    if not named or detected != "utf-8":
+        return detected
+    # Text in these can pass as UTF-8, but for its zero bytes or escapes.
+    if named.startswith(("utf-16", "utf-32")):
+        return named if b"\0" in head else detected
+    if named.startswith("iso2022") and head.isascii() and b"\x1b" in head:
+        return named
+    return detected if _is_utf8(path) else named
+
+
+def _is_utf8(path: Path) -> bool:
+    decoder, is_ascii = codecs.getincrementaldecoder("utf-8")(), True
+    try:
+        for block in streams.blocks(path):
+            is_ascii &= decoder.decode(block).isascii()
+        # UTF-8 that was cut off within a letter is damaged, and no code page mends it.
+        decoder.decode(b"", final=is_ascii)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def csv_sheet(path: Path, head: bytes, named_encoding: str | None, score: Score, tally: Tally) -> Sheet:
+    encoding = tally.encoding = _encoding(path, head, named_encoding)
+    # Naming a code page does not help a file that has shown itself to be Unicode.
+    is_unicode = encoding.startswith("utf") and (encoding != "utf-8" or named_encoding not in (None, "utf-8"))
+    advice = "It is damaged, or joined from files in different encodings." if is_unicode else _OTHER_ENCODING
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
     sample = head.decode(encoding, errors="replace").removeprefix("\ufeff")
     dialect = _dialect(sample, score)
@@ -42,7 +73,7 @@ def csv_sheet(path: Path, head: bytes, encoding: str | None, score: Score, tally
         try:
             yield from _csv_rows(_text_lines(path, encoding, errors), dialect, faults)
         except UnicodeError:
-            raise tally.error(f"not all of it is {encoding} text. {_OTHER_ENCODING}") from None
+            raise tally.error(f"not all of it is {encoding} text. {advice}") from None
 
     sheet = _sheet("csv", rows, score, tally)
     if not score(sheet.names) and "\ufffd" in sample[:-1]:

@@ -197,6 +197,33 @@ def test_a_code_page_is_asked_for_even_after_much_ascii(text, encoding, path):
     assert posts(path, content, encoding=encoding)["2"]["text"] == text
 
 
+@pytest.mark.parametrize("named", ["cp1252", "cp932", "utf-16", "utf-8", "iso2022_jp"])
+@pytest.mark.parametrize("saved", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_a_unicode_file_is_never_read_in_the_named_encoding(named, saved, path, clean):
+    assert read(path, as_csv([HEADER, *rows()]).encode(saved), encoding=named)[0].equals(clean)
+
+
+@pytest.mark.parametrize("saved", ["utf-8", "cp1252"])
+def test_the_whole_file_tells_unicode_from_a_code_page(saved, path):
+    # The first accent comes after the head, astride two blocks in UTF-8, and is the last letter.
+    start = "id,time,text,user\n" + f"1,{ISO},{'x' * 5000},a\n" * 250 + f"2,{ISO},"
+    content = start.ljust(streams.HEAD_BYTES + streams.BLOCK_BYTES - 5, "x") + ",José"
+    assert posts(path, content.encode(saved), encoding="cp1252")["2"]["author"] == "José"
+    assert read(path, encoding="cp1252")[1].summary["encoding"] == saved
+
+
+@pytest.mark.parametrize(("named", "heading"), [("utf-16-le", "Ид"), ("iso2022_jp", "番号")])
+def test_a_named_encoding_that_could_pass_as_utf8_holds(named, heading, path):
+    content = f"{heading},id,user,time,text\n1,1,Иван,{ISO},x".encode(named)
+    assert posts(path, content, encoding=named)["1"]["author"] == "Иван"
+
+
+@pytest.mark.parametrize(("saved", "end"), [("utf-8-sig", b"\xe9\n"), ("utf-8", b"\xc3")])
+def test_damaged_unicode_is_not_read_in_the_code_page(saved, end, path):
+    with pytest.raises(InputError, match=r"not all of it is utf-8.*damaged"):
+        read(path, f"id,user,time,text\n1,José,{ISO},caf".encode(saved) + end, encoding="cp1252")
+
+
 def test_references_come_from_the_actors_own_words(path):
     texts = [
         "RT @Ann hi @bo #a QT @cy x",
