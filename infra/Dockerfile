@@ -7,7 +7,8 @@ COPY . /source
 RUN pip install --no-cache-dir --constraint /source/infra/constraints.txt "/source[dask]" \
     && rm -r /source \
     && useradd --create-home --uid 1000 influence \
-    && install -d -o influence /data /data/store
+    && install -d -o influence /data /data/store /home/influence/.config \
+    && install -d -o influence -m 700 /home/influence/.config/influence
 
 USER influence
 WORKDIR /data

@@ -49,10 +49,12 @@ services:
     volumes:
       - ${INFLUENCE_INPUT:?name the folder with your posts and influence.toml}:/data/input:ro
       - store:/data/store
+      - pseudonym-key:/home/influence/.config/influence # apart, so that the store can be shared without it
     depends_on:
       server:
         condition: service_healthy
 
 volumes:
   postgres:
+  pseudonym-key:
   store:
