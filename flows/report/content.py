@@ -2,22 +2,19 @@
 
 from typing import Any
 
-import polars as pl
-
 from data_contracts.intervals import next_interval
 from data_contracts.results import Results
 from data_contracts.tables.rankings import ALL_TOPICS
-from data_contracts.tables.snapshot import PEOPLE
-from data_contracts.tables.topics import TOPICS, VOLUMES
+from data_contracts.tables.topics import VOLUMES
 from flows.answers.overview import describe_topics, emerging_subjects
 from flows.answers.pseudonyms import Pseudonyms
 from flows.report.boards import Boards, significant
 from flows.report.connections import strongest_ties
 from flows.report.people import Cast
 from flows.report.quality import input_account, model_account
+from flows.report.redaction import without_names
 
 EMERGING_SHOWN = 12
-_WORD = r"[\p{L}\p{M}\p{N}_]+"
 
 
 def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str, Any]:
@@ -32,7 +29,7 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
         emerging_subjects(results).head(EMERGING_SHOWN),
     )
     if pseudonyms:
-        topics, emerging = _without_names(results, topics, emerging)
+        topics, emerging = without_names(results, topics, emerging)
     volumes = results.scan(VOLUMES, boards.starts).sort("interval").collect()
     volumes = volumes.group_by("topic").agg(volumes=significant("posts"))
     return {
@@ -59,42 +56,3 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
         "model": model_account(results),
         "input": input_account(results, with_names=pseudonyms is None),
     }
-
-
-def _without_names(
-    results: Results, topics: pl.DataFrame, emerging: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Drop the words that are someone's id, handle or name, which posts also use bare and as hashtags."""
-
-    def bare(text: pl.Expr) -> pl.Expr:
-        return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\W_]", "")
-
-    names = results.read(TOPICS)["name"]
-    shown = pl.concat(
-        [
-            names,
-            *(
-                lists.explode()
-                for lists in (topics["words"], emerging["words"], names.str.extract_all(_WORD))
-            ),
-        ]
-    )
-    spellings = results.scan(PEOPLE).select("user", "name").unique().unpivot().select("value").drop_nulls()
-    local_part = pl.col("value").str.strip_prefix("@").str.extract(r"^([^@.]+)")
-    known = pl.concat([spellings, spellings.select(local_part)]).select(bare(pl.col("value")))
-    wanted = shown.to_frame("word").select(bare(pl.col("word"))).to_series()
-    personal = known.filter(pl.col("value").is_in(wanted.implode())).unique().collect()["value"].implode()
-
-    def kept(words: pl.Expr) -> pl.Expr:
-        return words.list.filter(~bare(pl.element()).is_in(personal))
-
-    parts = pl.col("name").str.extract_all(_WORD)
-    name = (
-        pl.when(bare(pl.col("name")).is_in(personal) | (kept(parts).list.len() == 0))
-        .then(pl.format("topic {}", "topic"))
-        .when(kept(parts).list.len() < parts.list.len())
-        .then(kept(parts).list.join(", "))
-        .otherwise("name")
-    )
-    emerging = emerging.with_columns(kept(pl.col("words"))).filter(pl.col("words").list.len() > 0)
-    return topics.with_columns(kept(pl.col("words")), name=name), emerging
