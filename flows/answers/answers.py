@@ -87,6 +87,8 @@ class Answers:
             raise InputError(f"k must be at least 1, not {k}.")
         results = self.results
         interval = find_interval(results, at) if at else None
+        if interval and interval not in results.intervals:
+            raise InputError(f"The interval of {interval} has no posts, so nobody has a score in it.")
         return explain_user(results, find_user(results, str(user)), find_topic(results, topic), interval, k)
 
     def export(

@@ -80,9 +80,9 @@ def as_date(typed: date | str) -> date:
 
 
 def find_interval(results: Results, typed: date | str) -> date:
-    """The interval that holds a day."""
+    """The interval that holds a day. It may have no posts, and so be none of the results' own."""
     start = interval_start(as_date(typed), results.settings.interval)
-    if start not in results.intervals:
+    if not results.intervals[0] <= start <= results.intervals[-1]:
         raise InputError(f"{as_date(typed)} is outside the results, which {_span(results)}.")
     return start
 

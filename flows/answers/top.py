@@ -55,6 +55,13 @@ def top_people(
         raise InputError(f"There is no list {listing!r}. Choose from {', '.join(MEASURES)}.")
     if listing == "specialists" and topic == ALL_TOPICS:
         raise InputError("Specialists are strong on one topic. Say which, with --topic.")
+    if at and at not in results.intervals:
+        # Nobody leads an interval without posts, and the forecast from before it stands.
+        before = max(start for start in results.intervals if start < at)
+        if not forecast:
+            return top_people(results, topic, results.intervals[-1], forecast, k, listing).clear()
+        following = pl.lit(next_interval(at, results.settings.interval))
+        return top_people(results, topic, before, forecast, k, listing).with_columns(forecast_for=following)
     is_movement = listing in MOVEMENTS
     basis: Basis = "forecast" if forecast else "interval" if at or is_movement else "range"
     interval = at or results.intervals[-1]

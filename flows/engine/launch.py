@@ -29,7 +29,8 @@ def launch(store: Store, request: Request, inputs: Sequence[Any]) -> None:
     find_files([path for path in paths if request.command != "nightly" or not Path(path).is_dir()])
     if request.follows and not Path(request.follows).is_file():
         raise InputError(f"{request.follows}: no such file.")
-    plan_state(store.remembered(), request)
+    if not store.needs_upgrade():
+        plan_state(store.remembered(), request)
 
     with store.writing():
         upgrade(store, accepts_loss=request.replace)

@@ -86,6 +86,7 @@ class DateReader:
         open_ones = [spelling for spelling in spellings.values() if spelling]
         for spelling in open_ones:
             self._narrow(spelling, self._fitting(spelling))
+        self._prefer_consecutive_days(open_ones)
         for spelling in open_ones:
             # 15.01.24 and 15-Jan-24 have the day first by convention, where nothing speaks against it.
             if spelling.mark in (".", "") and len(self._readings(spelling)) > 1:
@@ -103,6 +104,18 @@ class DateReader:
             and (day := spelling.read(order))
             and day <= latest
         }
+
+    def _prefer_consecutive_days(self, spellings: list[_Spelling]) -> None:
+        """Posts come day after day, not once a year on one date. That tells a year from a day."""
+        short = [spelling for spelling in spellings if spelling.may_start_with_year]
+
+        def is_consecutive(order: _Order) -> bool:
+            days = {day for spelling in short if (day := spelling.read(order))}
+            return len(days) >= 3 and (max(days) - min(days)).days < 1.5 * len(days)
+
+        places = {order.year_first for order in self._orders if is_consecutive(order)}
+        if len(places) == 1:
+            self._narrow(short[0], {order for order in self._orders if order.year_first in places})
 
     def _narrow(self, spelling: _Spelling, fitting: set[_Order]) -> None:
         if not fitting:

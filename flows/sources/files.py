@@ -33,7 +33,7 @@ def find_files(inputs: Sequence[str], *, missing_ok: bool = False) -> list[Path]
             raise InputError(f"{name} holds no files." if path.is_dir() else f"No file matches {name}.")
         found.update(files)
     # Comments that are numbered apart find their posts in a file that was read before them.
-    return sorted(found, key=lambda path: (path.parent, "comment" in path.name.lower(), path))
+    return sorted(found, key=lambda path: ("comment" in path.name.lower(), path))
 
 
 def is_missing(name: str) -> bool:

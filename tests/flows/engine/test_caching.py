@@ -114,10 +114,10 @@ def test_thin_input_gives_a_sound_result(days, tmp_path, change):
     assert set(top["user"]) <= set(pl.concat(days)["author"])
 
 
-def test_pruning_spares_snapshots_and_published_results(run_copy):
+def test_pruning_spares_the_archive_and_published_results(run_copy):
     api.run(store=run_copy, until="2024-01-02")
-    published, snapshots = contents(run_copy), list(run_copy.glob("outputs/snapshot/*/*"))
+    published, archive = contents(run_copy), list(run_copy.glob("archive/*.parquet"))
     assert api.prune(store=run_copy) > 0
     assert len(list(run_copy.glob("outputs/ttim/*"))) == 1
     assert contents(run_copy) == published
-    assert all(path.exists() for path in snapshots)
+    assert archive and all(path.exists() for path in archive)

@@ -3,6 +3,7 @@ from datetime import date
 import polars as pl
 import pytest
 
+from data_contracts.errors import InputError
 from data_contracts.intervals import DAY
 from data_contracts.store import Store
 from data_contracts.tables.topics import TOPICS
@@ -60,7 +61,7 @@ def test_changed_posts_redo_what_follows_them_and_no_more(days, clean_chain, tmp
     api.backfill(folder, since=FIRST, until=LAST, store=store, settings=SMALL)
     before = contents(store)
     write_days(folder, days[2:3])
-    api.nightly(store=store)
+    api.nightly(store=store, settings={"mirrors": ["posts"]})
     changed = {(step, last) for (step, last, _), _ in contents(store).items() - before.items()}
     assert min(last for _, last in changed) == date(2024, 1, 3)
     assert ("ttim", LAST) in changed and ("tokens", LAST) not in changed
@@ -75,3 +76,23 @@ def test_older_history_rebuilds_the_chain_under_the_same_ids(tmp_path):
     assert after.results.intervals == [FIRST, FIRST + DAY, FIRST + 2 * DAY]
     assert after.topics()["name"].equals(before["name"])
     assert all(old[0] in new for old, new in zip(before["words"], after.topics()["words"], strict=True))
+
+
+def test_an_interval_without_posts_has_no_fit_and_no_leaders(days, tmp_path):
+    later = [day.with_columns(pl.col("created_at") + 3 * DAY) for day in days[1:3]]
+    answers = api.backfill(days[0], *later, since=FIRST, until="2024-01-09", store=tmp_path, settings=SMALL)
+    assert answers.results.intervals == [FIRST, FIRST + 4 * DAY, FIRST + 5 * DAY]
+    assert answers.top(at="2024-01-03").is_empty()
+    forecast = answers.top(at="2024-01-03", forecast=True)
+    assert forecast["user"].equals(answers.top(at=FIRST, forecast=True)["user"])
+    assert set(forecast["forecast_for"]) == {date(2024, 1, 4)}
+
+
+def test_an_older_view_leaves_the_current_report_alone(posts, tmp_path):
+    old = api.backfill(posts, since=FIRST, until=FIRST, store=tmp_path, settings=SMALL)
+    current = api.nightly(store=tmp_path, as_of=FIRST + 2 * DAY).report()
+    content = current.read_bytes()
+    assert old.report() != current == tmp_path / "report.html"
+    with pytest.raises(InputError, match="report of a later run"):
+        old.report(current)
+    assert current.read_bytes() == content

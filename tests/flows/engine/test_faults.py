@@ -29,9 +29,11 @@ api.backfill(posts, since=FIRST, until=LAST, store=store, settings=SMALL)
 """
 KILL_POINTS = [
     ".draft-format.json",
-    "outputs/batches/.draft-*/*.parquet",
-    "outputs/snapshot/.draft-*/people.2024-01-03.parquet",
+    "outputs/read/.draft-*/*.parquet",
+    "outputs/merge/.draft-*/*.parquet",
+    "archive/*.parquet",
     ".draft-pending.json",
+    "outputs/snapshot/.draft-*/people.2024-01-03.parquet",
     "outputs/adjacency/.draft-*/.draft-manifest.json",
     "outputs/tokens/.draft-*/words.2024-01-04.parquet",
     "outputs/topics/.draft-*/activity.2024-01-02.parquet",
@@ -109,5 +111,5 @@ def test_a_lasting_failure_is_shown_and_resumed_while_queries_go_on(run_copy, mo
 
     before = on_disk(run_copy)
     assert api.run(store=run_copy).topics().height == 3
-    assert steps_written(run_copy, before).isdisjoint({"batches", "snapshot", "adjacency", "tokens"})
+    assert steps_written(run_copy, before).isdisjoint({"read", "snapshot", "adjacency", "tokens"})
     assert set(api.status(store=run_copy).table["state"]) == {"fresh"}

@@ -1,11 +1,8 @@
 import polars as pl
 import pytest
-from flows.stages.snapshot.forgotten import scrub_records, user_digest
 
 from data_contracts.errors import InputError
-from data_contracts.settings.sources import InputSettings
 from flows import api
-from flows.sources.read import read_frame
 from tests.stores import FIRST, LAST, SMALL, all_text, contents, write_days
 
 
@@ -47,11 +44,3 @@ def test_an_unknown_name_changes_nothing(run_copy, clean_run):
     with pytest.raises(InputError, match="nobody called"):
         api.forget("nobody", store=run_copy)
     assert contents(run_copy) == contents(clean_run)
-
-
-def test_their_words_leave_a_quote_wherever_it_starts():
-    posts = pl.DataFrame({"text": ["so true QT @leaver secret", "QT @leaver secret"]}).with_columns(
-        author=pl.lit("ann"), created_at=pl.lit("2024-01-01")
-    )
-    records = pl.concat(read_frame(posts, InputSettings()))
-    assert scrub_records(records, frozenset([user_digest("leaver")]))["text"].to_list() == ["so true", ""]

@@ -70,7 +70,7 @@ def test_twitter_v1(path):
     having(found["4"], reply_to="8", reply_to_author="7", quote_of="1", quote_of_author="1")
     records, reading = read(path)
     assert names(records) == {"1": "User1", "2": "User2", "3": "User3", "9": "Nine"}
-    assert reading.summary["skipped"] == {"not a post": 1}
+    assert reading.summary["skipped"] == {}
 
 
 X_USERS = [

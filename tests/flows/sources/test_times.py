@@ -148,6 +148,8 @@ def test_other_headings():
         (["24-01-15"], {"year_first": True}),
         (["24.01.15"], {"year_first": True, "day_first": True}),
         (["15/01/2024"], {"year_first": True}),
+        (["15/01/24", "16/01/24", "17/01/24"], {}),
+        (["24-01-15", "24-01-16", "24-01-18"], {}),
     ],
 )
 def test_a_settled_order_is_read(cells, settings):
