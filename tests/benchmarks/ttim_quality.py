@@ -21,7 +21,7 @@ from flows.evaluation.ttim.contest import Baseline, Contest
 from flows.evaluation.ttim.rankings import Ranking
 from flows.evaluation.ttim.search import Validation
 from flows.evaluation.ttim.suite import detect, same_interval
-from flows.evaluation.verdicts import MODEL
+from flows.metrics.verdicts import MODEL
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 # Input, interval, first and last day, labels, outcomes.

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from flows.evaluation.labels import ALL_TOPICS, Labels, detection_cases
 from flows.evaluation.ttim.rankings import Ranking
-from flows.evaluation.verdicts import Comparison, Entry
+from flows.metrics.verdicts import Comparison, Entry
 
 POOLINGS = {"sum": np.add, "max": np.maximum}
 

@@ -8,7 +8,7 @@ import polars as pl
 from data_contracts.tables.ttim import SCORES, TTIM_CASES, TTIM_CONTENDERS, TTIM_EVALUATION
 from flows.engine.step import Work
 from flows.evaluation.ttim.rankings import DEPTH, NDCG, Average, Ranking, ndcg_by_topic, split_intervals
-from flows.evaluation.verdicts import MODEL, Comparison, Entry
+from flows.metrics.verdicts import MODEL, Comparison, Entry
 from flows.stages.ttim.graphs import Graphs
 from ttim_core.baselines.counts import topical_activity
 

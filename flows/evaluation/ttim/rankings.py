@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
-from flows.evaluation.metrics import ndcg_at
+from flows.metrics import ndcg_at
 from flows.stages.ttim.graphs import Graphs
 from ttim_core.graph import padded, positions_in
 

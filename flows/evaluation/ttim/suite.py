@@ -11,7 +11,7 @@ from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, resolve_labels
 from flows.evaluation.ttim.contest import Baseline, Contest
 from flows.evaluation.ttim.detection import detection
 from flows.evaluation.ttim.rankings import NDCG, Ranking, ndcg_cases
-from flows.evaluation.verdicts import MODEL, ONLINE_MODEL, Comparison, Entry
+from flows.metrics.verdicts import MODEL, ONLINE_MODEL, Comparison, Entry
 from ttim_core.graph import sum_by
 
 SCORE = "score_without_likes"

@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import spearmanr
 
 from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, Labels, detection_cases
-from flows.evaluation.metrics import bootstrap_mean, ndcg_at, precision_at, recall_at
-from flows.evaluation.verdicts import Comparison, Entry
+from flows.metrics import bootstrap_mean, ndcg_at, precision_at, recall_at
+from flows.metrics.verdicts import Comparison, Entry
 
 
 def test_ndcg():

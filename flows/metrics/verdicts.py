@@ -8,7 +8,7 @@ import polars as pl
 from jaxtyping import Float
 
 from data_contracts.tables.evaluation import EVALUATION
-from flows.evaluation.metrics import bootstrap_mean
+from flows.metrics import bootstrap_mean
 
 MODEL, ONLINE_MODEL = "TTIM", "TTIM online"
 # Fewer cases than this say nothing about chance.
