@@ -20,10 +20,10 @@ from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.sictr import SHORTLIST, TRIALS
 from data_contracts.tables.snapshot import POSTS
 from flows.answers.predict import Predictor
-from flows.evaluation.metrics import ndcg_at
 from flows.evaluation.sictr import evaluate
 from flows.evaluation.sictr.study import Study
-from flows.evaluation.verdicts import Comparison, Entry
+from flows.metrics import ndcg_at
+from flows.metrics.verdicts import Comparison, Entry
 from flows.stages.sictr.corpus import numbers
 from flows.stages.sictr.summary import MODEL, best_setting
 from flows.stages.sictr.trials import judge

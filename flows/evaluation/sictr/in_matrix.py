@@ -6,7 +6,7 @@ import numpy as np
 
 from flows import progress
 from flows.evaluation.sictr.study import PAPER_FORM, Study
-from flows.evaluation.verdicts import Comparison, Entry
+from flows.metrics.verdicts import Comparison, Entry
 from flows.stages.sictr.summary import MODEL
 from sictr_core import in_matrix
 from sictr_core.ctr import Precisions

@@ -9,7 +9,7 @@ from data_contracts.tables.topics import POST_TOPICS
 from data_contracts.vectors import to_matrix
 from flows.evaluation.labels import ALL_TOPICS, detection_cases, resolve_labels
 from flows.evaluation.sictr.study import Study
-from flows.evaluation.verdicts import Comparison, Entry
+from flows.metrics.verdicts import Comparison, Entry
 from sictr_core.measures import influence_matrix
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from flows.evaluation.verdicts import Comparison, Entry
+from flows.metrics.verdicts import Comparison, Entry
 
 MODEL = "SICTR"
 TEST = "unseen topics"

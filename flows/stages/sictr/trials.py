@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.tables.sictr import TRIALS
-from flows.evaluation.metrics import ndcg_at, precision_at
+from flows.metrics import ndcg_at, precision_at
 from flows.stages.sictr.corpus import FLOOR
 from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH, best_setting
 from sictr_core.ctr import Content
