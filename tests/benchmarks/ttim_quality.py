@@ -18,10 +18,10 @@ from data_contracts.tables.ttim import SCORES
 from flows import api
 from flows.evaluation.ttim import evaluate
 from flows.evaluation.ttim.contest import Baseline, Contest
-from flows.evaluation.ttim.rankings import Ranking
 from flows.evaluation.ttim.search import Validation
 from flows.evaluation.ttim.suite import detect, same_interval
 from flows.metrics.verdicts import MODEL
+from flows.stages.ttim_evaluation.rankings import Ranking
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 # Input, interval, first and last day, labels, outcomes.

@@ -10,17 +10,22 @@ from data_contracts.vectors import to_matrix
 from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, resolve_labels
 from flows.evaluation.ttim.contest import Baseline, Contest
 from flows.evaluation.ttim.detection import detection
-from flows.evaluation.ttim.rankings import NDCG, Ranking, ndcg_cases
 from flows.metrics.verdicts import MODEL, ONLINE_MODEL, Comparison, Entry
+from flows.stages.ttim_evaluation.rankings import NDCG, Ranking, ndcg_cases
 from ttim_core.graph import sum_by
 
 SCORE = "score_without_likes"
 GRADED, UNGRADED = f"{RANK_CORRELATION}, sum over time", "precision@k, sum over time"
 
 
-def run_tests(
+def evaluate(
     standard: Results | None, online: Results, labels: pl.DataFrame | None, outcomes: pl.DataFrame | None
 ) -> tuple[pl.DataFrame, list[str]]:
+    """EVALUATION rows, and plain sentences on whether TTIM beats the best baseline.
+
+    `online` is a chain over the whole range. `labels` has `user`, and may have `value` and `topic` (an id
+    or a name). `outcomes` has `post_id` and `value`.
+    """
     chain = Contest(online)
     contests = {MODEL: Contest(standard), ONLINE_MODEL: chain} if standard else {ONLINE_MODEL: chain}
     comparisons, remarks = [], []

@@ -8,7 +8,7 @@ STEP = Step(
     name="ttim_evaluation",
     stage="evaluation",
     version=2,
-    function="flows.evaluation.ttim.nightly:judge_forecasts",
+    function="flows.stages.ttim_evaluation.nightly:judge_forecasts",
     reads=lambda _: [
         *map(Reads, (SCORES, TOPIC_EDGES, ACTIVITY)),
         Reads(TTIM_CONTENDERS, 1),

@@ -7,9 +7,16 @@ import polars as pl
 
 from data_contracts.tables.ttim import SCORES, TTIM_CASES, TTIM_CONTENDERS, TTIM_EVALUATION
 from flows.engine.step import Work
-from flows.evaluation.ttim.rankings import DEPTH, NDCG, Average, Ranking, ndcg_by_topic, split_intervals
 from flows.metrics.verdicts import MODEL, Comparison, Entry
 from flows.stages.ttim.graphs import Graphs
+from flows.stages.ttim_evaluation.rankings import (
+    DEPTH,
+    NDCG,
+    Average,
+    Ranking,
+    ndcg_by_topic,
+    split_intervals,
+)
 from ttim_core.baselines.counts import topical_activity
 
 BASELINES = {
