@@ -60,7 +60,7 @@ def _sample_window(
     keys, cell = np.unique(np.concatenate([frame.keys for frame in inside]), return_inverse=True)
     chances = np.bincount(cell, np.concatenate([frame.prominence for frame in inside])) + 1e-12
     drawn = _draw_cells(keys, chances, topics, inside[0].topics, rng).ravel()
-    keys, stands_for = keys[drawn], (1 / chances[drawn]).astype(np.float32) * len(inside) / GROUP_CELLS
+    keys, sample_weight = keys[drawn], (1 / chances[drawn]).astype(np.float32) * len(inside) / GROUP_CELLS
 
     def step(at: int) -> tuple[Inputs, Targets, np.ndarray]:
         frame = frames[min(at, len(frames) - 1)]
@@ -68,7 +68,7 @@ def _sample_window(
         later: Any = np.zeros(len(keys), np.float32)
         if at + 1 < len(frames):
             later = frames[at + 1].gain[positions_in(frames[at + 1].keys, keys)]
-        targets = Targets(stands_for * (rows >= 0), frame.reward[rows], later)
+        targets = Targets(sample_weight * (rows >= 0), frame.reward[rows], later)
         return frame.inputs(rows), targets, (padded(frame.source, -1)[rows] >= 0).astype(np.float32)
 
     def stack(*steps: np.ndarray) -> np.ndarray:

@@ -12,9 +12,9 @@ from data_contracts.settings.ttim import TtimSettings
 from ttim_core.episodes import sample_episodes
 from ttim_core.frames import ENGAGEMENT, ROOT_SHARE, Frame, Memory
 from ttim_core.graph import TYPES, Graph, padded
-from ttim_core.reward import make_room
-from ttim_core.training import Learner, model_for
-from ttim_core.type_weights import Evidence, gather_evidence
+from ttim_core.reward import mix_in
+from ttim_core.training import TrainState, compiled_network
+from ttim_core.type_weights import TypeStatistics, gather_evidence
 
 BLOCK_CELLS = 2048
 BATCH_GROUPS = 4
@@ -36,8 +36,8 @@ class Checkpoint(NamedTuple):
 
 
 class Learned(NamedTuple):
-    learner: Learner
-    evidence: Evidence
+    learner: TrainState
+    evidence: TypeStatistics
 
 
 class Scored(NamedTuple):
@@ -76,15 +76,15 @@ class Fit:
         resume: tuple[Learned, Checkpoint] | None = None,
     ) -> None:
         self._load, self._intervals, self._settings = load, intervals, settings
-        self._model = model_for(settings, top_words)
+        self._model = compiled_network(settings, top_words)
         blank = Checkpoint(Memory(), np.zeros((0, 2 * settings.hidden), np.float32))
         learned, self.start = resume or (None, blank)
         self._rng = np.random.default_rng([seed, self.start.memory.age + intervals])
-        learner, evidence = learned or (self._model.new_learner(self._rng), Evidence())
+        learner, evidence = learned or (self._model.new_learner(self._rng), TypeStatistics())
 
         graphs = self._latest_graphs()
         evidence = gather_evidence(graphs[-2:] if resume else graphs, evidence)
-        self.worth = evidence.worth()
+        self.type_weights = evidence.weights()
         self.has_type = evidence.exposure[:TYPES] > 0
         self.has_type[graphs[-1].type] = True
         start = self.start if len(graphs) == intervals else blank
@@ -111,11 +111,13 @@ class Fit:
 
     def _frames(self, graphs: Iterable[Graph], memory: Memory) -> Iterator[Frame]:
         for graph in graphs:
-            frame = Frame(graph, memory, self.worth, self._settings, self._model.top_words)
+            frame = Frame(graph, memory, self.type_weights, self._settings, self._model.top_words)
             memory = frame.memory
             yield frame
 
-    def _train(self, learner: Learner, frames: list[Frame], start: Recurrent, is_night: bool) -> Learner:
+    def _train(
+        self, learner: TrainState, frames: list[Frame], start: Recurrent, is_night: bool
+    ) -> TrainState:
         settings = self._settings
         if not any(len(frame) for frame in frames):
             return learner
@@ -148,7 +150,7 @@ class Fit:
         _require_finite(np.array(self.losses), *map(np.asarray, learner))
         return learner
 
-    def _run(self, learner: Learner, frames: Iterable[Frame], recurrent: Recurrent) -> Iterator[Scored]:
+    def _run(self, learner: TrainState, frames: Iterable[Frame], recurrent: Recurrent) -> Iterator[Scored]:
         readers = 0 if self._settings.objective == "paper" else self._settings.readers
         for frame in frames:
             before, source = padded(recurrent), padded(frame.source, -1)
@@ -166,7 +168,7 @@ class Fit:
             recurrent = np.concatenate(after)
             score, forecast = _shares(frame, *logits)
             _require_finite(score, forecast, recurrent)
-            kept, from_readers = make_room(readers * frame.bystanders, frame.topic[:-1], frame.acts)
+            kept, from_readers = mix_in(readers * frame.bystanders, frame.topic[:-1], frame.acts)
             score = score * kept[frame.topic[:-1]] + from_readers
             checkpoint = Checkpoint(frame.memory, recurrent)
             yield Scored(frame.keys, score, from_readers, forecast, frame.acts / kept, checkpoint)

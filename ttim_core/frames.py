@@ -12,7 +12,7 @@ from data_contracts.settings.ttim import TtimSettings
 from ttim_core.graph import Graph, padded, positions_in, sum_by
 from ttim_core.neighbourhood import Neighbourhood, Tree
 from ttim_core.objective import printed_reach
-from ttim_core.reward import Worth, measure
+from ttim_core.reward import TypeWeights, measure
 
 # The signals that are averaged, and the weight of the newest value in each average; 1 is the value itself.
 ENGAGEMENT, REWARD, POSTS, ROOT_SHARE = range(4)
@@ -57,13 +57,13 @@ class Frame:
         self,
         graph: Graph,
         memory: Memory,
-        worth: Worth,
+        type_weights: TypeWeights,
         settings: TtimSettings,
         top_words: int,
     ) -> None:
-        measures = measure(graph, worth)
+        features = measure(graph, type_weights)
         self.topics, self.hops, self.age = graph.topics, settings.layers, memory.age + 1
-        self.neighbourhood = active = Neighbourhood(graph, measures, top_words, settings.neighbours)
+        self.neighbourhood = active = Neighbourhood(graph, features, top_words, settings.neighbours)
         active_keys = graph.users[active.user].astype(np.int64) * self.topics + active.topic
         quiet_keys = memory.keys[positions_in(active_keys, memory.keys) < 0]
         self.keys = np.sort(np.concatenate([active_keys, quiet_keys]), kind="stable")
@@ -76,21 +76,21 @@ class Frame:
 
         self.traces = padded(memory.traces).take(padded(self.source, -1), axis=0)
         self.last_root_share = self.traces[:, ROOT_SHARE, 0].copy()
-        reward = at_cells(measures.reward(settings.zeta1))
+        reward = at_cells(features.reward(settings.zeta1))
         self.new_acts = float(reward.sum())
         self.acts = self.topic_sums(reward) + np.float32(CARRIED_ACTS)
         self.share = (reward + CARRIED_ACTS * CARRY_DECAY * self.last_root_share**2) / self.acts[self.topic]
-        engagement = at_cells(measures.engagement)
-        levels = [np.log1p(acts / FAINT_ACTS) / 2 for acts in (engagement, reward, at_cells(measures.posts))]
+        engagement = at_cells(features.engagement)
+        levels = [np.log1p(acts / FAINT_ACTS) / 2 for acts in (engagement, reward, at_cells(features.posts))]
         signals = np.column_stack([*levels, np.sqrt(self.share)])
-        self.gain, self.pending = np.log1p(engagement), np.log1p(at_cells(measures.pending))
-        self.bystanders = at_cells(measures.bystanders)[:-1]
+        self.gain, self.pending = np.log1p(engagement), np.log1p(at_cells(features.pending))
+        self.bystanders = at_cells(features.bystanders)[:-1]
         # Dividing by the weight seen so far keeps a young average as large as an old one.
         self.traces += (signals[:, :, None] - self.traces) * (RATES / (1 - (1 - RATES) ** self.age))
 
         self.reward = self.share
         if settings.objective == "paper":
-            self.reward = padded(printed_reach(graph, worth.types))[self.graph_user]
+            self.reward = padded(printed_reach(graph, type_weights.types))[self.graph_user]
         self._sum_over_topics(user)
 
         # The cell's share of its topic's signals, lately and over the long run.

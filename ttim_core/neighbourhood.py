@@ -9,17 +9,17 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from ttim_core.graph import TYPES, Graph, padded, sum_by
-from ttim_core.reward import Measures
+from ttim_core.reward import UserFeatures
 
 # Topic shares are never quite zero. Below this many acts, a cell is only their residue.
 LEAST_ACTS = 0.05
-MEASURES = len(Measures._fields)
+USER_FEATURES = len(UserFeatures._fields)
 # A_ij by type, the acts in the other direction, the tie's weight on the topic, and a mark for oneself.
 LINK_FEATURES = TYPES + 3
 
 
 def node_features(top_words: int) -> int:
-    return top_words + 2 * MEASURES
+    return top_words + 2 * USER_FEATURES
 
 
 class Tree(NamedTuple):
@@ -37,8 +37,8 @@ class Tree(NamedTuple):
 class Neighbourhood:
     """Every table ends in a row for "nobody", which the index -1 reaches."""
 
-    def __init__(self, graph: Graph, measures: Measures, top_words: int, neighbours: int) -> None:
-        acts = measures.engagement + measures.reach + graph.posts + graph.reposts
+    def __init__(self, graph: Graph, features: UserFeatures, top_words: int, neighbours: int) -> None:
+        acts = features.engagement + features.reach + graph.posts + graph.reposts
         # A user's main topic is held however faint it is, so that everyone is scored.
         self.user, self.topic = np.nonzero(
             (acts >= np.minimum(LEAST_ACTS, acts.max(axis=1))[:, None]) & (acts > 0)
@@ -46,15 +46,15 @@ class Neighbourhood:
         self.cell_at = np.full((graph.size + 1, graph.topics), -1, np.int32)
         self.cell_at[self.user, self.topic] = np.arange(len(self.user))
 
-        self.cells = np.zeros((len(self.user) + 1, top_words + MEASURES), np.float32)
+        self.cells = np.zeros((len(self.user) + 1, top_words + USER_FEATURES), np.float32)
         words = graph.words
         is_used = words.rank < top_words
         self.cells[self.cell_at[words.user, words.topic][is_used], words.rank[is_used]] = words.times[is_used]
         self.cells[-1] = 0
-        for column, values in enumerate(measures, top_words):
+        for column, values in enumerate(features, top_words):
             self.cells[:-1, column] = values[self.user, self.topic]
         np.log1p(self.cells, out=self.cells)
-        self.totals = padded(np.log1p(np.column_stack([values.sum(axis=1) for values in measures])))
+        self.totals = padded(np.log1p(np.column_stack([values.sum(axis=1) for values in features])))
         self._choose_ties(graph, neighbours)
 
     def _choose_ties(self, graph: Graph, neighbours: int) -> None:

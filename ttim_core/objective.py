@@ -13,12 +13,12 @@ Sampled = Float[Array, "interval group cell"]
 
 
 class Targets(NamedTuple):
-    """`stands_for` is how many cells a sampled one represents, and is 0 where the cell is absent.
+    """`sample_weight` is how many cells a sampled one represents, and is 0 where the cell is absent.
 
     `later` is the next interval's log(1 + engagement), or 0 if there is none.
     """
 
-    stands_for: Sampled
+    sample_weight: Sampled
     reward: Sampled
     later: Sampled
 
@@ -41,37 +41,35 @@ def _cross_entropy(logits: Sampled, target: Sampled, weights: Sampled) -> Float[
     """-Σ w log B for a target normalised within each group, less its least possible value."""
     mass = weights * target
     total = mass.sum(axis=-1, keepdims=True) + 1e-12
-    surprise = jnp.log(target / total + 1e-30) - _log_shares(logits, weights)
-    return (mass / total * surprise).sum(axis=-1).mean()
+    log_ratio = jnp.log(target / total + 1e-30) - _log_shares(logits, weights)
+    return (mass / total * log_ratio).sum(axis=-1).mean()
 
 
-def _change(values: Sampled, stands_for: Sampled) -> Float[Array, ""]:
+def _change(values: Sampled, sample_weight: Sampled) -> Float[Array, ""]:
     """Σ_t ‖v_t - v_(t-1)‖², averaged over the window, where both intervals have the topic."""
-    is_held = (stands_for > 0).any(axis=-1)
-    squares = jnp.maximum(stands_for[1:], stands_for[:-1]) * jnp.square(values[1:] - values[:-1])
+    is_held = (sample_weight > 0).any(axis=-1)
+    squares = jnp.maximum(sample_weight[1:], sample_weight[:-1]) * jnp.square(values[1:] - values[:-1])
     return (squares.sum(axis=-1) * is_held[1:] * is_held[:-1]).mean()
 
 
-def _share_power(logits: Sampled, stands_for: Sampled, power: float) -> Sampled:
-    return jnp.exp(power * jnp.where(stands_for > 0, _log_shares(logits, stands_for), -jnp.inf))
+def _share_power(logits: Sampled, sample_weight: Sampled, power: float) -> Sampled:
+    return jnp.exp(power * jnp.where(sample_weight > 0, _log_shares(logits, sample_weight), -jnp.inf))
 
 
 def log_utility_loss(logits: Sampled, targets: Targets, zeta2: Array) -> Float[Array, ""]:
     """The default: -Σ w log B + ζ₂ Σ ‖√B_t - √B_(t-1)‖². With ζ₂ = 0 its optimum is B ∝ w."""
-    roots = _share_power(logits, targets.stands_for, 0.5)
-    return _cross_entropy(logits, targets.reward, targets.stands_for) + zeta2 * _change(
-        roots, targets.stands_for
-    )
+    change = _change(_share_power(logits, targets.sample_weight, 0.5), targets.sample_weight)
+    return _cross_entropy(logits, targets.reward, targets.sample_weight) + zeta2 * change
 
 
 def printed_loss(
     logits: Sampled, strength: Sampled, targets: Targets, zeta1: Array, zeta2: Array
 ) -> Float[Array, ""]:
     """Eq. 9 as printed, negated. ‖F‖² carries no gradient, or the objective would have no bound."""
-    shares = _share_power(logits, targets.stands_for, 1.0)
+    shares = _share_power(logits, targets.sample_weight, 1.0)
     reward = targets.reward + zeta1 * jax.lax.stop_gradient(strength)
-    gain = (targets.stands_for * reward * jnp.square(shares)).sum(axis=-1).mean()
-    return zeta2 * _change(shares, targets.stands_for) - gain
+    gain = (targets.sample_weight * reward * jnp.square(shares)).sum(axis=-1).mean()
+    return zeta2 * _change(shares, targets.sample_weight) - gain
 
 
 def forecast_loss(logits: Sampled, targets: Targets) -> Float[Array, ""]:
@@ -80,4 +78,4 @@ def forecast_loss(logits: Sampled, targets: Targets) -> Float[Array, ""]:
     A forecast is read from the top, so each cell counts in proportion to its own forecast.
     """
     emphasis = jax.lax.stop_gradient(jnp.exp(logits - logits.max(axis=-1, keepdims=True)))
-    return _cross_entropy(logits, targets.later, targets.stands_for * emphasis)
+    return _cross_entropy(logits, targets.later, targets.sample_weight * emphasis)

@@ -27,14 +27,14 @@ SPECIALIST_POSTS = 10.0
 ByTopic = Float[np.ndarray, "user topic"]
 
 
-class Worth(NamedTuple):
-    """What an act of each type is worth (λ), and what a post is, beside the average act of engagement."""
+class TypeWeights(NamedTuple):
+    """The weight of an act of each type (λ), and of a post. The average act of engagement weighs 1."""
 
     types: Float[np.ndarray, " type"]
     post: float
 
 
-class Measures(NamedTuple):
+class UserFeatures(NamedTuple):
     """`engagement` is Y_t less closed circles. `audience` is one damped hop, and `reach` is two.
 
     `posts` are those that an audience vouches for, and `activity` weighs them by who could have read them.
@@ -61,8 +61,8 @@ def circle_discount(graph: Graph) -> Float[np.ndarray, " edge"]:
         return np.zeros(0)
     acts = graph.count * graph.is_engagement
     ties = (graph.actor[acts > 0], graph.influencer[acts > 0])
-    web = sparse.csr_array((acts[acts > 0], ties), shape=(graph.size, graph.size))
-    circles, circle_of = sparse.csgraph.connected_components(web, connection="strong")
+    adjacency = sparse.csr_array((acts[acts > 0], ties), shape=(graph.size, graph.size))
+    circles, circle_of = sparse.csgraph.connected_components(adjacency, connection="strong")
     circle = circle_of[graph.influencer]
     is_inside = circle == circle_of[graph.actor]
     inside, outside = (np.bincount(circle, acts * side, circles) for side in (is_inside, ~is_inside))
@@ -99,12 +99,12 @@ def _specialised(activity: ByTopic) -> ByTopic:
     return tilted * (activity.sum(axis=1) / np.maximum(tilted.sum(axis=1), 1e-9))[:, None]
 
 
-def measure(graph: Graph, worth: Worth) -> Measures:
+def measure(graph: Graph, type_weights: TypeWeights) -> UserFeatures:
     """Reach is Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), with k ≠ i and the second hop on a log scale."""
     pairs = graph.pairs
     discount = circle_discount(graph)
     trust = credit_per_act(graph) * discount
-    credit = trust * worth.types[graph.type]
+    credit = trust * type_weights.types[graph.type]
     strength = np.bincount(pairs.of_edge, credit * graph.count, len(pairs.actor))
     audience_of = np.bincount(pairs.influencer, strength, graph.size)
     onward = np.log1p(np.maximum(audience_of[pairs.actor] - padded(strength)[pairs.reverse], 0))
@@ -114,17 +114,17 @@ def measure(graph: Graph, worth: Worth) -> Measures:
     written = graph.posts.sum(axis=1)
     vouched = (vouched_posts(written, audience_of) / np.maximum(written, 1e-9)).astype(np.float32)[:, None]
     # A reply is also read by the others who answer the same person.
-    room = np.log1p(np.maximum(audience_of[pairs.influencer] - strength, 0))[pairs.of_edge]
+    others = np.log1p(np.maximum(audience_of[pairs.influencer] - strength, 0))[pairs.of_edge]
     overheard = sum_by(
-        graph.actor, graph.weights, graph.size, FURTHER_AUDIENCE * room * (graph.type == REPLY)
+        graph.actor, graph.weights, graph.size, FURTHER_AUDIENCE * others * (graph.type == REPLY)
     )
     counted, trusted = answer_weights(graph, discount, trust)
-    return Measures(
+    return UserFeatures(
         engagement=graph.received(graph.is_engagement * discount),
         audience=graph.received(credit),
         reach=graph.received(credit * hops[pairs.of_edge]),
         posts=graph.posts * vouched,
-        activity=np.float32(worth.post) * _specialised((graph.posts + overheard) * vouched),
+        activity=np.float32(type_weights.post) * _specialised((graph.posts + overheard) * vouched),
         reposts=graph.reposts,
         given=sum_by(graph.actor, graph.weights, graph.size, graph.is_engagement),
         pending=graph.authored(pending_answers(graph.timeline, counted)) * vouched,
@@ -132,7 +132,7 @@ def measure(graph: Graph, worth: Worth) -> Measures:
     )
 
 
-def make_room(
+def mix_in(
     silent: Float[np.ndarray, " cell"], topic: Int[np.ndarray, " cell"], acts: Float[np.ndarray, " topic"]
 ) -> tuple[Float[np.ndarray, " topic"], Float[np.ndarray, " cell"]]:
     """Count each like or reader as an act, until a topic's weigh as much as the `acts` behind its shares.

@@ -24,7 +24,7 @@ AVERAGING_RATE = 0.01
 Flat = Float[Array | np.ndarray, " weight"]
 
 
-class Learner(NamedTuple):
+class TrainState(NamedTuple):
     """The weights as one vector, their moving average, and Adam's state."""
 
     weights: Flat
@@ -34,7 +34,7 @@ class Learner(NamedTuple):
     steps: Float[Array | np.ndarray, " 1"]
 
 
-class Model:
+class CompiledNetwork:
     """A network's structure and compiled functions. It holds no weights."""
 
     def __init__(self, settings: TtimSettings, top_words: int) -> None:
@@ -42,10 +42,10 @@ class Model:
         self.structure, self.template = nnx.split(Network(settings, top_words, rng=np.random.default_rng(0)))
         self.train_step, self.advance = jax.jit(self._train_step), jax.jit(self._advance)
 
-    def new_learner(self, rng: np.random.Generator) -> Learner:
+    def new_learner(self, rng: np.random.Generator) -> TrainState:
         leaves = jax.tree.leaves(nnx.state(Network(self.settings, self.top_words, rng=rng)))
         weights = np.concatenate([np.ravel(leaf) for leaf in leaves])
-        return Learner(
+        return TrainState(
             weights, weights, np.zeros_like(weights), np.zeros_like(weights), np.zeros(1, np.float32)
         )
 
@@ -66,8 +66,8 @@ class Model:
         return influence + forecast_loss(forecast, batch.targets)
 
     def _train_step(
-        self, learner: Learner, batch: Episodes, zeta1: Array, zeta2: Array, learning_rate: Array
-    ) -> tuple[Learner, Float[Array, ""]]:
+        self, learner: TrainState, batch: Episodes, zeta1: Array, zeta2: Array, learning_rate: Array
+    ) -> tuple[TrainState, Float[Array, ""]]:
         loss, gradient = jax.value_and_grad(self.loss)(learner.weights, batch, zeta1, zeta2)
         moments = optax.ScaleByAdamState(
             learner.steps[0].astype(jnp.int32), learner.first_moment, learner.second_moment
@@ -77,16 +77,16 @@ class Model:
         steps = learner.steps + 1
         rate = jnp.maximum(AVERAGING_RATE, 3 / (steps + 2))
         averaged = learner.averaged + rate * (weights - learner.averaged)
-        return Learner(weights, averaged, moments.mu, moments.nu, steps), loss
+        return TrainState(weights, averaged, moments.mu, moments.nu, steps), loss
 
     def _advance(self, weights: Flat, inputs: Inputs, state: State) -> tuple[Outputs, State]:
         return self.network(weights)(inputs, state, jnp.ones((1, state.shape[1])))
 
 
-_cached_model = cache(Model)
+_cached_network = cache(CompiledNetwork)
 
 
-def model_for(settings: TtimSettings, top_words: int) -> Model:
+def compiled_network(settings: TtimSettings, top_words: int) -> CompiledNetwork:
     """Settings that differ only in numbers passed at run time share one compiled model."""
     numbers = {"zeta1": 0.0, "zeta2": 0.0, "readers": 0.0, "steps": 1, "learning_rate": 1.0}
-    return _cached_model(settings.model_copy(update=numbers), top_words)
+    return _cached_network(settings.model_copy(update=numbers), top_words)

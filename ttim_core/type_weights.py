@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from ttim_core.graph import IS_ENGAGEMENT, TYPES, Graph, padded, positions_in
-from ttim_core.reward import Worth, credit_per_act, vouched_posts
+from ttim_core.reward import TypeWeights, credit_per_act, vouched_posts
 
 CAUSES = TYPES + 2
 # Hashtags and follows are not answers, so they start low. The last entry is for a post.
@@ -20,23 +20,23 @@ PRIOR = np.append(np.where(IS_ENGAGEMENT, 1.0, 0.1), 1.0)
 PRIOR_ACTS = 30.0
 # However much evidence there is, this part of the prior stays, so that no type counts for nothing.
 PRIOR_KEPT = 0.2
-MOST_WORTH = 4.0
+LARGEST_WEIGHT = 4.0
 EM_PASSES = 30
 NIGHTLY_DECAY = 0.95
 
 
-class Evidence(NamedTuple):
+class TypeStatistics(NamedTuple):
     """For each cause: how much of it there was, and how much later engagement it is credited with."""
 
     exposure: Float[np.ndarray, " cause"] = np.zeros(CAUSES, np.float32)
     credited: Float[np.ndarray, " cause"] = np.zeros(CAUSES, np.float32)
 
-    def worth(self) -> Worth:
+    def weights(self) -> TypeWeights:
         is_answer = np.flatnonzero(IS_ENGAGEMENT)
         usual = (self.credited[is_answer].sum() + 1) / (self.exposure[is_answer].sum() + 1)
         learned = (self.credited[:-1] / usual + PRIOR_ACTS * PRIOR) / (self.exposure[:-1] + PRIOR_ACTS)
-        weights = ((1 - PRIOR_KEPT) * np.minimum(learned, MOST_WORTH) + PRIOR_KEPT * PRIOR).astype(np.float32)
-        return Worth(weights[:TYPES], float(weights[TYPES]))
+        weights = (1 - PRIOR_KEPT) * np.minimum(learned, LARGEST_WEIGHT) + PRIOR_KEPT * PRIOR
+        return TypeWeights(weights[:TYPES].astype(np.float32), float(weights[TYPES]))
 
 
 def _causes(graph: Graph) -> Float[np.ndarray, "user cause"]:
@@ -48,7 +48,7 @@ def _causes(graph: Graph) -> Float[np.ndarray, "user cause"]:
     )
 
 
-def gather_evidence(graphs: Sequence[Graph], earlier: Evidence) -> Evidence:
+def gather_evidence(graphs: Sequence[Graph], earlier: TypeStatistics) -> TypeStatistics:
     """Add what each of the consecutive `graphs` foretold of the next."""
     if len(graphs) < 2:
         return earlier
@@ -61,11 +61,11 @@ def gather_evidence(graphs: Sequence[Graph], earlier: Evidence) -> Evidence:
         ]
     )
     # Without this a few hubs would decide everything.
-    say = 1 / np.sqrt(causes.sum(axis=1))
-    exposure = NIGHTLY_DECAY * earlier.exposure + say @ causes
-    causes, later = causes[later > 0], (say * later)[later > 0]
+    sample_weight = 1 / np.sqrt(causes.sum(axis=1))
+    exposure = NIGHTLY_DECAY * earlier.exposure + sample_weight @ causes
+    causes, later = causes[later > 0], (sample_weight * later)[later > 0]
     credited = exposure
     for _ in range(EM_PASSES):
         rates = (credited + 1e-3) / (exposure + 1)
         credited = NIGHTLY_DECAY * earlier.credited + rates * (later / (causes @ rates) @ causes)
-    return Evidence(exposure.astype(np.float32), credited.astype(np.float32))
+    return TypeStatistics(exposure.astype(np.float32), credited.astype(np.float32))

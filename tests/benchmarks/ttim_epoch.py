@@ -16,8 +16,8 @@ from ttim_core.episodes import sample_episodes
 from ttim_core.fit import BATCH_GROUPS, POOL_GROUPS
 from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Frame, Memory
 from ttim_core.neighbourhood import LINK_FEATURES, node_features
-from ttim_core.training import Model
-from ttim_core.type_weights import Evidence
+from ttim_core.training import CompiledNetwork
+from ttim_core.type_weights import TypeStatistics
 
 SETTINGS, TOP_WORDS, USERS, ACTS, TOPICS = TtimSettings(), 10, 8000, 20_000, 10
 
@@ -32,7 +32,7 @@ def make_batches():
             Frame(
                 graph_of(acts, rng.poisson(0.2, (USERS, TOPICS))),
                 memory,
-                Evidence().worth(),
+                TypeStatistics().weights(),
                 SETTINGS,
                 TOP_WORDS,
             )
@@ -45,7 +45,7 @@ def make_batches():
 
 
 def our_epoch(batches):
-    model = Model(SETTINGS, TOP_WORDS)
+    model = CompiledNetwork(SETTINGS, TOP_WORDS)
     first = model.new_learner(np.random.default_rng(0))
 
     def epoch():
@@ -90,21 +90,21 @@ def peer_epoch(batches):
     converted = [convert(batch) for batch in batches]
 
     def epoch():
-        for others, own, edges, links, parts, stands_for, reward, later in converted:
+        for others, own, edges, links, parts, sample_weight, reward, later in converted:
             propagated = attention((others, own), edges, links).relu()
             output, _ = lstm(
                 torch.cat([own, parts, propagated], 1).view(SETTINGS.window, len(own) // SETTINGS.window, -1)
             )
             gated = gates(output.flatten(0, 1)).tanh().exp() * parts
             score, forecast = (
-                log_shares(gated[:, :SCORE_PARTS], stands_for),
-                log_shares(gated[:, SCORE_PARTS:], stands_for),
+                log_shares(gated[:, :SCORE_PARTS], sample_weight),
+                log_shares(gated[:, SCORE_PARTS:], sample_weight),
             )
-            change = (stands_for[1:] * (score / 2).exp().diff(dim=0).square()).sum(-1).mean()
+            change = (sample_weight[1:] * (score / 2).exp().diff(dim=0).square()).sum(-1).mean()
             loss = (
-                surprise(score, stands_for * reward)
+                surprise(score, sample_weight * reward)
                 + SETTINGS.zeta2 * change
-                + surprise(forecast, stands_for * later)
+                + surprise(forecast, sample_weight * later)
             )
             optimiser.zero_grad()
             loss.backward()

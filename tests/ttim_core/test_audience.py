@@ -11,9 +11,9 @@ from tests.ttim_core.planted import add_thread, chatter, forum, graph_within
 from ttim_core import audience
 from ttim_core.graph import NO_TARGET, Kind
 from ttim_core.reward import measure
-from ttim_core.type_weights import Evidence
+from ttim_core.type_weights import TypeStatistics
 
-EQUAL = Evidence().worth()
+EQUAL = TypeStatistics().weights()
 
 
 def plainly_updated(rate, seen, answers, author):

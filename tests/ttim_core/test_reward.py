@@ -5,10 +5,10 @@ import pytest
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
 from tests.ttim_core.planted import graph_of, replies
-from ttim_core.reward import make_room, measure
-from ttim_core.type_weights import PRIOR, Evidence, gather_evidence
+from ttim_core.reward import measure, mix_in
+from ttim_core.type_weights import PRIOR, TypeStatistics, gather_evidence
 
-EQUAL = Evidence().worth()
+EQUAL = TypeStatistics().weights()
 
 
 def test_reach_has_a_second_hop_that_never_returns():
@@ -47,7 +47,7 @@ def test_unanswered_posts_count_for_little_but_keep_their_order():
 def test_likes_weigh_at_most_as_much_as_acts():
     topic, acts = np.array([0, 0, 1]), np.array([99.0, 10])
     for likes, part in {1: 0.01, 1e6: 0.5}.items():
-        kept, gained = make_room(np.array([0, likes, 0]), topic, acts)
+        kept, gained = mix_in(np.array([0, likes, 0]), topic, acts)
         assert kept == pytest.approx([1 - part, 1]) and gained == pytest.approx([0, part, 0])
 
 
@@ -63,13 +63,15 @@ def test_the_type_that_foretells_engagement_weighs_most(leading):
             targets = rng.choice(200, count, p=pull / pull.sum())
             acts += [(int(i), int(rng.integers(200, 2000)), kind, 0) for i in targets]
         graphs.append(graph_of(acts, np.ones((2000, 1))))
-    nightly = Evidence()
+    nightly = TypeStatistics()
     for t in range(5):
         nightly = gather_evidence(graphs[t : t + 2], nightly)
-    for evidence in (gather_evidence(graphs, Evidence()), nightly):
-        assert INTERACTION_TYPES[evidence.worth().types.argmax()] == leading
-        assert evidence.worth().types.min() > 0
+    for evidence in (gather_evidence(graphs, TypeStatistics()), nightly):
+        assert INTERACTION_TYPES[evidence.weights().types.argmax()] == leading
+        assert evidence.weights().types.min() > 0
 
 
 def test_without_evidence_the_weights_are_the_prior():
-    assert gather_evidence([replies((0, 1), users=2)], Evidence()).worth().types == pytest.approx(PRIOR[:-1])
+    assert gather_evidence([replies((0, 1), users=2)], TypeStatistics()).weights().types == pytest.approx(
+        PRIOR[:-1]
+    )

@@ -25,7 +25,7 @@ NODES, EDGES = 256, 1024
 Weights = dict[str, Array]
 
 
-class Web(NamedTuple):
+class PaddedGraph(NamedTuple):
     """Edges run from influencer to actor. Padding edges join the last node, which is padding too."""
 
     features: Float[np.ndarray, "node feature"]
@@ -48,15 +48,15 @@ def _pad(values: np.ndarray, size: int, fill: int = 0) -> np.ndarray:
     return np.pad(values[:size], widths, constant_values=fill)
 
 
-def _web(features: np.ndarray, adjacency: sparse.csr_array, nodes: int, edges: int) -> Web:
+def _pad_graph(features: np.ndarray, adjacency: sparse.csr_array, nodes: int, edges: int) -> PaddedGraph:
     source, target = (_pad(ends.astype(np.int32), edges, nodes - 1) for ends in adjacency.nonzero())
-    return Web(_pad(features, nodes), source, target, _pad(np.ones(len(features), np.float32), nodes))
+    return PaddedGraph(_pad(features, nodes), source, target, _pad(np.ones(len(features), np.float32), nodes))
 
 
-def activation(weights: Weights, web: Web, adopted: Float[Array, " node"]) -> Float[Array, " node"]:
+def activation(weights: Weights, graph: PaddedGraph, adopted: Float[Array, " node"]) -> Float[Array, " node"]:
     """Each user's final state, which sums to the cascade's size. State and features feed each other."""
     nodes = len(adopted)
-    source, target, features = jnp.asarray(web.source), jnp.asarray(web.target), jnp.asarray(web.features)
+    features, source, target, is_user = map(jnp.asarray, graph)
     spontaneous = jnp.exp(features @ weights["spontaneous"] - 7)
     state = adopted + (1 - adopted) * spontaneous
     for layer in range(LAYERS):
@@ -73,18 +73,20 @@ def activation(weights: Weights, web: Web, adopted: Float[Array, " node"]) -> Fl
         features = jax.nn.elu(w["mix"][0] * features + w["mix"][1] * heard)
         state = jax.nn.elu(w["mix"][2] * state + w["mix"][3] * (pressure + spontaneous))
         state = adopted + (1 - adopted) * state
-    return (adopted + (1 - adopted) * jnp.tanh(state)) * web.is_user
+    return (adopted + (1 - adopted) * jnp.tanh(state)) * is_user
 
 
-def _loss(weights: Weights, web: Web, joined: Float[Array, " node"], size: Float[Array, ""]) -> Array:
-    states = activation(weights, web, jnp.zeros(NODES).at[0].set(1))
+def _loss(
+    weights: Weights, graph: PaddedGraph, joined: Float[Array, " node"], size: Float[Array, ""]
+) -> Array:
+    states = activation(weights, graph, jnp.zeros(NODES).at[0].set(1))
     chance = jnp.clip(states, 1e-4, 1 - 1e-4)
-    surprise = -(joined * jnp.log(chance) + (1 - joined) * jnp.log1p(-chance)) * web.is_user
-    return jnp.square(states.sum() / size - 1) + 0.5 * surprise.sum() / web.is_user.sum()
+    cross_entropy = -(joined * jnp.log(chance) + (1 - joined) * jnp.log1p(-chance)) * graph.is_user
+    return jnp.square(states.sum() / size - 1) + 0.5 * cross_entropy.sum() / graph.is_user.sum()
 
 
 @jax.jit
-def _descend(weights: Weights, batches: tuple) -> Weights:
+def _optimise(weights: Weights, batches: tuple) -> Weights:
     optimiser = optax.chain(
         optax.clip_by_global_norm(1), optax.adam(optax.cosine_decay_schedule(LEARNING_RATE, STEPS))
     )
@@ -107,8 +109,8 @@ def _cascades(now: Graph, then: Graph, count: int, rng: np.random.Generator) -> 
         row = positions_in(then.users, now.users[[starter]])[0]
         adopters = then.users[later.indices[later.indptr[row] : later.indptr[row + 1]] if row >= 0 else []]
         joined = np.isin(now.users[near], adopters) | (near == starter)
-        web = _web(features[near], adjacency[near][:, near], NODES, EDGES)
-        cascades.append((web, _pad(joined.astype(np.float32), NODES), np.float32(1 + len(adopters))))
+        graph = _pad_graph(features[near], adjacency[near][:, near], NODES, EDGES)
+        cascades.append((graph, _pad(joined.astype(np.float32), NODES), np.float32(1 + len(adopters))))
     return cascades
 
 
@@ -129,17 +131,17 @@ def train(graphs: Sequence[Graph], seed: int) -> Weights | None:
     weights["mix"] = np.tile([1.0, 0.5, 1.0, 0.2], (LAYERS, 1))
     weights["spontaneous"] = np.zeros(FEATURES)
     weights = {name: values.astype(np.float32) for name, values in weights.items()}
-    return _descend(weights, jax.tree.map(lambda *parts: np.stack(parts)[order], *cascades))
+    return _optimise(weights, jax.tree.map(lambda *parts: np.stack(parts)[order], *cascades))
 
 
 @jax.jit
-def _marginal_size(weights: Weights, web: Web) -> Float[Array, " node"]:
-    return jax.grad(lambda adopted: activation(weights, web, adopted).sum())(jnp.zeros(len(web.is_user)))
+def _marginal_size(weights: Weights, graph: PaddedGraph) -> Float[Array, " node"]:
+    return jax.grad(lambda adopted: activation(weights, graph, adopted).sum())(jnp.zeros(len(graph.is_user)))
 
 
 def cascade_sizes(weights: Weights, graph: Graph) -> Float[np.ndarray, " user"]:
     """The others whom each user would reach as sole adopter, to first order: one pass for all users."""
     features, adjacency = _describe(graph)
     size = 4 ** int(np.ceil(np.log2(max(EDGES, graph.size + 1, adjacency.nnz)) / 2))
-    sizes = np.asarray(_marginal_size(weights, _web(features, adjacency, size, size)))[: graph.size]
+    sizes = np.asarray(_marginal_size(weights, _pad_graph(features, adjacency, size, size)))[: graph.size]
     return (sizes - sizes.min(initial=np.inf)) * (in_degree(graph) > 0)

@@ -9,7 +9,7 @@ DAMPING = 0.85
 TOLERANCE = 1e-6
 
 
-def _settle(
+def _power_iteration(
     source: Int[np.ndarray, " edge"],
     target: Int[np.ndarray, " edge"],
     transitions: Float[np.ndarray, "edge topic"],
@@ -34,7 +34,7 @@ def pagerank(graph: Graph) -> Float[np.ndarray, "user topic"]:
     given = sum_by(graph.actor, weights, graph.size)
     transitions = weights / np.maximum(given[graph.actor], 1e-30)
     # An actor whose part in a topic is only residue must not cast a whole vote in it.
-    rank = _settle(graph.actor, graph.influencer, transitions, np.minimum(given, 1))
+    rank = _power_iteration(graph.actor, graph.influencer, transitions, np.minimum(given, 1))
     return _normalised(rank, 0) * given.sum(axis=0)
 
 
@@ -47,4 +47,4 @@ def twitterrank(graph: Graph) -> Float[np.ndarray, "user topic"]:
     posts, interests = written.sum(axis=1), _normalised(written, 1)
     seen = posts[followed] / np.maximum(np.bincount(follower, posts[followed], graph.size)[follower], 1e-30)
     similarity = 1 - np.abs(interests[follower] - interests[followed])
-    return _settle(follower, followed, seen[:, None] * similarity, written.astype(float))
+    return _power_iteration(follower, followed, seen[:, None] * similarity, written.astype(float))

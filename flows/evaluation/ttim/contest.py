@@ -13,11 +13,11 @@ from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
 from flows import progress
 from flows.stages.ttim.graphs import Graphs
-from flows.stages.ttim.saved import read_evidence
+from flows.stages.ttim.saved import read_statistics
 from flows.stages.ttim_evaluation.rankings import Average, Ranking, split_intervals, tune_average
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
 from ttim_core.graph import FOLLOW, Graph, positions_in
-from ttim_core.reward import Measures, measure
+from ttim_core.reward import UserFeatures, measure
 
 NO_INTERACTIONS = "the posts have no replies, reposts, quotes or mentions"
 
@@ -90,11 +90,11 @@ class Contest:
         degree = np.bincount(np.unique(np.concatenate(ties)) // size, minlength=size)
         return Ranking(np.arange(size), mix * (degree / mix.sum(axis=1))[:, None])
 
-    def measures(self, t: int) -> Measures:
+    def measures(self, t: int) -> UserFeatures:
         """Under the λ of the fit that scored the interval."""
         start = self.results.intervals[t]
         fit = next(block[-1] for block in self.results.state.blocks if start <= block[-1])
-        return measure(self.graphs[t], read_evidence(self.results.read(TTIM_WEIGHTS, fit)).worth())
+        return measure(self.graphs[t], read_statistics(self.results.read(TTIM_WEIGHTS, fit)).weights())
 
     def _rankings(self, score: Callable[[Graph], np.ndarray]) -> list[Ranking]:
         return [_ranking(graph, score(graph)) for graph in self.graphs]

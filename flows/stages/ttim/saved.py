@@ -8,8 +8,8 @@ from data_contracts.vectors import to_matrix, to_vectors
 from flows.stages.ttim.graphs import Graphs
 from ttim_core.fit import Checkpoint, Learned
 from ttim_core.frames import RATES, SIGNALS, Memory
-from ttim_core.training import Learner
-from ttim_core.type_weights import Evidence
+from ttim_core.training import TrainState
+from ttim_core.type_weights import TypeStatistics
 
 TRACES = SIGNALS * len(RATES)
 
@@ -29,15 +29,15 @@ def _vectors(weights: pl.DataFrame) -> dict[str, np.ndarray]:
     return {name: np.array(values, np.float32) for name, values in weights.iter_rows()}
 
 
-def read_evidence(weights: pl.DataFrame) -> Evidence:
-    return Evidence(*map(_vectors(weights).__getitem__, Evidence._fields))
+def read_statistics(weights: pl.DataFrame) -> TypeStatistics:
+    return TypeStatistics(*map(_vectors(weights).__getitem__, TypeStatistics._fields))
 
 
 def from_tables(
     weights: pl.DataFrame, state: pl.DataFrame, graphs: Graphs, hidden: int
 ) -> tuple[Learned, Checkpoint]:
     vectors = _vectors(weights)
-    learned = Learned(Learner(*(vectors[name] for name in Learner._fields)), read_evidence(weights))
+    learned = Learned(TrainState(*(vectors[name] for name in TrainState._fields)), read_statistics(weights))
     traces = to_matrix(state["traces"], TRACES).reshape(-1, SIGNALS, len(RATES))
     # Numbers follow the order of the names in every fit, so the keys still ascend.
     memory = Memory(graphs.keys(state), traces, int(vectors["age"][0]))

@@ -15,7 +15,7 @@ from flows.stages.ttim.graphs import Graphs
 from flows.stages.ttim.saved import from_tables, to_tables
 from ttim_core.fit import Fit, Scored
 from ttim_core.graph import padded, positions_in, sum_by
-from ttim_core.reward import make_room
+from ttim_core.reward import mix_in
 
 # A smaller share gets no row, unless it is the user's largest.
 SCORE_FLOOR = 1e-5
@@ -46,7 +46,7 @@ def fit_and_score(work: Work) -> None:
     work.write(TTIM_WEIGHTS, weights)
     work.write(TTIM_STATE, state)
     work.write(TRAINING_CURVE, pl.DataFrame({"step": np.arange(len(fit.losses)) + 1, "loss": fit.losses}))
-    type_weights = pl.DataFrame({"type": INTERACTION_TYPES, "weight": fit.worth.types})
+    type_weights = pl.DataFrame({"type": INTERACTION_TYPES, "weight": fit.type_weights.types})
     work.write(INTERACTION_WEIGHTS, type_weights.filter(fit.has_type))
 
 
@@ -68,7 +68,7 @@ def _likes(
 
 def _score_rows(scored: Scored, likes: Float[np.ndarray, " cell"], graphs: Graphs) -> pl.DataFrame:
     user, topic = np.divmod(scored.keys, graphs.topics)
-    kept, from_likes = make_room(likes, topic, scored.acts)
+    kept, from_likes = mix_in(likes, topic, scored.acts)
     rows = pl.DataFrame(
         {
             "user": user,
