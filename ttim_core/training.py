@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
 from data_contracts.settings.ttim import TtimSettings
@@ -22,6 +23,9 @@ WEIGHT_DECAY = 0.05
 AVERAGING_RATE = 0.01
 
 Flat = Float[Array | np.ndarray, " weight"]
+
+# Outside `jit`, JAX would compile a kernel for each shape.
+_flatten = jax.jit(lambda tree: ravel_pytree(tree)[0])
 
 
 class TrainState(NamedTuple):
@@ -43,17 +47,13 @@ class CompiledNetwork:
         self.train_step, self.advance = jax.jit(self._train_step), jax.jit(self._advance)
 
     def new_learner(self, rng: np.random.Generator) -> TrainState:
-        leaves = jax.tree.leaves(nnx.state(Network(self.settings, self.top_words, rng=rng)))
-        weights = np.concatenate([np.ravel(leaf) for leaf in leaves])
-        return TrainState(
-            weights, weights, np.zeros_like(weights), np.zeros_like(weights), np.zeros(1, np.float32)
-        )
+        weights = np.asarray(_flatten(nnx.state(Network(self.settings, self.top_words, rng=rng))))
+        zeros = np.zeros_like(weights)
+        return TrainState(weights, weights, zeros, zeros, np.zeros(1, np.float32))
 
     def network(self, weights: Flat) -> Network:
-        leaves, tree = jax.tree.flatten(self.template)
-        pieces = jnp.split(weights, np.cumsum([leaf.size for leaf in leaves])[:-1])
-        shaped = [piece.reshape(leaf.shape) for piece, leaf in zip(pieces, leaves, strict=True)]
-        return nnx.merge(self.structure, jax.tree.unflatten(tree, shaped))
+        _, unravel = ravel_pytree(self.template)
+        return nnx.merge(self.structure, unravel(jnp.asarray(weights)))
 
     def loss(self, weights: Flat, batch: Episodes, zeta1: Array, zeta2: Array) -> Float[Array, ""]:
         inputs, state = jax.tree.map(lambda values: jax.lax.collapse(values, -3), (batch.inputs, batch.state))
@@ -69,15 +69,15 @@ class CompiledNetwork:
         self, learner: TrainState, batch: Episodes, zeta1: Array, zeta2: Array, learning_rate: Array
     ) -> tuple[TrainState, Float[Array, ""]]:
         loss, gradient = jax.value_and_grad(self.loss)(learner.weights, batch, zeta1, zeta2)
-        moments = optax.ScaleByAdamState(
-            learner.steps[0].astype(jnp.int32), learner.first_moment, learner.second_moment
-        )
-        direction, moments = optax.scale_by_adam(b2=0.99).update(gradient, moments)
-        weights = learner.weights - learning_rate * (direction + WEIGHT_DECAY * learner.weights)
-        steps = learner.steps + 1
+        optimiser = optax.adamw(learning_rate, b2=0.99, weight_decay=WEIGHT_DECAY)
+        _, *stateless = optimiser.init(learner.weights)
+        count = learner.steps[0].astype(jnp.int32)
+        adam = optax.ScaleByAdamState(count, learner.first_moment, learner.second_moment)
+        updates, (adam, *_) = optimiser.update(gradient, (adam, *stateless), learner.weights)
+        weights, steps = optax.apply_updates(learner.weights, updates), learner.steps + 1
         rate = jnp.maximum(AVERAGING_RATE, 3 / (steps + 2))
         averaged = learner.averaged + rate * (weights - learner.averaged)
-        return TrainState(weights, averaged, moments.mu, moments.nu, steps), loss
+        return TrainState(weights, averaged, adam.mu, adam.nu, steps), loss
 
     def _advance(self, weights: Flat, inputs: Inputs, state: State) -> tuple[Outputs, State]:
         return self.network(weights)(inputs, state, jnp.ones((1, state.shape[1])))
