@@ -3,6 +3,7 @@
 Nothing here depends on the network's weights.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ CARRY_DECAY = 0.7
 FADED, MODEST, TINY_PART = 2e-3, 2.0, 5e-5
 LASTING = np.outer(np.arange(SIGNALS) < ROOT_SHARE, RATES < 1).ravel().astype(np.float32)
 
+ByCell = Float[np.ndarray, " cell"]
 Traces = Float[np.ndarray, "cell signal rate"]
 
 
@@ -54,12 +56,7 @@ class Frame:
     """`source` is each cell's row in the memory that came before, or -1. Row -1 is a cell that is absent."""
 
     def __init__(
-        self,
-        graph: Graph,
-        memory: Memory,
-        type_weights: TypeWeights,
-        settings: TtimSettings,
-        top_words: int,
+        self, graph: Graph, memory: Memory, type_weights: TypeWeights, settings: TtimSettings, top_words: int
     ) -> None:
         features = measure(graph, type_weights)
         self.topics, self.hops, self.age = graph.topics, settings.layers, memory.age + 1
@@ -111,10 +108,10 @@ class Frame:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def topic_sums(self, values: Float[np.ndarray, " cell"]) -> Float[np.ndarray, " topic"]:
+    def topic_sums(self, values: ByCell) -> Float[np.ndarray, " topic"]:
         return np.bincount(self.topic[: len(values)], values, self.topics).astype(np.float32)
 
-    def shares_of(self, values: Float[np.ndarray, " cell"]) -> Float[np.ndarray, " cell"]:
+    def shares_of(self, values: ByCell) -> ByCell:
         """Each cell's share of its topic's `values`."""
         return values / np.maximum(self.topic_sums(values), 1e-30)[self.topic[: len(values)]]
 
@@ -126,3 +123,13 @@ class Frame:
             np.column_stack([traces[:, ROOT_SHARE], self.last_root_share[rows]]).T,
             np.column_stack([traces[:, :ROOT_SHARE].reshape(len(rows), -1), elsewhere, self.pending[rows]]).T,
         )
+
+
+def build_frames(
+    graphs: Iterable[Graph], memory: Memory, type_weights: TypeWeights, settings: TtimSettings, top_words: int
+) -> Iterator[Frame]:
+    """The features of consecutive intervals, of which the first follows `memory`."""
+    for graph in graphs:
+        frame = Frame(graph, memory, type_weights, settings, top_words)
+        memory = frame.memory
+        yield frame

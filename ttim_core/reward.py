@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from scipy import sparse
 
 from ttim_core.audience import answer_weights, bystanders, pending_answers
@@ -130,15 +130,3 @@ def measure(graph: Graph, type_weights: TypeWeights) -> UserFeatures:
         pending=graph.authored(pending_answers(graph.timeline, counted)) * vouched,
         bystanders=graph.authored(bystanders(graph.timeline, trusted)) * vouched,
     )
-
-
-def mix_in(
-    silent: Float[np.ndarray, " cell"], topic: Int[np.ndarray, " cell"], acts: Float[np.ndarray, " topic"]
-) -> tuple[Float[np.ndarray, " topic"], Float[np.ndarray, " cell"]]:
-    """Count each like or reader as an act, until a topic's weigh as much as the `acts` behind its shares.
-
-    Returns the part of each topic that those shares keep, and the share that each cell gains.
-    """
-    total = np.bincount(topic, silent, len(acts))
-    kept = acts / (acts + np.minimum(total, acts))
-    return kept, silent * ((1 - kept) / np.maximum(total, 1e-9))[topic]

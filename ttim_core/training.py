@@ -1,4 +1,4 @@
-"""The compiled parts: one step of Adam on a batch, and one interval for a block of cells."""
+"""Trains the network on frames, and runs it over one."""
 
 from functools import cache
 from typing import NamedTuple
@@ -11,18 +11,24 @@ from flax import nnx
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
+from data_contracts.errors import DivergedError
 from data_contracts.settings.ttim import TtimSettings
-from ttim_core.episodes import Episodes
-from ttim_core.frames import Inputs
+from ttim_core.episodes import Episodes, sample_episodes
+from ttim_core.frames import Frame, Inputs
+from ttim_core.graph import padded
 from ttim_core.lstm import State
 from ttim_core.network import Network, Outputs
 from ttim_core.objective import forecast_loss, log_utility_loss, printed_loss
 
+BLOCK_CELLS = 2048
+BATCH_GROUPS = 4
+POOL_GROUPS = 192
 WEIGHT_DECAY = 0.05
 # Scores come from a moving average of the weights, which evens out the noise of sampling.
 AVERAGING_RATE = 0.01
 
 Flat = Float[Array | np.ndarray, " weight"]
+Recurrent = Float[np.ndarray, "_cell state"]
 
 # Outside `jit`, JAX would compile a kernel for each shape.
 _flatten = jax.jit(lambda tree: ravel_pytree(tree)[0])
@@ -46,7 +52,7 @@ class CompiledNetwork:
         self.structure, self.template = nnx.split(Network(settings, top_words, rng=np.random.default_rng(0)))
         self.train_step, self.advance = jax.jit(self._train_step), jax.jit(self._advance)
 
-    def new_learner(self, rng: np.random.Generator) -> TrainState:
+    def initial_state(self, rng: np.random.Generator) -> TrainState:
         weights = np.asarray(_flatten(nnx.state(Network(self.settings, self.top_words, rng=rng))))
         zeros = np.zeros_like(weights)
         return TrainState(weights, weights, zeros, zeros, np.zeros(1, np.float32))
@@ -66,21 +72,37 @@ class CompiledNetwork:
         return influence + forecast_loss(forecast, batch.targets)
 
     def _train_step(
-        self, learner: TrainState, batch: Episodes, zeta1: Array, zeta2: Array, learning_rate: Array
+        self, state: TrainState, batch: Episodes, zeta1: Array, zeta2: Array, learning_rate: Array
     ) -> tuple[TrainState, Float[Array, ""]]:
-        loss, gradient = jax.value_and_grad(self.loss)(learner.weights, batch, zeta1, zeta2)
+        loss, gradient = jax.value_and_grad(self.loss)(state.weights, batch, zeta1, zeta2)
         optimiser = optax.adamw(learning_rate, b2=0.99, weight_decay=WEIGHT_DECAY)
-        _, *stateless = optimiser.init(learner.weights)
-        count = learner.steps[0].astype(jnp.int32)
-        adam = optax.ScaleByAdamState(count, learner.first_moment, learner.second_moment)
-        updates, (adam, *_) = optimiser.update(gradient, (adam, *stateless), learner.weights)
-        weights, steps = optax.apply_updates(learner.weights, updates), learner.steps + 1
+        _, *stateless = optimiser.init(state.weights)
+        count = state.steps[0].astype(jnp.int32)
+        adam = optax.ScaleByAdamState(count, state.first_moment, state.second_moment)
+        updates, (adam, *_) = optimiser.update(gradient, (adam, *stateless), state.weights)
+        weights, steps = optax.apply_updates(state.weights, updates), state.steps + 1
         rate = jnp.maximum(AVERAGING_RATE, 3 / (steps + 2))
-        averaged = learner.averaged + rate * (weights - learner.averaged)
+        averaged = state.averaged + rate * (weights - state.averaged)
         return TrainState(weights, averaged, adam.mu, adam.nu, steps), loss
 
     def _advance(self, weights: Flat, inputs: Inputs, state: State) -> tuple[Outputs, State]:
         return self.network(weights)(inputs, state, jnp.ones((1, state.shape[1])))
+
+    def apply(
+        self, weights: Flat, frame: Frame, recurrent: Recurrent
+    ) -> tuple[Float[np.ndarray, "2 cell"], Recurrent]:
+        """The logits of the score and of the forecast, and the state of the cells that `frame` remembers."""
+        before, source = padded(recurrent), padded(frame.source, -1)
+        logits, after = np.zeros((2, len(frame))), [recurrent[:0]]
+        for first in range(0, len(frame), BLOCK_CELLS):
+            rows = np.arange(first, first + BLOCK_CELLS)
+            block = slice(first, first + BLOCK_CELLS)
+            rows[rows >= len(frame)] = -1
+            outputs, state = self.advance(weights, frame.inputs(rows), before[source[rows]].T)
+            size = min(BLOCK_CELLS, len(frame) - first)
+            logits[:, block] = np.concatenate([outputs.score, outputs.forecast])[:, :size]
+            after.append(np.asarray(state).T[:size][frame.is_remembered[block]])
+        return logits, np.concatenate(after)
 
 
 _cached_network = cache(CompiledNetwork)
@@ -90,3 +112,39 @@ def compiled_network(settings: TtimSettings, top_words: int) -> CompiledNetwork:
     """Settings that differ only in numbers passed at run time share one compiled model."""
     numbers = {"zeta1": 0.0, "zeta2": 0.0, "readers": 0.0, "steps": 1, "learning_rate": 1.0}
     return _cached_network(settings.model_copy(update=numbers), top_words)
+
+
+def require_finite(*arrays: np.ndarray) -> None:
+    if not all(np.isfinite(values).all() for values in arrays):
+        raise DivergedError("TTIM's training diverged. Lower ttim.learning_rate.")
+
+
+def train(
+    network: CompiledNetwork,
+    state: TrainState,
+    frames: list[Frame],
+    start: Recurrent,
+    steps: int,
+    settings: TtimSettings,
+    rng: np.random.Generator,
+) -> tuple[TrainState, list[float]]:
+    """The state after `steps` steps, and the loss of each. `start` is the LSTM's state before the frames."""
+    # Windows start from stored states. At first the later ones are blank; half-way they are computed.
+    recurrent = [start, *(np.zeros((len(frame.memory.keys), start.shape[1]), np.float32) for frame in frames)]
+    rounds = [steps // 2, steps - steps // 2] if len(frames) > settings.window else [steps]
+    most_groups = max(POOL_GROUPS >> max(settings.layers - 2, 0), BATCH_GROUPS)
+    losses: list[Array] = []
+    for round_steps in filter(None, rounds):
+        for t, frame in enumerate(frames if losses else ()):
+            _, recurrent[t + 1] = network.apply(state.averaged, frame, recurrent[t])
+        groups = min(most_groups, BATCH_GROUPS * round_steps)
+        pool = sample_episodes(frames, recurrent, settings.window, groups, rng)
+        for _ in range(round_steps):
+            batch = pool.select(rng.choice(groups, BATCH_GROUPS, replace=False))
+            state, loss = network.train_step(
+                state, batch, settings.zeta1, settings.zeta2, settings.learning_rate
+            )
+            losses.append(loss)
+    state, curve = jax.device_get(state), list(map(float, losses))
+    require_finite(np.array(curve), *map(np.asarray, state))
+    return state, curve

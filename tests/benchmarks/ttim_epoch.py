@@ -13,31 +13,22 @@ import numpy as np
 from data_contracts.settings.ttim import TtimSettings
 from tests.ttim_core.planted import graph_of
 from ttim_core.episodes import sample_episodes
-from ttim_core.fit import BATCH_GROUPS, POOL_GROUPS
-from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Frame, Memory
+from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Memory, build_frames
 from ttim_core.neighbourhood import LINK_FEATURES, node_features
-from ttim_core.training import CompiledNetwork
+from ttim_core.training import BATCH_GROUPS, POOL_GROUPS, CompiledNetwork
 from ttim_core.type_weights import TypeStatistics
 
 SETTINGS, TOP_WORDS, USERS, ACTS, TOPICS = TtimSettings(), 10, 8000, 20_000, 10
 
 
 def make_batches():
-    rng, memory, frames = np.random.default_rng(0), Memory(), []
+    rng, graphs = np.random.default_rng(0), []
     appeal = rng.pareto(1.5, USERS)
     for _ in range(SETTINGS.window):
         ends = zip(rng.choice(USERS, ACTS, p=appeal / appeal.sum()), rng.choice(USERS, ACTS), strict=True)
         acts = [(i, j, "reply", i % TOPICS) for i, j in ends if i != j]
-        frames.append(
-            Frame(
-                graph_of(acts, rng.poisson(0.2, (USERS, TOPICS))),
-                memory,
-                TypeStatistics().weights(),
-                SETTINGS,
-                TOP_WORDS,
-            )
-        )
-        memory = frames[-1].memory
+        graphs.append(graph_of(acts, rng.poisson(0.2, (USERS, TOPICS))))
+    frames = list(build_frames(graphs, Memory(), TypeStatistics().weights(), SETTINGS, TOP_WORDS))
     pool = sample_episodes(
         frames, [np.zeros((0, 2 * SETTINGS.hidden), np.float32)], SETTINGS.window, POOL_GROUPS, rng
     )
@@ -46,15 +37,13 @@ def make_batches():
 
 def our_epoch(batches):
     model = CompiledNetwork(SETTINGS, TOP_WORDS)
-    first = model.new_learner(np.random.default_rng(0))
+    first = model.initial_state(np.random.default_rng(0))
 
     def epoch():
-        learner = first
+        state = first
         for batch in batches:
-            learner, _ = model.train_step(
-                learner, batch, SETTINGS.zeta1, SETTINGS.zeta2, SETTINGS.learning_rate
-            )
-        jax.block_until_ready(learner)
+            state, _ = model.train_step(state, batch, SETTINGS.zeta1, SETTINGS.zeta2, SETTINGS.learning_rate)
+        jax.block_until_ready(state)
 
     return epoch
 

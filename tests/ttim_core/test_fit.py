@@ -23,19 +23,18 @@ from tests.ttim_core.planted import (
     replies,
 )
 from ttim_core import fit as fitting
-from ttim_core.fit import Fit
 
 GRAPHS = community()
 NOTHING = graph_of([], np.zeros((0, 2)))
 
 
 def fit(graphs, seed=0, **settings):
-    return Fit(graphs.__getitem__, len(graphs), TtimSettings(**settings), 10, seed)
+    return fitting.fit(graphs.__getitem__, len(graphs), TtimSettings(**settings), 10, seed)
 
 
 def dense(fitted, column="score", users=300):
     """B as (interval, user, topic)."""
-    scored = list(fitted.scores())
+    scored = [shares for shares, _ in fitted.score()]
     shares = np.zeros((len(scored), users * len(scored[0].acts)))
     for row, each in zip(shares, scored, strict=True):
         row[each.keys] = getattr(each, column)
@@ -120,7 +119,7 @@ def test_the_order_of_posts_decides_between_equal_audiences():
 
 def test_quiet_users_are_forgotten():
     newcomers = [replace(GRAPHS[0], users=GRAPHS[0].users + 300 * t) for t in range(160)]
-    held = [len(each.checkpoint.memory.keys) for each in fit(newcomers, steps=1).scores()]
+    held = [len(checkpoint.memory.keys) for _, checkpoint in fit(newcomers, steps=1).score()]
     assert held[0] < held[100] and held[-1] < 1.02 * held[100]
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
 from tests.ttim_core.planted import graph_of, replies
-from ttim_core.reward import measure, mix_in
+from ttim_core.reward import measure
 from ttim_core.type_weights import PRIOR, TypeStatistics, gather_evidence
 
 EQUAL = TypeStatistics().weights()
@@ -42,13 +42,6 @@ def test_unanswered_posts_count_for_little_but_keep_their_order():
         graph_of([(3, 0, "reply", 0), (3, 1, "reply", 0)], [[1], [10], [1000], [5]]), EQUAL
     ).posts
     assert activity[0] < activity[1] < activity[2] < activity[3] == 5
-
-
-def test_likes_weigh_at_most_as_much_as_acts():
-    topic, acts = np.array([0, 0, 1]), np.array([99.0, 10])
-    for likes, part in {1: 0.01, 1e6: 0.5}.items():
-        kept, gained = mix_in(np.array([0, likes, 0]), topic, acts)
-        assert kept == pytest.approx([1 - part, 1]) and gained == pytest.approx([0, part, 0])
 
 
 @pytest.mark.parametrize("leading", ["repost", "mention"])

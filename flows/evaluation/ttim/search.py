@@ -12,7 +12,7 @@ from data_contracts.settings.ttim import TtimSettings
 from flows import progress
 from flows.stages.ttim.graphs import Graphs
 from flows.stages.ttim_evaluation.rankings import Ranking, ndcg_cases, split_intervals
-from ttim_core.fit import Fit
+from ttim_core.fit import fit
 from ttim_core.graph import Graph
 
 ZETAS = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
@@ -45,8 +45,8 @@ class Validation:
             raise InputError("The search needs interactions in whole intervals from 50% to 70% of the range.")
 
     def judge(self, settings: TtimSettings, top_words: int) -> dict[str, float]:
-        fit = Fit(self.shown.__getitem__, len(self.shown), settings, top_words, self.seed)
-        rankings = [Ranking.from_cells(each.keys, each.score, len(each.acts)) for each in fit.scores()]
+        model = fit(self.shown.__getitem__, len(self.shown), settings, top_words, self.seed)
+        rankings = [Ranking.from_cells(each.keys, each.score, len(each.acts)) for each, _ in model.score()]
         now, later = (
             float(np.nanmean(ndcg_cases(rankings, self.hidden, self.judged, lead))) for lead in (0, 1)
         )
