@@ -60,6 +60,6 @@ class InfluenceAttention(nnx.Module):
             children, messages = (
                 each.reshape(*is_tie.shape[:2], *each.shape[1:]) for each in (own, propagated)
             )
-            layer = partial(self.layer, weights[...])
+            layer = partial(self.layer, jnp.asarray(weights[...]))
             own, propagated = children[:, 0], jax.lax.map(layer, (children, messages, links, is_tie))
         return own[0], propagated[0]

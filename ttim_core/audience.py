@@ -6,7 +6,7 @@ Both are read from the times and the threads of the posts, which A_t does not ke
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Real
 
 from data_contracts.tables.topics import TICKS
 from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, padded, positions_in
@@ -20,7 +20,8 @@ FIRST_SCREEN = 10.0
 # The regression's pull towards no effect, and its Newton steps.
 RIDGE, NEWTON_STEPS = 2.0, 8
 
-ByPost = Float[np.ndarray, " post"]
+# Real, because `np.bincount` of nothing gives integers whatever its weights.
+ByPost = Real[np.ndarray, " post"]
 
 
 def answer_weights(graph: Graph, *per_act: Float[np.ndarray, " edge"]) -> Iterator[ByPost]:
@@ -120,5 +121,5 @@ def bystanders(posts: Timeline, weights: ByPost) -> ByPost:
     before, after = _before_and_after(thread, joins * is_top)
     place = np.stack([np.ones(count), np.log1p(after), np.log1p(before / FIRST_SCREEN), is_top])
     expected = np.zeros(count)
-    expected[is_reply] = _updated(_poisson_means(place[:, is_reply], drawn), 1, drawn, author[is_reply])
+    expected[is_reply] = _updated(_poisson_means(place[:, is_reply], drawn), 1.0, drawn, author[is_reply])
     return expected + np.bincount(parent, expected * joins, count)

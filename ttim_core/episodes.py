@@ -81,7 +81,7 @@ def _sample_window(
 
 def sample_episodes(
     frames: Sequence[Frame],
-    states: Sequence[Float[np.ndarray, "cell state"]],
+    states: Sequence[Float[np.ndarray, "_cell state"]],
     window: int,
     groups: int,
     rng: np.random.Generator,
@@ -95,6 +95,6 @@ def sample_episodes(
     start_of, topic_of = np.unravel_index(drawn, volumes.shape)
     samples = [
         _sample_window(frames, start, window, states[start], topic_of[start_of == start], rng)
-        for start in np.unique(start_of)
+        for start in np.unique(start_of).tolist()
     ]
     return jax.tree.map(lambda *parts: np.ascontiguousarray(np.concatenate(parts, axis=-2)), *samples)

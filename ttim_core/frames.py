@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Real
 
 from data_contracts.settings.ttim import TtimSettings
 from ttim_core.graph import Graph, padded, positions_in, sum_by
@@ -32,7 +32,7 @@ CARRY_DECAY = 0.7
 FADED, MODEST, TINY_PART = 2e-3, 2.0, 5e-5
 LASTING = np.outer(np.arange(SIGNALS) < ROOT_SHARE, RATES < 1).ravel().astype(np.float32)
 
-ByCell = Float[np.ndarray, " cell"]
+ByCell = Real[np.ndarray, " cell"]
 Traces = Float[np.ndarray, "cell signal rate"]
 
 
@@ -68,7 +68,7 @@ class Frame:
         user, topic = np.divmod(self.keys, self.topics)
         self.topic, self.graph_user = padded(topic), padded(positions_in(graph.users, user), -1)
 
-        def at_cells(values: Float[np.ndarray, "user topic"]) -> Float[np.ndarray, " cell+1"]:
+        def at_cells(values: Float[np.ndarray, "user topic"]) -> Float[np.ndarray, " cell"]:
             return padded(values)[self.graph_user, self.topic]
 
         self.traces = padded(memory.traces).take(padded(self.source, -1), axis=0)

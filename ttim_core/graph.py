@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Shaped
+from jaxtyping import Bool, Float, Int, Integer, Shaped
 from scipy import sparse
 
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTION_TYPES
@@ -91,7 +91,7 @@ class Graph:
     users: Int[np.ndarray, " user"]
     influencer: Int[np.ndarray, " edge"]
     actor: Int[np.ndarray, " edge"]
-    type: Int[np.ndarray, " edge"]
+    type: Integer[np.ndarray, " edge"]
     count: Float[np.ndarray, " edge"]
     weights: Float[np.ndarray, "edge topic"]
     posts: Float[np.ndarray, "user topic"]

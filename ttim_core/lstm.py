@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from ttim_core.attention import xavier, zeros
 
 # H and C stacked.
-State = Float[Array, "2*hidden cell"]
+State = Float[Array, "state cell"]
 
 
 class MatrixLstm(nnx.Module):
@@ -22,7 +22,7 @@ class MatrixLstm(nnx.Module):
         self.from_cell = xavier(rng, hidden, hidden)
         self.bias = zeros(4 * hidden, 1)
 
-    def drive(self, *features: Float[Array, "_feature cell"]) -> Float[Array, "4*hidden cell"]:
+    def drive(self, *features: Float[Array, "_feature cell"]) -> Float[Array, "gate cell"]:
         """F_t W_x + b, which needs no state and so is computed for all intervals at once.
 
         F_t comes in pieces, so that no gradient is computed for those that are plain data.
@@ -30,7 +30,7 @@ class MatrixLstm(nnx.Module):
         blocks = jnp.split(self.from_input[...], np.cumsum([len(piece) for piece in features])[:-1], axis=1)
         return sum((block @ piece for block, piece in zip(blocks, features, strict=True)), self.bias[...])
 
-    def __call__(self, state: State, drive: Float[Array, "4*hidden cell"]) -> State:
+    def __call__(self, state: State, drive: Float[Array, "gate cell"]) -> State:
         output, cell = jnp.split(state, 2)
         to_input, to_forget, to_output, content = jnp.split(drive + self.from_output[...] @ output, 4)
         peep_input, peep_forget = jnp.split(self.from_last_cell[...] @ cell, 2)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, ScalarLike
 
 from ttim_core.graph import Graph
 
-Sampled = Float[Array, "interval group cell"]
+Sampled = Float[Array | np.ndarray, "interval group cell"]
 
 
 class Targets(NamedTuple):
@@ -47,7 +47,7 @@ def _cross_entropy(logits: Sampled, target: Sampled, weights: Sampled) -> Float[
 
 def _change(values: Sampled, sample_weight: Sampled) -> Float[Array, ""]:
     """Σ_t ‖v_t - v_(t-1)‖², averaged over the window, where both intervals have the topic."""
-    is_held = (sample_weight > 0).any(axis=-1)
+    is_held = jnp.any(sample_weight > 0, axis=-1)
     squares = jnp.maximum(sample_weight[1:], sample_weight[:-1]) * jnp.square(values[1:] - values[:-1])
     return (squares.sum(axis=-1) * is_held[1:] * is_held[:-1]).mean()
 
@@ -56,14 +56,14 @@ def _share_power(logits: Sampled, sample_weight: Sampled, power: float) -> Sampl
     return jnp.exp(power * jnp.where(sample_weight > 0, _log_shares(logits, sample_weight), -jnp.inf))
 
 
-def log_utility_loss(logits: Sampled, targets: Targets, zeta2: Array) -> Float[Array, ""]:
+def log_utility_loss(logits: Sampled, targets: Targets, zeta2: ScalarLike) -> Float[Array, ""]:
     """The default: -Σ w log B + ζ₂ Σ ‖√B_t - √B_(t-1)‖². With ζ₂ = 0 its optimum is B ∝ w."""
     change = _change(_share_power(logits, targets.sample_weight, 0.5), targets.sample_weight)
     return _cross_entropy(logits, targets.reward, targets.sample_weight) + zeta2 * change
 
 
 def printed_loss(
-    logits: Sampled, strength: Sampled, targets: Targets, zeta1: Array, zeta2: Array
+    logits: Sampled, strength: Sampled, targets: Targets, zeta1: ScalarLike, zeta2: ScalarLike
 ) -> Float[Array, ""]:
     """Eq. 9 as printed, negated. ‖F‖² carries no gradient, or the objective would have no bound."""
     shares = _share_power(logits, targets.sample_weight, 1.0)

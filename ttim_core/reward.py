@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Real
 from scipy import sparse
 
 from ttim_core.audience import answer_weights, bystanders, pending_answers
@@ -84,7 +84,7 @@ def credit_per_act(graph: Graph) -> Float[np.ndarray, " edge"]:
 
 
 def vouched_posts(
-    written: Float[np.ndarray, " user"], audience: Float[np.ndarray, " user"]
+    written: Float[np.ndarray, " user"], audience: Real[np.ndarray, " user"]
 ) -> Float[np.ndarray, " user"]:
     return np.minimum(written, np.sqrt(np.log2(1 + written)) + POSTS_PER_ACT * audience)
 

@@ -1,7 +1,7 @@
 """Baselines that count."""
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Integer
 
 from ttim_core.graph import Graph, sum_by
 
@@ -33,7 +33,7 @@ def in_degree(graph: Graph) -> Float[np.ndarray, " user"]:
 def refluence(
     author: Int[np.ndarray, " act"],
     actor: Int[np.ndarray, " act"],
-    chain: Int[np.ndarray, " act"],
+    chain: Integer[np.ndarray, " act"],
     users: int,
 ) -> Float[np.ndarray, " user"]:
     """An approximation of Tinati et al.'s roles as one score, from acts in time order.

@@ -122,7 +122,7 @@ def train(graphs: Sequence[Graph], seed: int) -> Weights | None:
         return None
     counts = rng.multinomial(STEPS * BATCH, np.full(len(steps), 1 / len(steps)))
     cascades = [
-        each for step, count in zip(steps, counts, strict=True) for each in _cascades(*step, count, rng)
+        each for step, count in zip(steps, counts, strict=True) for each in _cascades(*step, int(count), rng)
     ]
     order = rng.permutation(len(cascades)).reshape(STEPS, BATCH)
     shapes = {"beta": 2 * FEATURES, "gamma": 2 * FEATURES, "gate_in": GATE_WIDTH, "gate_out": GATE_WIDTH}
