@@ -20,8 +20,8 @@ from flows.evaluation.ttim import evaluate
 from flows.evaluation.ttim.contest import Baseline, Contest
 from flows.evaluation.ttim.search import Validation
 from flows.evaluation.ttim.suite import detect, same_interval
+from flows.metrics.rankings import Ranking
 from flows.metrics.verdicts import MODEL
-from flows.stages.ttim_evaluation.rankings import Ranking
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 # Input, interval, first and last day, labels, outcomes.

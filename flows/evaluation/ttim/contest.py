@@ -12,9 +12,9 @@ from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
 from flows import progress
+from flows.metrics.rankings import Average, Ranking, split_intervals, tune_average
 from flows.stages.ttim.graphs import Graphs
 from flows.stages.ttim.saved import read_statistics
-from flows.stages.ttim_evaluation.rankings import Average, Ranking, split_intervals, tune_average
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
 from ttim_core.graph import FOLLOW, Graph, positions_in
 from ttim_core.reward import UserFeatures, measure
@@ -47,7 +47,7 @@ class Contest:
     def model(self, column: str) -> Iterator[Ranking]:
         for start in self.results.intervals:
             rows = self.results.read(SCORES, start).filter(pl.col(column) > 0)
-            yield Ranking.from_rows(rows, column, self.source)
+            yield self.source.ranking(rows, column)
 
     @cached_property
     def baselines(self) -> list[Baseline]:

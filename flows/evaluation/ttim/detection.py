@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Float
 
 from flows.evaluation.labels import ALL_TOPICS, Labels, detection_cases
+from flows.metrics.rankings import Ranking
 from flows.metrics.verdicts import Comparison, Entry
-from flows.stages.ttim_evaluation.rankings import Ranking
 
 POOLINGS = {"sum": np.add, "max": np.maximum}
 

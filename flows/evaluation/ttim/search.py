@@ -10,8 +10,8 @@ from data_contracts.errors import InputError
 from data_contracts.results import Results
 from data_contracts.settings.ttim import TtimSettings
 from flows import progress
+from flows.metrics.rankings import Ranking, ndcg_cases, split_intervals
 from flows.stages.ttim.graphs import Graphs
-from flows.stages.ttim_evaluation.rankings import Ranking, ndcg_cases, split_intervals
 from ttim_core.fit import fit
 from ttim_core.graph import Graph
 

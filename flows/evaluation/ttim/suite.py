@@ -10,8 +10,8 @@ from data_contracts.vectors import to_matrix
 from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, resolve_labels
 from flows.evaluation.ttim.contest import Baseline, Contest
 from flows.evaluation.ttim.detection import detection
+from flows.metrics.rankings import NDCG, Ranking, ndcg_cases
 from flows.metrics.verdicts import MODEL, ONLINE_MODEL, Comparison, Entry
-from flows.stages.ttim_evaluation.rankings import NDCG, Ranking, ndcg_cases
 from ttim_core.graph import sum_by
 
 SCORE = "score_without_likes"

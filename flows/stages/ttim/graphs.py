@@ -10,6 +10,7 @@ from jaxtyping import Int
 from data_contracts.table import Table
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
 from data_contracts.vectors import positions, to_matrix
+from flows.metrics.rankings import Ranking
 from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, Words, padded
 
 Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
@@ -37,6 +38,9 @@ class Graphs:
 
     def cells(self, keys: Int[np.ndarray, " cell"]) -> pl.DataFrame:
         return pl.DataFrame({"user": self.names.gather(keys // self.topics), "topic": keys % self.topics})
+
+    def ranking(self, rows: pl.DataFrame, column: str) -> Ranking:
+        return Ranking.from_cells(self.keys(rows), rows[column].to_numpy(), self.topics)
 
     def load(self, index: int, with_posts: bool = True) -> Graph:
         """Without posts the graph has no words and no timeline, which only the model reads."""

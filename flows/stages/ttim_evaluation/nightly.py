@@ -7,16 +7,9 @@ import polars as pl
 
 from data_contracts.tables.ttim import SCORES, TTIM_CASES, TTIM_CONTENDERS, TTIM_EVALUATION
 from flows.engine.step import Work
+from flows.metrics.rankings import DEPTH, NDCG, Average, Ranking, ndcg_by_topic, split_intervals
 from flows.metrics.verdicts import MODEL, Comparison, Entry
 from flows.stages.ttim.graphs import Graphs
-from flows.stages.ttim_evaluation.rankings import (
-    DEPTH,
-    NDCG,
-    Average,
-    Ranking,
-    ndcg_by_topic,
-    split_intervals,
-)
 from ttim_core.baselines.counts import topical_activity
 
 BASELINES = {
@@ -43,9 +36,7 @@ def judge_forecasts(work: Work) -> None:
     graphs = Graphs(work.scan, work.intervals, work.settings.topics.count, others)
     made: dict[str, Ranking] = {}
     if carried is not None:
-        made = {
-            m: Ranking.from_rows(carried.filter(method=m), "forecast", graphs) for m in (MODEL, *BASELINES)
-        }
+        made = {m: graphs.ranking(carried.filter(method=m), "forecast") for m in (MODEL, *BASELINES)}
 
     new: list[tuple[date, int, str, float]] = []
     for t, start in enumerate(work.intervals):
@@ -58,9 +49,7 @@ def judge_forecasts(work: Work) -> None:
             ndcg = ndcg_by_topic(ranking, signals["engagement"])
             new += [(start, int(topic), method, ndcg[topic]) for topic in np.flatnonzero(~np.isnan(ndcg))]
         if t + 1 == len(work.intervals) or work.intervals[t + 1] in judged:
-            made[MODEL] = Ranking.from_rows(
-                work.read(SCORES, start).filter(_leads("forecast")), "forecast", graphs
-            )
+            made[MODEL] = graphs.ranking(work.read(SCORES, start).filter(_leads("forecast")), "forecast")
         signals = {signal: ranking.leaders(4 * LEADERS) for signal, ranking in signals.items()}
         for method, (signal, average) in BASELINES.items():
             made[method] = average.update(made.get(method), signals[signal]).leaders(LEADERS)

@@ -15,7 +15,7 @@ from flows.evaluation.full import refitted
 from flows.evaluation.labels import resolve_labels
 from flows.evaluation.ttim import evaluate, search
 from flows.evaluation.ttim.contest import Contest
-from flows.stages.ttim_evaluation.rankings import Ranking, ndcg_by_topic, split_intervals, tune_average
+from flows.metrics.rankings import Ranking, ndcg_by_topic, split_intervals, tune_average
 
 
 def ranking(*values):

@@ -5,11 +5,9 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from jaxtyping import Float, Int
 
 from flows.metrics import ndcg_at
-from flows.stages.ttim.graphs import Graphs
 from ttim_core.graph import padded, positions_in
 
 DEPTH = 20
@@ -36,10 +34,6 @@ class Ranking(NamedTuple):
         matrix = np.zeros((len(users), topics), np.float32)
         matrix[row, keys % topics] = values
         return cls(users, matrix)
-
-    @classmethod
-    def from_rows(cls, rows: pl.DataFrame, column: str, graphs: Graphs) -> "Ranking":
-        return cls.from_cells(graphs.keys(rows), rows[column].to_numpy(), graphs.topics)
 
     def at(self, users: Int[np.ndarray, " other"]) -> Float[np.ndarray, "other topic"]:
         return padded(self.values)[positions_in(self.users, users)]
