@@ -22,39 +22,33 @@ NIGHTS_PER_FIT = 10
 
 
 class Checkpoint(NamedTuple):
-    """The state between two intervals. `recurrent` has a row for each of the memory's cells."""
+    """All that a night resumes from. `recurrent` has a row for each of the memory's cells."""
 
+    state: TrainState
+    statistics: TypeStatistics
     memory: Memory
     recurrent: Recurrent
 
 
-class Parameters(NamedTuple):
-    state: TrainState
-    statistics: TypeStatistics
-
-
 class FittedTtim(NamedTuple):
-    """`frames()` gives the features of every interval. `start` is the state before the first."""
+    """`start` has the trained weights and stands before the first interval. `frames()` gives every one."""
 
     settings: TtimSettings
     network: CompiledNetwork
-    parameters: Parameters
-    losses: list[float]
-    has_type: Bool[np.ndarray, " type"]
     start: Checkpoint
     frames: Callable[[], Iterable[Frame]]
+    losses: list[float]
+    has_type: Bool[np.ndarray, " type"]
 
     def score(self) -> Iterator[tuple[Shares, Checkpoint]]:
-        """Every cell of every interval, in order, and the state after it."""
+        """Every cell of every interval, in order, and the checkpoint after it."""
         readers = 0.0 if self.settings.objective == "paper" else float(self.settings.readers)
-        recurrent = self.start.recurrent
+        state, statistics, _, recurrent = self.start
         for frame in self.frames():
-            (score, forecast), recurrent = self.network.apply(
-                self.parameters.state.averaged, frame, recurrent
-            )
+            (score, forecast), recurrent = self.network.apply(state.averaged, frame, recurrent)
             shares = to_shares(frame, score, forecast, readers)
             require_finite(shares.score, shares.forecast, recurrent)
-            yield shares, Checkpoint(frame.memory, recurrent)
+            yield shares, Checkpoint(state, statistics, frame.memory, recurrent)
 
 
 def _latest_graphs(load: Callable[[int], Graph], intervals: int, window: int) -> list[Graph]:
@@ -74,18 +68,16 @@ def fit(
     settings: TtimSettings,
     top_words: int,
     seed: int,
-    resume: tuple[Parameters, Checkpoint] | None = None,
+    resume: Checkpoint | None = None,
 ) -> FittedTtim:
     """`load(t)` gives the graph of each of the `intervals`, so that a long range need not fit in memory.
 
-    A night passes its window, whose last interval alone is new, and what it resumes from: the last night's
-    parameters and the state before the window.
+    A night passes its window, whose last interval alone is new, and the checkpoint before that window.
     """
     network = compiled_network(settings, top_words)
-    blank = Checkpoint(Memory(), np.zeros((0, 2 * settings.hidden), np.float32))
-    parameters, start = resume or (None, blank)
-    rng = np.random.default_rng([seed, start.memory.age + intervals])
-    state, statistics = parameters or (network.initial_state(rng), TypeStatistics())
+    blank = Memory(), np.zeros((0, 2 * settings.hidden), np.float32)
+    rng = np.random.default_rng([seed, intervals + (resume.memory.age if resume else 0)])
+    state, statistics, memory, recurrent = resume or (network.initial_state(rng), TypeStatistics(), *blank)
 
     graphs = _latest_graphs(load, intervals, settings.window)
     statistics = gather_evidence(graphs[-2:] if resume else graphs, statistics)
@@ -95,15 +87,16 @@ def fit(
         build_frames, type_weights=statistics.weights(), settings=settings, top_words=top_words
     )
     is_whole = len(graphs) == intervals
-    memory, recurrent = start if is_whole else blank
-    frames = list(features(graphs, memory))
+    first_memory, first_recurrent = (memory, recurrent) if is_whole else blank
+    frames = list(features(graphs, first_memory))
     del graphs
 
     acts = sum(frame.new_acts for frame in (frames[-1:] if resume else frames))
     most = settings.steps / NIGHTS_PER_FIT if resume else settings.steps
     steps = int(np.ceil(min(most, acts / ACTS_PER_STEP)))
-    state, losses = train(network, state, frames, recurrent, steps, settings, rng)
+    state, losses = train(network, state, frames, first_recurrent, steps, settings, rng)
 
     # Scoring reuses the training frames where they cover the range, and otherwise streams it.
-    scored = frames.copy if is_whole else lambda: features(map(load, range(intervals)), start.memory)
-    return FittedTtim(settings, network, Parameters(state, statistics), losses, has_type, start, scored)
+    scored = frames.copy if is_whole else lambda: features(map(load, range(intervals)), memory)
+    start = Checkpoint(state, statistics, memory, recurrent)
+    return FittedTtim(settings, network, start, scored, losses, has_type)

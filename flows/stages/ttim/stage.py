@@ -33,25 +33,22 @@ def fit_and_score(work: Work) -> None:
             before_next_window = checkpoint
         if interval >= work.intervals[0]:
             work.progress(f"scoring {interval}")
-            work.write(SCORES, _score_rows(shares, _likes(work, interval, graphs), graphs), interval)
+            work.write(SCORES, _score_rows(work, interval, graphs, shares), interval)
 
-    weights, state = to_tables(model.parameters, before_next_window, graphs)
+    weights, state = to_tables(before_next_window, graphs)
     work.write(TTIM_WEIGHTS, weights)
     work.write(TTIM_STATE, state)
     work.write(TRAINING_CURVE, pl.DataFrame({"step": np.arange(len(model.losses)) + 1, "loss": model.losses}))
-    types = pl.DataFrame({"type": INTERACTION_TYPES, "weight": model.parameters.statistics.weights().types})
+    types = pl.DataFrame({"type": INTERACTION_TYPES, "weight": model.start.statistics.weights().types})
     work.write(INTERACTION_WEIGHTS, types.filter(model.has_type))
 
 
-def _likes(work: Work, interval: date, graphs: Graphs) -> Likes:
+def _score_rows(work: Work, interval: date, graphs: Graphs, shares: Shares) -> pl.DataFrame:
     posts = work.read(LIKES, interval)
     liked = posts.filter(pl.col("likes") > 0)
     topics = work.read(POST_TOPICS, interval) if liked.height else POST_TOPICS.empty()
     liked = liked.join(topics, on="post_id", maintain_order="left")
-    shares = to_matrix(liked["shares"], graphs.topics)
-    return Likes(graphs.numbers(liked["author"]), liked["likes"].to_numpy(), shares, len(posts) - len(liked))
-
-
-def _score_rows(shares: Shares, likes: Likes, graphs: Graphs) -> pl.DataFrame:
+    authors, vectors = graphs.numbers(liked["author"]), to_matrix(liked["shares"], graphs.topics)
+    likes = Likes(authors, liked["likes"].to_numpy(), vectors, unliked=len(posts) - len(liked))
     keys, scores = finish_scores(shares, likes)
     return graphs.cells(keys).hstack(pl.DataFrame(scores._asdict()))
