@@ -4,7 +4,6 @@ Each head is a sum of moving averages whose gates the LSTM sets. An untrained ne
 ranks like a moving average, and training only has to learn the correction.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -19,7 +18,6 @@ from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Inputs
 from ttim_core.lstm import MatrixLstm, State
 from ttim_core.neighbourhood import node_features
 
-POOLS: dict[str, Callable[..., Array]] = {"max": jnp.max, "mean": jnp.mean, "sum": jnp.sum}
 # Where the gates start. The score: the reward's share, its three averages and its last value.
 SCORE_GATES = np.array([0.8, 0.05, 0.05, 0.02, 0.08], np.float32)
 # The forecast: this topic or all, by engagement, reward or posts, by the rate of the average; and last,
@@ -88,7 +86,7 @@ class Network(nnx.Module):
 
         state, output = jax.lax.scan(advance, state, (drives, is_carried))
         output = output.swapaxes(0, 1).reshape(-1, is_carried.size)
-        pooled = POOLS[self.pooling](output, axis=0)
+        pooled = getattr(jnp, self.pooling)(output, axis=0)
         if self.is_printed:
             score = pooled * jnp.exp(1 + self.pooled_scale[...])
         else:

@@ -30,12 +30,6 @@ def precision_at(scores: Scores, is_relevant: Bool[np.ndarray, " user"], k: int)
     return float(_gains_in_rank_order(scores, is_relevant, k).sum() / k)
 
 
-def recall_at(scores: Scores, is_relevant: Bool[np.ndarray, " user"], k: int) -> float:
-    """NaN when nobody is relevant."""
-    relevant = np.count_nonzero(is_relevant)
-    return precision_at(scores, is_relevant, k) * k / relevant if relevant else float("nan")
-
-
 def bootstrap_mean(values: Float[np.ndarray, " case"], seed: int = 0) -> tuple[float, float, float]:
     """The mean and its 95% percentile interval, leaving out NaN cases; all NaN when none is left.
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, Labels, detection_cases
-from flows.metrics import bootstrap_mean, ndcg_at, precision_at, recall_at
+from flows.metrics import bootstrap_mean, ndcg_at, precision_at
 from flows.metrics.verdicts import Comparison, Entry
 
 
@@ -24,10 +24,9 @@ def test_ties_count_as_the_mean_over_their_orders():
     assert ndcg_at(np.array([1.0, 1, 1, 9]), gains, 2) == pytest.approx(np.mean(orders))
 
 
-def test_precision_and_recall():
+def test_precision():
     scores, is_relevant = np.array([4.0, 3, 3, 1]), np.array([True, True, False, True])
     assert precision_at(scores, is_relevant, 2) == 0.75
-    assert recall_at(scores, is_relevant, 2) == 0.5
 
 
 def test_the_bootstrap_is_seeded_and_as_wide_as_theory_says():
