@@ -13,6 +13,7 @@ _CUTS = ((1, 0), (1000, 0), (SECOND, 0), (SECOND, SECOND // 2), (MINUTE, 0), (MI
 _LONG_ID = 15
 # People repeat "+1" or "thanks" within a day, but seldom this many bytes.
 _WORDY = 25
+NO_PAIRS = pl.DataFrame(schema={"row": pl.Int64, "serial": pl.Int64})
 
 # Both apply to rows whose `post_id` and `author` are still as their source gave them.
 ID = (
@@ -57,7 +58,7 @@ def pair(new: pl.DataFrame, old: pl.DataFrame, on: Sequence[str], *, by_time: bo
     """`row` and `serial` of those that agree, one to one: two equal posts stay two."""
     key, time = pl.struct(on).hash().alias("key"), pl.col("time")
     new, old = new.select("row", key, time * by_time), old.select("serial", key, time * by_time)
-    found = [pl.DataFrame(schema={"row": pl.Int64, "serial": pl.Int64})]
+    found = [NO_PAIRS]
     for unit, offset in _CUTS:
         new, old = new.join(old, on="key", how="semi"), old.join(new, on="key", how="semi")
         if new.is_empty():

@@ -7,12 +7,12 @@ a doubt both posts are kept, since a double can be mended and a loss cannot.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 import polars as pl
 
-from flows.archive.fingerprints import DAY, HOUR, MINUTE, is_cut_from, pair
+from flows.archive.fingerprints import DAY, HOUR, MINUTE, NO_PAIRS, is_cut_from, pair
 from flows.archive.readings import Incoming
 
 # A few reused ids are flaws in an export. This share of the smaller side shows another numbering.
@@ -54,6 +54,8 @@ class Matcher:
         self._is_timed = pl.all_horizontal(timed)
 
     def match(self, numberings: Numberings) -> Match:
+        if self._old.is_empty():
+            return Match(NO_PAIRS, self._first_possible(numberings.likely, numberings), False)
         self._accept(self._new.filter(~pl.col("is_post")).join(self._old, on="id"))
         self._new, self._old = self._new.filter("is_post"), self._old.filter("is_post")
         same = self._paired("id", "author", "text")
@@ -121,9 +123,12 @@ class Matcher:
             noes[number] -= likely[number]
         rejected = {n for n in +noes if noes[n] > ayes[n] and noes[n] >= CLASH_SHARE * smaller[n]}
         choices = [*sorted(ayes, key=lambda number: (-ayes[number], number)), *numberings.likely]
-        unused = next(number for number in count() if number not in numberings.taken)
-        chosen = next((number for number in choices if number not in rejected), unused)
-        return chosen if self._file.has_ids else None, list(set(credible) - rejected), list(+noes)
+        chosen = self._first_possible([number for number in choices if number not in rejected], numberings)
+        return chosen, list(set(credible) - rejected), list(+noes)
+
+    def _first_possible(self, choices: Sequence[int], numberings: Numberings) -> int | None:
+        unused = (number for number in count() if number not in numberings.taken)
+        return next(chain(choices, unused)) if self._file.has_ids else None
 
     def _renumbered(self, twins: pl.DataFrame, numbering: int | None, clashing: list[int]) -> pl.DataFrame:
         """Equal posts under two ids are one only if the ids are in doubt: people do repeat themselves."""

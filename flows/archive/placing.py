@@ -130,7 +130,9 @@ class Placing:
             old = self._held.filter(is_near | (was_here & file.is_read_differently))
             if turn:  # what another row of this file is, under another id, this one cannot be
                 old = old.filter(pl.col("id").is_in(new["id"].implode()))
-            old = old.with_columns(was_here=was_here)
+            # The rest of an author's day matters only if it has the same words, or was in this file.
+            is_alike = pl.col("id").is_in(new["id"].implode()) | pl.col("text").is_in(new["text"].implode())
+            old = old.with_columns(was_here=was_here).filter(is_alike | pl.col("was_here"))
             taken = self._sizes.keys() | self._own
             match = Matcher(new, old, file, size).match(Numberings(self._sizes, likely, taken))
             if not turn:
