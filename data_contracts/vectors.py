@@ -5,13 +5,19 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from data_contracts.table import Vector
+from data_contracts.texts import Texts, offsets_of
 
 
-def positions(names: pl.Series, among: pl.Series) -> Int[np.ndarray, " name"]:
-    """Each name's row in `among`, or -1."""
-    rows = among.to_frame("name").with_row_index("row")
-    found = names.to_frame("name").join(rows, on="name", how="left", maintain_order="left")
-    return found["row"].cast(pl.Int32).fill_null(-1).to_numpy()
+def positions(names: pl.Series, among: pl.Series | pl.Enum) -> Int[np.ndarray, " name"]:
+    """Each name's row among distinct strings, or -1. As an Enum, they are indexed once for many look-ups."""
+    index = among if isinstance(among, pl.Enum) else pl.Enum(among)
+    return names.cast(index, strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def to_texts(column: pl.Series, numbers: Int[np.ndarray, " word"], vocabulary: int) -> Texts:
+    """Lists of an interval's own word numbers, with word w as `numbers[w]`, or dropped if that is -1."""
+    words = numbers[column.explode().drop_nulls().to_numpy()]
+    return Texts(offsets_of(column.list.len().to_numpy()), words, vocabulary).without(words < 0)
 
 
 def to_matrix(column: pl.Series, width: int) -> Float[np.ndarray, "row width"]:

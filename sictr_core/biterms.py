@@ -1,8 +1,9 @@
 """The E step of the biterm topic model, straight from the posts: no list of biterms is ever built."""
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int
+
+from data_contracts.kernels import kernel
 
 # Two words of a post form a biterm when they are at most this far apart, as in the authors' program.
 REACH = 14
@@ -13,7 +14,7 @@ def biterm_counts(lengths: Int[np.ndarray, " post"]) -> Int[np.ndarray, " post"]
     return reach * lengths - reach * (reach + 1) // 2
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def add_responsibilities(
     offsets: Int[np.ndarray, " post+1"],
     words: Int[np.ndarray, " token"],

@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 
+from data_contracts.texts import Texts, offsets_of
 from sictr_core.prediction import SATURATION, Reading, Scores
-from sictr_core.texts import Texts, offsets_of
 from sictr_core.threads import blocks
 
 # What a post earns its author unanswered, where one answer earns log 2.

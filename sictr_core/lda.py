@@ -1,52 +1,31 @@
-"""The E step of LDA, and the word network to which WNTM applies it."""
+"""LDA on bags of words, and the word network to which WNTM applies it."""
 
-import numba
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from scipy.sparse import csr_array
 
-from sictr_core.texts import Texts
+from data_contracts.kernels import lda_e_step
+from data_contracts.texts import Texts
 
 ALPHA = 0.1
-ROUNDS = 10
 NETWORK_WINDOW = 10
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _assign(
-    offsets: Int[np.ndarray, " document+1"],
-    words: Int[np.ndarray, " entry"],
-    repeats: Float[np.ndarray, " entry"],
-    phi: Float[np.ndarray, "word topic"],
-    by_document: Float[np.ndarray, "document topic"],
-    by_word: Float[np.ndarray, "word topic"],
-) -> None:
-    topics = phi.shape[1]
-    shares = np.zeros(topics, np.float32)
-    for document in range(len(offsets) - 1):
-        for round_ in range(ROUNDS):
-            for topic in range(topics):
-                shares[topic] = by_document[document, topic] + ALPHA
-                by_document[document, topic] = 0
-            for entry in range(offsets[document], offsets[document + 1]):
-                word, likelihood = np.uint32(words[entry]), np.float32(0)
-                for topic in range(topics):
-                    likelihood += shares[topic] * phi[word, topic]
-                weight = repeats[entry] / likelihood
-                for topic in range(topics):
-                    by_document[document, topic] += weight * shares[topic] * phi[word, topic]
-                if round_ == ROUNDS - 1:
-                    for topic in range(topics):
-                        by_word[word, topic] += weight * shares[topic] * phi[word, topic]
+def bags_of_words(texts: Texts) -> csr_array:
+    """Posts by words."""
+    parts = (np.ones(len(texts.words), np.float32), texts.words.copy(), texts.offsets.copy())
+    counts = csr_array(parts, shape=(texts.size, texts.vocabulary))
+    counts.sum_duplicates()
+    return counts
 
 
 def assign_words(
     documents: csr_array, phi: Float[np.ndarray, "word topic"]
 ) -> tuple[Float[np.ndarray, "document topic"], Float[np.ndarray, "word topic"]]:
-    """Expected topic counts by document and by word, from P(z | w, d) ∝ (n_dz + α) φ_zw."""
+    """Expected topic counts by document and by word."""
     by_document, by_word = np.zeros((documents.shape[0], phi.shape[1]), np.float32), np.zeros_like(phi)
     offsets, words = documents.indptr.astype(np.int64), documents.indices.astype(np.int32)
-    _assign(offsets, words, documents.data, phi, by_document, by_word)
+    lda_e_step(offsets, words, documents.data, phi, ALPHA, by_document, by_word)
     return by_document, by_word
 
 

@@ -3,31 +3,31 @@
 A stored entry of F has confidence a = 1. Every other entry is a zero of confidence b.
 """
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.sparse import csc_array, csr_array
 
+from data_contracts.kernels import kernel
 from sictr_core.threads import blocks, in_parallel
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _solve_entries(
     offsets: Int[np.ndarray, " user+1"],
     topics: Int[np.ndarray, " entry"],
     values: Float[np.ndarray, " entry"],
-    kernel: Float[np.ndarray, "topic topic"],
+    gram: Float[np.ndarray, "topic topic"],
 ) -> None:
-    """For each user's topics S, replace `values` by kernel[S, S]⁻¹ values, through L D Lᵀ."""
-    lower, scaled = np.zeros(kernel.shape), np.zeros(len(kernel))
-    inverse, solution = np.zeros(len(kernel)), np.zeros(len(kernel))
+    """For each user's topics S, replace `values` by gram[S, S]⁻¹ values, through L D Lᵀ."""
+    lower, scaled = np.zeros(gram.shape), np.zeros(len(gram))
+    inverse, solution = np.zeros(len(gram)), np.zeros(len(gram))
     for user in range(len(offsets) - 1):
         first, size = offsets[user], offsets[user + 1] - offsets[user]
         for row in range(size):
             topic = np.uint32(topics[first + row])
-            pivot, target = kernel[topic, topic], values[first + row]
+            pivot, target = gram[topic, topic], values[first + row]
             for column in range(row):
-                value = kernel[topic, np.uint32(topics[first + column])]
+                value = gram[topic, np.uint32(topics[first + column])]
                 for inner in range(column):
                     value -= scaled[inner] * lower[column, inner]
                 scaled[column], factor = value, value * inverse[column]
@@ -53,10 +53,10 @@ def user_coefficients(
     basis = np.linalg.solve(b * topics.T @ topics + lambda_u * np.eye(topics.shape[1]), topics.T).T
     values = influence.data.astype(np.float64)
     if b != 1:
-        kernel = np.eye(len(topics)) + (1 - b) * basis @ topics.T
+        gram = np.eye(len(topics)) + (1 - b) * basis @ topics.T
         offsets, columns = influence.indptr.astype(np.int64), influence.indices.astype(np.int32, copy=False)
         in_parallel(
-            lambda rows: _solve_entries(offsets[rows[0] : rows[1] + 1], columns, values, kernel),
+            lambda rows: _solve_entries(offsets[rows[0] : rows[1] + 1], columns, values, gram),
             blocks(influence.shape[0], 8192),
         )
     return csr_array((values, influence.indices, influence.indptr), shape=influence.shape), basis

@@ -8,9 +8,9 @@ from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings, TopicModelName
+from data_contracts.texts import Texts
 from sictr_core.ctr import Content, Factors, Precisions, em_steps, update_content
 from sictr_core.measures import strongest
-from sictr_core.texts import Texts
 from sictr_core.topic_models import Counts, TopicModel, fit_topics, sample_posts
 
 MOST_TOPICS = 100

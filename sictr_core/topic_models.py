@@ -10,9 +10,9 @@ from jaxtyping import Float, Int
 from scipy.sparse import csr_array, vstack
 
 from data_contracts.settings.sictr import TopicModelName
+from data_contracts.texts import Texts
 from sictr_core.biterms import add_responsibilities, biterm_counts
-from sictr_core.lda import assign_words, word_network
-from sictr_core.texts import Texts
+from sictr_core.lda import assign_words, bags_of_words, word_network
 from sictr_core.threads import blocks, in_parallel
 
 Counts = Float[np.ndarray, "word topic"]
@@ -56,9 +56,9 @@ class TopicModel:
         """P(z | d). A post without any of the model's words has a row of zeros."""
         texts = texts.below(len(self.counts))
         if self.name == "lda":
-            weights = assign_words(texts.counts(), self.phi)[0]
+            weights = assign_words(bags_of_words(texts), self.phi)[0]
         elif self.name == "wntm":
-            weights = texts.counts() @ self.word_shares
+            weights = bags_of_words(texts) @ self.word_shares
         else:
             weights = np.zeros((texts.size, self.counts.shape[1]), np.float32)
             posts = np.repeat(np.arange(texts.size, dtype=np.int32), texts.lengths)
@@ -129,7 +129,7 @@ def fit_topics(
         single = sample.words[sample.offsets[:-1][sample.lengths == 1]]
         np.add.at(found, single, TopicModel(name, counts).word_shares[single])
     else:
-        documents = word_network(sample) if name == "wntm" else sample.counts()
+        documents = word_network(sample) if name == "wntm" else bags_of_words(sample)
         start = _seed_topics(sample, earlier, documents.sum(), rng)
         parts = [documents[first::batches] for first in range(batches)]
         counts = _stepwise_em(parts, expect_words, start, earlier, steps)

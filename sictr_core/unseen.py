@@ -9,12 +9,13 @@ from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings
+from data_contracts.texts import Texts
 from sictr_core.ctr import alternate
 from sictr_core.evidence import Evidence, leading_users, post_credit, word_scores, word_shares
+from sictr_core.lda import bags_of_words
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
 from sictr_core.model import EM_ROUNDS, FIT_USERS, choices, precisions, targets
 from sictr_core.prediction import Queries, Reading, Scores, blend
-from sictr_core.texts import Texts
 
 Offers = Iterator[tuple[str, Scores]]
 
@@ -27,7 +28,7 @@ class PostIndex:
 
     def __init__(self, texts: Texts, words: Int[np.ndarray, " used"]) -> None:
         self.shares = word_shares(texts)[:, words]
-        counts = texts.counts()
+        counts = bags_of_words(texts)
         posts = np.bincount(counts.indices, minlength=texts.vocabulary)
         idf = (np.log((1 + texts.size) / (1 + posts)) + 1).astype(np.float32)
         counts.data = (1 + np.log(counts.data)) * idf[counts.indices]

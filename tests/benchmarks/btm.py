@@ -10,10 +10,12 @@ import polars as pl
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
+from data_contracts.texts import Texts, offsets_of
 from flows.text import tokenise
 from sictr_core.biterms import REACH
-from sictr_core.texts import Texts, offsets_of
+from sictr_core.lda import bags_of_words
 from sictr_core.topic_models import fit_topics
+from tests.texts import texts_of
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 POSTS, HELD_OUT, TOPICS, SWEEPS = 30_000, 3_000, 100, 200
@@ -46,7 +48,7 @@ def quality(loadings, training, held_out):
         left = np.flatnonzero(posts[:-gap] == posts[gap:])
         logs.append(np.log(np.einsum("bt,bt->b", loadings[words[left]], loadings[words[left + gap]])))
     uses, (first, second), coherence = (
-        (training.counts() > 0).astype(float).tocsc(),
+        (bags_of_words(training) > 0).astype(float).tocsc(),
         np.triu_indices(10, 1),
         [],
     )
@@ -66,7 +68,10 @@ def fit_bitermplus(training, seed):
     import bitermplus
 
     biterms = bitermplus.get_biterms(np.split(training.words, training.offsets[1:-1]), as_array=True)
-    counts, names = csr_matrix(training.counts().astype(int)), np.arange(training.vocabulary).astype(str)
+    counts, names = (
+        csr_matrix(bags_of_words(training).astype(int)),
+        np.arange(training.vocabulary).astype(str),
+    )
     model = bitermplus.BTM(counts, names, T=TOPICS, alpha=50 / TOPICS, beta=0.01, seed=seed)
     model.fit(biterms, iterations=SWEEPS, verbose=False)
     return model.matrix_topics_words_.T * np.sqrt(model.theta_)
@@ -81,7 +86,7 @@ def timed(fit, training):
 def run(quick):
     if not DATA.exists():
         return []
-    rows, (_, compiling) = [], timed(fit_ours, Texts.of([[0, 1]], 2))
+    rows, (_, compiling) = [], timed(fit_ours, texts_of([[0, 1]], 2))
     for name in ("Reddit", "Congress"):
         training, held_out = split(read_posts(name)["text"])
         where = {"work": "BTM fit, 100 topics", "input": f"{name}, {POSTS:,} posts"}

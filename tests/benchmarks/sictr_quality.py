@@ -19,12 +19,12 @@ from data_contracts.store import Store
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.sictr import SHORTLIST, TRIALS
 from data_contracts.tables.snapshot import POSTS
+from data_contracts.vectors import positions
 from flows.answers.predict import Predictor
 from flows.evaluation.sictr import evaluate
 from flows.evaluation.sictr.study import Study
 from flows.metrics import ndcg_at
 from flows.metrics.verdicts import Comparison, Entry
-from flows.stages.sictr.corpus import numbers
 from flows.stages.sictr.summary import MODEL, best_setting
 from flows.stages.sictr.trials import judge
 from flows.stages.tokens import tokenise_with
@@ -73,13 +73,13 @@ def through_command(store, description, truth):
 
 def rivals(results, study, description, truth):
     """Each baseline's NDCG@20, with the setting that did best on the reduced store's own topics."""
-    found = numbers(tokenise_with(results.settings, pl.Series([description])).explode(), study.corpus.words)
+    found = positions(tokenise_with(results.settings, pl.Series([description])).explode(), study.corpus.words)
     words, repeats = np.unique(found[found >= 0], return_counts=True)
     query, no_factors = repeats[None].astype(np.float32), study.fine.counts.T[:0]
     nearness = Lexicon.of(study.frequencies, study.fine.counts, no_factors).read(words, query).nearness
     contest = Contest(study.evidence, study.members, PostIndex(study.evidence.texts, words), query, SHORTLIST)
     # People who appear only in the removed posts still count in the ideal ranking.
-    rows, users = numbers(truth["user"], study.corpus.users), study.evidence.users
+    rows, users = positions(truth["user"], study.corpus.users), study.evidence.users
     rows = np.where(rows >= 0, rows, users + np.arange(len(rows)))
     gains = csc_array((truth["count"].to_numpy().astype(float), (rows, 0 * rows)), (users + len(rows), 1))
     tried = results.read(TRIALS)

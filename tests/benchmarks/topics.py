@@ -31,7 +31,7 @@ def coherence(corpus, counts):
     """Mean NPMI of the pairs among each topic's ten likeliest words, by co-occurrence in posts."""
     shape = (len(corpus.documents), len(counts))
     present = sparse.csr_array(
-        (np.ones(len(corpus.words)), corpus.words.copy(), corpus.offsets.copy()), shape
+        (np.ones(len(corpus.texts.words)), corpus.texts.words.copy(), corpus.texts.offsets.copy()), shape
     )
     present = (present.tocsc() > 0).astype(float)
     scores = []
@@ -45,8 +45,8 @@ def coherence(corpus, counts):
 def plain_tomotopy(corpus, vocabulary, sweeps, rounds, seed):
     words = pl.DataFrame(
         {
-            "post": np.repeat(np.arange(len(corpus.documents)), corpus.lengths),
-            "word": vocabulary.gather(corpus.words),
+            "post": np.repeat(np.arange(len(corpus.documents)), corpus.texts.lengths),
+            "word": vocabulary.gather(corpus.texts.words),
         }
     )
     words = words.with_columns(document=corpus.documents[words["post"]])

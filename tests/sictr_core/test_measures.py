@@ -5,8 +5,9 @@ from scipy.sparse import csr_array
 
 from sictr_core import evidence as evidence_module
 from sictr_core.evidence import Acts, Evidence, add_word_credit, post_credit
+from sictr_core.lda import bags_of_words
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
-from sictr_core.texts import Texts
+from tests.texts import texts_of
 
 USERS, POSTS, ACTS, TOPICS, WORDS = 25, 60, 150, 3, 9
 
@@ -14,7 +15,7 @@ USERS, POSTS, ACTS, TOPICS, WORDS = 25, 60, 150, 3, 9
 @pytest.fixture
 def evidence():
     rng = np.random.default_rng(0)
-    texts = Texts.of([rng.integers(WORDS, size=rng.integers(7)) for _ in range(POSTS)], WORDS)
+    texts = texts_of([rng.integers(WORDS, size=rng.integers(7)) for _ in range(POSTS)], WORDS)
     acts = Acts(*rng.integers(USERS, size=(2, ACTS)), *rng.integers(POSTS, size=(2, ACTS)))
     return Evidence(USERS, texts, rng.integers(-1, USERS, size=POSTS), np.ones(POSTS, np.float32), acts)
 
@@ -84,7 +85,9 @@ def test_word_credit_matches_a_dense_product_cut_to_each_words_leaders(evidence,
     monkeypatch.setattr(evidence_module, "USERS_PER_WORD", 4)
     credit, texts = post_credit(evidence.written(), evidence.received()), evidence.texts
     earlier = np.random.default_rng(2).random((USERS, WORDS), np.float32) / 10
-    dense = earlier + credit.toarray() @ (texts.counts().toarray() / np.maximum(texts.lengths, 3)[:, None])
+    dense = earlier + credit.toarray() @ (
+        bags_of_words(texts).toarray() / np.maximum(texts.lengths, 3)[:, None]
+    )
     expected = dense * (dense >= np.sort(dense, axis=0)[-4])
     np.testing.assert_allclose(
         add_word_credit(csr_array(earlier), credit, texts).toarray(), expected, rtol=1e-5

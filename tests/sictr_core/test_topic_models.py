@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from data_contracts.kernels import LDA_ROUNDS
 from sictr_core import lda
 from sictr_core.biterms import REACH, add_responsibilities, biterm_counts
-from sictr_core.texts import Texts
+from sictr_core.lda import bags_of_words
 from sictr_core.topic_models import TopicModel, fit_topics
+from tests.texts import texts_of
 
 WORDS = 12
 some_posts = st.lists(st.lists(st.integers(0, WORDS - 1), max_size=40), min_size=1, max_size=6)
@@ -25,12 +27,12 @@ def random_counts(topics):
 def planted(themes, rng, posts=300):
     """Theme t uses words 20t to 20t + 19 alone."""
     chosen = rng.choice(themes, posts)
-    return Texts.of([20 * theme + rng.integers(20, size=8) for theme in chosen], 80), chosen
+    return texts_of([20 * theme + rng.integers(20, size=8) for theme in chosen], 80), chosen
 
 
 @given(some_posts, st.sampled_from([1, 3, 37]))
 def test_the_biterm_kernel_matches_a_list_of_biterms(posts, topics):
-    texts, loadings = Texts.of(posts, WORDS), random_counts(topics) + np.float32(0.01)
+    texts, loadings = texts_of(posts, WORDS), random_counts(topics) + np.float32(0.01)
     expected, found = np.zeros((WORDS, topics)), np.zeros((WORDS, topics), np.float32)
     for first, second in (pair for post in posts for pair in biterms(post)):
         joint = loadings[first] * loadings[second]
@@ -44,7 +46,7 @@ def test_a_posts_shares_are_the_mean_over_its_biterms():
     model, post = TopicModel("btm", random_counts(4)), [0, 3, 3, 7]
     totals = (model.counts + 0.1).sum(axis=0)
     joint = np.array([totals * model.phi[first] * model.phi[second] for first, second in biterms(post)])
-    shares = model.shares(Texts.of([post, [5], [], [WORDS]], WORDS + 1))
+    shares = model.shares(texts_of([post, [5], [], [WORDS]], WORDS + 1))
     np.testing.assert_allclose(shares[0], (joint / joint.sum(axis=1, keepdims=True)).mean(axis=0), rtol=1e-5)
     np.testing.assert_allclose(shares[1], totals * model.phi[5] / (totals @ model.phi[5]), rtol=1e-5)
     assert not shares[2:].any()
@@ -52,9 +54,9 @@ def test_a_posts_shares_are_the_mean_over_its_biterms():
 
 @given(some_posts)
 def test_the_lda_kernel_matches_dense_updates(posts):
-    documents, phi = Texts.of(posts, WORDS).counts(), TopicModel("lda", random_counts(5)).phi
+    documents, phi = bags_of_words(texts_of(posts, WORDS)), TopicModel("lda", random_counts(5)).phi
     by_document = np.zeros((len(posts), 5))
-    for _ in range(lda.ROUNDS):
+    for _ in range(LDA_ROUNDS):
         joint = (by_document[:, None] + lda.ALPHA) * phi
         assigned = documents.toarray()[..., None] * joint / joint.sum(axis=2, keepdims=True)
         by_document = assigned.sum(axis=1)
@@ -69,7 +71,7 @@ def test_the_word_network_matches_sliding_windows(posts):
         for start in range(max(len(post) - lda.NETWORK_WINDOW, 0) + 1):
             for first, second in combinations(post[start : start + lda.NETWORK_WINDOW], 2):
                 expected[first, second] += first != second
-    np.testing.assert_array_equal(lda.word_network(Texts.of(posts, WORDS)).toarray(), expected + expected.T)
+    np.testing.assert_array_equal(lda.word_network(texts_of(posts, WORDS)).toarray(), expected + expected.T)
 
 
 @pytest.mark.parametrize("name", ["btm", "wntm", "lda"])
@@ -99,7 +101,7 @@ def test_a_sampled_fit_counts_as_much_as_a_full_one():
 
 
 def test_a_post_belongs_to_topics_above_the_threshold_and_always_to_one():
-    model, texts = TopicModel("btm", random_counts(9)), Texts.of([[0, 1], [2, 5, 7], [4], []], WORDS)
+    model, texts = TopicModel("btm", random_counts(9)), texts_of([[0, 1], [2, 5, 7], [4], []], WORDS)
     shares = model.shares(texts)
     np.testing.assert_array_equal(model.members(texts, 0.1).toarray(), shares > 0.1)
     strict = model.members(texts, 0.99)

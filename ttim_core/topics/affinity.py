@@ -13,10 +13,10 @@ def term_frequencies(corpus: Corpus, leading: Int[np.ndarray, "topic rank"]) -> 
     places = pl.DataFrame(
         {"word": leading.ravel().astype(np.int32), "topic": topic.ravel(), "rank": rank.ravel()}
     )
-    is_leading = np.isin(corpus.words, leading, kind="table" if leading.size else None)
-    documents = np.repeat(corpus.documents, corpus.lengths)[is_leading]
+    is_leading = np.isin(corpus.texts.words, leading, kind="table" if leading.size else None)
+    documents = np.repeat(corpus.documents, corpus.texts.lengths)[is_leading]
     return (
-        pl.DataFrame({"document": documents, "word": corpus.words[is_leading]})
+        pl.DataFrame({"document": documents, "word": corpus.texts.words[is_leading]})
         .group_by("document", "word")
         .len("count")
         .join(places, on="word")

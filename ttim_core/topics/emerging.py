@@ -20,13 +20,13 @@ def emerging_subjects(
     """Each subject's words and posts, largest first. `earlier` counts the words of earlier intervals."""
     if earlier.sum() == 0:
         return []
-    counts = np.bincount(corpus.words, minlength=len(earlier))
+    counts = np.bincount(corpus.texts.words, minlength=len(earlier))
     expected = (earlier + 1) * counts.sum() / earlier.sum()
     rising = np.flatnonzero((counts >= _MIN_AUTHORS) & (counts >= _MIN_RISE * expected))
     surprise = counts[rising] * np.log(counts[rising] / expected[rising])
     candidates = rising[np.argsort(-surprise, kind="stable")[:_CANDIDATES]]
-    tokens = np.flatnonzero(np.isin(corpus.words, candidates))
-    words, posts = corpus.words[tokens], corpus.posts_of(tokens)
+    tokens = np.flatnonzero(np.isin(corpus.texts.words, candidates))
+    words, posts = corpus.texts.words[tokens], corpus.texts.posts_of(tokens)
     subjects: list[tuple[list[int], set[int]]] = []
     for word in candidates.tolist():
         own = set(posts[words == word].tolist())

@@ -9,6 +9,7 @@ import numpy as np
 import tomotopy
 from jaxtyping import Float
 
+from data_contracts.texts import Texts
 from ttim_core.topics.corpus import Corpus
 from ttim_core.topics.inference import WORD_ETA, assign_words, sum_rows
 from ttim_core.topics.merging import merge_topics
@@ -23,19 +24,16 @@ _MOST_SURPLUS_TOPICS = 20
 _DOCUMENT_TOKENS = 400
 
 
-def seed_counts(
-    corpus: Corpus, seeds: Sequence[Sequence[int]], words: int, topics: int
-) -> Float[np.ndarray, "word topic"]:
+def seed_counts(texts: Texts, seeds: Sequence[Sequence[int]], topics: int) -> Float[np.ndarray, "word topic"]:
     """Pseudo-counts for the first topics: each word's count in posts with a seed, beyond what chance gives.
 
     A few seed words alone are lost in a user's document, so the words that keep them company help.
     """
-    prior = np.zeros((words, topics), np.float32)
-    overall = np.bincount(corpus.words, minlength=words)
+    prior = np.zeros((texts.vocabulary, topics), np.float32)
+    overall = np.bincount(texts.words, minlength=texts.vocabulary)
     for topic, seed_words in enumerate(seeds):
-        has_seed = np.zeros(len(corpus.documents), bool)
-        has_seed[corpus.posts_of(np.flatnonzero(np.isin(corpus.words, seed_words)))] = True
-        nearby = np.bincount(corpus.select(has_seed).words, minlength=words)
+        with_seed = np.unique(texts.posts_of(np.flatnonzero(np.isin(texts.words, seed_words))))
+        nearby = np.bincount(texts.take(with_seed).words, minlength=texts.vocabulary)
         prior[:, topic] = np.maximum(nearby - overall * nearby.sum() / max(overall.sum(), 1), 0)
         prior[list(seed_words), topic] = overall[list(seed_words)]
     return prior
@@ -46,15 +44,15 @@ def _gibbs_counts(
 ) -> Float[np.ndarray, "word topic"]:
     model = tomotopy.LDAModel(k=prior.shape[1], alpha=DOCUMENT_ALPHA, eta=WORD_ETA, seed=seed)
     model.optim_interval = 0
-    document_of_token = np.repeat(corpus.documents, corpus.lengths)
+    document_of_token = np.repeat(corpus.documents, corpus.texts.lengths)
     order = np.argsort(document_of_token, kind="stable")
     labels = np.arange(len(prior)).astype(str).astype(object)
-    tokens = labels[corpus.words[order]].tolist()
+    tokens = labels[corpus.texts.words[order]].tolist()
     starts = np.flatnonzero(np.diff(document_of_token[order], prepend=-1)).tolist()
     for start, end in zip(starts, [*starts[1:], len(tokens)], strict=True):
         for piece in range(start, end, _DOCUMENT_TOKENS):
             model.add_doc(tokens[piece : min(piece + _DOCUMENT_TOKENS, end)])
-    present = np.flatnonzero(np.bincount(corpus.words, minlength=len(prior)) * prior.any(axis=1))
+    present = np.flatnonzero(np.bincount(corpus.texts.words, minlength=len(prior)) * prior.any(axis=1))
     for label, weights in zip(labels[present], (prior[present] + WORD_ETA).tolist(), strict=True):
         model.set_word_prior(label, weights)
     model.train(sweeps, workers=1)  # a seed repeats only with one worker
@@ -69,11 +67,11 @@ def fit_topics(
     corpus: Corpus, prior: Float[np.ndarray, "word topic"], *, sweeps: int, seed: int
 ) -> Float[np.ndarray, "word topic"]:
     """The corpus's expected word-topic counts, without the prior's. Topics with a prior keep their places."""
-    if len(corpus.words) == 0:
+    if len(corpus.texts.words) == 0:
         return np.zeros_like(prior)
-    sample = corpus.sample(GIBBS_TOKENS / len(corpus.words), np.random.default_rng(seed))
-    sample = sample if len(sample.words) else corpus
-    rate, topics = len(sample.words) / len(corpus.words), prior.shape[1]
+    sample = corpus.sample(GIBBS_TOKENS / len(corpus.texts.words), np.random.default_rng(seed))
+    sample = sample if len(sample.texts.words) else corpus
+    rate, topics = len(sample.texts.words) / len(corpus.texts.words), prior.shape[1]
     placed = int(np.flatnonzero(prior.any(axis=0)).max(initial=-1)) + 1
     if surplus := min(topics - placed, _MOST_SURPLUS_TOPICS):
         wide_prior = np.pad(prior * rate, ((0, 0), (0, surplus)))

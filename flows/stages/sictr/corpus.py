@@ -6,15 +6,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.sictr import VOCABULARY
 from data_contracts.tables.topics import TOKENS, WORDS
-from data_contracts.vectors import to_matrix
+from data_contracts.texts import Texts
+from data_contracts.vectors import positions, to_matrix, to_texts
 from sictr_core.evidence import Acts, Evidence
-from sictr_core.texts import Texts, offsets_of
 
 MOST_WORDS = 200_000
 # Counts that have faded below this are forgotten.
@@ -43,16 +43,11 @@ def fading(start: date, now: date, half_life_days: float) -> float:
     return 0.5 ** ((now - start).days / half_life_days)
 
 
-def numbers(names: pl.Series, among: pl.Enum) -> Int[np.ndarray, " name"]:
-    """Each name's place, or -1."""
-    return names.cast(among, strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-
-
 def word_matrix(
     table: pl.DataFrame, column: str, corpus: Corpus, shape: tuple[int, int]
 ) -> Float[np.ndarray, "word topic"]:
     """A stored column of vectors, with its rows moved to the corpus's words and padded with zeros."""
-    matrix, rows = np.zeros(shape, np.float32), numbers(table["word"], corpus.words)
+    matrix, rows = np.zeros(shape, np.float32), positions(table["word"], corpus.words)
     if table.height:
         stored, stays = to_matrix(table[column], len(table[column][0])), (rows >= 0) & (rows < len(matrix))
         matrix[rows[stays], : stored.shape[1]] = stored[stays]
@@ -83,20 +78,20 @@ def read_corpus(
     ]
     users = pl.Enum(pl.concat(named).drop_nulls().unique().sort("user").collect(engine="streaming")["user"])
 
-    known, parts, ids = pl.Enum(vocabulary["word"]), [], []
+    known, parts, authors, ids = pl.Enum(vocabulary["word"]), [], [], []
     for start in starts:
         posts = source.read(TOKENS, start)
-        parts.append(_numbered(posts, numbers(words[start]["word"], known), users))
+        parts.append(to_texts(posts["words"], positions(words[start]["word"], known), vocabulary.height))
+        authors.append(np.where(posts["is_repost"].to_numpy(), -1, positions(posts["author"], users)))
         ids.append(posts["post_id"].hash())
-    sizes = [len(part) for part in ids]
-    lengths, tokens, authors = map(np.concatenate, zip(*parts, strict=True))
+    texts, sizes = Texts.concatenate(parts), [part.size for part in parts]
     del parts
     evidence = Evidence(
         users=len(users.categories),
-        texts=Texts(offsets_of(lengths), tokens, vocabulary.height),
-        authors=authors,
+        texts=texts,
+        authors=np.concatenate(authors),
         weights=np.repeat(np.array(list(weights.values()), np.float32), sizes),
-        acts=_numbered_acts(acts, pl.concat(ids), users, lengths > 0),
+        acts=_numbered_acts(acts, pl.concat(ids), users, texts.lengths > 0),
     )
     return Corpus(vocabulary, known, users, evidence, sum(sizes[: len(context)]))
 
@@ -105,19 +100,9 @@ def _vocabulary(counted: list[pl.DataFrame]) -> pl.DataFrame:
     rows = pl.concat(counted, how="vertical_relaxed")
     words = rows["word"].unique().sort()
     # NumPy adds in row order, which a parallel group_by does not promise.
-    counts = np.bincount(numbers(rows["word"], pl.Enum(words)), rows["count"].to_numpy(), len(words))
+    counts = np.bincount(positions(rows["word"], words), rows["count"].to_numpy(), len(words))
     order = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= FLOOR), MOST_WORDS)]
     return pl.DataFrame({"word": words.gather(order), "count": counts[order]}, VOCABULARY.schema)
-
-
-def _numbered(
-    posts: pl.DataFrame, renumbering: Int[np.ndarray, " word"], users: pl.Enum
-) -> tuple[Int[np.ndarray, " post"], Int[np.ndarray, " token"], Int[np.ndarray, " post"]]:
-    words = renumbering[posts["words"].explode().drop_nulls().to_numpy()]
-    is_known = words >= 0
-    lengths = np.diff(offsets_of(is_known)[offsets_of(posts["words"].list.len().to_numpy())])
-    authors = np.where(posts["is_repost"].to_numpy(), np.int32(-1), numbers(posts["author"], users))
-    return lengths.astype(np.int32), words[is_known], authors
 
 
 def _numbered_acts(

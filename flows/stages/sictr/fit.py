@@ -9,9 +9,10 @@ from data_contracts.errors import DivergedError
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE
 from data_contracts.tables.topics import TOKENS
+from data_contracts.vectors import positions
 from flows.engine.step import Work
 from flows.stages.sictr import trials, writing
-from flows.stages.sictr.corpus import Corpus, numbers, read_corpus
+from flows.stages.sictr.corpus import Corpus, read_corpus
 from flows.stages.sictr.memory import Memory
 from sictr_core import model
 from sictr_core.evidence import add_word_credit, post_credit, word_scores
@@ -105,7 +106,7 @@ def _followers(work: Work, corpus: Corpus, memory: Memory) -> Float[np.ndarray, 
         how="vertical_relaxed",
     )
     counts = counts.filter(pl.col("followers") >= 0).unique("user", keep="last")
-    rows, followers = numbers(counts["user"], corpus.users), np.full(corpus.evidence.users, np.nan)
+    rows, followers = positions(counts["user"], corpus.users), np.full(corpus.evidence.users, np.nan)
     followers[rows[rows >= 0]] = counts["followers"].to_numpy()[rows >= 0]
     return followers
 

@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 from data_contracts.intervals import DAY, interval_start
 from data_contracts.table import Table
 from data_contracts.tables import sictr as tables
-from data_contracts.vectors import to_matrix
+from data_contracts.texts import offsets_of
+from data_contracts.vectors import positions, to_matrix
 from flows.engine.step import Work
-from flows.stages.sictr.corpus import FLOOR, Corpus, fading, numbers, word_matrix
+from flows.stages.sictr.corpus import FLOOR, Corpus, fading, word_matrix
 from sictr_core.measures import Measures
-from sictr_core.texts import offsets_of
 from sictr_core.topic_models import Counts
 
 
@@ -50,7 +50,7 @@ class Memory:
         columns = self.people["fine_topics"].explode().drop_nulls().to_numpy().astype(np.int32)
         offsets = offsets_of(self.people["fine_topics"].list.len().to_numpy()).astype(np.int32)
         # Takes stored rows to their users' rows.
-        places = numbers(self.people["user"], corpus.users), np.arange(self.people.height, dtype=np.int32)
+        places = positions(self.people["user"], corpus.users), np.arange(self.people.height, dtype=np.int32)
         moves = csr_array(
             (np.ones(self.people.height, np.float32), places), (corpus.evidence.users, len(places[1]))
         )
@@ -66,9 +66,9 @@ class Memory:
 
     def word_credit(self, corpus: Corpus) -> csr_array:
         """Users by words."""
-        words = numbers(self.vocabulary["word"], corpus.words)[self._credit["word"].to_numpy()]
+        words = positions(self.vocabulary["word"], corpus.words)[self._credit["word"].to_numpy()]
         users, credit = (
-            numbers(self._credit["user"], corpus.users),
+            positions(self._credit["user"], corpus.users),
             self._credit["credit"].to_numpy() * self.fade,
         )
         stays = (words >= 0) & (users >= 0) & (credit > FLOOR**2)

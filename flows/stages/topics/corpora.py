@@ -5,7 +5,7 @@ from datetime import date
 import polars as pl
 
 from data_contracts.tables.topics import TOKENS, WORDS
-from data_contracts.vectors import positions
+from data_contracts.vectors import positions, to_texts
 from flows.engine.step import Work
 from ttim_core.topics.corpus import Corpus
 
@@ -20,7 +20,6 @@ def read_corpus(work: Work, start: date, vocabulary: pl.Series) -> tuple[pl.Data
         pl.when(pl.col("author").is_null()).then("row").otherwise(pl.col("row").first().over("author"))
     )
     posts = posts.with_columns(document=first_row.rank("dense") - 1)
-    lengths = posts["words"].list.len().to_numpy()
-    words = posts["words"].explode().drop_nulls().to_numpy()
-    corpus = Corpus.from_lengths(words, lengths, posts["document"].to_numpy())
-    return posts.drop("words", "row"), corpus.renumber(positions(work.read(WORDS, start)["word"], vocabulary))
+    numbers = positions(work.read(WORDS, start)["word"], vocabulary)
+    texts = to_texts(posts["words"], numbers, len(vocabulary))
+    return posts.drop("words", "row"), Corpus(texts, posts["document"].cast(pl.Int64).to_numpy())

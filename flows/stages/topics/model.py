@@ -26,7 +26,7 @@ _SAME_TOPIC_OVERLAP = 0.5
 _MIN_WORD_COUNT = 1.5
 
 
-class Model(NamedTuple):
+class FittedTopics(NamedTuple):
     vocabulary: pl.Series
     counts: Float[np.ndarray, "word topic"]
     earlier_totals: Float[np.ndarray, " word"]
@@ -65,7 +65,7 @@ def _seed_words(work: Work) -> dict[str, dict[str, list[str]]]:
     }
 
 
-def fit_model(work: Work) -> Model:
+def fit_model(work: Work) -> FittedTopics:
     """Fit, and write TOPIC_WORDS and TOPICS."""
     settings, previous = work.settings.topics, work.previous(TOPIC_WORDS)
     earlier = TOPIC_WORDS.empty() if previous is None else previous
@@ -86,17 +86,10 @@ def fit_model(work: Work) -> Model:
         [read_corpus(work, at, vocabulary)[1].sample(rate, rng) for at in work.intervals]
     )
     seed_rows = [positions(pl.Series(topic, dtype=pl.String), vocabulary) for topic in seed_tokens]
-    seeded = seed_counts(
-        corpus, [rows[rows >= 0].tolist() for rows in seed_rows], len(vocabulary), settings.count
-    )
+    seeded = seed_counts(corpus.texts, [rows[rows >= 0].tolist() for rows in seed_rows], settings.count)
     carried = _aligned(earlier, vocabulary, settings.count) * kept
     work.progress(f"fitting {settings.count} topics")
-    fitted = fit_topics(
-        corpus,
-        seeded + carried * rate,
-        sweeps=settings.sweeps,
-        seed=work.settings.seed,
-    )
+    fitted = fit_topics(corpus, seeded + carried * rate, sweeps=settings.sweeps, seed=work.settings.seed)
     counts = carried + fitted / rate
 
     names: list[str | None] = [None] * settings.count
@@ -107,7 +100,7 @@ def fit_model(work: Work) -> Model:
         names = topics["name"].to_list()
     names[: len(seeds)] = seeds
     is_known = counts.any(axis=1)
-    model = Model(vocabulary.filter(is_known), counts[is_known], carried.sum(axis=1)[is_known])
+    model = FittedTopics(vocabulary.filter(is_known), counts[is_known], carried.sum(axis=1)[is_known])
     work.write(TOPIC_WORDS, pl.DataFrame({"word": model.vocabulary, "counts": to_vectors(model.counts)}))
     work.write(TOPICS, _describe(model, names, len(seeds)))
     return model
@@ -139,7 +132,7 @@ def _settle_ids(work: Work, vocabulary: pl.Series, counts: np.ndarray) -> tuple[
     return np.hstack([counts[:, :seeded], counts[:, seeded + order]]), names
 
 
-def _describe(model: Model, names: list[str | None], seeded: int) -> pl.DataFrame:
+def _describe(model: FittedTopics, names: list[str | None], seeded: int) -> pl.DataFrame:
     rows, taken = [], set()
     for topic, leading in enumerate(leading_words(model.counts, SHOWN_WORDS)):
         words = presentable(model.vocabulary.gather(leading[model.counts[leading, topic] > 0]).to_list())

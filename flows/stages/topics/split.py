@@ -58,7 +58,7 @@ def run(work: Work) -> None:
             for words, rows in emerging_subjects(corpus, word_totals)
         ]
         work.write(EMERGING, pl.DataFrame(subjects, EMERGING.schema, orient="row"), start)
-        word_totals += np.bincount(corpus.words, minlength=len(word_totals))
+        word_totals += np.bincount(corpus.texts.words, minlength=len(word_totals))
 
 
 def _answered_later(work: Work) -> dict[date, pl.DataFrame]:
@@ -89,7 +89,8 @@ def _topic_edges(
         weights[rows >= 0] = values[rows[rows >= 0]]
 
     followed = acts.select(pl.when(pl.col("post_id").is_null()).then("influencer")).to_series()
-    take(followed, users, activity / activity.sum(axis=1, keepdims=True))
+    mixes = activity / activity.sum(axis=1, keepdims=True)
+    take(followed, users.drop_nulls(), mixes[users.is_not_null().to_numpy()])
     take(acts["post_id"], post_ids, shares)
     take(acts["target_post_id"], post_ids, shares)
     older = pl.concat(

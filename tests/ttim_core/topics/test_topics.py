@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 
+from data_contracts.kernels import LDA_ROUNDS
+from data_contracts.texts import Texts, offsets_of
+from tests.texts import texts_of
 from ttim_core.topics.affinity import term_frequencies
 from ttim_core.topics.corpus import Corpus
 from ttim_core.topics.description import leading_words, match_topics, name_topic, presentable
 from ttim_core.topics.emerging import emerging_subjects
-from ttim_core.topics.inference import POST_ALPHA, ROUNDS, assign_words, post_shares, word_probabilities
+from ttim_core.topics.inference import POST_ALPHA, assign_words, post_shares, word_probabilities
 from ttim_core.topics.lda import fit_topics, seed_counts
 
 TOPICS, THEME_WORDS = 5, 20
@@ -18,7 +21,7 @@ def planted(seed=0, posts=1500):
     documents, lengths = np.arange(posts) // 3, rng.integers(0, 12, posts)
     themes = documents % TOPICS
     words = np.repeat(themes, lengths) * THEME_WORDS + rng.integers(THEME_WORDS, size=lengths.sum())
-    return Corpus.from_lengths(words, lengths, documents), themes
+    return Corpus(Texts(offsets_of(lengths), words.astype(np.int32), WORDS), documents), themes
 
 
 def by_theme(counts):
@@ -27,7 +30,10 @@ def by_theme(counts):
 
 def bags(corpus):
     return np.array(
-        [np.bincount(post, minlength=WORDS) for post in np.split(corpus.words, corpus.offsets[1:-1])]
+        [
+            np.bincount(post, minlength=WORDS)
+            for post in np.split(corpus.texts.words, corpus.texts.offsets[1:-1])
+        ]
     )
 
 
@@ -35,7 +41,7 @@ def test_the_kernel_agrees_with_dense_em():
     corpus, _ = planted(posts=60)
     counts = np.random.default_rng(1).gamma(0.3, 10, (WORDS, TOPICS)).astype(np.float32)
     theta = np.ones((60, TOPICS))
-    for _ in range(ROUNDS):
+    for _ in range(LDA_ROUNDS):
         joint = theta[:, None, :] * word_probabilities(counts)
         expected = bags(corpus)[:, :, None] * joint / joint.sum(axis=2, keepdims=True)
         theta = expected.sum(axis=1) + POST_ALPHA
@@ -57,9 +63,9 @@ def test_planted_themes_are_found_and_posts_placed(seed):
 
 def test_seeds_place_their_topics_and_may_be_shared():
     corpus, _ = planted()
-    prior = seed_counts(corpus, [[3 * THEME_WORDS], [THEME_WORDS, THEME_WORDS + 1]], WORDS, TOPICS)
+    prior = seed_counts(corpus.texts, [[3 * THEME_WORDS], [THEME_WORDS, THEME_WORDS + 1]], TOPICS)
     assert by_theme(fit_topics(corpus, prior, sweeps=50, seed=0)).argmax(axis=0)[:2].tolist() == [3, 1]
-    assert seed_counts(corpus, [[0, 20], [0, 40]], WORDS, TOPICS)[0, :2].all()
+    assert seed_counts(corpus.texts, [[0, 20], [0, 40]], TOPICS)[0, :2].all()
 
 
 def test_carried_topics_keep_their_places():
@@ -92,13 +98,13 @@ def test_expletives_are_not_shown():
 
 def test_a_burst_needs_many_authors():
     corpus, _ = planted()
-    earlier = np.append(np.bincount(corpus.words), [0, 0])
+    earlier = np.append(np.bincount(corpus.texts.words), [0, 0])
 
     def with_burst(documents):
-        burst = Corpus.from_lengths(np.tile([WORDS, WORDS + 1], 30), np.full(30, 2), documents)
+        burst = Corpus(texts_of([[WORDS, WORDS + 1]] * 30, WORDS + 2), documents)
         return Corpus.concatenate([corpus, burst])
 
     assert emerging_subjects(with_burst(np.arange(30)), earlier) == [
         ([WORDS, WORDS + 1], list(range(1500, 1530)))
     ]
-    assert emerging_subjects(with_burst(np.zeros(30)), earlier) == []
+    assert emerging_subjects(with_burst(np.zeros(30, int)), earlier) == []

@@ -1,14 +1,13 @@
 """Posts as runs of word numbers."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
-from scipy.sparse import csr_array
+from jaxtyping import Bool, Int, Shaped
 
 
-def offsets_of(lengths: Int[np.ndarray, " run"]) -> Int[np.ndarray, " run+1"]:
+def offsets_of(lengths: Shaped[np.ndarray, " run"]) -> Int[np.ndarray, " run+1"]:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
@@ -21,14 +20,14 @@ def ranges(starts: Int[np.ndarray, " run"], lengths: Int[np.ndarray, " run"]) ->
 class Texts(NamedTuple):
     """Post p is `words[offsets[p] : offsets[p + 1]]`, in reading order. Every word is below `vocabulary`."""
 
-    offsets: Int[np.ndarray, " post+1"]
+    offsets: Int[np.ndarray, " bound"]
     words: Int[np.ndarray, " token"]
     vocabulary: int
 
-    @classmethod
-    def of(cls, posts: Sequence[Sequence[int]], vocabulary: int) -> Self:
-        words = np.array([word for post in posts for word in post], np.int32)
-        return cls(offsets_of(np.array([len(post) for post in posts], np.int64)), words, vocabulary)
+    @staticmethod
+    def concatenate(parts: Sequence["Texts"]) -> "Texts":
+        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+        return Texts(offsets, np.concatenate([part.words for part in parts]), parts[0].vocabulary)
 
     @property
     def size(self) -> int:
@@ -37,6 +36,9 @@ class Texts(NamedTuple):
     @property
     def lengths(self) -> Int[np.ndarray, " post"]:
         return np.diff(self.offsets)
+
+    def posts_of(self, tokens: Int[np.ndarray, " chosen"]) -> Int[np.ndarray, " chosen"]:
+        return np.searchsorted(self.offsets, tokens, side="right") - 1
 
     def take(self, posts: Int[np.ndarray, " chosen"]) -> "Texts":
         starts = self.offsets[posts]
@@ -49,12 +51,8 @@ class Texts(NamedTuple):
 
     def below(self, vocabulary: int) -> "Texts":
         """With only the first `vocabulary` words, which are the commonest."""
-        stays = self.words < vocabulary
-        return Texts(offsets_of(stays)[self.offsets], self.words[stays], vocabulary)
+        return self.without(self.words >= vocabulary)._replace(vocabulary=vocabulary)
 
-    def counts(self) -> csr_array:
-        """Posts by words."""
-        parts = (np.ones(len(self.words), np.float32), self.words.copy(), self.offsets.copy())
-        counts = csr_array(parts, shape=(self.size, self.vocabulary))
-        counts.sum_duplicates()
-        return counts
+    def without(self, is_dropped: Bool[np.ndarray, " token"]) -> "Texts":
+        offsets = self.offsets - np.searchsorted(np.flatnonzero(is_dropped), self.offsets)
+        return Texts(offsets, self.words[~is_dropped], self.vocabulary)
