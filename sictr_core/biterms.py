@@ -28,15 +28,18 @@ def add_responsibilities(
     """
     topics, one = loadings.shape[1], np.float32(1)
     partners, weights = np.zeros(2 * REACH + 4, np.uint32), np.zeros(2 * REACH + 4, np.float32)
-    # 1 / P(b), kept from the biterm's first token for its second.
-    remembered = np.zeros((16, 16), np.float32)
+    # 1 / P(b), kept from the biterm's first token for its second, in a ring that is longer than REACH.
+    mask = 1
+    while mask < REACH:
+        mask = 2 * mask + 1
+    remembered = np.zeros((mask + 1, mask + 1), np.float32)
     gathered = np.zeros(topics, np.float32)
     for post in range(len(offsets) - 1):
         first, stop = offsets[post], offsets[post + 1]
         for token in range(first, stop):
             word, count = np.uint32(words[token]), 0
             for other in range(max(first, token - REACH), token):
-                partners[count], weights[count] = words[other], remembered[other & 15, token & 15]
+                partners[count], weights[count] = words[other], remembered[other & mask, token & mask]
                 count += 1
             earlier = count
             for other in range(token + 1, min(stop, token + REACH + 1)):
@@ -54,7 +57,7 @@ def add_responsibilities(
                 weights[at], weights[at + 1] = one / pa, one / pb
                 weights[at + 2], weights[at + 3] = one / pc, one / pd
             for at in range(earlier, count):
-                remembered[token & 15, (token + 1 + at - earlier) & 15] = weights[at]
+                remembered[token & mask, (token + 1 + at - earlier) & mask] = weights[at]
             for at in range(count, count + 4):
                 weights[at] = 0
             for at in range(0, count, 4):

@@ -16,8 +16,8 @@ WORDS = 12
 some_posts = st.lists(st.lists(st.integers(0, WORDS - 1), max_size=40), min_size=1, max_size=6)
 
 
-def biterms(post):
-    return [(post[i], post[j]) for i, j in combinations(range(len(post)), 2) if j - i <= REACH]
+def biterms(post, reach=REACH):
+    return [(post[i], post[j]) for i, j in combinations(range(len(post)), 2) if j - i <= reach]
 
 
 def random_counts(topics):
@@ -30,16 +30,28 @@ def planted(themes, rng, posts=300):
     return texts_of([20 * theme + rng.integers(20, size=8) for theme in chosen], 80), chosen
 
 
-@given(some_posts, st.sampled_from([1, 3, 37]))
-def test_the_biterm_kernel_matches_a_list_of_biterms(posts, topics):
+def check_biterm_kernel(add, posts, topics, reach):
     texts, loadings = texts_of(posts, WORDS), random_counts(topics) + np.float32(0.01)
     expected, found = np.zeros((WORDS, topics)), np.zeros((WORDS, topics), np.float32)
-    for first, second in (pair for post in posts for pair in biterms(post)):
+    for first, second in (pair for post in posts for pair in biterms(post, reach)):
         joint = loadings[first] * loadings[second]
         np.add.at(expected, [first, second], joint / joint.sum())
-    add_responsibilities(texts.offsets, texts.words, texts.words, loadings, found)
+    add(texts.offsets, texts.words, texts.words, loadings, found)
     np.testing.assert_allclose(found, expected, rtol=1e-4)
-    assert biterm_counts(texts.lengths).tolist() == [len(biterms(post)) for post in posts]
+    assert biterm_counts(texts.lengths).tolist() == [len(biterms(post, reach)) for post in posts]
+
+
+@given(some_posts, st.sampled_from([1, 3, 37]))
+def test_the_biterm_kernel_matches_a_list_of_biterms(posts, topics):
+    check_biterm_kernel(add_responsibilities, posts, topics, REACH)
+
+
+@pytest.mark.parametrize("reach", [1, 15, 16, 17, 40])
+def test_the_biterm_kernel_holds_at_any_reach(monkeypatch, reach):
+    """Uncompiled, because the compiled kernel has REACH built in."""
+    monkeypatch.setattr("sictr_core.biterms.REACH", reach)
+    posts = np.random.default_rng(0).integers(WORDS, size=(2, 90)).tolist()
+    check_biterm_kernel(add_responsibilities.py_func, posts, 3, reach)
 
 
 def test_a_posts_shares_are_the_mean_over_its_biterms():
