@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
-from sictr_core.evidence import Evidence
+from sictr_core.timeline import Timeline
 
 DAMPING = 0.85
 PAGERANK_ROUNDS = 30
@@ -23,9 +23,9 @@ class Measures(NamedTuple):
         return Measures(*(own + more for own, more in zip(self, other, strict=True)))
 
 
-def measure(evidence: Evidence, members: csr_array) -> Measures:
+def measure(timeline: Timeline, members: csr_array) -> Measures:
     return Measures(
-        evidence.written() @ members, evidence.received() @ members, centrality(evidence, members)
+        timeline.written() @ members, timeline.received() @ members, centrality(timeline, members)
     )
 
 
@@ -66,26 +66,26 @@ def strongest(influence: csr_array) -> Int[np.ndarray, " ranked"]:
     return present[np.argsort(-np.maximum.reduceat(influence.data, influence.indptr[present]), kind="stable")]
 
 
-def centrality(evidence: Evidence, members: csr_array) -> csr_array:
+def centrality(timeline: Timeline, members: csr_array) -> csr_array:
     """Users by topics: PageRank in each topic's graph of actor → influencer, less the teleport floor.
 
     The unit is one user's teleport mass, so that people nobody answers have 0 and nights can be added up.
     """
-    acts = members[evidence.acts.subjects].tocsc()
-    numbers, users, ranks = np.zeros(evidence.users, np.int32), [], []
+    acts = members[timeline.acts.subjects].tocsc()
+    numbers, users, ranks = np.zeros(timeline.users, np.int32), [], []
     for topic in range(members.shape[1]):
         chosen = acts.indices[acts.indptr[topic] : acts.indptr[topic + 1]]
-        ends = np.concatenate([evidence.acts.influencers[chosen], evidence.acts.actors[chosen]])
+        ends = np.concatenate([timeline.acts.influencers[chosen], timeline.acts.actors[chosen]])
         # Numbers the topic's users without a sort: each is represented by one of its places.
         numbers[ends] = places = np.arange(len(ends), dtype=np.int32)
         nodes = ends[numbers[ends] == places]
         numbers[nodes] = places[: len(nodes)]
         targets, sources = np.split(numbers[ends], 2)
-        rank = _earned_rank(targets, sources, evidence.weights[evidence.acts.sources[chosen]], len(nodes))
+        rank = _earned_rank(targets, sources, timeline.weights[timeline.acts.sources[chosen]], len(nodes))
         users.append(nodes[rank > 0])
         ranks.append(rank[rank > 0])
     offsets = np.cumsum([0, *map(len, users)])
-    shape = members.shape[1], evidence.users
+    shape = members.shape[1], timeline.users
     return csr_array((np.concatenate(ranks), np.concatenate(users), offsets), shape).T.tocsr()
 
 

@@ -11,11 +11,11 @@ from scipy.sparse import csr_array
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.texts import Texts
 from sictr_core.ctr import alternate
-from sictr_core.evidence import Evidence, leading_users, post_credit, word_scores, word_shares
 from sictr_core.lda import bags_of_words
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
 from sictr_core.model import EM_ROUNDS, FIT_USERS, choices, precisions, targets
 from sictr_core.prediction import Queries, Reading, Scores, blend
+from sictr_core.timeline import Timeline, leading_users, post_credit, word_scores, word_shares
 
 Offers = Iterator[tuple[str, Scores]]
 
@@ -23,7 +23,7 @@ Offers = Iterator[tuple[str, Scores]]
 ENGAGEMENT_WEIGHTS = (1.0, 4.0, 1000.0)
 
 
-class PostIndex:
+class InvertedIndex:
     """The posts that use each of the queries' words."""
 
     def __init__(self, texts: Texts, words: Int[np.ndarray, " used"]) -> None:
@@ -36,24 +36,24 @@ class PostIndex:
         self.idf, self.tf_idf = idf[words], counts[:, words]
 
 
-class Contest:
-    """What every method may know: the remaining evidence, the known topics, and the queries' words.
+class Holdout:
+    """What every method may know: the remaining timeline, the known topics, and the queries' words.
 
-    All of them rank the same `size` users, the strongest on that evidence.
+    All of them rank the same `size` users, the strongest on that timeline.
     """
 
     def __init__(
         self,
-        evidence: Evidence,
+        timeline: Timeline,
         members: csr_array,
-        index: PostIndex,
+        index: InvertedIndex,
         queries: Queries,
         size: int = FIT_USERS,
     ) -> None:
-        measures = measure(evidence, members)
+        measures = measure(timeline, members)
         self.users = strongest(influence_matrix(measures, 4.0))[:size]
         self.measures = Measures(*(values[self.users] for values in measures))
-        self.written, self.received = evidence.written()[self.users], evidence.received()[self.users]
+        self.written, self.received = timeline.written()[self.users], timeline.received()[self.users]
         self.index, self.queries = index, queries
 
     @cached_property

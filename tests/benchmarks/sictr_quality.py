@@ -32,7 +32,7 @@ from sictr_core.ctr import Precisions, em_steps, objective
 from sictr_core.measures import influence_matrix, strongest
 from sictr_core.model import FIT_USERS
 from sictr_core.prediction import Lexicon
-from sictr_core.unseen import Contest, PostIndex
+from sictr_core.unseen import Holdout, InvertedIndex
 from tests.benchmarks.btm import DATA, read_posts
 from tests.benchmarks.sictr_subjects import BRIEFS, HASHTAGS, SUBREDDITS
 from tests.sictr_core.test_ctr import dense_solve
@@ -73,17 +73,21 @@ def through_command(store, description, truth):
 
 def rivals(results, study, description, truth):
     """Each baseline's NDCG@20, with the setting that did best on the reduced store's own topics."""
-    found = positions(tokenise_with(results.settings, pl.Series([description])).explode(), study.corpus.words)
+    found = positions(
+        tokenise_with(results.settings, pl.Series([description])).explode(), study.dataset.words
+    )
     words, repeats = np.unique(found[found >= 0], return_counts=True)
     query, no_factors = repeats[None].astype(np.float32), study.fine.counts.T[:0]
     nearness = Lexicon.of(study.frequencies, study.fine.counts, no_factors).read(words, query).nearness
-    contest = Contest(study.evidence, study.members, PostIndex(study.evidence.texts, words), query, SHORTLIST)
+    holdout = Holdout(
+        study.timeline, study.members, InvertedIndex(study.timeline.texts, words), query, SHORTLIST
+    )
     # People who appear only in the removed posts still count in the ideal ranking.
-    rows, users = positions(truth["user"], study.corpus.users), study.evidence.users
+    rows, users = positions(truth["user"], study.dataset.users), study.timeline.users
     rows = np.where(rows >= 0, rows, users + np.arange(len(rows)))
     gains = csc_array((truth["count"].to_numpy().astype(float), (rows, 0 * rows)), (users + len(rows), 1))
     tried = results.read(TRIALS)
-    scored = judge(contest.rivals(nearness), contest.users, gains)
+    scored = judge(holdout.rivals(nearness), holdout.users, gains)
     return {method: ndcg for method, setting, _, ndcg, _ in scored if setting == best_setting(tried, method)}
 
 

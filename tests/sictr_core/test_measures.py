@@ -3,21 +3,21 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from sictr_core import evidence as evidence_module
-from sictr_core.evidence import Acts, Evidence, add_word_credit, post_credit
+from sictr_core import timeline as timeline_module
 from sictr_core.lda import bags_of_words
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
+from sictr_core.timeline import Acts, Timeline, add_word_credit, post_credit
 from tests.texts import texts_of
 
 USERS, POSTS, ACTS, TOPICS, WORDS = 25, 60, 150, 3, 9
 
 
 @pytest.fixture
-def evidence():
+def timeline():
     rng = np.random.default_rng(0)
     texts = texts_of([rng.integers(WORDS, size=rng.integers(7)) for _ in range(POSTS)], WORDS)
     acts = Acts(*rng.integers(USERS, size=(2, ACTS)), *rng.integers(POSTS, size=(2, ACTS)))
-    return Evidence(USERS, texts, rng.integers(-1, USERS, size=POSTS), np.ones(POSTS, np.float32), acts)
+    return Timeline(USERS, texts, rng.integers(-1, USERS, size=POSTS), np.ones(POSTS, np.float32), acts)
 
 
 @pytest.fixture
@@ -29,10 +29,10 @@ def sparse(*rows):
     return csr_array(np.array(rows, np.float32))
 
 
-def test_the_measures_match_counting_and_networkx(evidence, members):
-    found = Measures(*(values.toarray() for values in measure(evidence, members)))
+def test_the_measures_match_counting_and_networkx(timeline, members):
+    found = Measures(*(values.toarray() for values in measure(timeline, members)))
     for topic, is_member in enumerate(members.toarray().T > 0):
-        acts, authors = evidence.acts.where(is_member[evidence.acts.subjects]), evidence.authors[is_member]
+        acts, authors = timeline.acts.where(is_member[timeline.acts.subjects]), timeline.authors[is_member]
         np.testing.assert_array_equal(
             found.activity[:, topic], np.bincount(authors[authors >= 0], None, USERS)
         )
@@ -42,23 +42,23 @@ def test_the_measures_match_counting_and_networkx(evidence, members):
         np.testing.assert_allclose(ours / ours.sum(), list(ranks.values()), rtol=0.01)
 
 
-def test_removed_posts_leave_no_trace_as_subject_source_or_activity(evidence):
+def test_removed_posts_leave_no_trace_as_subject_source_or_activity(timeline):
     is_removed = np.arange(POSTS) % 3 == 0
-    remaining = evidence.without(is_removed)
+    remaining = timeline.without(is_removed)
     assert remaining.written()[:, is_removed].nnz == remaining.received()[:, is_removed].nnz == 0
     assert len(remaining.acts.sources) > 0
     assert not is_removed[remaining.acts.sources].any()
 
 
-def test_two_nights_add_up_to_the_whole(evidence, members):
-    late = evidence.since(30)
+def test_two_nights_add_up_to_the_whole(timeline, members):
+    late = timeline.since(30)
     is_early = np.arange(POSTS) < 30
-    early = evidence._replace(
-        authors=np.where(is_early, evidence.authors, -1),
-        acts=evidence.acts.where(is_early[evidence.acts.sources]),
+    early = timeline._replace(
+        authors=np.where(is_early, timeline.authors, -1),
+        acts=timeline.acts.where(is_early[timeline.acts.sources]),
     )
     for whole, first, second in zip(
-        *(measure(part, members)[:2] for part in (evidence, early, late)), strict=True
+        *(measure(part, members)[:2] for part in (timeline, early, late)), strict=True
     ):
         np.testing.assert_array_equal(whole.toarray(), (first + second).toarray())
 
@@ -81,9 +81,9 @@ def test_a_niche_leader_is_stronger_than_someone_middling_everywhere():
     assert strongest(sparse([0.5, 0.5, 0.5], [0, 0, 0], [0, 0, 0.9])).tolist() == [2, 0]
 
 
-def test_word_credit_matches_a_dense_product_cut_to_each_words_leaders(evidence, monkeypatch):
-    monkeypatch.setattr(evidence_module, "USERS_PER_WORD", 4)
-    credit, texts = post_credit(evidence.written(), evidence.received()), evidence.texts
+def test_word_credit_matches_a_dense_product_cut_to_each_words_leaders(timeline, monkeypatch):
+    monkeypatch.setattr(timeline_module, "USERS_PER_WORD", 4)
+    credit, texts = post_credit(timeline.written(), timeline.received()), timeline.texts
     earlier = np.random.default_rng(2).random((USERS, WORDS), np.float32) / 10
     dense = earlier + credit.toarray() @ (
         bags_of_words(texts).toarray() / np.maximum(texts.lengths, 3)[:, None]

@@ -15,7 +15,7 @@ from sictr_core.measures import influence_matrix
 
 def against_labels(study: Study, results: Results, labels: pl.DataFrame) -> list[Comparison]:
     """F, and each measure alone, summed over the fine topics that make up a label's topic."""
-    groups, _ = resolve_labels(results, study.corpus.users.categories, labels)
+    groups, _ = resolve_labels(results, study.dataset.users.categories, labels)
     weights = {ALL_TOPICS: np.ones(study.topics)}
     if any(group.topic != ALL_TOPICS for group in groups):
         weights |= dict(enumerate(_topic_shares(study, results).T))

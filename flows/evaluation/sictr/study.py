@@ -11,7 +11,7 @@ from data_contracts.results import Results
 from data_contracts.settings import Settings
 from data_contracts.settings.sictr import TopicModelName
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
-from flows.stages.sictr.corpus import Corpus, read_corpus, word_matrix
+from flows.stages.sictr.dataset import Dataset, read_dataset, word_matrix
 from sictr_core import model
 from sictr_core.ctr import Content
 from sictr_core.measures import Measures, measure
@@ -21,40 +21,40 @@ PAPER_FORM = "SICTR, paper's form"
 
 
 class Study:
-    def __init__(self, corpus: Corpus, fine: TopicModel, factors: int, settings: Settings) -> None:
-        self.corpus, self.fine, self.factors, self.settings = corpus, fine, factors, settings
-        self.evidence, self.topics = corpus.evidence, fine.counts.shape[1]
-        self.frequencies = corpus.vocabulary["count"].to_numpy()
+    def __init__(self, dataset: Dataset, fine: TopicModel, factors: int, settings: Settings) -> None:
+        self.dataset, self.fine, self.factors, self.settings = dataset, fine, factors, settings
+        self.timeline, self.topics = dataset.timeline, fine.counts.shape[1]
+        self.frequencies = dataset.vocabulary["count"].to_numpy()
         self._contents: dict[TopicModelName, Content] = {}
 
     @classmethod
     def of(cls, results: Results) -> Self:
         """With the published fine topics."""
         settings, notes = results.settings, results.notes("sictr")
-        corpus = read_corpus(results, results.intervals, settings.sictr.half_life_days)
+        dataset = read_dataset(results, results.intervals, settings.sictr.half_life_days)
         table = results.read(FINE_TOPIC_WORDS)
-        shape = min(table.height, corpus.vocabulary.height), notes["fine_topics"]
-        fine = TopicModel(settings.sictr.first_round, word_matrix(table, "counts", corpus, shape))
-        return cls(corpus, fine, notes["factors"], settings)
+        shape = min(table.height, dataset.vocabulary.height), notes["fine_topics"]
+        fine = TopicModel(settings.sictr.first_round, word_matrix(table, "counts", dataset, shape))
+        return cls(dataset, fine, notes["factors"], settings)
 
     def refitted(self, name: TopicModelName, topics: int) -> "Study":
         """With another first round, and the paper's K of a quarter of the topics."""
-        fine = fit_topics(name, self.evidence.texts, self._blank(topics), self.rng())
-        return Study(self.corpus, fine, max(topics // 4, 1), self.settings)
+        fine = fit_topics(name, self.timeline.texts, self._blank(topics), self.rng())
+        return Study(self.dataset, fine, max(topics // 4, 1), self.settings)
 
     @cached_property
     def members(self) -> csr_array:
-        return self.fine.members(self.evidence.texts, self.settings.sictr.membership)
+        return self.fine.members(self.timeline.texts, self.settings.sictr.membership)
 
     @cached_property
     def measures(self) -> Measures:
-        return measure(self.evidence, self.members)
+        return measure(self.timeline, self.members)
 
     def content(self, name: TopicModelName) -> Content:
         """θ and β with `name` as the second round."""
         if name not in self._contents:
             fitted = model.second_round(
-                name, self.evidence.texts, self.members, self._blank(self.factors), self.rng()
+                name, self.timeline.texts, self.members, self._blank(self.factors), self.rng()
             )
             self._contents[name] = model.settle(model.content_of(self.fine, *fitted))
         return self._contents[name]

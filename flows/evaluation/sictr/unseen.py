@@ -15,7 +15,7 @@ CONTENT_ONLY = 1e9
 
 
 def unseen_topics(study: Study, results: Results) -> list[Comparison]:
-    if not trials.can_try(study.evidence, study.topics):
+    if not trials.can_try(study.timeline, study.topics):
         return comparisons(TRIALS.empty())
     settings = study.settings.sictr
 
@@ -34,7 +34,7 @@ def unseen_topics(study: Study, results: Results) -> list[Comparison]:
     stored = results.read(TRIALS) if len(results.state.blocks) == 1 else TRIALS.empty()
     if stored.height:
         del entrants[MODEL]
-    tried = trials.run_trials(study.evidence, study.fine, study.members, study.frequencies, entrants)
+    tried = trials.run_trials(study.timeline, study.fine, study.members, study.frequencies, entrants)
     tried = pl.concat([stored, tried.join(stored, "method", "anti", maintain_order="left")])
     plain = Entry("CF", note="it cannot score a topic that has no entries")
     return [found._replace(entries=[*found.entries, plain]) for found in comparisons(tried)]

@@ -10,15 +10,15 @@ from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.tables.sictr import TRIALS
-from flows.metrics import ndcg_at, precision_at
-from flows.stages.sictr.corpus import FLOOR
+from flows.evaluation.metrics import ndcg_at, precision_at
+from flows.stages.sictr.dataset import FLOOR
 from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH, best_setting
 from sictr_core.ctr import Content
-from sictr_core.evidence import Evidence
 from sictr_core.model import Choice, choices, topic_queries
 from sictr_core.prediction import Lexicon
+from sictr_core.timeline import Timeline
 from sictr_core.topic_models import TopicModel
-from sictr_core.unseen import Contest, Offers, PostIndex
+from sictr_core.unseen import Holdout, InvertedIndex, Offers
 
 FOLDS = 5
 FEWEST_TOPICS, FEWEST_ACTS = 10, 200
@@ -32,12 +32,12 @@ class Entrant(NamedTuple):
     settings: SictrSettings
 
 
-def can_try(evidence: Evidence, topics: int) -> bool:
-    return topics >= FEWEST_TOPICS and len(evidence.acts.sources) >= FEWEST_ACTS
+def can_try(timeline: Timeline, topics: int) -> bool:
+    return topics >= FEWEST_TOPICS and len(timeline.acts.sources) >= FEWEST_ACTS
 
 
 def run_trials(
-    evidence: Evidence,
+    timeline: Timeline,
     fine: TopicModel,
     members: csr_array,
     frequencies: Float[np.ndarray, " word"],
@@ -45,27 +45,27 @@ def run_trials(
     folds: Iterable[int] = range(FOLDS),
 ) -> pl.DataFrame:
     """Hold out each fold of topics with all their posts, and score every method and setting on them."""
-    evidence, members = evidence.latest(MOST_POSTS), members[-MOST_POSTS:]
+    timeline, members = timeline.latest(MOST_POSTS), members[-MOST_POSTS:]
     words, queries = topic_queries(fine.counts)
-    index, topics = PostIndex(evidence.texts, words), np.arange(members.shape[1])
+    index, topics = InvertedIndex(timeline.texts, words), np.arange(members.shape[1])
     lexicons = {
         name: Lexicon.of(frequencies, fine.counts, content.beta) for name, (content, _) in entrants.items()
     }
-    truth = (evidence._replace(weights=np.ones_like(evidence.weights)).received() @ members).tocsc()
+    truth = (timeline._replace(weights=np.ones_like(timeline.weights)).received() @ members).tocsc()
     rows = []
     for fold in folds:
         held, known = topics[topics % FOLDS == fold], topics[topics % FOLDS != fold]
-        remaining = evidence.without(members[:, held].sum(axis=1) > 0)
-        contest = Contest(remaining, members[:, known], index, queries[held])
-        if len(contest.users) == 0:
+        remaining = timeline.without(members[:, held].sum(axis=1) > 0)
+        holdout = Holdout(remaining, members[:, known], index, queries[held])
+        if len(holdout.users) == 0:
             continue
         methods = {}
         for name, (content, settings) in entrants.items():
             reading = lexicons[name].read(words, queries[held], known)
-            methods[name] = contest.sictr(content.theta[known], reading, settings)
-        methods |= contest.rivals(reading.nearness)
-        weight = float(len(evidence.acts.sources))
-        for method, setting, place, ndcg, recall in judge(methods, contest.users, truth[:, held]):
+            methods[name] = holdout.sictr(content.theta[known], reading, settings)
+        methods |= holdout.rivals(reading.nearness)
+        weight = float(len(timeline.acts.sources))
+        for method, setting, place, ndcg, recall in judge(methods, holdout.users, truth[:, held]):
             rows.append((method, setting, int(held[place]), fold, weight, ndcg, recall))
     return pl.DataFrame(rows, TRIALS.schema, orient="row")
 

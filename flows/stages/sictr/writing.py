@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from data_contracts.tables import sictr as tables
 from data_contracts.vectors import to_vectors
 from flows.engine.step import Work
-from flows.stages.sictr.corpus import FLOOR
+from flows.stages.sictr.dataset import FLOOR
 from sictr_core.ctr import Factors
 from sictr_core.measures import Measures
 from sictr_core.model import top_words

@@ -14,7 +14,7 @@ from data_contracts.tables.sictr import VOCABULARY
 from data_contracts.tables.topics import TOKENS, WORDS
 from data_contracts.texts import Texts
 from data_contracts.vectors import positions, to_matrix, to_texts
-from sictr_core.evidence import Acts, Evidence
+from sictr_core.timeline import Acts, Timeline
 
 MOST_WORDS = 200_000
 # Counts that have faded below this are forgotten.
@@ -29,13 +29,13 @@ class Source(Protocol):
     def scan(self, table: Table, intervals: Iterable[date]) -> pl.LazyFrame: ...
 
 
-class Corpus(NamedTuple):
+class Dataset(NamedTuple):
     """Words and users are places in `words` and `users`. Posts before `first_new` are context."""
 
     vocabulary: pl.DataFrame
     words: pl.Enum
     users: pl.Enum
-    evidence: Evidence
+    timeline: Timeline
     first_new: int
 
 
@@ -44,17 +44,17 @@ def fading(start: date, now: date, half_life_days: float) -> float:
 
 
 def word_matrix(
-    table: pl.DataFrame, column: str, corpus: Corpus, shape: tuple[int, int]
+    table: pl.DataFrame, column: str, dataset: Dataset, shape: tuple[int, int]
 ) -> Float[np.ndarray, "word topic"]:
-    """A stored column of vectors, with its rows moved to the corpus's words and padded with zeros."""
-    matrix, rows = np.zeros(shape, np.float32), positions(table["word"], corpus.words)
+    """A stored column of vectors, with its rows moved to the dataset's words and padded with zeros."""
+    matrix, rows = np.zeros(shape, np.float32), positions(table["word"], dataset.words)
     if table.height:
         stored, stays = to_matrix(table[column], len(table[column][0])), (rows >= 0) & (rows < len(matrix))
         matrix[rows[stays], : stored.shape[1]] = stored[stays]
     return matrix
 
 
-def read_corpus(
+def read_dataset(
     source: Source,
     intervals: Sequence[date],
     half_life_days: float,
@@ -62,7 +62,7 @@ def read_corpus(
     context: Sequence[date] = (),
     known_words: pl.DataFrame | None = None,
     known_users: pl.Series | None = None,
-) -> Corpus:
+) -> Dataset:
     """`context` holds earlier intervals, whose words and users are already among the known ones."""
     starts = [*context, *intervals]
     weights = {start: fading(start, starts[-1], half_life_days) for start in starts}
@@ -86,14 +86,14 @@ def read_corpus(
         ids.append(posts["post_id"].hash())
     texts, sizes = Texts.concatenate(parts), [part.size for part in parts]
     del parts
-    evidence = Evidence(
+    timeline = Timeline(
         users=len(users.categories),
         texts=texts,
         authors=np.concatenate(authors),
         weights=np.repeat(np.array(list(weights.values()), np.float32), sizes),
         acts=_numbered_acts(acts, pl.concat(ids), users, texts.lengths > 0),
     )
-    return Corpus(vocabulary, known, users, evidence, sum(sizes[: len(context)]))
+    return Dataset(vocabulary, known, users, timeline, sum(sizes[: len(context)]))
 
 
 def _vocabulary(counted: list[pl.DataFrame]) -> pl.DataFrame:

@@ -27,7 +27,7 @@ class Acts(NamedTuple):
         return Acts(*(column[stays] for column in self))
 
 
-class Evidence(NamedTuple):
+class Timeline(NamedTuple):
     """`authors` is -1 for a post that is nobody's activity, such as a repost. `weights` fade with age."""
 
     users: int
@@ -36,25 +36,25 @@ class Evidence(NamedTuple):
     weights: Float[np.ndarray, " post"]
     acts: Acts
 
-    def without(self, is_removed: Bool[np.ndarray, " post"]) -> "Evidence":
+    def without(self, is_removed: Bool[np.ndarray, " post"]) -> "Timeline":
         """As if those posts had been neither written nor answered."""
         acts = self.acts.where(~(is_removed[self.acts.sources] | is_removed[self.acts.subjects]))
         return self._replace(authors=np.where(is_removed, -1, self.authors), acts=acts)
 
-    def since(self, first: int) -> "Evidence":
+    def since(self, first: int) -> "Timeline":
         """Only what the posts from `first` on did, answers to earlier posts included."""
         if first == 0:
             return self
         authors = np.concatenate([np.full(first, -1, np.int32), self.authors[first:]])
         return self._replace(authors=authors, acts=self.acts.where(self.acts.sources >= first))
 
-    def latest(self, count: int) -> "Evidence":
+    def latest(self, count: int) -> "Timeline":
         """The last `count` posts and the acts among them."""
         first = max(self.texts.size - count, 0)
         acts = self.acts.where((self.acts.sources >= first) & (self.acts.subjects >= first))
         acts = acts._replace(sources=acts.sources - first, subjects=acts.subjects - first)
         texts = self.texts.between(first, self.texts.size)
-        return Evidence(self.users, texts, self.authors[first:], self.weights[first:], acts)
+        return Timeline(self.users, texts, self.authors[first:], self.weights[first:], acts)
 
     def written(self) -> csr_array:
         """Users by posts."""

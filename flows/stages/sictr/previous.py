@@ -11,32 +11,32 @@ from data_contracts.tables import sictr as tables
 from data_contracts.texts import offsets_of
 from data_contracts.vectors import positions, to_matrix
 from flows.engine.step import Work
-from flows.stages.sictr.corpus import FLOOR, Corpus, fading, word_matrix
+from flows.stages.sictr.dataset import FLOOR, Dataset, fading, word_matrix
 from sictr_core.measures import Measures
 from sictr_core.topic_models import Counts
 
 
-class Memory:
+class PreviousFit:
     """Before the first fit every table is empty, so one code path serves both ways of fitting."""
 
     def __init__(self, work: Work) -> None:
-        def previous(table: Table) -> pl.DataFrame:
+        def read(table: Table) -> pl.DataFrame:
             frame = work.previous(table)
             return table.empty() if frame is None else frame
 
         then = interval_start(work.intervals[0] - DAY, work.settings.interval)
         self.fade = np.float32(fading(then, work.intervals[-1], work.settings.sictr.half_life_days))
-        self.vocabulary = previous(tables.VOCABULARY).with_columns(pl.col("count") * float(self.fade))
-        self.topics, self.factors = previous(tables.FINE_TOPICS), previous(tables.FACTORS)
-        self.people, self.trials = previous(tables.MEASURES), previous(tables.TRIALS)
-        self._topic_words, self._credit = previous(tables.FINE_TOPIC_WORDS), previous(tables.WORD_EVIDENCE)
+        self.vocabulary = read(tables.VOCABULARY).with_columns(pl.col("count") * float(self.fade))
+        self.topics, self.factors = read(tables.FINE_TOPICS), read(tables.FACTORS)
+        self.people, self.trials = read(tables.MEASURES), read(tables.TRIALS)
+        self._topic_words, self._credit = read(tables.FINE_TOPIC_WORDS), read(tables.WORD_EVIDENCE)
 
-    def word_counts(self, corpus: Corpus, words: int, topics: int, factors: int) -> tuple[Counts, Counts]:
+    def word_counts(self, dataset: Dataset, words: int, topics: int, factors: int) -> tuple[Counts, Counts]:
         """The counts of both rounds of topic modelling, with empty columns for new topics and factors."""
         sizes = np.pad(self.factors["count"].to_numpy(), (0, factors - self.factors.height))
         return (
-            word_matrix(self._topic_words, "counts", corpus, (words, topics)) * self.fade,
-            word_matrix(self._topic_words, "beta", corpus, (words, factors)) * (sizes * self.fade),
+            word_matrix(self._topic_words, "counts", dataset, (words, topics)) * self.fade,
+            word_matrix(self._topic_words, "beta", dataset, (words, factors)) * (sizes * self.fade),
         )
 
     def posts_and_theta(
@@ -46,31 +46,31 @@ class Memory:
         theta = np.pad(to_matrix(self.topics["theta"], self.factors.height), more)
         return np.pad(self.topics["posts"].to_numpy() * self.fade, more[0]), theta
 
-    def measures(self, corpus: Corpus, topics: int) -> Measures:
+    def measures(self, dataset: Dataset, topics: int) -> Measures:
         columns = self.people["fine_topics"].explode().drop_nulls().to_numpy().astype(np.int32)
         offsets = offsets_of(self.people["fine_topics"].list.len().to_numpy()).astype(np.int32)
         # Takes stored rows to their users' rows.
-        places = positions(self.people["user"], corpus.users), np.arange(self.people.height, dtype=np.int32)
+        places = positions(self.people["user"], dataset.users), np.arange(self.people.height, dtype=np.int32)
         moves = csr_array(
-            (np.ones(self.people.height, np.float32), places), (corpus.evidence.users, len(places[1]))
+            (np.ones(self.people.height, np.float32), places), (dataset.timeline.users, len(places[1]))
         )
 
         def faded(name: str) -> csr_array:
             values = self.people[name].explode().drop_nulls().to_numpy() * self.fade
             if len(values) == 0:
-                return csr_array((corpus.evidence.users, topics), dtype=np.float32)
+                return csr_array((dataset.timeline.users, topics), dtype=np.float32)
             values[values < FLOOR] = 0
             return moves @ csr_array((values, columns, offsets), (self.people.height, topics))
 
         return Measures(*map(faded, Measures._fields))
 
-    def word_credit(self, corpus: Corpus) -> csr_array:
+    def word_credit(self, dataset: Dataset) -> csr_array:
         """Users by words."""
-        words = positions(self.vocabulary["word"], corpus.words)[self._credit["word"].to_numpy()]
+        words = positions(self.vocabulary["word"], dataset.words)[self._credit["word"].to_numpy()]
         users, credit = (
-            positions(self._credit["user"], corpus.users),
+            positions(self._credit["user"], dataset.users),
             self._credit["credit"].to_numpy() * self.fade,
         )
         stays = (words >= 0) & (users >= 0) & (credit > FLOOR**2)
-        shape = corpus.evidence.users, corpus.vocabulary.height
+        shape = dataset.timeline.users, dataset.vocabulary.height
         return csr_array((credit[stays], (users[stays], words[stays])), shape)
