@@ -1,5 +1,7 @@
 """Moves between columns and NumPy arrays."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
@@ -8,7 +10,8 @@ from data_contracts.table import Vector
 from data_contracts.texts import Texts, offsets_of
 
 
-def positions(names: pl.Series, among: pl.Series | pl.Enum) -> Int[np.ndarray, " name"]:
+# `among` is a Series or an Enum; beartype rejects a union that has a Polars data type.
+def positions(names: pl.Series, among: Any) -> Int[np.ndarray, " name"]:
     """Each name's row among distinct strings, or -1. As an Enum, they are indexed once for many look-ups."""
     index = among if isinstance(among, pl.Enum) else pl.Enum(among)
     return names.cast(index, strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()

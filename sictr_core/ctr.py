@@ -77,7 +77,10 @@ def solve_theta(
 def update_content(content: Content, topics: Float[np.ndarray, "topic factor"], lambda_v: float) -> Content:
     """One E step, φ_tnk ∝ θ_tk β_kw, then θ by Eq. 10 and β by Eq. 11."""
     words, theta, beta = content
-    ratios = words / (theta @ beta + TINY)
+    # In place, because validation runs this a hundred times.
+    ratios = theta @ beta
+    ratios += TINY
+    np.divide(words, ratios, out=ratios)
     emitted = beta * (theta.T @ ratios) + TINY
     theta = solve_theta(theta * (ratios @ beta.T), topics, lambda_v)
     return Content(words, theta, emitted / emitted.sum(axis=1, keepdims=True))

@@ -11,11 +11,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 
-from sictr_core.ctr import Precisions, alternate
+from sictr_core.ctr import Content, Precisions, alternate
+from sictr_core.fit import fit_factors
 from sictr_core.least_squares import solve_users
+from sictr_core.threads import in_parallel
 
 FOLDS = 5
-ROUNDS = 8
+CF_ROUNDS = 8
 MOST_USERS = 10_000
 METRICS = ("recall", "precision", "accuracy", "F-score")
 
@@ -40,11 +42,21 @@ class Method(NamedTuple):
     is_graded: bool = False
 
 
-def factorisation(start: Theta, theta: Theta) -> Predict:
-    """Eq. 13, uᵀv. With θ = 0 and a random start this is plain collaborative filtering."""
+def factorisation(content: Content) -> Predict:
+    """Eq. 13, uᵀv, with the factors fitted as they are for a prediction."""
 
     def predict(known: csr_array, precisions: Precisions) -> Matrix:
-        users, topics = next(islice(alternate(known, start, theta, precisions), ROUNDS - 1, None))
+        topics = fit_factors(known, content, precisions).topics
+        return solve_users(known, topics, precisions.b, precisions.lambda_u) @ topics.T
+
+    return predict
+
+
+def collaborative_filtering(start: Theta) -> Predict:
+    """Eq. 8 and 9 with θ = 0, from a random V."""
+
+    def predict(known: csr_array, precisions: Precisions) -> Matrix:
+        users, topics = next(islice(alternate(known, start, 0 * start, precisions), CF_ROUNDS - 1, None))
         return users @ topics.T.astype(users.dtype)
 
     return predict
@@ -74,7 +86,7 @@ class HiddenEntries:
 
     def cases(self, method: Method) -> Float[np.ndarray, "metric case"]:
         """METRICS for each fold's users, under the setting that had the best recall on the other folds."""
-        trials = [self._try(method, self.folds == fold) for fold in range(FOLDS)]
+        trials = in_parallel(lambda fold: self._try(method, self.folds == fold), range(FOLDS))
         recalls = np.array([[cases[0].sum() for cases in trial] for trial in trials])
         best = (recalls.sum(axis=0) - recalls).argmax(axis=1)
         return np.concatenate([trial[setting] for trial, setting in zip(trials, best, strict=True)], axis=1)

@@ -1,6 +1,6 @@
-"""SICTR's two rounds of topic modelling, its candidate settings, and one fit of the factors."""
+"""SICTR's two rounds of topic modelling and its candidate settings."""
 
-from itertools import islice, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +9,13 @@ from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings, TopicModelName
 from data_contracts.texts import Texts
-from sictr_core.ctr import Content, Factors, Precisions, em_steps, update_content
-from sictr_core.measures import strongest
+from sictr_core.ctr import Content
+from sictr_core.timeline import Timeline
 from sictr_core.topic_models import Counts, TopicModel, fit_topics, sample_posts
 
 MOST_TOPICS = 100
 MODEL_WORDS = 15_000
 SECOND_ROUND_BITERMS = 4_000_000
-# V, θ and β are fitted on this many of the strongest users; Eq. 8 then serves everyone.
-FIT_USERS = 4_000
-EM_ROUNDS = 6
 QUERY_WORDS = 20
 
 
@@ -58,11 +55,48 @@ def model_sizes(settings: SictrSettings, word_counts: Float[np.ndarray, " word"]
     return min(words, MODEL_WORDS), topics, settings.factors or max(topics // 4, min(topics, 4))
 
 
+class TopicHistory(NamedTuple):
+    """Earlier fits' faded counts for both rounds, and θ. Topics and factors that are new have zeros."""
+
+    fine: Counts
+    coarse: Float[np.ndarray, "word factor"]
+    posts: Float[np.ndarray, " topic"]
+    theta: Float[np.ndarray, "topic factor"]
+
+
+class FineTopics(NamedTuple):
+    """Both rounds' models, the timeline's posts by topics, and each topic's faded count of posts."""
+
+    fine: TopicModel
+    coarse: TopicModel
+    members: csr_array
+    posts: Float[np.ndarray, " topic"]
+    content: Content
+
+
+def find_topics(
+    timeline: Timeline,
+    first_new: int,
+    history: TopicHistory,
+    settings: SictrSettings,
+    rng: np.random.Generator,
+) -> FineTopics:
+    """Add the posts from `first_new` on to `history`, which has counted those before."""
+    texts = timeline.texts.between(first_new, timeline.texts.size)
+    fine = fit_topics(settings.first_round, texts, history.fine, rng)
+    members = fine.members(timeline.texts, settings.membership)
+    new_members = members[first_new:] if first_new else members
+    coarse, theta = second_round(settings.second_round, texts, new_members, history.coarse, rng)
+    posts = timeline.weights[first_new:] @ new_members
+    content = content_of(fine, coarse, history.posts[:, None] * history.theta + posts[:, None] * theta)
+    return FineTopics(fine, coarse, members, history.posts + posts, content)
+
+
 def second_round(
     name: TopicModelName,
     texts: Texts,
     members: csr_array,
-    history: Counts,
+    history: Float[np.ndarray, "word factor"],
     rng: np.random.Generator,
 ) -> tuple[TopicModel, Float[np.ndarray, "topic factor"]]:
     """The factors' topic model, and the mean P(factor | post) over each fine topic's posts."""
@@ -80,32 +114,8 @@ def content_of(fine: TopicModel, factors: TopicModel, theta: Float[np.ndarray, "
     )
 
 
-def settle(content: Content) -> Content:
-    """θ and β as the EM leaves them on text alone, which spares trials that step."""
-    for _ in range(EM_ROUNDS):
-        content = update_content(content, content.theta, 1.0)
-    return content
-
-
 def _proportions(weights: Float[np.ndarray, "row column"]) -> Float[np.ndarray, "row column"]:
     return weights / (weights.sum(axis=1, keepdims=True, dtype=np.float64) + 1e-30)
-
-
-def targets(influence: csr_array, settings: SictrSettings) -> csr_array:
-    """What the factors are fitted to: F itself or, in the paper's form, who is influential."""
-    return (influence > settings.threshold).astype(np.float32) if settings.form == "paper" else influence
-
-
-def precisions(settings: SictrSettings, choice: Choice) -> Precisions:
-    return Precisions(
-        settings.b or (0.01 if settings.form == "paper" else 1.0), choice.lambda_u, choice.lambda_v
-    )
-
-
-def fit_factors(matrix: csr_array, content: Content, precision: Precisions) -> Factors:
-    """`EM_ROUNDS` of the EM on the strongest users."""
-    sample = matrix[strongest(matrix)[:FIT_USERS]].astype(np.float64)
-    return next(islice(em_steps(sample, content, precision), EM_ROUNDS - 1, None))
 
 
 def topic_queries(

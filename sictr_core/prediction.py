@@ -3,11 +3,14 @@
 A query is a row of weights over a few words. This module needs NumPy alone, so it loads fast.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from data_contracts.texts import ranges
+
+Words = Int[np.ndarray, " used"]
 Queries = Float[np.ndarray, "query used"]
 Scores = Float[np.ndarray, "user query"]
 
@@ -19,57 +22,80 @@ LEADERS = 20
 TINY = 1e-30
 
 
-class Reading(NamedTuple):
-    """What queries are about. `nearness` is their TF-IDF cosine with each known topic."""
-
-    theta: Float[np.ndarray, "query factor"]
-    nearness: Float[np.ndarray, "query topic"]
-    emphasis: Queries
-
-    @property
-    def topic_weights(self) -> Float[np.ndarray, "query topic"]:
-        return self.nearness**2
-
-    def word_weights(self, top_credits: Float[np.ndarray, " used"]) -> Queries:
-        """What credit**SATURATION is worth. Dividing by each word's leader lets a niche word count."""
-        return self.emphasis / np.sqrt(top_credits**SATURATION + 0.05)
-
-
 class Lexicon(NamedTuple):
     """What is known of words. Only the commonest are `modelled`; `norms` are topics' TF-IDF lengths."""
 
     rarities: Float[np.ndarray, " word"]
     counts: Float[np.ndarray, "modelled topic"]
     norms: Float[np.ndarray, " topic"]
-    beta: Float[np.ndarray, "factor modelled"]
 
-    @classmethod
-    def of(
-        cls,
-        frequencies: Float[np.ndarray, " word"],
-        counts: Float[np.ndarray, "modelled topic"],
-        beta: Float[np.ndarray, "factor modelled"],
-    ) -> Self:
+    @staticmethod
+    def of(frequencies: Float[np.ndarray, " word"], counts: Float[np.ndarray, "modelled topic"]) -> "Lexicon":
         # Inverse document frequency, for documents of 16 words.
         rarities = np.log1p(frequencies.sum(dtype=np.float64) / (16 * frequencies)).astype(np.float32)
         vectors = counts * rarities[: len(counts), None]
-        return cls(rarities, counts, np.sqrt(np.einsum("wt,wt->t", vectors, vectors)), beta)
+        return Lexicon(rarities, counts, np.sqrt(np.einsum("wt,wt->t", vectors, vectors)))
 
-    def read(
-        self, words: Int[np.ndarray, " used"], queries: Queries, known: np.ndarray | slice = slice(None)
-    ) -> Reading:
-        """Read the queries in the light of the `known` topics."""
-        rarities, is_modelled = self.rarities[words], words < len(self.counts)
-        counts = np.zeros((len(words), len(self.norms[known])), np.float32)
-        counts[is_modelled] = self.counts[words[is_modelled]][:, known]
-        lengths = np.linalg.norm(queries * rarities, axis=1, keepdims=True) * self.norms[known]
-        nearness = (queries * rarities**2) @ counts / (lengths + TINY)
-        # A word that is at home in the query's nearest topics is less likely to be incidental.
-        homes = (counts + 1) / (counts + 1).sum(axis=1, keepdims=True)
-        near = nearness**2 + TINY
-        agreement = near / near.max(axis=1, keepdims=True) @ homes.T
+    def nearness(self, words: Words, queries: Queries) -> Float[np.ndarray, "query topic"]:
+        """The TF-IDF cosine with each known topic."""
+        rarities = self.rarities[words]
+        lengths = np.linalg.norm(queries * rarities, axis=1, keepdims=True) * self.norms
+        return (queries * rarities**2) @ self._counts_of(words) / (lengths + TINY)
+
+    def topic_weights(self, words: Words, queries: Queries) -> Float[np.ndarray, "query topic"]:
+        return self.nearness(words, queries) ** 2
+
+    def word_weights(self, words: Words, queries: Queries) -> Queries:
+        """A word that is at home in the query's nearest topics is less likely to be incidental."""
+        counts, near = self._counts_of(words) + 1, self.topic_weights(words, queries) + TINY
+        agreement = near / near.max(axis=1, keepdims=True) @ (counts / counts.sum(axis=1, keepdims=True)).T
+        return np.sqrt(queries * agreement) * self.rarities[words] ** 1.5
+
+    def _counts_of(self, words: Words) -> Float[np.ndarray, "used topic"]:
+        counts = np.zeros((len(words), len(self.norms)), np.float32)
+        is_modelled = words < len(self.counts)
+        counts[is_modelled] = self.counts[words[is_modelled]]
+        return counts
+
+
+class WordCredit(NamedTuple):
+    """What each word's leading users earned with it, sorted by word."""
+
+    words: Int[np.ndarray, " entry"]
+    users: Int[np.ndarray, " entry"]
+    values: Float[np.ndarray, " entry"]
+
+
+class Model(NamedTuple):
+    """All that a prediction needs. `users` is U, and `influence` is F."""
+
+    lexicon: Lexicon
+    beta: Float[np.ndarray, "factor modelled"]
+    users: Float[np.ndarray, "user factor"]
+    influence: Float[np.ndarray, "user topic"]
+    credit: WordCredit
+    nearest_weight: float
+    word_weight: float
+
+    def score(self, words: Words, queries: Queries) -> Scores:
+        is_modelled = words < self.beta.shape[1]
         theta = fold_in(queries[:, is_modelled], self.beta[:, words[is_modelled]]).astype(np.float32)
-        return Reading(theta, nearness, np.sqrt(queries * agreement) * rarities**1.5)
+        nearest = self.influence @ self.lexicon.topic_weights(words, queries).T
+        earned = self.word_evidence(words, self.lexicon.word_weights(words, queries))
+        return blend(self.users @ theta.T, nearest, earned, self.nearest_weight, self.word_weight)
+
+    def word_evidence(self, words: Words, weights: Queries) -> Scores:
+        """Each user's credit for each query's words, saturated and weighted."""
+        queries, used = np.nonzero(weights)
+        starts, stops = (np.searchsorted(self.credit.words, words[used], side) for side in ("left", "right"))
+        entries, terms = ranges(starts, stops - starts), np.repeat(np.arange(len(used)), stops - starts)
+        earned, tops = self.credit.values[entries] ** SATURATION, np.zeros(len(used), np.float32)
+        np.maximum.at(tops, terms, earned)
+        # Dividing by each word's leader lets a niche word count.
+        earned *= (weights[queries, used] / np.sqrt(tops + 0.05))[terms]
+        scores = np.zeros((len(self.users), len(weights)), np.float32)
+        np.add.at(scores, (self.credit.users[entries], queries[terms]), earned)
+        return scores
 
 
 def fold_in(queries: Queries, beta: Float[np.ndarray, "factor used"]) -> Float[np.ndarray, "query factor"]:

@@ -7,7 +7,6 @@ from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.texts import Texts, offsets_of
-from sictr_core.prediction import SATURATION, Reading, Scores
 from sictr_core.threads import blocks
 
 # What a post earns its author unanswered, where one answer earns log 2.
@@ -79,19 +78,13 @@ def post_credit(written: csr_array, received: csr_array) -> csr_array:
     return received.log1p() + np.float32(POSTING_CREDIT) * written
 
 
-def add_word_credit(earlier: csr_array, credit: csr_array, texts: Texts) -> csr_array:
-    """Users by words: `earlier` plus the `credit` for posts, for each word's leading users."""
-    by_post, total = credit.T.tocsr(), earlier
+def add_word_credit(earlier: csr_array, timeline: Timeline, users: Int[np.ndarray, " chosen"]) -> csr_array:
+    """These users by words: their `earlier` credit plus that of the timeline, for each word's leaders."""
+    by_post = post_credit(timeline.written()[users], timeline.received()[users]).T.tocsr()
+    texts, total = timeline.texts, earlier[users]
     for first, stop in blocks(texts.size, 1_000_000):
         total = total + by_post[first:stop].T.tocsr() @ word_shares(texts.between(first, stop))
     return leading_users(total)
-
-
-def word_scores(credit: csr_array, reading: Reading) -> Scores:
-    """`credit` is users by the queries' words."""
-    top_credits = np.zeros(credit.shape[1], np.float32)
-    np.maximum.at(top_credits, credit.indices, credit.data)
-    return credit.power(SATURATION) @ reading.word_weights(top_credits).T
 
 
 def leading_users(credit: csr_array) -> csr_array:

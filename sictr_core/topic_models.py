@@ -121,8 +121,8 @@ def fit_topics(
         return assign_words(batch, TopicModel(name, counts).phi)[1]
 
     if name == "btm":
-        cuts = pairwise(np.linspace(0, sample.size, batches + 1).astype(int))
-        start = _seed_topics(sample, earlier, 2 * work, rng)
+        cuts = pairwise(np.linspace(0, sample.size, batches + 1).astype(int).tolist())
+        start = _seed_topics(sample, earlier, 2.0 * work, rng)
         counts = _stepwise_em([sample.between(*cut) for cut in cuts], expect_biterms, start, earlier, steps)
         found = expect_biterms(sample, counts)
         # A word that only ever stands alone forms no biterm, but must still be known.
@@ -130,7 +130,7 @@ def fit_topics(
         np.add.at(found, single, TopicModel(name, counts).word_shares[single])
     else:
         documents = word_network(sample) if name == "wntm" else bags_of_words(sample)
-        start = _seed_topics(sample, earlier, documents.sum(), rng)
+        start = _seed_topics(sample, earlier, float(documents.sum()), rng)
         parts = [documents[first::batches] for first in range(batches)]
         counts = _stepwise_em(parts, expect_words, start, earlier, steps)
         # WNTM's P(z | w) is the topic mix of the word's pseudo-document.

@@ -1,8 +1,9 @@
 """SICTR and its simple rivals on texts that were held out. Each method offers scores for every setting."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import groupby, islice, product
+from itertools import groupby, product
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -10,24 +11,75 @@ from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.texts import Texts
-from sictr_core.ctr import alternate
+from sictr_core.ctr import Content
+from sictr_core.fit import FIT_USERS, Inputs, fit
 from sictr_core.lda import bags_of_words
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
-from sictr_core.model import EM_ROUNDS, FIT_USERS, choices, precisions, targets
-from sictr_core.prediction import Queries, Reading, Scores, blend
-from sictr_core.timeline import Timeline, leading_users, post_credit, word_scores, word_shares
+from sictr_core.model import choices, topic_queries
+from sictr_core.prediction import Lexicon, Queries, Scores
+from sictr_core.timeline import Timeline, leading_users, post_credit, word_shares
 
 Offers = Iterator[tuple[str, Scores]]
 
+FOLDS = 5
+FEWEST_TOPICS, FEWEST_ACTS = 10, 200
+MOST_POSTS = 300_000
 # The last leaves F to engagement alone.
 ENGAGEMENT_WEIGHTS = (1.0, 4.0, 1000.0)
+
+
+class Entrant(NamedTuple):
+    """A form of SICTR to be tried."""
+
+    content: Content
+    settings: SictrSettings
+
+
+def can_hold_out(timeline: Timeline, topics: int) -> bool:
+    return topics >= FEWEST_TOPICS and len(timeline.acts.sources) >= FEWEST_ACTS
+
+
+class TopicFolds:
+    """The fine topics in `FOLDS` groups, to be held out with all their posts. `truth` is users by topics."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        members: csr_array,
+        frequencies: Float[np.ndarray, " word"],
+        counts: Float[np.ndarray, "modelled topic"],
+    ) -> None:
+        self.timeline, self.members = timeline.latest(MOST_POSTS), members[-MOST_POSTS:]
+        self.frequencies, self.counts = frequencies, counts
+        words, self.queries = topic_queries(counts)
+        self.index = InvertedIndex(self.timeline.texts, words)
+        unfaded = self.timeline._replace(weights=np.ones_like(self.timeline.weights))
+        self.truth = (unfaded.received() @ self.members).tocsc()
+
+    def hold_out(
+        self, fold: int, entrants: Mapping[str, Entrant]
+    ) -> tuple[Int[np.ndarray, " query"], Int[np.ndarray, " user"], dict[str, Offers]]:
+        """The fold's topics, the users who are ranked, and every method's scores for them."""
+        topics = np.arange(len(self.queries))
+        held, known = topics[topics % FOLDS == fold], topics[topics % FOLDS != fold]
+        remaining = self.timeline.without(self.members[:, held].sum(axis=1) > 0)
+        lexicon = Lexicon.of(self.frequencies, self.counts[:, known])
+        holdout = Holdout(remaining, self.members[:, known], lexicon, self.index, self.queries[held])
+        if len(holdout.users) == 0:
+            return held, holdout.users, {}
+        methods = {
+            name: holdout.sictr(Content(words[known], theta[known], beta), settings)
+            for name, ((words, theta, beta), settings) in entrants.items()
+        }
+        return held, holdout.users, methods | holdout.rivals()
 
 
 class InvertedIndex:
     """The posts that use each of the queries' words."""
 
     def __init__(self, texts: Texts, words: Int[np.ndarray, " used"]) -> None:
-        self.shares = word_shares(texts)[:, words]
+        only_used = csr_array((np.ones(len(words), np.float32), (words, words)), (texts.vocabulary,) * 2)
+        self.words, self.shares = words, word_shares(texts) @ only_used
         counts = bags_of_words(texts)
         posts = np.bincount(counts.indices, minlength=texts.vocabulary)
         idf = (np.log((1 + texts.size) / (1 + posts)) + 1).astype(np.float32)
@@ -37,15 +89,16 @@ class InvertedIndex:
 
 
 class Holdout:
-    """What every method may know: the remaining timeline, the known topics, and the queries' words.
+    """What every method may know: the remaining posts, the known topics, and the queries' words.
 
-    All of them rank the same `size` users, the strongest on that timeline.
+    All of them rank the same `size` users, the strongest on those posts.
     """
 
     def __init__(
         self,
         timeline: Timeline,
         members: csr_array,
+        lexicon: Lexicon,
         index: InvertedIndex,
         queries: Queries,
         size: int = FIT_USERS,
@@ -54,30 +107,29 @@ class Holdout:
         self.users = strongest(influence_matrix(measures, 4.0))[:size]
         self.measures = Measures(*(values[self.users] for values in measures))
         self.written, self.received = timeline.written()[self.users], timeline.received()[self.users]
-        self.index, self.queries = index, queries
+        self.lexicon, self.index, self.queries = lexicon, index, queries
 
     @cached_property
     def influence(self) -> dict[float, Float[np.ndarray, "user topic"]]:
         return {weight: influence_matrix(self.measures, weight).toarray() for weight in ENGAGEMENT_WEIGHTS}
 
-    def sictr(
-        self, theta: Float[np.ndarray, "topic factor"], reading: Reading, settings: SictrSettings
-    ) -> Offers:
+    def sictr(self, content: Content, settings: SictrSettings) -> Offers:
         credit = leading_users(post_credit(self.written, self.received) @ self.index.shares)
-        words = word_scores(credit, reading)
-        for _, (first, *others) in groupby(choices(settings), lambda choice: choice._replace(word_weight=0)):
-            influence = influence_matrix(self.measures, first.engagement_weight)
-            rounds = alternate(targets(influence, settings), theta, theta, precisions(settings, first))
-            users, _ = next(islice(rounds, EM_ROUNDS, None))
-            parts = users @ reading.theta.T, influence @ reading.topic_weights.T, words
-            for choice in (first, *others):
-                yield str(choice), blend(*parts, choice.nearest_weight, choice.word_weight)
+        inputs = Inputs(self.measures, content, self.lexicon, lambda users: credit[users])
+        # Choices that differ only in word_weight share a fit.
+        for shared, alike in groupby(choices(settings), lambda choice: choice._replace(word_weight=0.0)):
+            model, order, _, _ = fit(inputs, settings, shared)
+            for choice in alike:
+                weighted = model._replace(word_weight=choice.word_weight)
+                scores = np.zeros((len(self.users), len(self.queries)), np.float32)
+                scores[order] = weighted.score(self.index.words, self.queries)
+                yield str(choice), scores
 
-    def rivals(self, nearness: Float[np.ndarray, "query topic"]) -> dict[str, Offers]:
+    def rivals(self) -> dict[str, Offers]:
         return {
             "user's mean": self.users_mean(),
             "total engagement": self.total_engagement(),
-            "nearest topics": self.nearest_topics(nearness),
+            "nearest topics": self.nearest_topics(),
             "TF-IDF search": self.search(),
             # Ties are counted by their expectation, so equal scores are an exact random draw.
             "random": iter([("", self._for_all(np.zeros(len(self.users))))]),
@@ -91,8 +143,9 @@ class Holdout:
         for name, received in self._engagements():
             yield f"engagement={name}", self._for_all(received.sum(axis=1))
 
-    def nearest_topics(self, nearness: Float[np.ndarray, "query topic"]) -> Offers:
+    def nearest_topics(self) -> Offers:
         """F averaged over the known topics, weighted by a power of their cosine with the query."""
+        nearness = self.lexicon.nearness(self.index.words, self.queries)
         for (weight, influence), power in product(self.influence.items(), (1, 2, 3, 4)):
             yield f"engagement_weight={weight:g}, power={power}", influence @ (nearness**power).T
 

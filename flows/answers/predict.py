@@ -10,9 +10,9 @@ from data_contracts.errors import InputError
 from data_contracts.results import Results
 from data_contracts.table import Table
 from data_contracts.tables import sictr as tables
-from data_contracts.vectors import to_matrix
+from data_contracts.vectors import positions, to_matrix
 from flows.stages.tokens import tokenise_with
-from sictr_core.prediction import SATURATION, Lexicon, blend
+from sictr_core.prediction import Lexicon, Model, WordCredit
 
 TOPIC_MEASURES = ("activity", "engagement", "centrality", "influence")
 # A long text is cut to its most telling words.
@@ -38,24 +38,15 @@ class Predictor:
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
         words, query = self._query(text)
-        reading, credit, notes = (
-            self._lexicon.read(words, query),
-            self._credit(words),
-            self.results.notes("sictr"),
-        )
-        earned = credit**SATURATION * reading.word_weights(credit.max(axis=0, initial=0))
-        scores = blend(
-            self._factors @ reading.theta.T,
-            self._influence @ reading.topic_weights.T,
-            earned.sum(axis=1, keepdims=True),
-            notes["nearest_weight"],
-            notes["word_weight"],
-        )[:, 0]
+        model = self._model(words)
+        scores = model.score(words, query)[:, 0]
         top = np.argsort(-scores, kind="stable")[: min(k, np.count_nonzero(scores))]
         if len(top) == 0:
             raise InputError(
                 "Nobody has a record on the words of this text. Describe the topic in other words."
             )
+        # With a query for each word, the evidence comes word by word.
+        earned = model.word_evidence(words, np.diag(model.lexicon.word_weights(words, query)[0]))
         names = self._vocabulary["word"].gather(words).to_numpy()
         best_words = [
             names[np.argsort(-row)[: min(REASONS, np.count_nonzero(row))]].tolist() for row in earned[top]
@@ -66,7 +57,7 @@ class Predictor:
             lift=pl.lit(scores[top]) / pl.col("usual").clip(USUAL_FLOOR),
             words=pl.Series(best_words, dtype=pl.List(pl.String)),
         )
-        reasons = self._reasons(people["user"], reading.topic_weights[0])
+        reasons = self._reasons(people["user"], model.lexicon.topic_weights(words, query)[0])
         return people.join(reasons, "user", "left", maintain_order="left")
 
     def measures(
@@ -97,7 +88,7 @@ class Predictor:
         """Each fine topic's number, commonest words and posts."""
         return self._scan(tables.FINE_TOPICS).select("fine_topic", "words", "posts").collect()
 
-    def _query(self, text: str) -> tuple[Int[np.ndarray, " word"], Float[np.ndarray, "1 word"]]:
+    def _query(self, text: str) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
         text = text.encode(errors="replace").decode()
         tokens = tokenise_with(self.results.settings, pl.Series("word", [text])).explode().drop_nulls()
         known = self._vocabulary.filter(pl.col("word").is_in(tokens.implode()))
@@ -107,22 +98,27 @@ class Predictor:
                 "count). Describe the topic in words that its members would use."
             )
         known = known.join(tokens.value_counts(name="repeats"), "word", maintain_order="left")
-        words, repeats = known["row"].to_numpy(), known["repeats"].to_numpy().astype(np.float32)
+        words, repeats = (
+            known["row"].to_numpy().astype(np.int32),
+            known["repeats"].to_numpy().astype(np.float32),
+        )
         telling = np.sort(np.argsort(-repeats * self._lexicon.rarities[words], kind="stable")[:MOST_WORDS])
         return words[telling], repeats[None, telling]
 
-    def _credit(self, words: Int[np.ndarray, " word"]) -> Float[np.ndarray, "user word"]:
-        rows = (
-            self._scan(tables.WORD_EVIDENCE)
-            .filter(pl.col("word").is_in(pl.Series(words).implode()))
-            .join(self._shortlist.lazy().select("user", "row"), "user")
-            .collect()
+    def _model(self, words: Int[np.ndarray, " used"]) -> Model:
+        """The published model, with the credit for these words alone."""
+        notes = self.results.notes("sictr")
+        rows = self._scan(tables.WORD_EVIDENCE).filter(pl.col("word").is_in(words.tolist())).collect()
+        users = positions(rows["user"], self._shortlist["user"])
+        return Model(
+            lexicon=self._lexicon,
+            beta=to_matrix(self._topic_words["beta"], notes["factors"]).T,
+            users=to_matrix(self._shortlist["factors"], notes["factors"]),
+            influence=self._influence,
+            credit=WordCredit(rows["word"].to_numpy().astype(np.int32), users, rows["credit"].to_numpy()),
+            nearest_weight=notes["nearest_weight"],
+            word_weight=notes["word_weight"],
         )
-        credit = np.zeros((self._shortlist.height, len(words)), np.float32)
-        credit[rows["row"].to_numpy(), np.searchsorted(words, rows["word"].to_numpy())] = rows[
-            "credit"
-        ].to_numpy()
-        return credit
 
     def _reasons(self, users: pl.Series, weights: Float[np.ndarray, " topic"]) -> pl.DataFrame:
         """Each user's known topics by the part of the score that they earned."""
@@ -157,21 +153,17 @@ class Predictor:
         return self.fine_topics()["words"].list.head(4).list.join(" ")
 
     @cached_property
+    def _topic_words(self) -> pl.DataFrame:
+        return self.results.read(tables.FINE_TOPIC_WORDS)
+
+    @cached_property
     def _lexicon(self) -> Lexicon:
-        table, notes = self.results.read(tables.FINE_TOPIC_WORDS), self.results.notes("sictr")
-        counts, beta = (
-            to_matrix(table["counts"], notes["fine_topics"]),
-            to_matrix(table["beta"], notes["factors"]),
-        )
-        return Lexicon.of(self._vocabulary["count"].to_numpy(), counts, beta.T)
+        counts = to_matrix(self._topic_words["counts"], len(self._labels))
+        return Lexicon.of(self._vocabulary["count"].to_numpy(), counts)
 
     @cached_property
     def _shortlist(self) -> pl.DataFrame:
-        return self._scan(tables.USER_FACTORS).head(tables.SHORTLIST).collect().with_row_index("row")
-
-    @cached_property
-    def _factors(self) -> Float[np.ndarray, "user factor"]:
-        return to_matrix(self._shortlist["factors"], self.results.notes("sictr")["factors"])
+        return self._scan(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
 
     @cached_property
     def _measures(self) -> pl.DataFrame:

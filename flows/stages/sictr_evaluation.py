@@ -19,6 +19,7 @@ STEP = Step(
 
 
 def run(work: Work) -> None:
+    # Here, because NumPy would add 0.1 s to every command that only lists the steps.
     from flows.stages.sictr.summary import comparisons
 
     rows = pl.concat(found.rows() for found in comparisons(work.read(TRIALS)))

@@ -29,8 +29,8 @@ from flows.stages.sictr.summary import MODEL, best_setting
 from flows.stages.sictr.trials import judge
 from flows.stages.tokens import tokenise_with
 from sictr_core.ctr import Precisions, em_steps, objective
+from sictr_core.fit import FIT_USERS
 from sictr_core.measures import influence_matrix, strongest
-from sictr_core.model import FIT_USERS
 from sictr_core.prediction import Lexicon
 from sictr_core.unseen import Holdout, InvertedIndex
 from tests.benchmarks.btm import DATA, read_posts
@@ -77,17 +77,15 @@ def rivals(results, study, description, truth):
         tokenise_with(results.settings, pl.Series([description])).explode(), study.dataset.words
     )
     words, repeats = np.unique(found[found >= 0], return_counts=True)
-    query, no_factors = repeats[None].astype(np.float32), study.fine.counts.T[:0]
-    nearness = Lexicon.of(study.frequencies, study.fine.counts, no_factors).read(words, query).nearness
-    holdout = Holdout(
-        study.timeline, study.members, InvertedIndex(study.timeline.texts, words), query, SHORTLIST
-    )
+    query, lexicon = repeats[None].astype(np.float32), Lexicon.of(study.frequencies, study.fine.counts)
+    index = InvertedIndex(study.timeline.texts, words)
+    holdout = Holdout(study.timeline, study.members, lexicon, index, query, SHORTLIST)
     # People who appear only in the removed posts still count in the ideal ranking.
     rows, users = positions(truth["user"], study.dataset.users), study.timeline.users
     rows = np.where(rows >= 0, rows, users + np.arange(len(rows)))
     gains = csc_array((truth["count"].to_numpy().astype(float), (rows, 0 * rows)), (users + len(rows), 1))
     tried = results.read(TRIALS)
-    scored = judge(holdout.rivals(nearness), holdout.users, gains)
+    scored = judge(holdout.rivals(), holdout.users, gains)
     return {method: ndcg for method, setting, _, ndcg, _ in scored if setting == best_setting(tried, method)}
 
 

@@ -13,9 +13,9 @@ from sictr_core.prediction import fold_in
 USERS, TOPICS, FACTORS, WORDS = 40, 14, 4, 30
 SETTINGS = [
     Precisions(0.01, 0.01, 0.01),
-    Precisions(0.01, 0.01, 100),
-    Precisions(1, 3, 100),
-    Precisions(0.1, 1, 1),
+    Precisions(0.01, 0.01, 100.0),
+    Precisions(1.0, 3.0, 100.0),
+    Precisions(0.1, 1.0, 1.0),
 ]
 
 
@@ -76,7 +76,7 @@ def test_the_objective_is_eq_7_and_never_falls(influence, content, precisions):
     np.testing.assert_allclose(np.concatenate([theta.sum(axis=1), beta.sum(axis=1)]), 1)
 
 
-@pytest.mark.parametrize("lambda_v", [0.01, 1, 100])
+@pytest.mark.parametrize("lambda_v", [0.01, 1.0, 100.0])
 def test_theta_matches_a_general_constrained_solver(rng, lambda_v):
     assigned, topic = rng.gamma(2, size=FACTORS), rng.normal(size=FACTORS)
     best = minimize(
@@ -91,7 +91,7 @@ def test_theta_matches_a_general_constrained_solver(rng, lambda_v):
 
 def test_theta_without_words_is_the_projection_onto_the_simplex():
     np.testing.assert_allclose(
-        solve_theta(np.zeros((1, 3)), np.array([[0.9, 0.5, -0.4]]), 1), [[0.7, 0.3, 0]], atol=1e-9
+        solve_theta(np.zeros((1, 3)), np.array([[0.9, 0.5, -0.4]]), 1.0), [[0.7, 0.3, 0]], atol=1e-9
     )
 
 
@@ -101,7 +101,7 @@ def test_eq_14_finds_the_planted_group_for_a_new_text(rng):
     beta /= beta.sum(axis=1, keepdims=True)
     start = Content(200 * beta[themes], np.full((TOPICS, FACTORS), 1 / FACTORS), beta)
     matrix = csr_array((groups[:, None] == themes) * 1.0)
-    fitted = next(islice(em_steps(matrix, start, Precisions(0.01, 0.01, 100)), 20, None))
+    fitted = next(islice(em_steps(matrix, start, Precisions(0.01, 0.01, 100.0)), 20, None))
     scores = fitted.users @ fold_in(np.ones((1, 2)), fitted.content.beta[:, [2, 6]]).T
     assert set(groups[np.argsort(-scores[:, 0])[:10]]) == {2}
 
@@ -117,7 +117,8 @@ def test_list_metrics_skip_known_topics_and_share_ties():
 def test_hidden_entries_are_never_shown_and_planted_ones_are_found(rng):
     blocks = (np.arange(200)[:, None] % 5 == np.arange(30) % 5) * np.float32(0.9)
     hidden, theta = HiddenEntries(csr_array(blocks), 0.3, rng), np.eye(5)[np.arange(30) % 5]
-    methods = factorisation(theta, theta), at_random, lambda known, _: known.toarray()
+    content = Content(100 * theta, 0.9 * theta + 0.02, 0.9 * np.eye(5) + 0.02)
+    methods = factorisation(content), at_random, lambda known, _: known.toarray()
     fitted, chance, copied = (
         hidden.cases(Method(method, SETTINGS[1:2], True))[0].mean() for method in methods
     )

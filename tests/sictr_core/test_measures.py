@@ -67,7 +67,7 @@ def test_a_measure_that_the_data_lacks_is_left_out():
     nothing, posts = sparse([0], [0], [0]), sparse([3], [1], [0])
     assert influence_matrix(Measures(posts, nothing, nothing)).toarray()[:, 0] == pytest.approx([1, 0.5, 0])
     answers = sparse([0], [7], [0])
-    weighted = influence_matrix(Measures(posts, answers, nothing), engagement_weight=3)
+    weighted = influence_matrix(Measures(posts, answers, nothing), engagement_weight=3.0)
     assert weighted.toarray()[:, 0] == pytest.approx([1 / 4, 3.5 / 4, 0])
 
 
@@ -90,5 +90,5 @@ def test_word_credit_matches_a_dense_product_cut_to_each_words_leaders(timeline,
     )
     expected = dense * (dense >= np.sort(dense, axis=0)[-4])
     np.testing.assert_allclose(
-        add_word_credit(csr_array(earlier), credit, texts).toarray(), expected, rtol=1e-5
+        add_word_credit(csr_array(earlier), timeline, np.arange(USERS)).toarray(), expected, rtol=1e-5
     )

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
 from flows import progress
 from flows.evaluation.sictr.study import PAPER_FORM, Study
 from flows.metrics.verdicts import Comparison, Entry
@@ -21,21 +19,17 @@ PAPER_B = 0.01
 
 
 def _methods(study: Study) -> dict[str, Method]:
-    def regression(theta: np.ndarray) -> in_matrix.Predict:
-        return factorisation(theta, theta)
-
-    start = study.rng().random((study.topics, study.factors)) / 10
-    plain, lda = factorisation(start, 0 * start), study.content("lda").theta
-    own = regression(study.content(study.settings.sictr.second_round).theta)
+    plain = in_matrix.collaborative_filtering(study.rng().random((study.topics, study.factors)) / 10)
+    own, lda = factorisation(study.content(study.settings.sictr.second_round)), study.content("lda")
     return {
         MODEL: Method(own, grid(CTR_PENALTIES, 0.1, 1.0), is_graded=True),
-        PAPER_FORM: Method(regression(study.content("btm").theta), grid(CTR_PENALTIES, PAPER_B)),
-        "WNTM-CTR": Method(regression(study.content("wntm").theta), grid(CTR_PENALTIES, PAPER_B)),
-        "LDA-CTR": Method(regression(lda), grid(CTR_PENALTIES, PAPER_B)),
+        PAPER_FORM: Method(factorisation(study.content("btm")), grid(CTR_PENALTIES, PAPER_B)),
+        "WNTM-CTR": Method(factorisation(study.content("wntm")), grid(CTR_PENALTIES, PAPER_B)),
+        "LDA-CTR": Method(factorisation(lda), grid(CTR_PENALTIES, PAPER_B)),
         PLAIN: Method(plain, grid(PLAIN_PENALTIES, PAPER_B)),
         PLAIN_UNTUNED: Method(plain, grid(PLAIN_PENALTIES[:1], PAPER_B)),
         "CF on graded F": Method(plain, grid(PLAIN_PENALTIES, 0.1, 1.0), is_graded=True),
-        "content-based": Method(in_matrix.content_based(lda), grid(PLAIN_PENALTIES, PAPER_B)),
+        "content-based": Method(in_matrix.content_based(lda.theta), grid(PLAIN_PENALTIES, PAPER_B)),
         "random": Method(in_matrix.at_random, grid(PLAIN_PENALTIES[:1], PAPER_B)),
     }
 

@@ -56,7 +56,7 @@ class Study:
             fitted = model.second_round(
                 name, self.timeline.texts, self.members, self._blank(self.factors), self.rng()
             )
-            self._contents[name] = model.settle(model.content_of(self.fine, *fitted))
+            self._contents[name] = model.content_of(self.fine, *fitted)
         return self._contents[name]
 
     def rng(self) -> np.random.Generator:

@@ -29,7 +29,7 @@ def _reads(settings: Settings) -> Iterator[Reads]:
 STEP = Step(
     name="sictr",
     stage="sictr",
-    version=5,
+    version=6,
     function=f"{__name__}.fit:run",
     reads=_reads,
     settings=lambda settings: (settings.sictr.model_dump(), settings.seed, settings.interval),

@@ -3,9 +3,7 @@
 import numpy as np
 import polars as pl
 from jaxtyping import Float
-from scipy.sparse import csr_array
 
-from data_contracts.errors import DivergedError
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE
 from data_contracts.tables.topics import TOKENS
@@ -14,13 +12,13 @@ from flows.engine.step import Work
 from flows.stages.sictr import trials, writing
 from flows.stages.sictr.dataset import Dataset, read_dataset
 from flows.stages.sictr.previous import PreviousFit
-from sictr_core import model
-from sictr_core.least_squares import solve_users
-from sictr_core.measures import influence_matrix, measure, strongest
-from sictr_core.prediction import Lexicon, blend
+from sictr_core.fit import Inputs, fit
+from sictr_core.measures import measure
+from sictr_core.model import find_topics, model_sizes
+from sictr_core.prediction import Lexicon
 from sictr_core.threads import serial_blas
-from sictr_core.timeline import add_word_credit, post_credit, word_scores
-from sictr_core.topic_models import fit_topics
+from sictr_core.timeline import add_word_credit
+from sictr_core.unseen import FOLDS, Entrant, TopicFolds, can_hold_out
 
 
 @serial_blas()
@@ -36,61 +34,46 @@ def run(work: Work) -> None:
         known_words=previous.vocabulary,
         known_users=previous.people["user"],
     )
-    word_counts = dataset.vocabulary["count"].to_numpy()
-    words, topics, factors = model.model_sizes(settings, word_counts)
-    topics, factors = max(topics, previous.topics.height), max(factors, previous.factors.height)
+    timeline, frequencies = dataset.timeline, dataset.vocabulary["count"].to_numpy()
 
     work.progress("finding fine topics")
-    texts = dataset.timeline.texts.between(dataset.first_new, dataset.timeline.texts.size)
-    fine_history, coarse_history = previous.word_counts(dataset, words, topics, factors)
-    fine = fit_topics(settings.first_round, texts, fine_history, rng)
-    members = fine.members(dataset.timeline.texts, settings.membership)
-    new_members = members[dataset.first_new :] if dataset.first_new else members
-    coarse, theta = model.second_round(settings.second_round, texts, new_members, coarse_history, rng)
-    new_posts = dataset.timeline.weights[dataset.first_new :] @ new_members
-    old_posts, old_theta = previous.posts_and_theta(topics, factors)
-    content = model.content_of(fine, coarse, old_posts[:, None] * old_theta + new_posts[:, None] * theta)
+    history = previous.topic_history(dataset, *model_sizes(settings, frequencies))
+    topics = find_topics(timeline, dataset.first_new, history, settings, rng)
+    topic_count, factor_count = history.theta.shape
 
     work.progress("validating settings")
     tried = previous.trials
-    if trials.can_try(dataset.timeline, topics):
+    if can_hold_out(timeline, topic_count):
         # A night tries one fold, and its result is averaged into those of earlier nights.
-        folds = [int(rng.integers(trials.FOLDS))] if tried.height else range(trials.FOLDS)
-        entrants = {trials.MODEL: trials.Entrant(model.settle(content), settings)}
-        new = trials.run_trials(dataset.timeline, fine, members, word_counts, entrants, folds)
+        folds = [int(rng.integers(FOLDS))] if tried.height else range(FOLDS)
+        new = trials.run_trials(
+            TopicFolds(timeline, topics.members, frequencies, topics.fine.counts),
+            {trials.MODEL: Entrant(topics.content, settings)},
+            folds,
+        )
         tried = trials.accumulate(tried, new, float(previous.fade))
     choice = trials.best_choice(tried, settings)
     work.write(tables.TRIALS, tried)
 
     work.progress("measuring influence")
-    timeline = dataset.timeline.since(dataset.first_new)
-    measures = measure(timeline, members).plus(previous.measures(dataset, topics))
-    del members, new_members
+    timeline = timeline.since(dataset.first_new)
+    measures = measure(timeline, topics.members).plus(previous.measures(dataset, topic_count))
 
     work.progress("fitting factors")
-    precision = model.precisions(settings, choice)
-    influence = influence_matrix(measures, choice.engagement_weight)
-    fitted = model.fit_factors(model.targets(influence, settings), content, precision)
-    if not np.isfinite(fitted.topics).all():
-        raise DivergedError("SICTR's factors are not finite. Raise sictr.lambda_u or sictr.lambda_v.")
-    # Followers date from collection, so they come in last: they shape U, but nothing that is evaluated.
-    followers = _followers(work, dataset, previous)
-    if not np.isnan(followers).all():
-        influence = influence_matrix(measures, choice.engagement_weight, followers)
-    order = strongest(influence)
-    influence, shortlist = influence[order], order[: tables.SHORTLIST]
-    users = solve_users(model.targets(influence, settings), fitted.topics, precision.b, precision.lambda_u)
-    earned = post_credit(timeline.written()[shortlist], timeline.received()[shortlist])
-    credit = add_word_credit(previous.word_credit(dataset)[shortlist], earned, timeline.texts)
-    usual = _usual_scores(
-        users, influence, credit, Lexicon.of(word_counts, fine.counts, fitted.content.beta), choice
+    inputs = Inputs(
+        measures,
+        topics.content,
+        Lexicon.of(frequencies, topics.fine.counts),
+        lambda users: add_word_credit(previous.word_credit(dataset), timeline, users),
     )
+    followers = _followers(work, dataset, previous)
+    model, order, influence, factors = fit(inputs, settings, choice, followers)
 
     names = dataset.users.categories.gather(order)
-    writing.write_topics(work, dataset.vocabulary, fine, coarse, fitted, old_posts + new_posts)
+    writing.write_topics(work, dataset.vocabulary, topics, factors)
     writing.write_measures(work, names, followers[order], measures, order, influence)
-    writing.write_users(work, names, users, usual, credit)
-    work.note(fine_topics=topics, factors=factors, users=len(order), **choice._asdict())
+    writing.write_users(work, names, factors.users, model)
+    work.note(fine_topics=topic_count, factors=factor_count, users=len(order), **choice._asdict())
 
 
 def _followers(work: Work, dataset: Dataset, previous: PreviousFit) -> Float[np.ndarray, " user"]:
@@ -109,19 +92,3 @@ def _followers(work: Work, dataset: Dataset, previous: PreviousFit) -> Float[np.
     rows, followers = positions(counts["user"], dataset.users), np.full(dataset.timeline.users, np.nan)
     followers[rows[rows >= 0]] = counts["followers"].to_numpy()[rows >= 0]
     return followers
-
-
-def _usual_scores(
-    users: Float[np.ndarray, "user factor"],
-    influence: csr_array,
-    credit: csr_array,
-    lexicon: Lexicon,
-    choice: model.Choice,
-) -> Float[np.ndarray, " user"]:
-    """Each shortlisted user's mean score when the fine topics' own words are the queries."""
-    words, queries = model.topic_queries(lexicon.counts)
-    reading = lexicon.read(words, queries)
-    latent = users[: tables.SHORTLIST] @ reading.theta.T
-    nearest = influence[: tables.SHORTLIST].toarray() @ reading.topic_weights.T
-    earned = word_scores(credit[:, words], reading)
-    return blend(latent, nearest, earned, choice.nearest_weight, choice.word_weight).mean(axis=1)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float
 from scipy.sparse import csr_array
 
 from data_contracts.intervals import DAY, interval_start
@@ -13,7 +12,7 @@ from data_contracts.vectors import positions, to_matrix
 from flows.engine.step import Work
 from flows.stages.sictr.dataset import FLOOR, Dataset, fading, word_matrix
 from sictr_core.measures import Measures
-from sictr_core.topic_models import Counts
+from sictr_core.model import TopicHistory
 
 
 class PreviousFit:
@@ -31,20 +30,17 @@ class PreviousFit:
         self.people, self.trials = read(tables.MEASURES), read(tables.TRIALS)
         self._topic_words, self._credit = read(tables.FINE_TOPIC_WORDS), read(tables.WORD_EVIDENCE)
 
-    def word_counts(self, dataset: Dataset, words: int, topics: int, factors: int) -> tuple[Counts, Counts]:
-        """The counts of both rounds of topic modelling, with empty columns for new topics and factors."""
-        sizes = np.pad(self.factors["count"].to_numpy(), (0, factors - self.factors.height))
-        return (
-            word_matrix(self._topic_words, "counts", dataset, (words, topics)) * self.fade,
-            word_matrix(self._topic_words, "beta", dataset, (words, factors)) * (sizes * self.fade),
-        )
-
-    def posts_and_theta(
-        self, topics: int, factors: int
-    ) -> tuple[Float[np.ndarray, " topic"], Float[np.ndarray, "topic factor"]]:
+    def topic_history(self, dataset: Dataset, words: int, topics: int, factors: int) -> TopicHistory:
+        """At least this many topics and factors: earlier ones are never dropped."""
+        topics, factors = max(topics, self.topics.height), max(factors, self.factors.height)
         more = (0, topics - self.topics.height), (0, factors - self.factors.height)
-        theta = np.pad(to_matrix(self.topics["theta"], self.factors.height), more)
-        return np.pad(self.topics["posts"].to_numpy() * self.fade, more[0]), theta
+        sizes = np.pad(self.factors["count"].to_numpy(), more[1])
+        return TopicHistory(
+            fine=word_matrix(self._topic_words, "counts", dataset, (words, topics)) * self.fade,
+            coarse=word_matrix(self._topic_words, "beta", dataset, (words, factors)) * (sizes * self.fade),
+            posts=np.pad(self.topics["posts"].to_numpy() * self.fade, more[0]),
+            theta=np.pad(to_matrix(self.topics["theta"], self.factors.height), more),
+        )
 
     def measures(self, dataset: Dataset, topics: int) -> Measures:
         columns = self.people["fine_topics"].explode().drop_nulls().to_numpy().astype(np.int32)

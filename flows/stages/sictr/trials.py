@@ -1,77 +1,40 @@
 """The unseen-topic test. Its rows both choose SICTR's settings and make its evaluation."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.tables.sictr import TRIALS
 from flows.evaluation.metrics import ndcg_at, precision_at
 from flows.stages.sictr.dataset import FLOOR
 from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH, best_setting
-from sictr_core.ctr import Content
-from sictr_core.model import Choice, choices, topic_queries
-from sictr_core.prediction import Lexicon
-from sictr_core.timeline import Timeline
-from sictr_core.topic_models import TopicModel
-from sictr_core.unseen import Holdout, InvertedIndex, Offers
-
-FOLDS = 5
-FEWEST_TOPICS, FEWEST_ACTS = 10, 200
-MOST_POSTS = 300_000
-
-
-class Entrant(NamedTuple):
-    """A form of SICTR to be tried."""
-
-    content: Content
-    settings: SictrSettings
-
-
-def can_try(timeline: Timeline, topics: int) -> bool:
-    return topics >= FEWEST_TOPICS and len(timeline.acts.sources) >= FEWEST_ACTS
+from sictr_core.model import Choice, choices
+from sictr_core.threads import in_parallel
+from sictr_core.unseen import FOLDS, Entrant, Offers, TopicFolds
 
 
 def run_trials(
-    timeline: Timeline,
-    fine: TopicModel,
-    members: csr_array,
-    frequencies: Float[np.ndarray, " word"],
-    entrants: Mapping[str, Entrant],
-    folds: Iterable[int] = range(FOLDS),
+    topics: TopicFolds, entrants: Mapping[str, Entrant], folds: Iterable[int] = range(FOLDS)
 ) -> pl.DataFrame:
-    """Hold out each fold of topics with all their posts, and score every method and setting on them."""
-    timeline, members = timeline.latest(MOST_POSTS), members[-MOST_POSTS:]
-    words, queries = topic_queries(fine.counts)
-    index, topics = InvertedIndex(timeline.texts, words), np.arange(members.shape[1])
-    lexicons = {
-        name: Lexicon.of(frequencies, fine.counts, content.beta) for name, (content, _) in entrants.items()
-    }
-    truth = (timeline._replace(weights=np.ones_like(timeline.weights)).received() @ members).tocsc()
-    rows = []
-    for fold in folds:
-        held, known = topics[topics % FOLDS == fold], topics[topics % FOLDS != fold]
-        remaining = timeline.without(members[:, held].sum(axis=1) > 0)
-        holdout = Holdout(remaining, members[:, known], index, queries[held])
-        if len(holdout.users) == 0:
-            continue
-        methods = {}
-        for name, (content, settings) in entrants.items():
-            reading = lexicons[name].read(words, queries[held], known)
-            methods[name] = holdout.sictr(content.theta[known], reading, settings)
-        methods |= holdout.rivals(reading.nearness)
-        weight = float(len(timeline.acts.sources))
-        for method, setting, place, ndcg, recall in judge(methods, holdout.users, truth[:, held]):
-            rows.append((method, setting, int(held[place]), fold, weight, ndcg, recall))
-    return pl.DataFrame(rows, TRIALS.schema, orient="row")
+    """Every method and setting on each topic of these folds."""
+    weight = float(len(topics.timeline.acts.sources))
+
+    def rows_of(fold: int) -> pl.DataFrame:
+        held, users, methods = topics.hold_out(fold, entrants)
+        rows = [
+            (method, setting, int(held[place]), fold, weight, ndcg, recall)
+            for method, setting, place, ndcg, recall in judge(methods, users, topics.truth[:, held])
+        ]
+        return pl.DataFrame(rows, TRIALS.schema, orient="row")
+
+    return pl.concat(in_parallel(rows_of, folds))
 
 
 def judge(
-    methods: Mapping[str, Offers], users: np.ndarray, engagement: csr_array
+    methods: Mapping[str, Offers], users: np.ndarray, engagement: csc_array
 ) -> Iterator[tuple[str, str, int, float, float]]:
     """NDCG and recall for each query that anyone earned engagement on, ranked or not."""
     ranked, is_unranked = np.log1p(engagement[users].toarray().T), np.ones(engagement.shape[0], bool)

@@ -12,24 +12,19 @@ from flows.engine.step import Work
 from flows.stages.sictr.dataset import FLOOR
 from sictr_core.ctr import Factors
 from sictr_core.measures import Measures
-from sictr_core.model import top_words
-from sictr_core.topic_models import Counts, TopicModel
+from sictr_core.model import FineTopics, top_words, topic_queries
+from sictr_core.prediction import Model
+from sictr_core.topic_models import Counts
 
 LABEL_WORDS = 8
 
 
-def write_topics(
-    work: Work,
-    vocabulary: pl.DataFrame,
-    fine: TopicModel,
-    coarse: TopicModel,
-    fitted: Factors,
-    posts: Float[np.ndarray, " topic"],
-) -> None:
-    words, (_, theta, beta) = vocabulary["word"].head(len(fine.counts)), fitted.content
+def write_topics(work: Work, vocabulary: pl.DataFrame, found: FineTopics, fitted: Factors) -> None:
+    counts, posts, (_, theta, beta) = found.fine.counts, found.posts, fitted.content
+    words = vocabulary["word"].head(len(counts))
     shares = posts @ theta
-    sizes = shares / (shares.sum() + 1e-30) * coarse.counts.sum(dtype=np.float64)
-    counts, beta = fine.counts, (beta * (beta * sizes[:, None] >= FLOOR)).T
+    sizes = shares / (shares.sum() + 1e-30) * found.coarse.counts.sum(dtype=np.float64)
+    beta = (beta * (beta * sizes[:, None] >= FLOOR)).T
     work.write(tables.VOCABULARY, vocabulary)
     work.write(
         tables.FINE_TOPIC_WORDS,
@@ -76,16 +71,14 @@ def write_measures(
 
 
 def write_users(
-    work: Work,
-    names: pl.Series,
-    factors: Float[np.ndarray, "ranked factor"],
-    usual: Float[np.ndarray, " shortlisted"],
-    credit: csr_array,
+    work: Work, names: pl.Series, factors: Float[np.ndarray, "ranked factor"], model: Model
 ) -> None:
+    usual = model.score(*topic_queries(model.lexicon.counts)).mean(axis=1)
     padded = pl.Series(usual).extend_constant(None, len(names) - len(usual))
     work.write(
         tables.USER_FACTORS, pl.DataFrame({"user": names, "factors": to_vectors(factors), "usual": padded})
     )
-    entries = credit.tocsc().tocoo()
-    columns = {"word": entries.col, "user": names.gather(entries.row), "credit": entries.data}
-    work.write(tables.WORD_EVIDENCE, pl.DataFrame(columns))
+    words, users, credit = model.credit
+    work.write(
+        tables.WORD_EVIDENCE, pl.DataFrame({"word": words, "user": names.gather(users), "credit": credit})
+    )

@@ -98,7 +98,7 @@ def test_expletives_are_not_shown():
 
 def test_a_burst_needs_many_authors():
     corpus, _ = planted()
-    earlier = np.append(np.bincount(corpus.texts.words), [0, 0])
+    earlier = np.append(np.bincount(corpus.texts.words), [0.0, 0.0])
 
     def with_burst(documents):
         burst = Corpus(texts_of([[WORDS, WORDS + 1]] * 30, WORDS + 2), documents)
