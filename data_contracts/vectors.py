@@ -29,6 +29,16 @@ def to_matrix(column: pl.Series, width: int) -> Float[np.ndarray, "row width"]:
     return column.list.to_array(width).to_numpy()
 
 
+def to_rows(
+    column: pl.Series, rows: Int[np.ndarray, " stored"], shape: tuple[int, int]
+) -> Float[np.ndarray, "row width"]:
+    """Zeros, with each vector at the start of its row. One whose row is outside `shape` is left out."""
+    matrix, stays = np.zeros(shape, np.float32), (rows >= 0) & (rows < shape[0])
+    if len(column):
+        matrix[rows[stays], : len(column[0])] = to_matrix(column, len(column[0]))[stays]
+    return matrix
+
+
 def to_vectors(matrix: Float[np.ndarray, "row width"]) -> pl.Series:
     if len(matrix) == 0:
         return pl.Series(dtype=Vector)

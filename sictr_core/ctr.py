@@ -8,8 +8,7 @@ from jaxtyping import Float
 from scipy.sparse import csr_array
 
 from sictr_core.least_squares import solve_topics, solve_users
-
-TINY = 1e-30
+from sictr_core.prediction import TINY
 
 
 class Precisions(NamedTuple):

@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 
+from data_contracts.threads import in_parallel
 from sictr_core.ctr import Content, Precisions, alternate
 from sictr_core.fit import fit_factors
 from sictr_core.least_squares import solve_users
-from sictr_core.threads import in_parallel
 
 FOLDS = 5
 CF_ROUNDS = 8

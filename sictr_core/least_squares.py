@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from scipy.sparse import csc_array, csr_array
 
 from data_contracts.kernels import kernel
-from sictr_core.threads import blocks, in_parallel
+from data_contracts.threads import blocks, in_parallel
 
 
 @kernel
@@ -43,10 +43,10 @@ def _solve_entries(
                 solution[column] -= value * lower[row, column]
 
 
-def user_coefficients(
+def solve_users(
     influence: csr_array, topics: Float[np.ndarray, "topic factor"], b: float, lambda_u: float
-) -> tuple[csr_array, Float[np.ndarray, "topic factor"]]:
-    """Eq. 8 as U = coefficients @ basis, where the coefficients are as sparse as F.
+) -> Float[np.ndarray, "user factor"]:
+    """Eq. 8: u_i = (V C_i Vᵀ + λ_u I)⁻¹ V C_i F_i, in the precision of F.
 
     By Woodbury's identity a user with s entries needs an s × s solve, not a K × K one, and none if b = 1.
     """
@@ -59,14 +59,7 @@ def user_coefficients(
             lambda rows: _solve_entries(offsets[rows[0] : rows[1] + 1], columns, values, gram),
             blocks(influence.shape[0], 8192),
         )
-    return csr_array((values, influence.indices, influence.indptr), shape=influence.shape), basis
-
-
-def solve_users(
-    influence: csr_array, topics: Float[np.ndarray, "topic factor"], b: float, lambda_u: float
-) -> Float[np.ndarray, "user factor"]:
-    """Eq. 8: u_i = (V C_i Vᵀ + λ_u I)⁻¹ V C_i F_i, in the precision of F."""
-    coefficients, basis = user_coefficients(influence, topics, b, lambda_u)
+    coefficients = csr_array((values, influence.indices, influence.indptr), shape=influence.shape)
     return coefficients.astype(influence.dtype) @ np.ascontiguousarray(basis, influence.dtype)
 
 

@@ -11,7 +11,9 @@ from data_contracts.settings.sictr import SictrSettings, TopicModelName
 from data_contracts.texts import Texts
 from sictr_core.ctr import Content
 from sictr_core.timeline import Timeline
-from sictr_core.topic_models import Counts, TopicModel, fit_topics, sample_posts
+from sictr_core.topic_models import Counts, fit_topics, sample_posts, word_probabilities
+
+FactorCounts = Float[np.ndarray, "word factor"]
 
 MOST_TOPICS = 100
 MODEL_WORDS = 15_000
@@ -55,62 +57,44 @@ def model_sizes(settings: SictrSettings, word_counts: Float[np.ndarray, " word"]
     return min(words, MODEL_WORDS), topics, settings.factors or max(topics // 4, min(topics, 4))
 
 
-class TopicHistory(NamedTuple):
-    """Earlier fits' faded counts for both rounds, and θ. Topics and factors that are new have zeros."""
+class FineTopics(NamedTuple):
+    """Faded counts: both rounds' words, and each topic's posts and their summed θ. New ones have zeros."""
 
     fine: Counts
-    coarse: Float[np.ndarray, "word factor"]
+    coarse: FactorCounts
     posts: Float[np.ndarray, " topic"]
     theta: Float[np.ndarray, "topic factor"]
 
 
-class FineTopics(NamedTuple):
-    """Both rounds' models, the timeline's posts by topics, and each topic's faded count of posts."""
-
-    fine: TopicModel
-    coarse: TopicModel
-    members: csr_array
-    posts: Float[np.ndarray, " topic"]
-    content: Content
-
-
 def find_topics(
-    timeline: Timeline,
-    first_new: int,
-    history: TopicHistory,
-    settings: SictrSettings,
-    rng: np.random.Generator,
-) -> FineTopics:
-    """Add the posts from `first_new` on to `history`, which has counted those before."""
+    timeline: Timeline, first_new: int, earlier: FineTopics, settings: SictrSettings, rng: np.random.Generator
+) -> tuple[FineTopics, csr_array]:
+    """`earlier` with the posts from `first_new` on added, and all the timeline's posts by topics."""
     texts = timeline.texts.between(first_new, timeline.texts.size)
-    fine = fit_topics(settings.first_round, texts, history.fine, rng)
+    fine = fit_topics(settings.first_round, texts, earlier.fine, rng)
     members = fine.members(timeline.texts, settings.membership)
     new_members = members[first_new:] if first_new else members
-    coarse, theta = second_round(settings.second_round, texts, new_members, history.coarse, rng)
+    coarse, theta = second_round(settings.second_round, texts, new_members, earlier.coarse, rng)
     posts = timeline.weights[first_new:] @ new_members
-    content = content_of(fine, coarse, history.posts[:, None] * history.theta + posts[:, None] * theta)
-    return FineTopics(fine, coarse, members, history.posts + posts, content)
+    theta = earlier.theta + posts[:, None] * theta
+    return FineTopics(fine.counts, coarse, earlier.posts + posts, theta), members
 
 
 def second_round(
-    name: TopicModelName,
-    texts: Texts,
-    members: csr_array,
-    history: Float[np.ndarray, "word factor"],
-    rng: np.random.Generator,
-) -> tuple[TopicModel, Float[np.ndarray, "topic factor"]]:
-    """The factors' topic model, and the mean P(factor | post) over each fine topic's posts."""
+    name: TopicModelName, texts: Texts, members: csr_array, history: FactorCounts, rng: np.random.Generator
+) -> tuple[FactorCounts, Float[np.ndarray, "topic factor"]]:
+    """The factors' word counts, and the mean P(factor | post) over each fine topic's posts."""
     model = fit_topics(name, texts, history, rng, SECOND_ROUND_BITERMS)
     posts = sample_posts(texts.lengths, SECOND_ROUND_BITERMS, rng)
-    return model, _proportions(members[posts].T @ model.shares(texts.take(posts)))
+    return model.counts, _proportions(members[posts].T @ model.shares(texts.take(posts)))
 
 
-def content_of(fine: TopicModel, factors: TopicModel, theta: Float[np.ndarray, "topic factor"]) -> Content:
+def content_of(fine: Counts, coarse: FactorCounts, theta: Float[np.ndarray, "topic factor"]) -> Content:
     """Eq. 7's documents are the fine topics' word counts; θ and β start from the second round."""
     return Content(
-        np.ascontiguousarray(fine.counts.T, np.float64),
+        np.ascontiguousarray(fine.T, np.float64),
         _proportions(theta + 1e-4),
-        _proportions(np.ascontiguousarray(factors.phi.T, np.float64)),
+        _proportions(np.ascontiguousarray(word_probabilities(coarse).T, np.float64)),
     )
 
 

@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.texts import Texts, offsets_of
-from sictr_core.threads import blocks
+from data_contracts.threads import blocks
 
 # What a post earns its author unanswered, where one answer earns log 2.
 POSTING_CREDIT = 0.05

@@ -11,9 +11,9 @@ from scipy.sparse import csr_array, vstack
 
 from data_contracts.settings.sictr import TopicModelName
 from data_contracts.texts import Texts
+from data_contracts.threads import blocks, in_parallel
 from sictr_core.biterms import add_responsibilities, biterm_counts
 from sictr_core.lda import assign_words, bags_of_words, word_network
-from sictr_core.threads import blocks, in_parallel
 
 Counts = Float[np.ndarray, "word topic"]
 Batch = TypeVar("Batch")
@@ -27,16 +27,16 @@ WARM_STEPS = 12
 HISTORY_PULL = 0.05
 
 
+def word_probabilities(counts: Counts) -> Counts:
+    """φ, or P(w | z)."""
+    phi = counts + np.float32(WORD_PRIOR)
+    phi /= np.einsum("wt->t", phi)
+    return phi
+
+
 class TopicModel:
     def __init__(self, name: TopicModelName, counts: Counts) -> None:
         self.name, self.counts = name, counts
-
-    @cached_property
-    def phi(self) -> Counts:
-        """P(w | z)."""
-        phi = self.counts + np.float32(WORD_PRIOR)
-        phi /= np.einsum("wt->t", phi)
-        return phi
 
     @cached_property
     def loadings(self) -> Counts:
@@ -56,7 +56,7 @@ class TopicModel:
         """P(z | d). A post without any of the model's words has a row of zeros."""
         texts = texts.below(len(self.counts))
         if self.name == "lda":
-            weights = assign_words(bags_of_words(texts), self.phi)[0]
+            weights = assign_words(bags_of_words(texts), word_probabilities(self.counts))[0]
         elif self.name == "wntm":
             weights = bags_of_words(texts) @ self.word_shares
         else:
@@ -118,7 +118,7 @@ def fit_topics(
         return totals
 
     def expect_words(batch: csr_array, counts: Counts) -> Counts:
-        return assign_words(batch, TopicModel(name, counts).phi)[1]
+        return assign_words(batch, word_probabilities(counts))[1]
 
     if name == "btm":
         cuts = pairwise(np.linspace(0, sample.size, batches + 1).astype(int).tolist())
@@ -134,7 +134,7 @@ def fit_topics(
         parts = [documents[first::batches] for first in range(batches)]
         counts = _stepwise_em(parts, expect_words, start, earlier, steps)
         # WNTM's P(z | w) is the topic mix of the word's pseudo-document.
-        found = assign_words(documents, TopicModel(name, counts).phi)[0 if name == "wntm" else 1]
+        found = assign_words(documents, word_probabilities(counts))[0 if name == "wntm" else 1]
     counts = history + found / coverage
     # Most counts are next to nothing, and as zeros they take no room in a table.
     return TopicModel(name, counts * (counts >= WORD_PRIOR / 2))

@@ -1,9 +1,7 @@
 """SICTR and its simple rivals on texts that were held out. Each method offers scores for every setting."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from itertools import groupby, product
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -20,19 +18,14 @@ from sictr_core.prediction import Lexicon, Queries, Scores
 from sictr_core.timeline import Timeline, leading_users, post_credit, word_shares
 
 Offers = Iterator[tuple[str, Scores]]
+# A form of SICTR to be tried.
+Entrant = tuple[Content, SictrSettings]
 
 FOLDS = 5
 FEWEST_TOPICS, FEWEST_ACTS = 10, 200
 MOST_POSTS = 300_000
 # The last leaves F to engagement alone.
 ENGAGEMENT_WEIGHTS = (1.0, 4.0, 1000.0)
-
-
-class Entrant(NamedTuple):
-    """A form of SICTR to be tried."""
-
-    content: Content
-    settings: SictrSettings
 
 
 def can_hold_out(timeline: Timeline, topics: int) -> bool:
@@ -107,11 +100,11 @@ class Holdout:
         self.users = strongest(influence_matrix(measures, 4.0))[:size]
         self.measures = Measures(*(values[self.users] for values in measures))
         self.written, self.received = timeline.written()[self.users], timeline.received()[self.users]
+        self.influence = {
+            weight: influence_matrix(self.measures, weight).toarray() for weight in ENGAGEMENT_WEIGHTS
+        }
+        self.engagements = {"count": self.received, "log": self.received.log1p()}
         self.lexicon, self.index, self.queries = lexicon, index, queries
-
-    @cached_property
-    def influence(self) -> dict[float, Float[np.ndarray, "user topic"]]:
-        return {weight: influence_matrix(self.measures, weight).toarray() for weight in ENGAGEMENT_WEIGHTS}
 
     def sictr(self, content: Content, settings: SictrSettings) -> Offers:
         credit = leading_users(post_credit(self.written, self.received) @ self.index.shares)
@@ -140,7 +133,7 @@ class Holdout:
             yield f"engagement_weight={weight:g}", self._for_all(influence.mean(axis=1))
 
     def total_engagement(self) -> Offers:
-        for name, received in self._engagements():
+        for name, received in self.engagements.items():
             yield f"engagement={name}", self._for_all(received.sum(axis=1))
 
     def nearest_topics(self) -> Offers:
@@ -155,13 +148,10 @@ class Holdout:
         for power in (1, 2):
             sharpened = matches.power(power)
             posted = (self.written @ sharpened).toarray()
-            for name, received in self._engagements():
+            for name, received in self.engagements.items():
                 earned = (received @ sharpened).toarray()
                 for credit in (0, 0.3, 1):
                     yield f"engagement={name}, power={power}, per_post={credit}", earned + credit * posted
-
-    def _engagements(self) -> list[tuple[str, csr_array]]:
-        return [("count", self.received), ("log", self.received.log1p())]
 
     def _for_all(self, scores: Float[np.ndarray, " user"]) -> Scores:
         return np.repeat(scores[:, None], len(self.queries), axis=1)

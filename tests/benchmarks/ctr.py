@@ -6,8 +6,8 @@ import time
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 
+from data_contracts.threads import serial_blas
 from sictr_core.ctr import Precisions, alternate, squared_error
-from sictr_core.threads import serial_blas
 
 TOPICS, FACTORS, ROUNDS = 300, 50, 15
 PRECISIONS = Precisions(b=0.01, lambda_u=0.01, lambda_v=0.01)

@@ -18,7 +18,7 @@ from flows import api
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.stages import topics
-from flows.stages.topics.corpora import read_corpus
+from flows.stages.topics.model import read_corpus
 from tests.benchmarks.commands import REAL_SETS
 from ttim_core.topics.corpus import Corpus
 

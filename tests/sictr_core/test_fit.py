@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -5,10 +7,10 @@ from scipy.sparse import csr_array
 from data_contracts.settings.sictr import SictrSettings
 from sictr_core.fit import Inputs, fit
 from sictr_core.measures import measure
-from sictr_core.model import TopicHistory, choices, find_topics, topic_queries
+from sictr_core.model import FineTopics, choices, content_of, find_topics, topic_queries
 from sictr_core.prediction import SATURATION, Lexicon
 from sictr_core.timeline import Acts, Timeline, add_word_credit
-from sictr_core.unseen import Entrant, TopicFolds
+from sictr_core.unseen import TopicFolds
 from tests.texts import texts_of
 
 USERS, POSTS, THEMES, FACTORS = 60, 900, 10, 4
@@ -35,8 +37,10 @@ def frequencies(timeline):
 @pytest.fixture(scope="module")
 def topics(timeline):
     shapes = (WORDS, THEMES), (WORDS, FACTORS), THEMES, (THEMES, FACTORS)
-    history = TopicHistory(*(np.zeros(shape, np.float32) for shape in shapes))
-    return find_topics(timeline, 0, history, SictrSettings(), np.random.default_rng(0))
+    history = FineTopics(*(np.zeros(shape, np.float32) for shape in shapes))
+    found, members = find_topics(timeline, 0, history, SictrSettings(), np.random.default_rng(0))
+    content = content_of(found.fine, found.coarse, found.theta)
+    return SimpleNamespace(counts=found.fine, members=members, content=content)
 
 
 def inputs_of(timeline, topics, frequencies, known):
@@ -44,7 +48,7 @@ def inputs_of(timeline, topics, frequencies, known):
     return Inputs(
         measure(timeline, topics.members[:, known]),
         topics.content._replace(words=words[known], theta=theta[known]),
-        Lexicon.of(frequencies, topics.fine.counts[:, known]),
+        Lexicon.of(frequencies, topics.counts[:, known]),
         lambda users: add_word_credit(csr_array((USERS, WORDS), dtype=np.float32), timeline, users),
     )
 
@@ -73,11 +77,11 @@ def test_word_evidence_matches_a_dense_product(solution):
 @pytest.mark.parametrize("form", ["extended", "paper"])
 def test_a_fold_judges_the_model_that_its_remaining_posts_would_give(timeline, topics, frequencies, form):
     settings = SictrSettings(form=form)
-    folds = TopicFolds(timeline, topics.members, frequencies, topics.fine.counts)
-    held, users, methods = folds.hold_out(2, {"SICTR": Entrant(topics.content, settings)})
+    folds = TopicFolds(timeline, topics.members, frequencies, topics.counts)
+    held, users, methods = folds.hold_out(2, {"SICTR": (topics.content, settings)})
     remaining = timeline.without(topics.members[:, held].sum(axis=1) > 0)
     inputs = inputs_of(remaining, topics, frequencies, np.setdiff1d(np.arange(THEMES), held))
-    words, queries = topic_queries(topics.fine.counts)
+    words, queries = topic_queries(topics.counts)
     for choice, (setting, scores) in zip(choices(settings), methods["SICTR"], strict=True):
         model, order, _, _ = fit(inputs, settings, choice)
         assert setting == str(choice)

@@ -9,7 +9,7 @@ from data_contracts.kernels import LDA_ROUNDS
 from sictr_core import lda
 from sictr_core.biterms import REACH, add_responsibilities, biterm_counts
 from sictr_core.lda import bags_of_words
-from sictr_core.topic_models import TopicModel, fit_topics
+from sictr_core.topic_models import TopicModel, fit_topics, word_probabilities
 from tests.texts import texts_of
 
 WORDS = 12
@@ -56,17 +56,18 @@ def test_the_biterm_kernel_holds_at_any_reach(monkeypatch, reach):
 
 def test_a_posts_shares_are_the_mean_over_its_biterms():
     model, post = TopicModel("btm", random_counts(4)), [0, 3, 3, 7]
+    phi = word_probabilities(model.counts)
     totals = (model.counts + 0.1).sum(axis=0)
-    joint = np.array([totals * model.phi[first] * model.phi[second] for first, second in biterms(post)])
+    joint = np.array([totals * phi[first] * phi[second] for first, second in biterms(post)])
     shares = model.shares(texts_of([post, [5], [], [WORDS]], WORDS + 1))
     np.testing.assert_allclose(shares[0], (joint / joint.sum(axis=1, keepdims=True)).mean(axis=0), rtol=1e-5)
-    np.testing.assert_allclose(shares[1], totals * model.phi[5] / (totals @ model.phi[5]), rtol=1e-5)
+    np.testing.assert_allclose(shares[1], totals * phi[5] / (totals @ phi[5]), rtol=1e-5)
     assert not shares[2:].any()
 
 
 @given(some_posts)
 def test_the_lda_kernel_matches_dense_updates(posts):
-    documents, phi = bags_of_words(texts_of(posts, WORDS)), TopicModel("lda", random_counts(5)).phi
+    documents, phi = bags_of_words(texts_of(posts, WORDS)), word_probabilities(random_counts(5))
     by_document = np.zeros((len(posts), 5))
     for _ in range(LDA_ROUNDS):
         joint = (by_document[:, None] + lda.ALPHA) * phi

@@ -1,12 +1,12 @@
 """Each post's topic mixture under fixed topics, by EM."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Float
 
 from data_contracts.kernels import lda_e_step
+from data_contracts.threads import in_parallel
 from ttim_core.topics.corpus import Corpus
 
 POST_ALPHA = 0.05
@@ -30,14 +30,14 @@ def assign_words(
     by_post = np.empty((len(corpus.documents), phi.shape[1]), np.float32)
     bounds = np.linspace(0, len(by_post), _SLICES + 1).astype(int).tolist()
 
-    def assign_slice(first: int, last: int) -> np.ndarray:
+    def assign_slice(ends: tuple[int, int]) -> np.ndarray:
+        first, last = ends
         by_word = np.zeros_like(phi if count_words else phi[:0])
         offsets = corpus.texts.offsets[first : last + 1]
         lda_e_step(offsets, corpus.texts.words, None, phi, POST_ALPHA, by_post[first:last], by_word)
         return by_word
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return by_post, np.sum(list(pool.map(assign_slice, bounds[:-1], bounds[1:])), axis=0)
+    return by_post, np.sum(in_parallel(assign_slice, pairwise(bounds)), axis=0)
 
 
 def sum_rows(

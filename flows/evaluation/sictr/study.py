@@ -11,7 +11,8 @@ from data_contracts.results import Results
 from data_contracts.settings import Settings
 from data_contracts.settings.sictr import TopicModelName
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
-from flows.stages.sictr.dataset import Dataset, read_dataset, word_matrix
+from data_contracts.vectors import positions, to_rows
+from flows.stages.sictr.dataset import Dataset, read_dataset
 from sictr_core import model
 from sictr_core.ctr import Content
 from sictr_core.measures import Measures, measure
@@ -34,8 +35,8 @@ class Study:
         dataset = read_dataset(results, results.intervals, settings.sictr.half_life_days)
         table = results.read(FINE_TOPIC_WORDS)
         shape = min(table.height, dataset.vocabulary.height), notes["fine_topics"]
-        fine = TopicModel(settings.sictr.first_round, word_matrix(table, "counts", dataset, shape))
-        return cls(dataset, fine, notes["factors"], settings)
+        counts = to_rows(table["counts"], positions(table["word"], dataset.words), shape)
+        return cls(dataset, TopicModel(settings.sictr.first_round, counts), notes["factors"], settings)
 
     def refitted(self, name: TopicModelName, topics: int) -> "Study":
         """With another first round, and the paper's K of a quarter of the topics."""
@@ -56,7 +57,7 @@ class Study:
             fitted = model.second_round(
                 name, self.timeline.texts, self.members, self._blank(self.factors), self.rng()
             )
-            self._contents[name] = model.content_of(self.fine, *fitted)
+            self._contents[name] = model.content_of(self.fine.counts, *fitted)
         return self._contents[name]
 
     def rng(self) -> np.random.Generator:

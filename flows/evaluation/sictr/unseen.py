@@ -22,10 +22,10 @@ def unseen_topics(study: Study, results: Results) -> list[Comparison]:
 
     def in_paper_form(second_round: TopicModelName, lambda_v: float | None = None) -> Entrant:
         paper = SictrSettings(form="paper", threshold=settings.threshold, lambda_v=lambda_v)
-        return Entrant(study.content(second_round), paper)
+        return study.content(second_round), paper
 
     entrants = {
-        MODEL: Entrant(study.content(settings.second_round), settings),
+        MODEL: (study.content(settings.second_round), settings),
         PAPER_FORM: in_paper_form("btm"),
         "WNTM-CTR": in_paper_form("wntm"),
         "LDA-CTR": in_paper_form("lda"),

@@ -6,14 +6,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
 from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.sictr import VOCABULARY
 from data_contracts.tables.topics import TOKENS, WORDS
 from data_contracts.texts import Texts
-from data_contracts.vectors import positions, to_matrix, to_texts
+from data_contracts.vectors import positions, to_texts
 from sictr_core.timeline import Acts, Timeline
 
 MOST_WORDS = 200_000
@@ -41,17 +41,6 @@ class Dataset(NamedTuple):
 
 def fading(start: date, now: date, half_life_days: float) -> float:
     return 0.5 ** ((now - start).days / half_life_days)
-
-
-def word_matrix(
-    table: pl.DataFrame, column: str, dataset: Dataset, shape: tuple[int, int]
-) -> Float[np.ndarray, "word topic"]:
-    """A stored column of vectors, with its rows moved to the dataset's words and padded with zeros."""
-    matrix, rows = np.zeros(shape, np.float32), positions(table["word"], dataset.words)
-    if table.height:
-        stored, stays = to_matrix(table[column], len(table[column][0])), (rows >= 0) & (rows < len(matrix))
-        matrix[rows[stays], : stored.shape[1]] = stored[stays]
-    return matrix
 
 
 def read_dataset(

@@ -1,5 +1,7 @@
 """One fit of SICTR: the work's own intervals, added to what the fit before it learned."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from jaxtyping import Float
@@ -7,6 +9,7 @@ from jaxtyping import Float
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE
 from data_contracts.tables.topics import TOKENS
+from data_contracts.threads import serial_blas
 from data_contracts.vectors import positions
 from flows.engine.step import Work
 from flows.stages.sictr import trials, writing
@@ -14,11 +17,10 @@ from flows.stages.sictr.dataset import Dataset, read_dataset
 from flows.stages.sictr.previous import PreviousFit
 from sictr_core.fit import Inputs, fit
 from sictr_core.measures import measure
-from sictr_core.model import find_topics, model_sizes
+from sictr_core.model import content_of, find_topics, model_sizes
 from sictr_core.prediction import Lexicon
-from sictr_core.threads import serial_blas
 from sictr_core.timeline import add_word_credit
-from sictr_core.unseen import FOLDS, Entrant, TopicFolds, can_hold_out
+from sictr_core.unseen import FOLDS, TopicFolds, can_hold_out
 
 
 @serial_blas()
@@ -37,35 +39,30 @@ def run(work: Work) -> None:
     timeline, frequencies = dataset.timeline, dataset.vocabulary["count"].to_numpy()
 
     work.progress("finding fine topics")
-    history = previous.topic_history(dataset, *model_sizes(settings, frequencies))
-    topics = find_topics(timeline, dataset.first_new, history, settings, rng)
-    topic_count, factor_count = history.theta.shape
+    earlier = previous.fine_topics(dataset, *model_sizes(settings, frequencies))
+    topics, members = find_topics(timeline, dataset.first_new, earlier, settings, rng)
+    content = content_of(topics.fine, topics.coarse, topics.theta)
+    topic_count, factor_count = topics.theta.shape
 
     work.progress("validating settings")
     tried = previous.trials
     if can_hold_out(timeline, topic_count):
         # A night tries one fold, and its result is averaged into those of earlier nights.
         folds = [int(rng.integers(FOLDS))] if tried.height else range(FOLDS)
-        new = trials.run_trials(
-            TopicFolds(timeline, topics.members, frequencies, topics.fine.counts),
-            {trials.MODEL: Entrant(topics.content, settings)},
-            folds,
-        )
+        held_out = TopicFolds(timeline, members, frequencies, topics.fine)
+        new = trials.run_trials(held_out, {trials.MODEL: (content, settings)}, folds)
         tried = trials.accumulate(tried, new, float(previous.fade))
     choice = trials.best_choice(tried, settings)
     work.write(tables.TRIALS, tried)
 
     work.progress("measuring influence")
     timeline = timeline.since(dataset.first_new)
-    measures = measure(timeline, topics.members).plus(previous.measures(dataset, topic_count))
+    measures = measure(timeline, members).plus(previous.measures(dataset, topic_count))
+    del members
 
     work.progress("fitting factors")
-    inputs = Inputs(
-        measures,
-        topics.content,
-        Lexicon.of(frequencies, topics.fine.counts),
-        lambda users: add_word_credit(previous.word_credit(dataset), timeline, users),
-    )
+    credit = partial(add_word_credit, previous.word_credit(dataset), timeline)
+    inputs = Inputs(measures, content, Lexicon.of(frequencies, topics.fine), credit)
     followers = _followers(work, dataset, previous)
     model, order, influence, factors = fit(inputs, settings, choice, followers)
 

@@ -8,11 +8,11 @@ from data_contracts.intervals import DAY, interval_start
 from data_contracts.table import Table
 from data_contracts.tables import sictr as tables
 from data_contracts.texts import offsets_of
-from data_contracts.vectors import positions, to_matrix
+from data_contracts.vectors import positions, to_rows
 from flows.engine.step import Work
-from flows.stages.sictr.dataset import FLOOR, Dataset, fading, word_matrix
+from flows.stages.sictr.dataset import FLOOR, Dataset, fading
 from sictr_core.measures import Measures
-from sictr_core.model import TopicHistory
+from sictr_core.model import FineTopics
 
 
 class PreviousFit:
@@ -30,16 +30,18 @@ class PreviousFit:
         self.people, self.trials = read(tables.MEASURES), read(tables.TRIALS)
         self._topic_words, self._credit = read(tables.FINE_TOPIC_WORDS), read(tables.WORD_EVIDENCE)
 
-    def topic_history(self, dataset: Dataset, words: int, topics: int, factors: int) -> TopicHistory:
+    def fine_topics(self, dataset: Dataset, words: int, topics: int, factors: int) -> FineTopics:
         """At least this many topics and factors: earlier ones are never dropped."""
         topics, factors = max(topics, self.topics.height), max(factors, self.factors.height)
-        more = (0, topics - self.topics.height), (0, factors - self.factors.height)
-        sizes = np.pad(self.factors["count"].to_numpy(), more[1])
-        return TopicHistory(
-            fine=word_matrix(self._topic_words, "counts", dataset, (words, topics)) * self.fade,
-            coarse=word_matrix(self._topic_words, "beta", dataset, (words, factors)) * (sizes * self.fade),
-            posts=np.pad(self.topics["posts"].to_numpy() * self.fade, more[0]),
-            theta=np.pad(to_matrix(self.topics["theta"], self.factors.height), more),
+        sizes = np.pad(self.factors["count"].to_numpy(), (0, factors - self.factors.height))
+        posts = np.pad(self.topics["posts"].to_numpy() * self.fade, (0, topics - self.topics.height))
+        rows = positions(self._topic_words["word"], dataset.words)
+        theta = to_rows(self.topics["theta"], self.topics["fine_topic"].to_numpy(), (topics, factors))
+        return FineTopics(
+            fine=to_rows(self._topic_words["counts"], rows, (words, topics)) * self.fade,
+            coarse=to_rows(self._topic_words["beta"], rows, (words, factors)) * (sizes * self.fade),
+            posts=posts,
+            theta=posts[:, None] * theta,
         )
 
     def measures(self, dataset: Dataset, topics: int) -> Measures:

@@ -20,10 +20,10 @@ LABEL_WORDS = 8
 
 
 def write_topics(work: Work, vocabulary: pl.DataFrame, found: FineTopics, fitted: Factors) -> None:
-    counts, posts, (_, theta, beta) = found.fine.counts, found.posts, fitted.content
+    counts, posts, (_, theta, beta) = found.fine, found.posts, fitted.content
     words = vocabulary["word"].head(len(counts))
     shares = posts @ theta
-    sizes = shares / (shares.sum() + 1e-30) * found.coarse.counts.sum(dtype=np.float64)
+    sizes = shares / (shares.sum() + 1e-30) * found.coarse.sum(dtype=np.float64)
     beta = (beta * (beta * sizes[:, None] >= FLOOR)).T
     work.write(tables.VOCABULARY, vocabulary)
     work.write(

@@ -1,16 +1,16 @@
 """Fits the topics for one piece of work, from its seeds and the previous fit's word counts."""
 
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from jaxtyping import Float
 
-from data_contracts.tables.topics import TOPIC_WORDS, TOPICS, WORDS
-from data_contracts.vectors import positions, to_matrix, to_vectors
+from data_contracts.tables.topics import TOKENS, TOPIC_WORDS, TOPICS, WORDS
+from data_contracts.vectors import positions, to_matrix, to_rows, to_texts, to_vectors
 from flows.engine.step import ANCHOR, Work
 from flows.stages.tokens import tokenise_with
-from flows.stages.topics.corpora import read_corpus
 from ttim_core.topics.corpus import Corpus
 from ttim_core.topics.description import leading_words, match_topics, name_topic, presentable
 from ttim_core.topics.lda import fit_topics, seed_counts
@@ -32,13 +32,19 @@ class FittedTopics(NamedTuple):
     earlier_totals: Float[np.ndarray, " word"]
 
 
-def _aligned(
-    topic_words: pl.DataFrame, vocabulary: pl.Series, topics: int
-) -> Float[np.ndarray, "word topic"]:
-    counts = np.zeros((len(vocabulary), topics), np.float32)
-    rows = positions(topic_words["word"], vocabulary)
-    counts[rows[rows >= 0]] = to_matrix(topic_words["counts"], topics)[rows >= 0]
-    return counts
+def read_corpus(work: Work, start: date, vocabulary: pl.Series) -> tuple[pl.DataFrame, Corpus]:
+    """The interval's posts, with their document numbers, and their words as rows of `vocabulary`.
+
+    An author's posts make one document, and a post with no author one of its own.
+    """
+    posts = work.read(TOKENS, start).with_row_index("row")
+    first_row = (
+        pl.when(pl.col("author").is_null()).then("row").otherwise(pl.col("row").first().over("author"))
+    )
+    posts = posts.with_columns(document=first_row.rank("dense") - 1)
+    numbers = positions(work.read(WORDS, start)["word"], vocabulary)
+    texts = to_texts(posts["words"], numbers, len(vocabulary))
+    return posts.drop("words", "row"), Corpus(texts, posts["document"].cast(pl.Int64).to_numpy())
 
 
 def _choose_vocabulary(
@@ -87,7 +93,7 @@ def fit_model(work: Work) -> FittedTopics:
     )
     seed_rows = [positions(pl.Series(topic, dtype=pl.String), vocabulary) for topic in seed_tokens]
     seeded = seed_counts(corpus.texts, [rows[rows >= 0].tolist() for rows in seed_rows], settings.count)
-    carried = _aligned(earlier, vocabulary, settings.count) * kept
+    carried = to_rows(earlier["counts"], positions(earlier["word"], vocabulary), seeded.shape) * kept
     work.progress(f"fitting {settings.count} topics")
     fitted = fit_topics(corpus, seeded + carried * rate, sweeps=settings.sweeps, seed=work.settings.seed)
     counts = carried + fitted / rate
@@ -124,9 +130,8 @@ def _settle_ids(work: Work, vocabulary: pl.Series, counts: np.ndarray) -> tuple[
     names: list[str | None] = [None] * topics
     anchor_words, anchor = work.read_optional(TOPIC_WORDS, ANCHOR), work.read_optional(TOPICS, ANCHOR)
     if anchor is not None and anchor_words is not None and anchor.height == topics and len(vocabulary):
-        order, overlap = match_topics(
-            _aligned(anchor_words, vocabulary, topics)[:, seeded:], counts[:, seeded:]
-        )
+        anchored = to_rows(anchor_words["counts"], positions(anchor_words["word"], vocabulary), counts.shape)
+        order, overlap = match_topics(anchored[:, seeded:], counts[:, seeded:])
         for topic in seeded + np.flatnonzero(overlap >= _SAME_TOPIC_OVERLAP):
             names[topic] = None if anchor["is_seeded"][int(topic)] else anchor["name"][int(topic)]
     return np.hstack([counts[:, :seeded], counts[:, seeded + order]]), names

@@ -9,8 +9,7 @@ from data_contracts.tables.adjacency import EDGES, INTERACTIONS
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, EMERGING, POST_TOPICS, TOPIC_EDGES, VOLUMES
 from data_contracts.vectors import positions, to_matrix, to_vectors
 from flows.engine.step import Work
-from flows.stages.topics.corpora import read_corpus
-from flows.stages.topics.model import fit_model
+from flows.stages.topics.model import fit_model, read_corpus
 from ttim_core.topics.affinity import term_frequencies
 from ttim_core.topics.description import leading_words
 from ttim_core.topics.emerging import emerging_subjects

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from data_contracts import threads
 from data_contracts.errors import InputError
 from data_contracts.tables import sictr as tables
 from flows.answers.predict import Predictor
@@ -9,7 +10,6 @@ from flows.simulation import Community
 from flows.stages.sictr import STEP
 from flows.stages.sictr.summary import cross_validated
 from flows.stages.sictr.trials import accumulate
-from sictr_core import threads
 from tests.sictr_stores import fit, table
 
 BEER, BIKES = "hoppy ale brewed with malt and barley", "bicycle gears chain pedals saddle"
