@@ -9,7 +9,7 @@ from scipy.sparse import csc_array
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.tables.sictr import TRIALS
 from data_contracts.threads import in_parallel
-from flows.evaluation.metrics import ndcg_at, precision_at
+from flows.metrics import ndcg_at, precision_at
 from flows.stages.sictr.dataset import FLOOR
 from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH, best_setting
 from sictr_core.model import Choice, choices
