@@ -1,1 +1,1 @@
-"""Every table's schema, the settings, the errors and the store."""
+"""What the layers agree on: the tables, the settings, the errors, and the arrays that both cores use."""

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 
 import numba
 import numpy as np
@@ -13,7 +14,11 @@ LDA_ROUNDS = 10
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compiled once for each machine, and free to run in threads."""
     # Numba cannot see through the wrapper that a runtime type checker adds.
-    return numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(inspect.unwrap(function))
+    njit = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy")
+    try:
+        return njit(cache=True)(inspect.unwrap(function))
+    except RuntimeError:  # no folder can be written to, as in a read-only container
+        return njit()(inspect.unwrap(function))
 
 
 @kernel

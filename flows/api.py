@@ -5,9 +5,9 @@
     answers.top(topic=0)
 
 Inputs are paths, globs or Polars or pandas frames. Results are Polars frames.
+The pipeline is imported where it is used, since a question is quicker without it.
 """
 
-import tomllib
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
@@ -18,12 +18,14 @@ from pydantic import ValidationError
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import Interval
-from data_contracts.store import Store
-from flows import DEFAULT_CONFIG, DEFAULT_STORE
+from flows import DEFAULT_STORE
+from flows.environment import temporary_environment
+from flows.pipeline.request import Request, read_config, with_settings
+from flows.store.store import Store
+from flows.view import Answers
 
 if TYPE_CHECKING:
-    from flows.answers.answers import Answers
-    from flows.engine.status import Status
+    from flows.pipeline.status import Status
 
 Location = str | Path
 # A path, or a Polars or pandas frame.
@@ -47,10 +49,8 @@ class Evaluation(NamedTuple):
     verdicts: list[str]
 
 
-def open_store(store: Location = DEFAULT_STORE) -> "Answers":
+def open_store(store: Location = DEFAULT_STORE) -> Answers:
     """The last good run's results."""
-    from flows.answers.answers import Answers
-
     return Answers(Store(store))
 
 
@@ -59,7 +59,7 @@ def run(
     since: date | str | None = None,
     until: date | str | None = None,
     **options: Unpack[Options],
-) -> "Answers":
+) -> Answers:
     """One fit over the range. Inputs replace the remembered sources; without any, those are read again.
 
     Dropping posts that only the store still has needs `replace=True`.
@@ -67,7 +67,7 @@ def run(
     return open_store(_carry_out(inputs, options, command="run", since=since, until=until))
 
 
-def nightly(*inputs: Source, as_of: date | str | None = None, **options: Unpack[Options]) -> "Answers":
+def nightly(*inputs: Source, as_of: date | str | None = None, **options: Unpack[Options]) -> Answers:
     """Advance the online chain through every interval that closed before `as_of` (default: today, in UTC).
 
     Inputs are added to the remembered sources.
@@ -75,7 +75,7 @@ def nightly(*inputs: Source, as_of: date | str | None = None, **options: Unpack[
     return open_store(_carry_out(inputs, options, command="nightly", as_of=as_of))
 
 
-def backfill(*inputs: Source, since: date | str, until: date | str, **options: Unpack[Options]) -> "Answers":
+def backfill(*inputs: Source, since: date | str, until: date | str, **options: Unpack[Options]) -> Answers:
     """Extend the online chain over a range of days. Inputs are added to the remembered sources."""
     return open_store(_carry_out(inputs, options, command="backfill", since=since, until=until))
 
@@ -86,22 +86,23 @@ def stage(name: str, *, force: bool = False, **options: Unpack[Options]) -> None
 
 
 def status(*, store: Location = DEFAULT_STORE, config: Location | None = None) -> "Status":
-    from flows.engine.status import read_status
+    from flows.pipeline.status import read_status
 
     return read_status(Store(store), read_config(config))
 
 
+@temporary_environment()
 def inspect(
     *inputs: Location, store: Location = DEFAULT_STORE, config: Location | None = None
 ) -> dict[str, Any]:
     """What the inputs hold, and what would be skipped. Nothing is stored."""
     from flows.archive.inspection import inspect_inputs
-    from flows.engine.request import with_settings
 
     settings = with_settings(Store(store).remembered(), read_config(config), {}).settings
     return inspect_inputs(list(map(str, inputs)), settings)
 
 
+@temporary_environment()
 def evaluate(
     *, store: Location = DEFAULT_STORE, labels: Source = None, outcomes: Source = None, sweeps: bool = False
 ) -> Evaluation:
@@ -111,33 +112,26 @@ def evaluate(
     return Evaluation(*evaluate_store(Store(store), labels, outcomes, sweeps=sweeps))
 
 
+@temporary_environment()
 def forget(user: str, *, store: Location = DEFAULT_STORE) -> int:
     """Remove a person's posts and all that was derived from them, for good. Returns the number of posts."""
-    from flows.engine.forgetting import forget_user
+    from flows.orchestration import orchestrate
+    from flows.pipeline.forgetting import forget_user
 
-    return forget_user(Store(store), user)
+    return forget_user(Store(store), user, orchestrate)
 
 
 def prune(*, store: Location = DEFAULT_STORE) -> int:
     """Delete superseded outputs, but nothing archived or published. Returns the bytes freed."""
-    from flows.engine.pruning import prune_store
+    from flows.pipeline.pruning import prune_store
 
     return prune_store(Store(store))
 
 
-def read_config(path: Location | None) -> dict[str, Any] | None:
-    if path is None and not Path(DEFAULT_CONFIG).exists():
-        return None
-    file = Path(path or DEFAULT_CONFIG)
-    try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the settings in {file}: {error}") from None
-
-
+@temporary_environment()
 def _carry_out(inputs: tuple[Source, ...], options: Options, **asked: Any) -> Path:
-    from flows.engine.launch import launch
-    from flows.engine.request import Request
+    from flows.orchestration import orchestrate
+    from flows.pipeline.launch import launch
 
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -159,5 +153,5 @@ def _carry_out(inputs: tuple[Source, ...], options: Options, **asked: Any) -> Pa
         raise InputError(
             "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
         ) from None
-    launch(store, request, inputs)
+    launch(store, request, inputs, orchestrate)
     return store.path

@@ -5,7 +5,7 @@ import logging
 logger = logging.getLogger("influence")
 
 
-def say(text: str) -> None:
+def info(text: str) -> None:
     """A line worth keeping."""
     logger.info(text)
 

@@ -4,14 +4,14 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from data_contracts.results import Results
-from data_contracts.store import Store
 from flows.engine.build import build_step
-from flows.engine.catalogue import INTAKE, steps_needed
-from flows.engine.request import Request, plan_state
 from flows.engine.runner import Runner
+from flows.pipeline.request import Request, plan_state
 from flows.stages import sictr_evaluation
+from flows.stages.catalogue import INTAKE, steps_needed
 from flows.stages.snapshot.layout import lay_out
+from flows.store.results import Results
+from flows.store.store import Store
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 
@@ -33,13 +33,13 @@ def fit(folder, posts, *, joint_days=None, follows=None, **sictr):
         state = plan_state(store.remembered(), request)
         results = Results(store.outputs, state)
         for step in INTAKE:
-            build_step(step, results, Runner())
+            build_step(step, results, Runner(state.settings.run))
         lay_out(state)
         if joint_days is not None:
             state.joint_until = state.intervals[0] + timedelta(joint_days - 1)
         results = Results(store.outputs, state)
         for step in steps_needed([sictr_evaluation.STEP], state.settings):
-            build_step(step, results, Runner())
+            build_step(step, results, Runner(state.settings.run))
     return results
 
 

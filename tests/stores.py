@@ -4,8 +4,8 @@ from datetime import date
 
 import polars as pl
 
-from data_contracts.store import Store
 from flows.simulation import Community
+from flows.store.store import Store
 
 FIRST, LAST = date(2024, 1, 1), date(2024, 1, 4)
 SMALL = {"interval": "day", "topics": {"count": 4}, "run": {"retry_seconds": 0}}

@@ -1,44 +1,84 @@
 import ast
 import subprocess
 import sys
-from pathlib import Path
+from collections import defaultdict
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-FILE_ACCESS = {"pathlib", "shutil", "tempfile", "pickle"}
-FORBIDDEN = {
-    "data_contracts": {"flows", "ttim_core", "sictr_core", "prefect"},
-    "ttim_core": {"flows", "sictr_core", "prefect", *FILE_ACCESS},
-    "sictr_core": {"flows", "ttim_core", "prefect", *FILE_ACCESS},
-    "flows": {"tests", "pickle"},
-}
+from tests.source_code import MODULES, imports_of
+
+# Each layer imports only from those below it. Those on one line know nothing of one another.
+LAYERS = [
+    ["flows.__main__"],
+    ["flows.cli"],
+    ["flows.api"],
+    ["flows.view", "flows.orchestration"],
+    ["flows.pipeline"],
+    ["flows.report"],
+    ["flows.answers"],
+    ["flows.evaluation"],
+    ["flows.stages"],
+    ["flows.engine", "flows.archive"],
+    ["flows.sources"],
+    ["flows.store", "flows.text", "flows.metrics", "flows.simulation"],
+    ["flows.identity", "flows.progress", "flows.printable", "flows.environment"],
+    ["flows"],
+    ["ttim_core", "sictr_core"],
+    ["data_contracts"],
+]
+DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
+CORES = ("ttim_core", "sictr_core")
 
 
-def imported_packages(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.partition(".")[0]
+def part_of(module):
+    return ".".join(module.split(".")[: 2 if module.startswith("flows") else 1])
 
 
-@pytest.mark.parametrize("package", FORBIDDEN)
-def test_imports_point_one_way(package):
-    modules = list((ROOT / package).rglob("*.py"))
-    assert modules
-    faults = {
-        str(path): found for path in modules if (found := FORBIDDEN[package] & set(imported_packages(path)))
-    }
-    assert faults == {}
+def users_of(*prefixes):
+    return {module for module in MODULES for name in imports_of(module) if name.startswith(prefixes)}
+
+
+def test_imports_point_down_the_layers():
+    assert set(map(part_of, MODULES)) == set(DEPTH)
+    upward = [
+        (module, imported)
+        for module in MODULES
+        for imported in imports_of(module) & MODULES.keys()
+        if part_of(imported) != part_of(module) and DEPTH[part_of(imported)] <= DEPTH[part_of(module)]
+    ]
+    assert upward == []
+
+
+def test_imports_inside_functions_are_seen():
+    assert "flows.stages.ttim.stage" in imports_of("flows.stages.ttim")
+
+
+def test_the_engine_knows_no_table_and_no_model():
+    assert [m for m in users_of("data_contracts.tables", "jax", *CORES) if part_of(m) == "flows.engine"] == []
+
+
+def test_libraries_stay_where_they_belong():
+    assert set(map(part_of, users_of("prefect"))) == {"flows.orchestration"}
+    assert users_of("shutil", "filelock") == {"flows.store.files"}
+    assert set(map(part_of, users_of("pathlib", "tempfile"))).isdisjoint([*CORES, "data_contracts"])
+    assert users_of("pickle", "tests", "importlib.import_module", "pkgutil") == set()
+
+
+def test_a_class_name_means_one_thing():
+    homes = defaultdict(list)
+    for module, path in MODULES.items():
+        for node in ast.parse(path.read_bytes()).body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                homes[node.name].append(module)
+    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
 
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
     [
         ("flows.cli", {"polars", "pydantic", "numpy"}),
-        ("flows.engine.launch", {"jax", "numba", "prefect", "scipy", "tomotopy"}),
-        ("flows.answers.answers", {"jax", "numba", "prefect", "scipy", "tomotopy"}),
+        ("flows.pipeline.launch", {"jax", "numba", "prefect", "scipy", "tomotopy"}),
+        ("flows.api", {"jax", "numba", "prefect", "scipy", "tomotopy"}),
     ],
 )
 def test_quick_paths_load_no_heavy_library(module, heavy):

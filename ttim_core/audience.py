@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int, Real
 
 from data_contracts.tables.topics import TICKS
-from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, padded, positions_in
+from ttim_core.graph import NO_TARGET, Graph, Kind, PostTimeline, padded, positions_in
 
 # Shapes of the gamma priors: after this many expected answers, the observed ones count half.
 AUTHOR_SHAPE, POST_SHAPE = 10.0, 1.0
@@ -49,7 +49,7 @@ def _updated(rate: ByPost, seen: ByPost | float, answers: ByPost, author: Int[np
     return rate * (POST_SHAPE + answers) / (POST_SHAPE + rate * seen)
 
 
-def pending_answers(posts: Timeline, weights: ByPost) -> ByPost:
+def pending_answers(posts: PostTimeline, weights: ByPost) -> ByPost:
     """The answers that each post can expect after the interval ends.
 
     Each kind of post has its own rate and delays, taken from the answers that this interval shows.
@@ -102,7 +102,7 @@ def _poisson_means(features: Float[np.ndarray, "feature post"], counts: ByPost) 
     return means * (counts.sum() / means.sum())
 
 
-def bystanders(posts: Timeline, weights: ByPost) -> ByPost:
+def bystanders(posts: PostTimeline, weights: ByPost) -> ByPost:
     """The onlookers that each post can be expected to draw in: they are a sample of its silent readers.
 
     A bystander answers a reply in an exchange that was not theirs. Few replies draw one, so the count is

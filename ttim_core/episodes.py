@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from ttim_core.frames import Frame, Inputs
+from ttim_core.frames import Frame, NetworkInputs
 from ttim_core.graph import padded, positions_in
 from ttim_core.objective import Targets
 
@@ -20,7 +20,7 @@ GROUP_CELLS = 128
 class Episodes(NamedTuple):
     """Each array ends in the axes (interval, group, cell). `state` is what the first interval starts from."""
 
-    inputs: Inputs
+    inputs: NetworkInputs
     targets: Targets
     is_carried: Float[np.ndarray, "interval group cell"]
     state: Float[np.ndarray, "state 1 group cell"]
@@ -62,7 +62,7 @@ def _sample_window(
     drawn = _draw_cells(keys, chances, topics, inside[0].topics, rng).ravel()
     keys, sample_weight = keys[drawn], (1 / chances[drawn]).astype(np.float32) * len(inside) / GROUP_CELLS
 
-    def step(at: int) -> tuple[Inputs, Targets, np.ndarray]:
+    def step(at: int) -> tuple[NetworkInputs, Targets, np.ndarray]:
         frame = frames[min(at, len(frames) - 1)]
         rows = positions_in(frame.keys, keys) if at < len(frames) else np.full(len(keys), -1)
         later: Any = np.zeros(len(keys), np.float32)

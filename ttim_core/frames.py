@@ -44,7 +44,7 @@ class Memory(NamedTuple):
     age: int = 0
 
 
-class Inputs(NamedTuple):
+class NetworkInputs(NamedTuple):
     """What the network reads for some cells. Each head's output is a gated sum of its `parts`."""
 
     tree: Tree
@@ -115,10 +115,10 @@ class Frame:
         """Each cell's share of its topic's `values`."""
         return values / np.maximum(self.topic_sums(values), 1e-30)[self.topic[: len(values)]]
 
-    def inputs(self, rows: Int[np.ndarray, " cell"]) -> Inputs:
+    def inputs(self, rows: Int[np.ndarray, " cell"]) -> NetworkInputs:
         traces, topic = self.traces.take(rows, axis=0), self.topic[rows]
         elsewhere = self.user_traces.take(self.owner[rows], axis=0) * self.topic_parts.take(topic, axis=0)
-        return Inputs(
+        return NetworkInputs(
             self.neighbourhood.tree(self.graph_user[rows], topic, self.hops),
             np.column_stack([traces[:, ROOT_SHARE], self.last_root_share[rows]]).T,
             np.column_stack([traces[:, :ROOT_SHARE].reshape(len(rows), -1), elsewhere, self.pending[rows]]).T,

@@ -55,7 +55,7 @@ class Kind(IntEnum):
     ORIGINAL, REPLY, REPOST = range(3)
 
 
-class Timeline(NamedTuple):
+class PostTimeline(NamedTuple):
     """The posts in time order. An `author` of -1 is unknown. The interval lasts for `TICKS`.
 
     `target` is the row of the post that one answers, reposts or quotes; or `EARLIER`, or `NO_TARGET`.
@@ -97,7 +97,7 @@ class Graph:
     posts: Float[np.ndarray, "user topic"]
     reposts: Float[np.ndarray, "user topic"]
     words: Words
-    timeline: Timeline
+    timeline: PostTimeline
 
     @property
     def size(self) -> int:

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 
 from data_contracts.settings.ttim import TtimSettings
 from ttim_core.attention import InfluenceAttention, zeros
-from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Inputs
+from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, NetworkInputs
 from ttim_core.lstm import MatrixLstm, State
 from ttim_core.neighbourhood import node_features
 
@@ -68,7 +68,7 @@ class Network(nnx.Module):
         self.score, self.forecast = GatedSum(hidden, SCORE_PARTS), GatedSum(hidden, FORECAST_PARTS)
 
     def __call__(
-        self, inputs: Inputs, state: State, is_carried: Float[Array, "interval cell"]
+        self, inputs: NetworkInputs, state: State, is_carried: Float[Array, "interval cell"]
     ) -> tuple[Outputs, State]:
         """Run the cells through consecutive intervals, which `inputs` holds one after another."""
         score_parts, forecast_parts = jnp.asarray(inputs.score_parts), jnp.asarray(inputs.forecast_parts)

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 from data_contracts.errors import DivergedError
 from data_contracts.settings.ttim import TtimSettings
 from ttim_core.episodes import Episodes, sample_episodes
-from ttim_core.frames import Frame, Inputs
+from ttim_core.frames import Frame, NetworkInputs
 from ttim_core.graph import padded
 from ttim_core.lstm import State
 from ttim_core.network import Network, Outputs
@@ -85,7 +85,7 @@ class CompiledNetwork:
         averaged = state.averaged + rate * (weights - state.averaged)
         return TrainState(weights, averaged, adam.mu, adam.nu, steps), loss
 
-    def _advance(self, weights: Flat, inputs: Inputs, state: State) -> tuple[Outputs, State]:
+    def _advance(self, weights: Flat, inputs: NetworkInputs, state: State) -> tuple[Outputs, State]:
         return self.network(weights)(inputs, state, jnp.ones((1, state.shape[1])))
 
     def apply(

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from data_contracts.results import Results
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
 from data_contracts.tables.topics import TOPIC_EDGES, TOPICS
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
@@ -14,6 +13,7 @@ from flows.answers.top import all_cells, rounded
 from flows.stages.rankings.expressions import IS_ENGAGEMENT, summed
 from flows.stages.rankings.lists import IS_THIN
 from flows.stages.rankings.posts import best_posts, posts_behind
+from flows.store.results import Results
 
 # Every act has some sliver of every topic. Someone counts among a topic's people from this much.
 LEAST_ACT = 0.05

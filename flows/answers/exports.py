@@ -12,7 +12,6 @@ import polars as pl
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import DAY, next_interval
-from data_contracts.results import Results
 from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
@@ -23,6 +22,7 @@ from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.writers import EXCEL_ROWS, WRITERS
 from flows.stages.rankings.expressions import summed
+from flows.store.results import Results
 
 # A smaller part of one act is not an edge on that topic.
 LEAST_WEIGHT = 0.1

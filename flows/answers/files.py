@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from data_contracts.errors import InputError
-from data_contracts.outputs import DRAFT_PREFIX
-from data_contracts.results import Results
+from flows.store.files import DRAFT_PREFIX
+from flows.store.results import Results
 
 
 @contextmanager

@@ -9,10 +9,11 @@ import polars as pl
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import interval_start
-from data_contracts.results import Results
 from data_contracts.table import Table
 from data_contracts.tables.rankings import ALL_TOPICS, NAMES, TOTALS
 from data_contracts.tables.topics import TOPICS
+from flows.identity import handle, handles
+from flows.store.results import Results
 
 Topic = int | str | None
 Day = date | str | None
@@ -107,9 +108,9 @@ def find_user(results: Results, typed: str) -> str:
         return typed
     scored = totals.filter(topic=ALL_TOPICS).select("user", "score")
     people = scored.join(scan_fit(results, NAMES), on="user", how="left").with_columns(
-        pl.col("user", "name").str.to_lowercase().str.strip_prefix("@").name.prefix("plain_")
+        handles(pl.col("user", "name")).name.prefix("plain_")
     )
-    known, text = people.collect(), typed.strip().lower().removeprefix("@")
+    known, text = people.collect(), handle(typed.strip())
     matches = known.filter(pl.any_horizontal(pl.col("plain_user", "plain_name") == text))
     if matches.height == 1:
         return matches["user"][0]

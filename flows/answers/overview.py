@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 import polars as pl
 
 from data_contracts.intervals import next_interval
-from data_contracts.results import Results
-from data_contracts.store import Store
 from data_contracts.tables.topics import EMERGING, TOPICS, VOLUMES
 from flows.answers.lookup import with_names
+from flows.answers.notices import silence
 from flows.answers.top import stored
-from flows.engine.status import silence
+from flows.store.results import Results
+from flows.store.store import Store
 
 LEADERS_SHOWN = 3
 

@@ -7,11 +7,11 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from data_contracts.errors import InputError
-from data_contracts.results import Results
 from data_contracts.table import Table
 from data_contracts.tables import sictr as tables
 from data_contracts.vectors import positions, to_matrix
 from flows.stages.tokens import tokenise_with
+from flows.store.results import Results
 from sictr_core.prediction import Lexicon, Model, WordCredit
 
 TOPIC_MEASURES = ("activity", "engagement", "centrality", "influence")
@@ -90,7 +90,7 @@ class Predictor:
 
     def _query(self, text: str) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
         text = text.encode(errors="replace").decode()
-        tokens = tokenise_with(self.results.settings, pl.Series("word", [text])).explode().drop_nulls()
+        tokens = tokenise_with(self.results.settings.topics, pl.Series("word", [text])).explode().drop_nulls()
         known = self._vocabulary.filter(pl.col("word").is_in(tokens.implode()))
         if known.is_empty():
             raise InputError(

@@ -6,10 +6,10 @@ import polars as pl
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import next_interval
-from data_contracts.results import Results
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS, Basis
 from flows.answers.lookup import fit_of, scan_fit, with_names
 from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing, in_order
+from flows.store.results import Results
 
 
 def rounded(*names: str) -> pl.Expr:

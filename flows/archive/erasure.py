@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from data_contracts.forgotten import Forgotten
 from data_contracts.tables.snapshot import IS_POST, REFERENCES, REFERRED_AUTHORS
+from flows import identity
 from flows.sources import markup
+from flows.store.forgotten import Forgotten
 
 _FOR_EVER = datetime(9999, 1, 1, tzinfo=UTC)
 # A service's id this long is no other source's, whatever that source calls the author.
@@ -148,11 +149,9 @@ def _passed_on(handles: list[str], others: pl.LazyFrame) -> dict[str, datetime]:
     """When someone else first went by each handle."""
     if not handles:
         return {}
-    wanted = pl.LazyFrame({"handle": handles}).with_columns(
-        name=pl.col("handle").str.slice(1).str.to_lowercase()
-    )
+    wanted = pl.LazyFrame({"handle": handles}).with_columns(name=identity.handles(pl.col("handle")))
     called = pl.concat(
-        others.select("created_at", name=pl.col(column).str.to_lowercase())
+        others.select("created_at", name=identity.handles(pl.col(column)))
         for column in ("author", "author_name")
     )
     firsts = called.join(wanted, on="name").group_by("handle").agg(pl.min("created_at"))

@@ -9,15 +9,16 @@ from typing import Any
 import polars as pl
 
 from data_contracts.errors import InputError
-from data_contracts.outputs import Draft
 from data_contracts.settings import Settings
 from data_contracts.tables.snapshot import ARCHIVE, IS_POST, REFERENCES
 from flows import progress
 from flows.archive.placing import Placing
 from flows.archive.readings import STEP, Incoming, write_chunks
 from flows.archive.upserting import new_and_changed
+from flows.identity import goes_by
 from flows.sources.files import find_files
 from flows.sources.read import NoPostsError, Reading, read_posts
+from flows.store.outputs import Draft
 
 _BAD_LINES_SHOWN = 10
 
@@ -25,7 +26,6 @@ _BAD_LINES_SHOWN = 10
 def inspect_inputs(inputs: Sequence[str], settings: Settings) -> dict[str, Any]:
     """Counts over all of `inputs`, whose posts are told apart as the archive would. Notices delete none."""
     named = set(find_files([name for name in inputs if Path(name).expanduser().is_file()]))
-    exclude = [name.removeprefix("@").lower() for name in settings.exclude]
     readings: dict[Path, Reading] = {}
     refusals: dict[Path, NoPostsError] = {}
     incoming: list[Incoming] = []
@@ -48,7 +48,7 @@ def inspect_inputs(inputs: Sequence[str], settings: Settings) -> dict[str, Any]:
             raise next(iter(refusals.values()), InputError("The input holds no posts."))
         placing = Placing(ARCHIVE.empty().lazy(), [], {}, incoming, pl.col("text"))
         chunks = new_and_changed(placing, 0, lambda _: ARCHIVE.empty())
-        posts = pl.concat(_digest(chunk, exclude) for chunk in chunks)
+        posts = pl.concat(_digest(chunk, settings.exclude) for chunk in chunks)
         rows = pl.concat(scan for file in incoming for scan in file.scans())
         read, notices = rows.select(IS_POST.sum(), pl.sum("is_deletion")).collect().row(0)
 
@@ -73,13 +73,12 @@ def inspect_inputs(inputs: Sequence[str], settings: Settings) -> dict[str, Any]:
     }
 
 
-def _digest(records: pl.DataFrame, exclude: list[str]) -> pl.DataFrame:
+def _digest(records: pl.DataFrame, exclude: Sequence[str]) -> pl.DataFrame:
     """A few numbers for each post, so that memory does not grow with the text."""
 
     def hashed(column: str) -> pl.Expr:
         return pl.when(pl.col(column).is_not_null()).then(pl.col(column).hash())
 
-    is_listed = pl.col("author", "author_name").str.to_lowercase().is_in(exclude).fill_null(False)
     return records.filter(IS_POST).select(
         "created_at",
         "is_bot",
@@ -90,7 +89,7 @@ def _digest(records: pl.DataFrame, exclude: list[str]) -> pl.DataFrame:
         ),
         id=hashed("post_id"),
         author=hashed("author"),
-        is_excluded=pl.any_horizontal(is_listed),
+        is_excluded=goes_by(pl.col("author", "author_name"), exclude),
         mention=pl.col("mentions").list.len(),
         hashtag=pl.col("hashtags").list.len(),
     )

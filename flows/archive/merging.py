@@ -6,11 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from data_contracts.archive import Archive, Catalogue, SourceFile
 from data_contracts.errors import InputError, StoreError
-from data_contracts.forgotten import Forgotten
-from data_contracts.outputs import Draft, Output
-from data_contracts.ranges import Ranges, difference, is_within, ranges_of, union
 from data_contracts.tables.snapshot import IS_POST
 from flows.archive.erasure import Deleted, Traces
 from flows.archive.parts import Parts
@@ -18,6 +14,10 @@ from flows.archive.placing import Placing
 from flows.archive.readings import Incoming
 from flows.archive.upserting import new_and_changed
 from flows.sources import markup
+from flows.store.archive import Archive, Catalogue, SourceFile
+from flows.store.forgotten import Forgotten
+from flows.store.outputs import Draft, Output
+from flows.store.ranges import Ranges, difference, is_within, ranges_of, union
 
 # A mirror that loses more than this, and more than a few posts, is more likely broken than pruned.
 _MIRROR_LOSS, _FEW_POSTS = 0.1, 2

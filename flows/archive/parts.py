@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from data_contracts.archive import Catalogue, checksums, describe_part, scan_parts
-from data_contracts.outputs import Draft
-from data_contracts.ranges import Ranges, overlaps
 from data_contracts.tables.snapshot import ARCHIVE, IS_POST
+from flows.store.archive import Catalogue, checksums, describe_part, scan_parts
+from flows.store.outputs import Draft
+from flows.store.ranges import Ranges, overlaps
 
 # Rows are gathered into parts of this size. A part under the smaller one is joined to the next night's rows.
 _FULL_ROWS, _FEW_ROWS = 200_000, 20_000
@@ -66,11 +66,9 @@ class Parts:
         return {"added": len(new) - len(both), "changed": int(changed), "removed": len(old) - len(both)}
 
     def _remove(self, name: str) -> None:
-        del self.catalogue.parts[name]
-        path = self.paths.pop(name)
+        del self.catalogue.parts[name], self.paths[name]
         if name not in self._before:
-            path.unlink()
-            del self._draft.digests[name]
+            self._draft.discard(name)
 
     def _write(self) -> None:
         rows = ARCHIVE.conform(pl.concat(self._waiting)).sort("created_at", "serial")

@@ -13,14 +13,14 @@ from pathlib import Path
 
 import polars as pl
 
-from data_contracts.archive import SourceFile
-from data_contracts.ranges import Ranges, is_within, ranges_of, union
 from data_contracts.tables.snapshot import IS_POST
 from flows.archive.fingerprints import AUTHOR_AND_DAY, ID, fingerprints
 from flows.archive.matching import Matcher, Numberings
 from flows.archive.readings import Incoming
 from flows.archive.sections import reused_ids, sections, turns
 from flows.archive.sites import Sites
+from flows.store.archive import SourceFile
+from flows.store.ranges import Ranges, is_within, ranges_of, union
 
 # So many more people under other names than under the same show another site; fewer, if post ids clash too.
 _OTHER_NAMES, _OTHER_NAMES_WITH_CLASHES = 3, 1

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from data_contracts.archive import SourceFile
-from data_contracts.outputs import Draft, Output
 from data_contracts.tables.snapshot import RECORDS
+from flows.store.archive import SourceFile
+from flows.store.outputs import Draft, Output
 
 STEP = "read"
 

@@ -11,7 +11,7 @@ from flows.cli.common import command, date_option, format_option, tell
 from flows.cli.output import show
 
 if TYPE_CHECKING:
-    from flows.answers.answers import Answers
+    from flows.view import Answers
 
 topic_option = click.option("--topic", metavar="ID|NAME", help="One topic; a word of its name will do.")
 
@@ -23,8 +23,8 @@ def _count_option(default: int, help: str) -> Callable:
 
 
 def open_answers(store: Path) -> "Answers":
-    from data_contracts.store import Store
-    from flows.answers.answers import Answers
+    from flows.store.store import Store
+    from flows.view import Answers
 
     answers = Answers(Store(store))
     if remark := answers.staleness():

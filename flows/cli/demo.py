@@ -18,10 +18,10 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
     """Run everything on a simulated community."""
     import polars as pl
 
-    from data_contracts.store import Store
     from flows import api
     from flows.cli.output import show
     from flows.simulation import simulate
+    from flows.store.store import Store
 
     target = Store(store)
     posts = target.path / DEMO_POSTS

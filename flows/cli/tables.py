@@ -8,7 +8,6 @@ import click
 import polars as pl
 
 from data_contracts.intervals import next_interval
-from data_contracts.results import Results
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import TOPICS
 from flows.answers.lookup import find_interval, find_topic
@@ -16,6 +15,7 @@ from flows.answers.top import is_in_sample
 from flows.cli.output import show, show_json
 from flows.printable import printable
 from flows.stages.rankings.lists import MOVEMENTS
+from flows.store.results import Results
 
 if TYPE_CHECKING:
     from flows.answers.explain import Explanation

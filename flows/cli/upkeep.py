@@ -71,22 +71,20 @@ def status(output_format: str, **options: Any) -> None:
 @click.option("--pool", default="influence", show_default=True, help="The Prefect work pool.")
 @click.option("--worker", is_flag=True, help="Then stay, and carry out the runs.")
 def schedule(store: Path, config: Path | None, cron: str, name: str | None, pool: str, worker: bool) -> None:
-    """Put the nightly run and the backfill on a Prefect server."""
-    from data_contracts.store import Store
-    from flows import api
-    from flows.engine.request import with_settings
-    from flows.orchestration import deployments
+    """Put the nightly run and the backfill on a Prefect server.
+
+    With --worker and no server configured, one is started on this machine.
+    """
+    from flows.orchestration import scheduling
+    from flows.pipeline.request import read_config, with_settings
+    from flows.store.store import Store
 
     target = Store(store)
     config = config or (Path(DEFAULT_CONFIG) if Path(DEFAULT_CONFIG).exists() else None)
-    with_settings(target.remembered(), api.read_config(config), {})  # bad settings fail now, not at night
-    for deployment in deployments.register(
-        target.path, config, cron=cron, pool=pool, name=name or target.path.name
-    ):
-        click.echo(deployment)
-    if worker:
-        deployments.work(pool)
-    else:
+    with_settings(target.remembered(), read_config(config), {})  # bad settings fail now, not at night
+    name = name or target.path.name
+    scheduling.schedule(target.path, config, cron=cron, pool=pool, name=name, stays=worker, show=click.echo)
+    if not worker:
         tell("Runs need a worker: keep this command running with --worker.")
 
 

@@ -1,1 +1,1 @@
-"""Decides which steps are due, runs them and publishes the result."""
+"""Steps, their keys and their jobs. It knows nothing of posts, topics or reports."""

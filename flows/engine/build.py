@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from datetime import date
 
 from data_contracts.errors import InfluenceError
-from data_contracts.results import Results
-from flows.engine.jobs import Job, plan_job, run_job
+from flows.engine.jobs import Job, plan_job
 from flows.engine.runner import Runner
 from flows.engine.step import Step
+from flows.store.results import Results
 
 
 def build_step(
@@ -26,11 +26,13 @@ def build_step(
         assert job is not None, f"{step.name} ran before its inputs"
         output = None if force else job.cached()
         computed += output is None
-        if output is None and step.is_independent:
+        if output:
+            runner.reuse(job, output)
+        elif step.is_independent:
             due.append(job)
             continue
         try:
-            step.record(results, unit, output or run_job(job))
+            step.record(results, unit, output or runner.run(job))
         except (InfluenceError, OSError) as fault:
             if on_fault is None:
                 raise

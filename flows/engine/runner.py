@@ -1,21 +1,50 @@
-"""How stages and independent jobs are carried out when no orchestrator watches."""
+"""How jobs are carried out when no orchestrator watches."""
 
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
+from typing import TypeVar
 
-from data_contracts.outputs import Output
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from data_contracts.errors import is_transient
+from data_contracts.settings import RunSettings
+from flows import progress
 from flows.engine.jobs import Job, run_job
+from flows.store.outputs import Output
 
+T = TypeVar("T")
 # Polars spreads a large job by itself; a few at once only keep the cores busy through small ones.
 _MOST_JOBS_AT_ONCE = 4
 
 
 class Runner:
-    def run_stage(self, name: str, build: Callable[[], int]) -> int:
-        return build()
+    def __init__(self, settings: RunSettings) -> None:
+        self.settings = settings
+
+    def run(self, job: Job) -> Output:
+        return self.with_retries(partial(run_job, job), job.label)
 
     def run_independent(self, jobs: list[Job]) -> Iterator[Output]:
         """The jobs' outputs, in order."""
+        contexts = [copy_context() for _ in jobs]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_JOBS_AT_ONCE)) as pool:
-            yield from pool.map(run_job, jobs)
+            yield from pool.map(lambda context, job: context.run(self.run, job), contexts, jobs)
+
+    def reuse(self, job: Job, output: Output) -> None:
+        """Hears of each job whose output the store already has."""
+
+    def with_retries(self, attempt: Callable[[], T], label: str) -> T:
+        def report(call: RetryCallState) -> None:
+            error = call.outcome and call.outcome.exception()
+            progress.warn(f"{label} failed ({error}); trying again in {call.upcoming_sleep:.0f} s")
+
+        return Retrying(
+            retry=retry_if_exception(is_transient),
+            stop=stop_after_attempt(self.settings.retries + 1),
+            wait=wait_exponential(multiplier=self.settings.retry_seconds),
+            before_sleep=report,
+            reraise=True,
+        )(attempt)

@@ -3,19 +3,21 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import polars as pl
 
 from data_contracts.errors import ContractError
-from data_contracts.outputs import Draft, Output, StoredFile
-from data_contracts.results import Results, scan_intervals
 from data_contracts.settings import Settings
 from data_contracts.table import Table
 from flows import progress
+from flows.store.outputs import Draft, Output, StoredFile
+from flows.store.results import Results, scan_intervals
 
-# Files that stand for the fit at hand, the fit before it, and the topics of a replaced chain.
-CURRENT, PREVIOUS, ANCHOR = "current", "previous", "anchor"
+# Files that stand for the fit at hand, and for the fit before it.
+CURRENT, PREVIOUS = "current", "previous"
+# The part of the settings that a step reads.
+S = TypeVar("S")
 Files = dict[tuple[str, date | str], StoredFile]
 
 
@@ -41,6 +43,8 @@ class Unit(NamedTuple):
     intervals: tuple[date, ...] = ()
     facts: Any = None
     given: Any = None
+    # Inputs beside those that the step `reads`.
+    files: Files | None = None
 
 
 def each_fit(results: Results) -> Iterable[Unit]:
@@ -57,23 +61,25 @@ def _add_to_state(results: Results, unit: Unit, output: Output) -> None:
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Generic[S]):
     """An output's key covers `version`, the content of `reads`, what `settings` returns, and its unit.
 
-    `function` is a "module:name" path, so that asking what is due imports no model. A step runs once for
-    each of its `units`, in order, and each output is handed to `record`.
+    `function` receives nothing else. It runs once for each of the `units`, in order, and each output is
+    handed to `record`. It imports its model only when called, so that asking what is due stays quick.
     """
 
     name: str
     stage: str
     version: int
-    function: str
+    function: Callable[["Work[S]"], None]
+    settings: Callable[[Settings], S]
     reads: Callable[[Settings], Iterable[Reads]] = lambda _: ()
-    settings: Callable[[Settings], Any] = lambda _: None
     # Empty for a step that writes as many parts as it needs.
     writes: tuple[Table, ...] = ()
     units: Callable[[Results], Iterable[Unit]] = each_fit
     record: Callable[[Results, Unit, Output], None] = _add_to_state
+    # Steps that come first, though it reads no table of theirs.
+    after: tuple[str, ...] = ()
     needs_partial: bool = False
     is_cached: bool = True
 
@@ -84,14 +90,14 @@ class Step:
 
 
 @dataclass
-class Work:
+class Work(Generic[S]):
     """What a step's function receives. It can read only what the step declared.
 
     `intervals` is the whole range in a standard fit, and one interval in the online chain.
     `partial` lists intervals that the posts do not cover in full, for steps that ask.
     """
 
-    settings: Settings
+    settings: S
     intervals: tuple[date, ...]
     partial: tuple[date, ...]
     files: Files

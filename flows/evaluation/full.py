@@ -5,18 +5,19 @@ from typing import Any
 
 import polars as pl
 
-from data_contracts.results import Results
-from data_contracts.store import Store
 from flows import progress
-from flows.engine.anchor import write_anchor
 from flows.engine.build import build_step
-from flows.engine.catalogue import STEPS, steps_needed
 from flows.engine.runner import Runner
 from flows.evaluation import sictr, ttim
 from flows.evaluation.ttim.search import search
 from flows.sources.side_tables import read_labels, read_outcomes
+from flows.stages.catalogue import STEPS, steps_needed
 from flows.stages.snapshot.partitions import STEP as SNAPSHOT
+from flows.stages.topics.anchor import write_anchor
 from flows.stages.ttim import STEP as TTIM
+from flows.stages.ttim.compilation import keeping_compiled_programs
+from flows.store.results import Results
+from flows.store.store import Store
 
 
 def refitted(published: Results, *, is_online: bool) -> Results:
@@ -24,7 +25,7 @@ def refitted(published: Results, *, is_online: bool) -> Results:
     state = published.state
     if len(state.blocks) == (len(state.intervals) if is_online else 1):
         return published
-    progress.say(f"fitting TTIM {'night by night' if is_online else 'over the whole range'}")
+    progress.info(f"fitting TTIM {'night by night' if is_online else 'over the whole range'}")
     shared = {step.name: state.outputs[step.name] for step in STEPS if step.is_independent}
     outputs = {SNAPSHOT.name: state.outputs[SNAPSHOT.name], **shared}
     joint_until = None if is_online else date.max
@@ -34,7 +35,7 @@ def refitted(published: Results, *, is_online: bool) -> Results:
     results.state.anchor = write_anchor(published, results)
     for step in steps_needed([TTIM], state.settings):
         if step is not SNAPSHOT:  # the archive may have moved on since
-            build_step(step, results, Runner())
+            build_step(step, results, Runner(state.settings.run))
     return results
 
 
@@ -49,15 +50,16 @@ def evaluate_store(
         return _evaluate(store.results(), labels, outcomes, sweeps)
 
 
+@keeping_compiled_programs()
 def _evaluate(
     published: Results, labels: pl.DataFrame | None, outcomes: pl.DataFrame | None, sweeps: bool
 ) -> tuple[pl.DataFrame, list[str]]:
     standard, online = (refitted(published, is_online=is_online) for is_online in (False, True))
-    progress.say("evaluating TTIM")
+    progress.info("evaluating TTIM")
     ttim_rows, ttim_verdicts = ttim.evaluate(standard, online, labels, outcomes)
-    progress.say("evaluating SICTR")
+    progress.info("evaluating SICTR")
     sictr_rows, sictr_verdicts = sictr.evaluate(published, labels, sweeps=sweeps)
     if sweeps:
-        progress.say("searching TTIM's settings")
+        progress.info("searching TTIM's settings")
         ttim_verdicts.append(search(standard)[1])
     return pl.concat([ttim_rows, sictr_rows]), ttim_verdicts + sictr_verdicts

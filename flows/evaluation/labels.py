@@ -8,9 +8,10 @@ from jaxtyping import Float, Int
 from scipy.stats import rankdata, zscore
 
 from data_contracts.errors import InputError
-from data_contracts.results import Results
 from data_contracts.tables.snapshot import PEOPLE
 from data_contracts.tables.topics import TOPICS
+from flows.identity import handles
+from flows.store.results import Results
 
 ALL_TOPICS = -1
 RANK_CORRELATION = "rank correlation"
@@ -28,7 +29,7 @@ def _find_users(results: Results, users: pl.Series, given: pl.Series) -> pl.Seri
     """Row numbers in `users`: by id or, failing that, by a name that only one user has, in any case."""
 
     def plain(column: str) -> pl.Expr:
-        return pl.col(column).str.strip_chars().str.strip_chars_start("@").str.to_lowercase().alias("alias")
+        return handles(pl.col(column).str.strip_chars()).alias("alias")
 
     ids = users.to_frame("user").with_row_index("by_id")
     names = results.scan(PEOPLE).select("user", "name").drop_nulls().unique().collect().join(ids, on="user")

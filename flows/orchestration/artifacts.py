@@ -5,10 +5,11 @@ import re
 import polars as pl
 from prefect.artifacts import create_markdown_artifact
 
-from data_contracts.store import Store
 from data_contracts.tables.sictr import SICTR_EVALUATION
+from data_contracts.tables.topics import TOPICS
 from data_contracts.tables.ttim import TTIM_EVALUATION
-from flows.answers.answers import Answers
+from flows.answers.top import top_people
+from flows.store.results import Results
 
 _TOP = 3
 
@@ -25,12 +26,13 @@ def markdown_table(frame: pl.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def attach_results(store: Store) -> None:
-    answers, results = Answers(store), store.results()
+def attach_results(results: Results) -> None:
     latest = results.intervals[-1]
     leaders = pl.concat(
-        answers.top(topic, at=latest, k=_TOP).select(pl.lit(name).alias("topic"), "user", "name", "score")
-        for topic, name in answers.topics().select("topic", "name").iter_rows()
+        top_people(results, topic, latest, False, _TOP, "leaders").select(
+            pl.lit(name).alias("topic"), "user", "name", "score"
+        )
+        for topic, name in results.read(TOPICS).select("topic", "name").iter_rows()
     )
     evaluation = pl.concat(map(results.read, (TTIM_EVALUATION, SICTR_EVALUATION)))
     create_markdown_artifact(markdown_table(leaders), "top-influencers", f"Top influencers of {latest}")

@@ -1,22 +1,38 @@
 """The flows that a Prefect server schedules, and their registration."""
 
+from contextlib import suppress
 from datetime import UTC, date
 from pathlib import Path
+from typing import Any
 
+import anyio
 from prefect import flow, get_client
-from prefect.client.schemas.actions import WorkPoolCreate
-from prefect.client.schemas.objects import ConcurrencyLimitConfig
+from prefect.client.schemas.actions import WorkPoolCreate, WorkPoolUpdate
+from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.runtime import flow_run
 from prefect.schedules import Cron
+from prefect.states import Crashed, Scheduled
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
-from data_contracts.errors import InputError
-from flows import api
-from flows.orchestration import has_server
+from data_contracts.errors import BusyError, InputError
+from flows.orchestration import NO_TELEMETRY, orchestrate
 from flows.orchestration.flow import require_server
+from flows.pipeline.launch import launch
+from flows.pipeline.request import Request, read_config
+from flows.store.store import Store
+
+# A night and a backfill take turns at the store's lock. Prefect's own limits would outlast a killed run.
+_WAIT_SECONDS = 24 * 3600
+# A run that keeps killing its worker must not be started for ever.
+_MOST_STARTS = 3
+
+
+def _launch(store: str, config: str | None, inputs: list[str], **asked: Any) -> None:
+    request = Request(config=read_config(config), wait_seconds=_WAIT_SECONDS, **asked)
+    launch(Store(store), request, inputs, orchestrate)
 
 
 def _scheduled_day() -> date:
@@ -31,7 +47,7 @@ def _nightly_name() -> str:
 @flow(name="influence-nightly", flow_run_name=_nightly_name, persist_result=False)
 def nightly(store: str, config: str | None = None, as_of: date | None = None) -> None:
     """Take in new posts, through the last interval that closed before `as_of`."""
-    api.nightly(store=store, config=config, as_of=as_of or _scheduled_day())
+    _launch(store, config, [], command="nightly", as_of=as_of or _scheduled_day())
 
 
 @flow(name="influence-backfill", flow_run_name="backfill-{since}-to-{until}", persist_result=False)
@@ -39,13 +55,11 @@ def backfill(
     store: str, since: date, until: date, inputs: list[str] | None = None, config: str | None = None
 ) -> None:
     """Extend the online chain over a range of days, both ends included."""
-    api.backfill(*(inputs or ()), store=store, config=config, since=since, until=until)
+    _launch(store, config, inputs or [], command="backfill", since=since, until=until)
 
 
 def register(store: Path, config: Path | None, *, cron: str, pool: str, name: str) -> list[str]:
     """Create or update both deployments, and their process work pool. Returns the deployments' names."""
-    if not has_server():
-        raise InputError("Scheduling needs a Prefect server: start one, and set PREFECT_API_URL to it.")
     try:
         schedule = Cron(cron, timezone="UTC")
     except ValueError:
@@ -60,7 +74,7 @@ def register(store: Path, config: Path | None, *, cron: str, pool: str, name: st
             schedule=schedule if entry is nightly else None,
             parameters=parameters,
             work_pool_name=pool,
-            concurrency_limit=ConcurrencyLimitConfig(limit=1),
+            job_variables={"env": NO_TELEMETRY},
             entrypoint_type=EntrypointType.MODULE_PATH,
         ).apply()
     return [f"{entry.name}/{name}" for entry in (nightly, backfill)]
@@ -68,18 +82,29 @@ def register(store: Path, config: Path | None, *, cron: str, pool: str, name: st
 
 def _create_pool(pool: str) -> None:
     template = ProcessWorker.get_default_base_job_template()
-    try:
-        with get_client(sync_client=True) as client:
-            # One run at a time, since a night and a backfill would meet at the store's lock.
-            client.create_work_pool(
-                WorkPoolCreate(name=pool, type="process", base_job_template=template, concurrency_limit=1)
-            )
-    except ObjectAlreadyExists:
-        pass
+    with get_client(sync_client=True) as client:
+        try:
+            client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
+        except ObjectAlreadyExists:
+            if client.read_work_pool(pool).concurrency_limit == 1:  # as release 0.1.0 made it
+                client.update_work_pool(pool, WorkPoolUpdate(concurrency_limit=None))
 
 
 def work(pool: str) -> None:
-    """Carry out the pool's runs, until stopped."""
-    import anyio
+    """Carry out the pool's runs one at a time, until stopped."""
+    _resume_interrupted(pool)
+    anyio.run(ProcessWorker(pool, limit=1).start)
 
-    anyio.run(ProcessWorker(pool).start)
+
+def _resume_interrupted(pool: str) -> None:
+    """A run that seems under way, though nothing holds its store's lock, died with its worker."""
+    under_way = FlowRunFilter.model_validate({"state": {"type": {"any_": ["PENDING", "RUNNING"]}}})
+    in_pool = WorkPoolFilter.model_validate({"name": {"any_": [pool]}})
+    with get_client(sync_client=True) as client:
+        for run in client.read_flow_runs(flow_run_filter=under_way, work_pool_filter=in_pool):
+            store = run.parameters.get("store", "")
+            if client.read_flow(run.flow_id).name in (nightly.name, backfill.name) and Path(store).exists():
+                with suppress(BusyError), Store(store).writing():
+                    client.set_flow_run_state(run.id, Crashed(message="Its worker was stopped."), force=True)
+                    if run.run_count < _MOST_STARTS:
+                        client.set_flow_run_state(run.id, Scheduled(name="AwaitingRetry"), force=True)

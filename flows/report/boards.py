@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from data_contracts.results import Results
 from data_contracts.table import Table
 from data_contracts.tables.rankings import EVIDENCE, LEADERS, Basis
 from flows.answers.top import rounded
 from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing
+from flows.store.results import Results
 
 # Older intervals are left out beyond this many boards, and boards are shorter beyond the second figure.
 MOST_BOARDS, MOST_LONG_BOARDS = 4000, 600

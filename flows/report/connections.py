@@ -5,10 +5,10 @@ from itertools import accumulate
 
 import polars as pl
 
-from data_contracts.results import Results
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import TOPIC_EDGES
 from flows.stages.rankings.expressions import IS_ENGAGEMENT, summed
+from flows.store.results import Results
 
 LEADERS_EACH, TIES_EACH = 8, 4
 # The latest intervals are read, up to this many posts.

@@ -3,7 +3,6 @@
 from typing import Any
 
 from data_contracts.intervals import next_interval
-from data_contracts.results import Results
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import VOLUMES
 from flows.answers.overview import describe_topics, emerging_subjects
@@ -13,6 +12,7 @@ from flows.report.connections import strongest_ties
 from flows.report.people import Cast
 from flows.report.quality import input_account, model_account
 from flows.report.redaction import without_names
+from flows.store.results import Results
 
 EMERGING_SHOWN = 12
 

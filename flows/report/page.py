@@ -5,12 +5,12 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from data_contracts.results import Results
 from flows import DEMO_POSTS
 from flows.answers.files import replacing
 from flows.answers.pseudonyms import Pseudonyms
 from flows.printable import printable
 from flows.report.content import report_content
+from flows.store.results import Results
 
 _SCRIPTS = ("elements", "charts", "topics", "leaderboard", "person", "connections", "quality", "main")
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from data_contracts.results import Results
 from data_contracts.tables.rankings import ALL_TOPICS, LEADING_POSTS
 from data_contracts.tables.ttim import SCORES
 from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.top import rounded, with_record
 from flows.report.boards import Boards
+from flows.store.results import Results
 
 # A page holds a score for each interval and topic, in whole units of SCORE_UNIT.
 MOST_PAGES, MOST_SCORES = 1500, 400_000

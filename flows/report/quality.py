@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from data_contracts.results import Results
 from data_contracts.tables.sictr import SICTR_EVALUATION
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, TRAINING_CURVE, TTIM_EVALUATION
-from flows.engine.status import warnings_of
+from flows.answers.notices import warnings_of
 from flows.report.boards import significant
+from flows.store.results import Results
 
 CURVE_POINTS = 500
 NOTICES_SHOWN = 20

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import polars as pl
 
-from data_contracts.results import Results
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from flows.report.name_words import Usage, folded, personal_words
+from flows.store.results import Results
 
 # The sample of posts that shows how words are written.
 MOST_POSTS = 120_000

@@ -1,1 +1,1 @@
-"""The six stages. Each after the snapshot is one or more steps; `flows.engine.catalogue` lists them."""
+"""The six stages. Each after the snapshot is one or more steps; `flows.stages.catalogue` lists them."""

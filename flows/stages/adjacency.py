@@ -1,25 +1,21 @@
 """The adjacency stage: who acted on whom in each interval."""
 
+from typing import NamedTuple
+
 import polars as pl
 
+from data_contracts.settings import AdjacencySettings
 from data_contracts.tables.adjacency import EDGES, INTERACTIONS, LIKES, InteractionType
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE, POSTS, REFERENCES
 from flows.engine.step import Reads, Step, Work, each_interval
 from flows.stages.exclusion import excluded_users, is_among
 
-STEP = Step(
-    name="adjacency",
-    stage="adjacency",
-    version=1,
-    function=f"{__name__}:run",
-    # A hashtag's earlier users may lie in the interval before.
-    reads=lambda _: (Reads(POSTS, 1), Reads(PEOPLE, 1), Reads(FOLLOWS)),
-    settings=lambda settings: (settings.adjacency.model_dump(), settings.exclude),
-    writes=(INTERACTIONS, EDGES, LIKES),
-    units=each_interval,
-)
-
 IS_REPOST = pl.col("repost_of").is_not_null() | pl.col("repost_of_author").is_not_null()
+
+
+class _Settings(NamedTuple):
+    adjacency: AdjacencySettings
+    exclude: tuple[str, ...]
 
 
 def _typed(acts: pl.LazyFrame, kind: str) -> pl.LazyFrame:
@@ -83,7 +79,7 @@ def _follows(follows: pl.DataFrame, people: pl.DataFrame) -> pl.LazyFrame:
     return _typed(present.lazy().select(actor="follower", influencer="followed"), "follow")
 
 
-def run(work: Work) -> None:
+def run(work: Work[_Settings]) -> None:
     (start,) = work.intervals
     recent = [*work.earlier(POSTS), start]
     excluded = excluded_users(work.scan(PEOPLE, recent).collect(), work.settings.exclude)
@@ -110,3 +106,16 @@ def run(work: Work) -> None:
     work.write(INTERACTIONS, interactions, start)
     work.write(EDGES, interactions.group_by(EDGES.key, maintain_order=True).len("count"), start)
     work.write(LIKES, own_words.select(LIKES.schema.names()).drop_nulls().collect(), start)
+
+
+STEP = Step(
+    name="adjacency",
+    stage="adjacency",
+    version=1,
+    function=run,
+    # A hashtag's earlier users may lie in the interval before.
+    reads=lambda _: (Reads(POSTS, 1), Reads(PEOPLE, 1), Reads(FOLLOWS)),
+    settings=lambda settings: _Settings(settings.adjacency, settings.exclude),
+    writes=(INTERACTIONS, EDGES, LIKES),
+    units=each_interval,
+)

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from flows.identity import goes_by
+
 
 def excluded_users(people: pl.DataFrame, exclude: Iterable[str]) -> pl.Series:
     """The bots among PEOPLE, and those that `exclude` lists by id or name, in any letter case."""
-    listed = [name.removeprefix("@").lower() for name in exclude]
-    is_listed = pl.any_horizontal(pl.col("user", "name").str.to_lowercase().is_in(listed))
-    return people.filter(pl.col("is_bot") | is_listed)["user"]
+    return people.filter(pl.col("is_bot") | goes_by(pl.col("user", "name"), exclude))["user"]
 
 
 def is_among(column: str, users: pl.Series) -> pl.Expr:

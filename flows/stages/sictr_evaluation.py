@@ -7,18 +7,8 @@ from flows.engine.step import Reads, Step, Work
 
 NIGHTLY_NOTE = "averaged over each night's window; `influence evaluate` uses all the posts"
 
-STEP = Step(
-    name="sictr_evaluation",
-    stage="evaluation",
-    version=3,
-    function=f"{__name__}:run",
-    reads=lambda _: (Reads(TRIALS, 1),),
-    settings=lambda _: None,
-    writes=(SICTR_EVALUATION,),
-)
 
-
-def run(work: Work) -> None:
+def run(work: Work[None]) -> None:
     # Here, because NumPy would add 0.1 s to every command that only lists the steps.
     from flows.stages.sictr.summary import comparisons
 
@@ -26,3 +16,14 @@ def run(work: Work) -> None:
     if work.previous(TRIALS) is not None:
         rows = rows.with_columns(pl.col("note").fill_null(NIGHTLY_NOTE))
     work.write(SICTR_EVALUATION, rows)
+
+
+STEP = Step(
+    name="sictr_evaluation",
+    stage="evaluation",
+    version=3,
+    function=run,
+    reads=lambda _: (Reads(TRIALS, 1),),
+    settings=lambda _: None,
+    writes=(SICTR_EVALUATION,),
+)

@@ -1,47 +1,37 @@
 """The first step of the topics stage: each interval's posts as word numbers."""
 
 from datetime import date
+from typing import NamedTuple
 
 import polars as pl
 
-from data_contracts.intervals import next_interval
-from data_contracts.settings import Settings
+from data_contracts.intervals import Interval, next_interval
+from data_contracts.settings.topics import TopicSettings
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
 from flows.engine.step import Reads, Step, Work, each_interval
 from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import excluded_users, is_among
+from flows.text import tokenise
 
 # Posts tokenised at a time: their words take ten times the memory of their numbers.
 _SLICE = 100_000
 
 
-def _phrases(settings: Settings) -> list[str]:
-    return sorted({seed for seeds in settings.topics.seeds.values() for seed in seeds if " " in seed.strip()})
+class _Settings(NamedTuple):
+    stop_words: tuple[str, ...]
+    phrases: list[str]
+    exclude: tuple[str, ...]
+    interval: Interval
 
 
-STEP = Step(
-    name="tokens",
-    stage="topics",
-    version=3,
-    function=f"{__name__}:run",
-    reads=lambda _: (Reads(POSTS), Reads(PEOPLE)),
-    settings=lambda settings: (
-        settings.topics.stop_words,
-        _phrases(settings),
-        settings.exclude,
-        settings.interval,
-    ),
-    writes=(WORDS, TOKENS),
-    units=each_interval,
-)
+def _phrases(settings: TopicSettings) -> list[str]:
+    return sorted({seed for seeds in settings.seeds.values() for seed in seeds if " " in seed.strip()})
 
 
-def tokenise_with(settings: Settings, texts: pl.Series) -> pl.Series:
+def tokenise_with(settings: TopicSettings, texts: pl.Series) -> pl.Series:
     """Tokenise `texts` as this store's posts were."""
-    from flows.text import tokenise
-
-    return tokenise(texts, stop_words=settings.topics.stop_words, phrases=_phrases(settings))
+    return tokenise(texts, stop_words=settings.stop_words, phrases=_phrases(settings))
 
 
 def _threaded(posts: pl.LazyFrame, start: date, end: date) -> pl.LazyFrame:
@@ -65,18 +55,19 @@ def _threaded(posts: pl.LazyFrame, start: date, end: date) -> pl.LazyFrame:
     )
 
 
-def run(work: Work) -> None:
+def run(work: Work[_Settings]) -> None:
     (start,) = work.intervals
-    excluded = excluded_users(work.read(PEOPLE, start), work.settings.exclude)
+    stop_words, phrases, exclude, interval = work.settings
+    excluded = excluded_users(work.read(PEOPLE, start), exclude)
     posts = (
         work.scan(POSTS, [start])
         .filter(~is_among("author", excluded))
-        .pipe(_threaded, start, next_interval(start, work.settings.interval))
+        .pipe(_threaded, start, next_interval(start, interval))
         .collect()
     )
     coded = pl.List(pl.Categorical(pl.Categories.random()))
     slices = [
-        tokenise_with(work.settings, posts["text"].slice(offset, _SLICE)).cast(coded)
+        tokenise(posts["text"].slice(offset, _SLICE), stop_words=stop_words, phrases=phrases).cast(coded)
         for offset in range(0, posts.height, _SLICE)
     ]
     words = pl.concat(slices) if slices else pl.Series(dtype=coded)
@@ -94,3 +85,20 @@ def run(work: Work) -> None:
     )
     work.write(WORDS, vocabulary.drop("code"), start)
     work.write(TOKENS, posts.drop("text").with_columns(words=numbers), start)
+
+
+STEP = Step(
+    name="tokens",
+    stage="topics",
+    version=3,
+    function=run,
+    reads=lambda _: (Reads(POSTS), Reads(PEOPLE)),
+    settings=lambda settings: _Settings(
+        settings.topics.stop_words,
+        _phrases(settings.topics),
+        settings.exclude,
+        settings.interval,
+    ),
+    writes=(WORDS, TOKENS),
+    units=each_interval,
+)

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from data_contracts.intervals import DAY
-from data_contracts.store import Store
+from flows.store.store import Store
 from tests.benchmarks.commands import REAL_SETS, influence
 
 FIRST = date(2020, 10, 1)

@@ -15,7 +15,6 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csc_array
 
-from data_contracts.store import Store
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.sictr import SHORTLIST, TRIALS
 from data_contracts.tables.snapshot import POSTS
@@ -28,6 +27,7 @@ from flows.metrics.verdicts import Comparison, Entry
 from flows.stages.sictr.summary import MODEL, best_setting
 from flows.stages.sictr.trials import judge
 from flows.stages.tokens import tokenise_with
+from flows.store.store import Store
 from sictr_core.ctr import Precisions, em_steps, objective
 from sictr_core.fit import FIT_USERS
 from sictr_core.measures import influence_matrix, strongest
@@ -74,7 +74,7 @@ def through_command(store, description, truth):
 def rivals(results, study, description, truth):
     """Each baseline's NDCG@20, with the setting that did best on the reduced store's own topics."""
     found = positions(
-        tokenise_with(results.settings, pl.Series([description])).explode(), study.dataset.words
+        tokenise_with(results.settings.topics, pl.Series([description])).explode(), study.dataset.words
     )
     words, repeats = np.unique(found[found >= 0], return_counts=True)
     query, lexicon = repeats[None].astype(np.float32), Lexicon.of(study.frequencies, study.fine.counts)

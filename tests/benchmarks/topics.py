@@ -9,9 +9,6 @@ import polars as pl
 import tomotopy
 from scipy import sparse
 
-from data_contracts.results import Results
-from data_contracts.state import State
-from data_contracts.store import Store
 from data_contracts.tables.topics import TOPIC_WORDS
 from data_contracts.vectors import to_matrix
 from flows import api
@@ -19,6 +16,9 @@ from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.stages import topics
 from flows.stages.topics.model import read_corpus
+from flows.store.results import Results
+from flows.store.state import State
+from flows.store.store import Store
 from tests.benchmarks.commands import REAL_SETS
 from ttim_core.topics.corpus import Corpus
 

@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 
 from data_contracts.settings.ttim import TtimSettings
-from data_contracts.store import Store
 from data_contracts.tables.ttim import SCORES
 from flows import api
 from flows.evaluation.ttim import evaluate
@@ -22,6 +21,7 @@ from flows.evaluation.ttim.search import Validation
 from flows.evaluation.ttim.suite import detect, same_interval
 from flows.metrics.rankings import Ranking
 from flows.metrics.verdicts import MODEL
+from flows.store.store import Store
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 # Input, interval, first and last day, labels, outcomes.

@@ -7,7 +7,7 @@ import numpy as np
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
 from data_contracts.tables.topics import EARLIER, TICKS
-from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, Words
+from ttim_core.graph import NO_TARGET, Graph, Kind, PostTimeline, Words
 
 STARS, BULK, RING, SILENT, RISING = (0, 1), 2, range(3, 9), 9, 10
 EVENT = 4
@@ -25,7 +25,7 @@ def graph_of(acts, posts, users=None):
     user, topic = np.nonzero(posts)
     words = Words(user, topic, user % 3, posts[user, topic])
     users = np.arange(len(posts)) if users is None else np.asarray(users)
-    timeline = Timeline(*np.zeros((4, 0), int), posts[:0])
+    timeline = PostTimeline(*np.zeros((4, 0), int), posts[:0])
     return Graph(users, *columns, weights.sum(axis=1), weights, posts, np.zeros_like(posts), words, timeline)
 
 
@@ -36,7 +36,7 @@ def forum(posts, users):
     acts = [(i, j, "reply", 0) for i, j in zip(answered, author, strict=True) if min(i, j) >= 0 and i != j]
     graph = graph_of(acts, np.bincount(author[author >= 0], minlength=users)[:, None])
     kind = np.where(target == NO_TARGET, Kind.ORIGINAL, Kind.REPLY)
-    return replace(graph, timeline=Timeline(author, tick, kind, target, np.ones((len(posts), 1), np.float32)))
+    return replace(graph, timeline=PostTimeline(author, tick, kind, target, np.ones((len(posts), 1), np.float32)))
 
 
 def chatter(seed=0, threads=120, users=FORUM_USERS, span=1.0):

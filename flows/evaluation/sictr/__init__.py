@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from data_contracts.results import Results
 from data_contracts.threads import serial_blas
 from flows import progress
 from flows.evaluation.sictr import in_matrix
 from flows.evaluation.sictr.labelled import against_labels
 from flows.evaluation.sictr.study import Study
 from flows.evaluation.sictr.unseen import unseen_topics
+from flows.store.results import Results
 
 
 def evaluate(

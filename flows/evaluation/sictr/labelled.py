@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float
 
-from data_contracts.results import Results
 from data_contracts.tables.topics import POST_TOPICS
 from data_contracts.vectors import to_matrix
 from flows.evaluation.labels import ALL_TOPICS, detection_cases, resolve_labels
 from flows.evaluation.sictr.study import Study
 from flows.metrics.verdicts import Comparison, Entry
+from flows.store.results import Results
 from sictr_core.measures import influence_matrix
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from jaxtyping import Float
 from scipy.sparse import csr_array
 
-from data_contracts.results import Results
 from data_contracts.settings import Settings
 from data_contracts.settings.sictr import TopicModelName
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from data_contracts.vectors import positions, to_rows
 from flows.stages.sictr.dataset import Dataset, read_dataset
+from flows.store.results import Results
 from sictr_core import model
 from sictr_core.ctr import Content
 from sictr_core.measures import Measures, measure

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from data_contracts.results import Results
 from data_contracts.settings.sictr import SictrSettings, TopicModelName
 from data_contracts.tables.sictr import TRIALS
 from flows.evaluation.sictr.study import PAPER_FORM, Study
 from flows.metrics.verdicts import Comparison, Entry
 from flows.stages.sictr.summary import MODEL, comparisons
 from flows.stages.sictr.trials import run_trials
+from flows.store.results import Results
 from sictr_core.unseen import Entrant, TopicFolds, can_hold_out
 
 # So large that V stays at θ.

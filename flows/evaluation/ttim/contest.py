@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from data_contracts.results import Results
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
@@ -15,6 +14,7 @@ from flows import progress
 from flows.metrics.rankings import Average, Ranking, split_intervals, tune_average
 from flows.stages.ttim.graphs import Graphs
 from flows.stages.ttim.saved import read_statistics
+from flows.store.results import Results
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
 from ttim_core.graph import FOLLOW, Graph, positions_in
 from ttim_core.reward import UserFeatures, measure

@@ -7,11 +7,11 @@ import polars as pl
 from jaxtyping import Bool
 
 from data_contracts.errors import InputError
-from data_contracts.results import Results
 from data_contracts.settings.ttim import TtimSettings
 from flows import progress
 from flows.metrics.rankings import Ranking, ndcg_cases, split_intervals
 from flows.stages.ttim.graphs import Graphs
+from flows.store.results import Results
 from ttim_core.fit import fit
 from ttim_core.graph import Graph
 

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from data_contracts.errors import InputError
-from data_contracts.results import Results
 from data_contracts.tables.topics import POST_TOPICS, TOKENS
 from data_contracts.vectors import to_matrix
 from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, resolve_labels
@@ -12,6 +11,7 @@ from flows.evaluation.ttim.contest import Baseline, Contest
 from flows.evaluation.ttim.detection import detection
 from flows.metrics.rankings import NDCG, Ranking, ndcg_cases
 from flows.metrics.verdicts import MODEL, ONLINE_MODEL, Comparison, Entry
+from flows.store.results import Results
 from ttim_core.graph import sum_by
 
 SCORE = "score_without_likes"

@@ -101,7 +101,7 @@ class Client:
                 f"{self.server} allows no requests for {seconds / 60:,.0f} minutes. The next run resumes."
             )
         if seconds > 0:
-            progress.say(f"waiting {seconds:.0f} s for the rate limit of {self.server}")
+            progress.info(f"waiting {seconds:.0f} s for the rate limit of {self.server}")
             time.sleep(seconds)
         self._not_before = 0.0
 

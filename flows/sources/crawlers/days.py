@@ -5,7 +5,6 @@ killed at any point fetches at most one page again, and neither loses nor double
 """
 
 import re
-import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -17,16 +16,16 @@ from urllib.parse import urlsplit
 import polars as pl
 
 from data_contracts.errors import TransientError
-from data_contracts.outputs import digest_of, make_folder, parquet_bytes, replace_file
 from data_contracts.settings import RunSettings
 from data_contracts.settings.sources import CrawlSettings
-from data_contracts.state import Gap
 from data_contracts.tables.snapshot import RECORDS
 from flows import progress
 from flows.sources.crawlers import bluesky, mastodon, x
 from flows.sources.crawlers.client import Client, RefusedError
 from flows.sources.crawlers.ledger import Hole, Ledger, Underway
 from flows.sources.crawlers.walks import Span, Walk
+from flows.store.files import digest_of, make_folder, parquet_bytes, remove, replace_file
+from flows.store.state import Gap
 
 Keep = Callable[[pl.DataFrame], pl.DataFrame]
 _SERVICES = {"mastodon": mastodon.walks, "bluesky": bluesky.walks, "x": x.walks}
@@ -141,7 +140,7 @@ def _file_pages(home: Path, pages: Path, days: Iterable[date], refetch_from: dat
         merged = merged.sort("created_at", "post_id", "is_embedded")
         if not path.exists() or not merged.equals(old):
             _write(merged, path)
-    shutil.rmtree(pages)
+    remove(pages)
 
 
 def _forget_lost_days(home: Path, ledgers: Path) -> None:
@@ -152,7 +151,7 @@ def _forget_lost_days(home: Path, ledgers: Path) -> None:
             _scan([path]).collect_schema()
             sound.add(path)
         except pl.exceptions.PolarsError:
-            path.unlink()
+            remove(path)
     for path in ledgers.glob("[!.]*.json"):
         ledger = Ledger.load(path)
         kept = {day: hole for day, hole in ledger.days.items() if _day_file(home, day) in sound}

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from data_contracts.outputs import write_json
+from flows.store.files import write_json
 
 
 class Hole(BaseModel):

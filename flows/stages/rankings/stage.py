@@ -23,7 +23,7 @@ POSTS_EACH = 3
 EXCERPT_LENGTH = 280
 
 
-def run(work: Work) -> None:
+def run(work: Work[int]) -> None:
     totals, leaders, posts = work.previous(TOTALS), [], []
     totals = TOTALS.empty() if totals is None else totals
     sizes = {start: work.scan(SCORES, [start]).select(pl.len()).collect().item() for start in work.intervals}
@@ -31,7 +31,7 @@ def run(work: Work) -> None:
     work.note(depths={"interval": depth, "forecast": depth, "range": LONG_LIST})
     for before in _batches(work, sizes):
         work.progress(f"ranking {min(before)}")
-        cells = read_cells(work.scan, before, work.settings.topics.count)
+        cells = read_cells(work.scan, before, topics=work.settings)
         leaders.append(standings(cells, ("interval", "forecast"), depth))
         posts.append(_leading_posts(work, leaders[-1]))
         totals = add_to_totals(totals, cells, max(before))
@@ -42,7 +42,7 @@ def run(work: Work) -> None:
     work.write(NAMES, _names(work))
 
 
-def _batches(work: Work, sizes: dict[date, int]) -> Iterator[dict[date, date | None]]:
+def _batches(work: Work[int], sizes: dict[date, int]) -> Iterator[dict[date, date | None]]:
     """Each interval with the one before it."""
     batch: dict[date, date | None] = {}
     rows, earlier = 0, max(work.earlier(SCORES), default=None)
@@ -54,7 +54,7 @@ def _batches(work: Work, sizes: dict[date, int]) -> Iterator[dict[date, date | N
             batch, rows = {}, 0
 
 
-def _leading_posts(work: Work, leaders: pl.DataFrame) -> pl.DataFrame:
+def _leading_posts(work: Work[int], leaders: pl.DataFrame) -> pl.DataFrame:
     place = pl.int_range(pl.len()).over("interval", "topic")
     foremost = leaders.filter(basis="interval").filter(place < FOREMOST).select("interval", "user").unique()
     posts = posts_behind(work.scan, [*work.earlier(POSTS), *work.intervals], foremost)
@@ -64,7 +64,7 @@ def _leading_posts(work: Work, leaders: pl.DataFrame) -> pl.DataFrame:
     return best.select(LEADING_POSTS.schema.names())
 
 
-def _names(work: Work) -> pl.DataFrame:
+def _names(work: Work[int]) -> pl.DataFrame:
     earlier = work.previous(NAMES)
     seen = work.scan(PEOPLE, work.intervals).select("user", "name").filter(pl.col("name") != "")
     return (

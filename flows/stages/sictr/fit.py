@@ -12,7 +12,7 @@ from data_contracts.tables.topics import TOKENS
 from data_contracts.threads import serial_blas
 from data_contracts.vectors import positions
 from flows.engine.step import Work
-from flows.stages.sictr import trials, writing
+from flows.stages.sictr import SictrStepSettings, trials, writing
 from flows.stages.sictr.dataset import Dataset, read_dataset
 from flows.stages.sictr.previous import PreviousFit
 from sictr_core.fit import Inputs, fit
@@ -24,7 +24,7 @@ from sictr_core.unseen import FOLDS, TopicFolds, can_hold_out
 
 
 @serial_blas()
-def run(work: Work) -> None:
+def run(work: Work[SictrStepSettings]) -> None:
     settings, previous = work.settings.sictr, PreviousFit(work)
     rng = np.random.default_rng([work.settings.seed, work.intervals[-1].toordinal()])
     work.progress("reading posts")
@@ -73,7 +73,9 @@ def run(work: Work) -> None:
     work.note(fine_topics=topic_count, factors=factor_count, users=len(order), **choice._asdict())
 
 
-def _followers(work: Work, dataset: Dataset, previous: PreviousFit) -> Float[np.ndarray, " user"]:
+def _followers(
+    work: Work[SictrStepSettings], dataset: Dataset, previous: PreviousFit
+) -> Float[np.ndarray, " user"]:
     """The latest stated count, or else the count in the follows table; NaN where there is neither."""
     follows = work.read(FOLLOWS)
     counts = pl.concat(

@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from data_contracts.intervals import DAY, interval_start
 from data_contracts.table import Table
 from data_contracts.tables import sictr as tables
+from data_contracts.tables.topics import WORDS
 from data_contracts.texts import offsets_of
 from data_contracts.vectors import positions, to_rows
 from flows.engine.step import Work
+from flows.stages.sictr import SictrStepSettings
 from flows.stages.sictr.dataset import FLOOR, Dataset, fading
 from sictr_core.measures import Measures
 from sictr_core.model import FineTopics
@@ -18,12 +19,12 @@ from sictr_core.model import FineTopics
 class PreviousFit:
     """Before the first fit every table is empty, so one code path serves both ways of fitting."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Work[SictrStepSettings]) -> None:
         def read(table: Table) -> pl.DataFrame:
             frame = work.previous(table)
             return table.empty() if frame is None else frame
 
-        then = interval_start(work.intervals[0] - DAY, work.settings.interval)
+        then = max(work.earlier(WORDS), default=work.intervals[-1])
         self.fade = np.float32(fading(then, work.intervals[-1], work.settings.sictr.half_life_days))
         self.vocabulary = read(tables.VOCABULARY).with_columns(pl.col("count") * float(self.fade))
         self.topics, self.factors = read(tables.FINE_TOPICS), read(tables.FACTORS)

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from data_contracts.errors import OutageError, TransientError
-from data_contracts.forgotten import Forgotten
-from data_contracts.outputs import Output
-from data_contracts.results import Results
-from data_contracts.settings import CrawlSettings
-from data_contracts.state import Gap
+from data_contracts.settings import CrawlSettings, RunSettings
+from flows.archive.erasure import without_forgotten
 from flows.engine.step import Step, Unit, Work
 from flows.stages.snapshot.sources import store_of
+from flows.store.forgotten import Forgotten
+from flows.store.outputs import Output
+from flows.store.results import Results
+from flows.store.state import Gap
 
 
 class _Crawl(NamedTuple):
@@ -33,14 +34,13 @@ def _units(results: Results) -> Iterator[Unit]:
             yield Unit(spec.service, given=_Crawl(spec, store.inbox, *days, store.forgotten()))
 
 
-def run(work: Work) -> None:
-    from flows.archive.erasure import without_forgotten
+def run(work: Work[RunSettings]) -> None:
     from flows.sources.crawlers import crawl
 
     spec, inbox, first, last, refetch_from, forgotten = work.given
     keep = partial(without_forgotten, forgotten=forgotten)
     try:
-        gaps = crawl(spec, inbox, first, last, refetch_from=refetch_from, run=work.settings.run, keep=keep)
+        gaps = crawl(spec, inbox, first, last, refetch_from=refetch_from, run=work.settings, keep=keep)
     except TransientError as error:
         raise OutageError(str(error)) from error
     work.note(gaps=[gap.model_dump() for gap in gaps])
@@ -54,7 +54,8 @@ STEP = Step(
     name="crawl",
     stage="snapshot",
     version=1,
-    function=f"{__name__}:run",
+    function=run,
+    settings=lambda settings: settings.run,
     units=_units,
     record=_record,
     is_cached=False,

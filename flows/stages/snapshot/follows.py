@@ -5,11 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
-from data_contracts.outputs import Output, digest_of, file_digest
-from data_contracts.results import Results
 from data_contracts.tables.snapshot import FOLLOWS
+from flows.archive.erasure import follows_without_forgotten
 from flows.engine.step import Step, Unit, Work
 from flows.stages.snapshot.sources import store_of
+from flows.store.files import digest_of, file_digest
+from flows.store.outputs import Output
+from flows.store.results import Results
 
 
 def _units(results: Results) -> Iterator[Unit]:
@@ -25,8 +27,7 @@ def _units(results: Results) -> Iterator[Unit]:
         yield Unit(state.follows_file or "none", facts=facts, given=(file, stored, forgotten, notes))
 
 
-def run(work: Work) -> None:
-    from flows.archive.erasure import follows_without_forgotten
+def run(work: Work[None]) -> None:
     from flows.sources.side_tables import read_follows
 
     file, stored, forgotten, notes = work.given
@@ -45,7 +46,8 @@ STEP = Step(
     name=FOLLOWS.name,
     stage="snapshot",
     version=1,
-    function=f"{__name__}:run",
+    function=run,
+    settings=lambda _: None,
     writes=(FOLLOWS,),
     units=_units,
     record=_record,

@@ -3,6 +3,7 @@
 import polars as pl
 
 from data_contracts.tables.snapshot import PEOPLE, REFERRED_AUTHORS
+from flows.identity import handles
 
 
 def _referred(posts: pl.DataFrame) -> pl.Series:
@@ -12,8 +13,8 @@ def _referred(posts: pl.DataFrame) -> pl.Series:
 
 def _with_handles(people: pl.DataFrame) -> pl.DataFrame:
     return people.with_columns(
-        id_handle=pl.col("user").str.to_lowercase().hash(),
-        name_handle=pl.col("name").str.strip_prefix("@").str.to_lowercase().hash(),
+        id_handle=handles(pl.col("user")).hash(),
+        name_handle=handles(pl.col("name")).hash(),
     )
 
 
@@ -63,7 +64,7 @@ class Directory:
             spellings.value_counts()
             .sort("count", "user", descending=[True, False])
             .select(spelling="user", user=pl.col("user").str.slice(1))
-            .with_columns(handle=pl.col("user").str.to_lowercase().hash())
+            .with_columns(handle=handles(pl.col("spelling")).hash())
         )
         known = pl.concat([self._known, authors]).lazy().reverse()
         candidates = pl.concat(

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import DAY, interval_start, intervals_between, next_interval
-from data_contracts.state import State
+from flows.store.state import State
 
 MAX_INTERVALS = 4000
 # An interval is partial when more than this part of it lies outside the span of the posts.

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from data_contracts.archive import Catalogue
 from data_contracts.errors import InputError
-from data_contracts.outputs import Output
-from data_contracts.ranges import difference
-from data_contracts.results import Results
-from data_contracts.state import State
 from flows.archive.merging import Change, merge
 from flows.engine.step import Step, Unit, Work
 from flows.stages.snapshot.layout import lay_out
 from flows.stages.snapshot.read import is_as_it_was
 from flows.stages.snapshot.sources import missing_sources, source_files, store_of
+from flows.store.archive import Catalogue
+from flows.store.outputs import Output
+from flows.store.ranges import difference
+from flows.store.results import Results
+from flows.store.state import State
 
 
 def _units(results: Results) -> Iterator[Unit]:
@@ -45,7 +45,7 @@ def _units(results: Results) -> Iterator[Unit]:
     )
     is_outdated = change.damaged or change.forgotten.version != catalogue.forgotten
     if change.readings or has_surplus or is_outdated or change.mirrors - present:
-        yield Unit("the archive", given=change)
+        yield Unit("into the archive", given=change)
 
 
 def _mirrors(state: State, present: set[str]) -> set[str]:
@@ -72,7 +72,7 @@ def _require_posts(change: Change) -> None:
         raise InputError(refusals[0])
 
 
-def run(work: Work) -> None:
+def run(work: Work[None]) -> None:
     catalogue, changes = merge(work.given, work.draft)
     work.note(catalogue=catalogue.model_dump(mode="json"), changes=changes)
 
@@ -91,7 +91,9 @@ STEP = Step(
     name="merge",
     stage="snapshot",
     version=1,
-    function=f"{__name__}:run",
+    function=run,
+    settings=lambda _: None,
+    after=("read",),
     units=_units,
     record=_record,
     is_cached=False,

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from data_contracts.archive import scan_parts
-from data_contracts.intervals import DAY, next_interval
-from data_contracts.outputs import digest_of
-from data_contracts.results import Results
+from data_contracts.intervals import DAY, Interval, next_interval
 from data_contracts.tables.snapshot import IS_POST, PEOPLE, POSTS
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
+from flows.stages.snapshot.identities import Directory
 from flows.stages.snapshot.layout import MAX_INTERVALS, midnight
 from flows.stages.snapshot.sources import store_of
+from flows.store.archive import scan_parts
+from flows.store.files import digest_of
+from flows.store.results import Results
 
 # Small intervals are read together, up to about this many posts.
 _BATCH_POSTS = 200_000
@@ -53,25 +54,24 @@ def _units(results: Results) -> Iterator[Unit]:
         yield unit._replace(facts=history, given=extent)
 
 
-def _batches(work: Work, extent: _Extent) -> Iterator[dict[date, tuple[date, date]]]:
+def _batches(work: Work[Interval], extent: _Extent) -> Iterator[dict[date, tuple[date, date]]]:
     """Intervals with their first and last days within the range."""
     batch, posts = {}, 0
     for start in work.intervals:
-        last = min(next_interval(start, work.settings.interval) - DAY, extent.last)
+        last = min(next_interval(start, work.settings) - DAY, extent.last)
         batch[start], posts = (max(start, extent.first), last), posts + extent.post_counts[start]
         if posts >= _BATCH_POSTS or start == work.intervals[-1]:
             yield batch
             batch, posts = {}, 0
 
 
-def run(work: Work) -> None:
-    from flows.stages.snapshot.identities import Directory
+def run(work: Work[Interval]) -> None:
     from flows.stages.snapshot.post_index import PostIndex
 
     extent: _Extent = work.given
     batches = list(_batches(work, extent))
     since, until = batches[0][work.intervals[0]][0], batches[-1][work.intervals[-1]][1]
-    index = PostIndex(extent.scan(date.min, until), extent.scan(since, until), work.settings.interval)
+    index = PostIndex(extent.scan(date.min, until), extent.scan(since, until), work.settings)
     directory = Directory(work.scan(PEOPLE, work.earlier(PEOPLE)))
     for batch in batches:
         rows = extent.scan(batch[min(batch)][0], batch[max(batch)][1]).collect()
@@ -91,9 +91,10 @@ STEP = Step(
     name="snapshot",
     stage="snapshot",
     version=2,
-    function=f"{__name__}:run",
+    function=run,
     reads=lambda _: [Reads(PEOPLE, MAX_INTERVALS)],
     settings=lambda settings: settings.interval,
     writes=(POSTS, PEOPLE),
     units=_units,
+    after=("merge",),
 )

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from data_contracts.archive import SourceFile
 from data_contracts.errors import InputError, TransientError
-from data_contracts.outputs import Draft, Output, digest_of, file_digest, file_stamp
-from data_contracts.results import Results
 from data_contracts.settings import InputSettings
 from flows.archive import readings
 from flows.engine.step import Step, Unit, Work
 from flows.sources.files import companions
 from flows.stages.snapshot.sources import source_files, store_of
+from flows.store.archive import SourceFile
+from flows.store.files import digest_of, file_digest, file_stamp
+from flows.store.outputs import Draft, Output
+from flows.store.results import Results
 
 VERSION = 3
 
@@ -42,10 +43,10 @@ def _units(results: Results) -> Iterator[Unit]:
             yield Unit(str(path), facts=[str(path), stamp_of(path)], given=path)
 
 
-def run(work: Work) -> None:
+def run(work: Work[InputSettings]) -> None:
     from flows.sources.read import NoPostsError, read_posts
 
-    path, settings = work.given, work.settings.input
+    path, settings = work.given, work.settings
     file = SourceFile(stamp=stamp_of(path), content=content_of(path), reader=reader_of(settings))
     try:
         reading = read_posts(path, settings)
@@ -89,8 +90,9 @@ STEP = Step(
     name=readings.STEP,
     stage="snapshot",
     version=VERSION,
-    function=f"{__name__}:run",
-    settings=lambda settings: settings.input.model_dump(),
+    function=run,
+    settings=lambda settings: settings.input,
+    after=("crawl",),
     units=_units,
     record=_record,
 )

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from data_contracts.results import Results
-from data_contracts.state import State
-from data_contracts.store import Store
 from flows.sources.files import find_files, is_missing
+from flows.store.results import Results
+from flows.store.state import State
+from flows.store.store import Store
 
 
 def store_of(results: Results) -> Store:

@@ -9,8 +9,9 @@ from jaxtyping import Float
 
 from data_contracts.tables.topics import TOKENS, TOPIC_WORDS, TOPICS, WORDS
 from data_contracts.vectors import positions, to_matrix, to_rows, to_texts, to_vectors
-from flows.engine.step import ANCHOR, Work
+from flows.engine.step import Work
 from flows.stages.tokens import tokenise_with
+from flows.stages.topics import ANCHOR, TopicsStepSettings
 from ttim_core.topics.corpus import Corpus
 from ttim_core.topics.description import leading_words, match_topics, name_topic, presentable
 from ttim_core.topics.lda import fit_topics, seed_counts
@@ -32,7 +33,9 @@ class FittedTopics(NamedTuple):
     earlier_totals: Float[np.ndarray, " word"]
 
 
-def read_corpus(work: Work, start: date, vocabulary: pl.Series) -> tuple[pl.DataFrame, Corpus]:
+def read_corpus(
+    work: Work[TopicsStepSettings], start: date, vocabulary: pl.Series
+) -> tuple[pl.DataFrame, Corpus]:
     """The interval's posts, with their document numbers, and their words as rows of `vocabulary`.
 
     An author's posts make one document, and a post with no author one of its own.
@@ -63,15 +66,15 @@ def _choose_vocabulary(
     )
 
 
-def _seed_words(work: Work) -> dict[str, dict[str, list[str]]]:
+def _seed_words(work: Work[TopicsStepSettings]) -> dict[str, dict[str, list[str]]]:
     """Topic name, then each seed as the user wrote it, then its tokens."""
     return {
-        name: dict(zip(seeds, tokenise_with(work.settings, pl.Series(seeds)).to_list(), strict=True))
+        name: dict(zip(seeds, tokenise_with(work.settings.topics, pl.Series(seeds)).to_list(), strict=True))
         for name, seeds in work.settings.topics.seeds.items()
     }
 
 
-def fit_model(work: Work) -> FittedTopics:
+def fit_model(work: Work[TopicsStepSettings]) -> FittedTopics:
     """Fit, and write TOPIC_WORDS and TOPICS."""
     settings, previous = work.settings.topics, work.previous(TOPIC_WORDS)
     earlier = TOPIC_WORDS.empty() if previous is None else previous
@@ -112,7 +115,9 @@ def fit_model(work: Work) -> FittedTopics:
     return model
 
 
-def _warn_of_absent_seeds(work: Work, seeds: dict[str, dict[str, list[str]]], vocabulary: pl.Series) -> None:
+def _warn_of_absent_seeds(
+    work: Work[TopicsStepSettings], seeds: dict[str, dict[str, list[str]]], vocabulary: pl.Series
+) -> None:
     absent = [
         f"Seed {seed!r} of topic {name!r} "
         + ("is in no post." if tokens else "is a stop word, and is ignored.")
@@ -123,7 +128,9 @@ def _warn_of_absent_seeds(work: Work, seeds: dict[str, dict[str, list[str]]], vo
     work.note(warnings=absent)
 
 
-def _settle_ids(work: Work, vocabulary: pl.Series, counts: np.ndarray) -> tuple[np.ndarray, list[str | None]]:
+def _settle_ids(
+    work: Work[TopicsStepSettings], vocabulary: pl.Series, counts: np.ndarray
+) -> tuple[np.ndarray, list[str | None]]:
     """Order a first fit's free topics: as those of the chain that it replaces, or else by size."""
     topics, seeded = counts.shape[1], len(work.settings.topics.seeds)
     order = np.argsort(-counts[:, seeded:].sum(axis=0), kind="stable")

@@ -9,6 +9,7 @@ from data_contracts.tables.adjacency import EDGES, INTERACTIONS
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, EMERGING, POST_TOPICS, TOPIC_EDGES, VOLUMES
 from data_contracts.vectors import positions, to_matrix, to_vectors
 from flows.engine.step import Work
+from flows.stages.topics import TopicsStepSettings
 from flows.stages.topics.model import fit_model, read_corpus
 from ttim_core.topics.affinity import term_frequencies
 from ttim_core.topics.description import leading_words
@@ -16,7 +17,7 @@ from ttim_core.topics.emerging import emerging_subjects
 from ttim_core.topics.inference import post_shares, sum_rows
 
 
-def run(work: Work) -> None:
+def run(work: Work[TopicsStepSettings]) -> None:
     model = fit_model(work)
     leading = leading_words(model.counts, work.settings.topics.top_words)
     word_totals = model.earlier_totals.astype(np.float64)
@@ -60,7 +61,7 @@ def run(work: Work) -> None:
         word_totals += np.bincount(corpus.texts.words, minlength=len(word_totals))
 
 
-def _answered_later(work: Work) -> dict[date, pl.DataFrame]:
+def _answered_later(work: Work[TopicsStepSettings]) -> dict[date, pl.DataFrame]:
     """Each interval's posts that are acted on in a later one. Only their shares need to be held."""
     acts = work.scan(INTERACTIONS, work.intervals).filter(pl.col("target_interval") < pl.col("interval"))
     targets = acts.select("target_interval", post_id="target_post_id").unique().collect()

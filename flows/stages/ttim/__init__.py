@@ -1,10 +1,20 @@
 """The ttim stage: scores and forecasts from the graphs, by a standard fit or night by night."""
 
+from typing import NamedTuple
+
 from data_contracts.settings import Settings
+from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TRAINING_CURVE, TTIM_STATE, TTIM_WEIGHTS
-from flows.engine.step import Reads, Step
+from flows.engine.step import Reads, Step, Work
+
+
+class TtimStepSettings(NamedTuple):
+    ttim: TtimSettings
+    topics: int
+    top_words: int
+    seed: int
 
 
 def _reads(settings: Settings) -> list[Reads]:
@@ -13,14 +23,20 @@ def _reads(settings: Settings) -> list[Reads]:
     return [*window, Reads(LIKES), Reads(TTIM_WEIGHTS, 1), Reads(TTIM_STATE, 1)]
 
 
+def _run(work: Work[TtimStepSettings]) -> None:
+    from flows.stages.ttim.stage import fit_and_score
+
+    fit_and_score(work)
+
+
 STEP = Step(
     name="ttim",
     stage="ttim",
     version=11,
-    function="flows.stages.ttim.stage:fit_and_score",
+    function=_run,
     reads=_reads,
-    settings=lambda settings: (
-        settings.ttim.model_dump(),
+    settings=lambda settings: TtimStepSettings(
+        settings.ttim,
         settings.topics.count,
         settings.topics.top_words,
         settings.seed,

@@ -11,7 +11,7 @@ from data_contracts.table import Table
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
 from data_contracts.vectors import positions, to_matrix
 from flows.metrics.rankings import Ranking
-from ttim_core.graph import NO_TARGET, Graph, Kind, Timeline, Words, padded
+from ttim_core.graph import NO_TARGET, Graph, Kind, PostTimeline, Words, padded
 
 Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
 _KIND = pl.when("is_repost").then(Kind.REPOST).when("is_reply").then(Kind.REPLY).otherwise(Kind.ORIGINAL)
@@ -79,7 +79,7 @@ class Graphs:
             posts=posts,
             reposts=reposts,
             words=Words(writer, *(affinity[column].to_numpy() for column in ("topic", "rank", "count"))),
-            timeline=Timeline(
+            timeline=PostTimeline(
                 poster,
                 timeline["tick"].to_numpy(),
                 timeline["kind"].to_numpy(),

@@ -10,23 +10,26 @@ from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TRAINING_CURVE, TTIM_STATE, TTIM_WEIGHTS
 from data_contracts.vectors import to_matrix
 from flows.engine.step import Work
+from flows.stages.ttim import TtimStepSettings
+from flows.stages.ttim.compilation import keeping_compiled_programs
 from flows.stages.ttim.graphs import Graphs
 from flows.stages.ttim.saved import from_tables, to_tables
 from ttim_core.fit import fit
 from ttim_core.scoring import Likes, Shares, finish_scores
 
 
-def fit_and_score(work: Work) -> None:
+@keeping_compiled_programs()
+def fit_and_score(work: Work[TtimStepSettings]) -> None:
     settings = work.settings
     weights, state = work.previous(TTIM_WEIGHTS), work.previous(TTIM_STATE)
     intervals = [*work.earlier(TOPIC_EDGES), *work.intervals]
-    graphs = Graphs(work.scan, intervals, settings.topics.count, [] if state is None else [state["user"]])
+    graphs = Graphs(work.scan, intervals, settings.topics, [] if state is None else [state["user"]])
     resume = None
     if weights is not None and state is not None:
         resume = from_tables(weights, state, graphs, settings.ttim.hidden)
 
     work.progress("training")
-    model = fit(graphs.load, len(intervals), settings.ttim, settings.topics.top_words, settings.seed, resume)
+    model = fit(graphs.load, len(intervals), settings.ttim, settings.top_words, settings.seed, resume)
     before_next_window = model.start
     for index, (interval, (shares, checkpoint)) in enumerate(zip(intervals, model.score(), strict=True)):
         if index == len(intervals) - settings.ttim.window:
@@ -43,7 +46,7 @@ def fit_and_score(work: Work) -> None:
     work.write(INTERACTION_WEIGHTS, types.filter(model.has_type))
 
 
-def _score_rows(work: Work, interval: date, graphs: Graphs, shares: Shares) -> pl.DataFrame:
+def _score_rows(work: Work[TtimStepSettings], interval: date, graphs: Graphs, shares: Shares) -> pl.DataFrame:
     posts = work.read(LIKES, interval)
     liked = posts.filter(pl.col("likes") > 0)
     topics = work.read(POST_TOPICS, interval) if liked.height else POST_TOPICS.empty()

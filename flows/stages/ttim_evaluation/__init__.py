@@ -2,13 +2,20 @@
 
 from data_contracts.tables.topics import ACTIVITY, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES, TTIM_CASES, TTIM_CONTENDERS, TTIM_EVALUATION
-from flows.engine.step import Reads, Step
+from flows.engine.step import Reads, Step, Work
+
+
+def _run(work: Work[int]) -> None:
+    from flows.stages.ttim_evaluation.nightly import judge_forecasts
+
+    judge_forecasts(work)
+
 
 STEP = Step(
     name="ttim_evaluation",
     stage="evaluation",
     version=2,
-    function="flows.stages.ttim_evaluation.nightly:judge_forecasts",
+    function=_run,
     reads=lambda _: [
         *map(Reads, (SCORES, TOPIC_EDGES, ACTIVITY)),
         Reads(TTIM_CONTENDERS, 1),

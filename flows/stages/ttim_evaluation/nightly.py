@@ -23,7 +23,7 @@ KEPT_INTERVALS = 60
 IN_SAMPLE = "in-sample: the fit saw the intervals that it forecast; `influence evaluate` gives a fair test"
 
 
-def judge_forecasts(work: Work) -> None:
+def judge_forecasts(work: Work[int]) -> None:
     carried = work.previous(TTIM_CONTENDERS)
     is_in_sample = len(work.intervals) > 1
     judged = [start for start in work.intervals if start not in work.partial]
@@ -33,7 +33,7 @@ def judge_forecasts(work: Work) -> None:
     # A forecast may name someone whom only an earlier interval knew.
     others = [work.read(SCORES, work.intervals[-1]).filter(_leads("forecast"))["user"]]
     others += [] if carried is None else [carried["user"]]
-    graphs = Graphs(work.scan, work.intervals, work.settings.topics.count, others)
+    graphs = Graphs(work.scan, work.intervals, work.settings, others)
     made: dict[str, Ranking] = {}
     if carried is not None:
         made = {m: graphs.ranking(carried.filter(method=m), "forecast") for m in (MODEL, *BASELINES)}

@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from data_contracts.state import Failure
-from data_contracts.store import Store
 from flows.cli import main
 from flows.printable import UNPRINTABLE
+from flows.store.state import Failure
+from flows.store.store import Store
 
 
 def influence(store, *arguments, exit_code=0):

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from data_contracts.errors import InputError
-from data_contracts.store import Store
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from data_contracts.vectors import to_matrix
 from flows.answers.predict import Predictor
+from flows.store.store import Store
 from sictr_core.model import topic_queries
 
 
@@ -63,7 +63,7 @@ def test_measures_come_highest_first_and_within_bounds(predictor):
 
 def test_predicting_loads_no_heavy_library(store_path, community):
     script = (
-        "import sys; from data_contracts.store import Store; from flows.answers.predict import Predictor;"
+        "import sys; from flows.store.store import Store; from flows.answers.predict import Predictor;"
         "Predictor(Store(sys.argv[1]).results()).predict(sys.argv[2]);"
         "assert not {'jax', 'numba', 'scipy', 'prefect', 'pandas'} & set(sys.modules)"
     )

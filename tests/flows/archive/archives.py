@@ -7,10 +7,11 @@ from unittest import mock
 
 import polars as pl
 
-from data_contracts.archive import scan_parts
-from data_contracts.store import Store
 from data_contracts.tables.snapshot import IS_POST, POSTS
-from flows.engine import catalogue, freshness, pipeline
+from flows.pipeline import freshness, passes
+from flows.stages import catalogue
+from flows.store.archive import scan_parts
+from flows.store.store import Store
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 SECONDS, MINUTES, DATE = "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d"
@@ -22,8 +23,8 @@ def without_models():
     with (
         mock.patch.object(catalogue, "STEPS", steps),
         mock.patch.object(freshness, "STEPS", steps),
-        mock.patch.object(pipeline, "STEPS", steps),
-        mock.patch.object(pipeline, "_write_report", lambda store, _: store.report.touch()),
+        mock.patch.object(passes, "STEPS", steps),
+        mock.patch.object(passes, "_write_report", lambda store, _: store.report.touch()),
     ):
         yield
 

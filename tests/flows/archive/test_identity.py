@@ -5,9 +5,9 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from data_contracts.store import Store
 from data_contracts.tables.snapshot import PEOPLE
 from flows import api
+from flows.store.store import Store
 from tests.flows.archive.archives import (
     DATE,
     MINUTES,

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 from data_contracts.errors import BusyError, InputError, StoreError
-from data_contracts.store import Store
 from flows import api
+from flows.store.store import Store
 from tests.flows.archive.archives import archived, forum, published, replies, save, texts
 from tests.flows.sources.reading import as_lines
 from tests.stores import all_text

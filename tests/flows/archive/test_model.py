@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from data_contracts.errors import InputError
-from data_contracts.store import Store
 from flows import api
+from flows.store.store import Store
 from tests.flows.archive.archives import (
     DATE,
     MINUTES,

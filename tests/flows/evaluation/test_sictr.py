@@ -1,11 +1,11 @@
 import polars as pl
 import pytest
 
-from data_contracts.store import Store
 from data_contracts.tables.evaluation import EVALUATION
 from data_contracts.tables.sictr import SICTR_EVALUATION
 from data_contracts.tables.topics import TOPICS
 from flows.evaluation.sictr import evaluate, in_matrix
+from flows.store.store import Store
 from tests.sictr_stores import fit, table
 
 

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 from data_contracts.errors import InputError
-from data_contracts.store import Store
 from data_contracts.tables.adjacency import EDGES, ENGAGEMENT_TYPES
 from data_contracts.tables.topics import TOPICS
 from flows import api
@@ -16,6 +15,7 @@ from flows.evaluation.labels import resolve_labels
 from flows.evaluation.ttim import evaluate, search
 from flows.evaluation.ttim.contest import Contest
 from flows.metrics.rankings import Ranking, ndcg_by_topic, split_intervals, tune_average
+from flows.store.store import Store
 
 
 def ranking(*values):

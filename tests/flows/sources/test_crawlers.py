@@ -10,11 +10,11 @@ import pytest
 from data_contracts.errors import InputError, TransientError
 from data_contracts.settings import InputSettings, RunSettings, parse_settings
 from data_contracts.settings.sources import CrawlSettings
-from data_contracts.store import Store
 from data_contracts.tables.snapshot import POSTS
 from flows import api
 from flows.sources.crawlers import client, crawl, crawled_files
 from flows.sources.read import read_posts
+from flows.store.store import Store
 from tests.flows.sources.fake_services import SECRET, Post, Service, community, day
 
 RUN = RunSettings(retries=2, retry_seconds=0.001)

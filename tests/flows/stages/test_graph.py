@@ -6,13 +6,14 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_contracts.results import Results
-from data_contracts.store import Store
 from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import EARLIER, POST_TOPICS, TICKS, TOKENS, TOPIC_EDGES, TOPICS
-from flows.engine.launch import launch
-from flows.engine.request import Request
+from flows.orchestration import orchestrate
+from flows.pipeline.launch import launch
+from flows.pipeline.request import Request
+from flows.store.results import Results
+from flows.store.store import Store
 
 
 def post(post_id, author, day, text="plain words", **more):
@@ -34,7 +35,7 @@ def build(folder, *files, stage="adjacency", follows=None, **flags):
             pl.DataFrame(rows, infer_schema_length=None).write_ndjson(inputs / f"{number}.jsonl")
     store = Store(folder / "store")
     request = Request(command="run", stage=stage, follows=follows, flags={"interval": "day", **flags})
-    launch(store, request, [inputs])
+    launch(store, request, [inputs], orchestrate)
     return Results(store.outputs, store.remembered())
 
 

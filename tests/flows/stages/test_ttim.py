@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from data_contracts.store import Store
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TTIM_EVALUATION, TTIM_WEIGHTS
 from flows import api
 from flows.simulation import Community
+from flows.store.store import Store
 
 
 def totals(results, column="score"):

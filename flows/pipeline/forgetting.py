@@ -1,0 +1,103 @@
+"""Removes a person from a store. An interrupted removal is finished by repeating it."""
+
+from functools import partial
+
+import polars as pl
+
+from data_contracts.errors import InputError
+from data_contracts.tables.snapshot import FOLLOWS, IS_POST, REFERRED_AUTHORS
+from flows import STAGES, progress
+from flows.archive.erasure import without_forgotten
+from flows.identity import goes_by
+from flows.pipeline.launch import Orchestrator
+from flows.pipeline.passes import advance
+from flows.pipeline.request import Request, plan_state
+from flows.pipeline.upgrade import upgrade
+from flows.sources import markup
+from flows.store.archive import scan_parts
+from flows.store.files import DRAFT_PREFIX, parquet_bytes, remove, replace_file
+from flows.store.forgotten import Forgotten
+from flows.store.results import Results
+from flows.store.store import Store
+
+
+def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:
+    store.results()
+    with store.writing(), store.guarding_outputs():
+        upgrade(store)
+        state, forgotten = store.remembered(), store.forgotten()
+        rows = scan_parts(store.archive.folder / name for name in state.archive.parts)
+        # Repeating the command must not go on to a namesake.
+        is_repeat = forgotten.among("user", [user]) or forgotten.among("exact", [user])
+        person = None if is_repeat else _find(user, rows)
+        if person is None and not _is_known(
+            user, rows, Results(store.outputs, state).read(FOLLOWS), forgotten
+        ):
+            raise InputError(f"The store holds nobody called {user}.")
+        if rows.filter(IS_POST, pl.col("author").ne_missing(person or user)).head(1).collect().is_empty():
+            raise InputError(f"Every post in the store is by {user}. Delete {store.path} instead.")
+        posts = _add(forgotten, person, rows) if person else _add_outsider(forgotten, user)
+        store.save_forgotten(forgotten)
+        for path in sorted(store.inbox.rglob("*.parquet")):
+            if path.name.startswith(DRAFT_PREFIX):
+                remove(path)
+            else:
+                replace_file(
+                    path, parquet_bytes(without_forgotten(pl.read_parquet(path, glob=False), forgotten))
+                )
+        request = Request(command="stage", stage=STAGES[-1])
+        state = plan_state(state, request)
+        state.intake.reads_sources = False  # a source that is broken or gone must not stand in the way
+        orchestrate(store, "forget", state.settings.run, partial(advance, store, state, request))
+        store.delete_unreferenced()
+        for earlier_report in store.path.glob("report-of-*.html"):
+            remove(earlier_report)
+    return posts
+
+
+def _find(typed: str, rows: pl.LazyFrame) -> str | None:
+    """The author with exactly this id, or else the only one whose id or name it is in any letter case."""
+    called = rows.filter(goes_by(pl.col("author", "author_name"), [typed]))
+    people = dict(called.group_by("author").agg(pl.max("author_name")).sort("author").collect().iter_rows())
+    for exact in (typed, typed.removeprefix("@")):
+        if exact in people:
+            return exact
+    if len(people) > 1:
+        listed = [f"{author} ({name})" if name else author for author, name in people.items()]
+        raise InputError(f"Several people are called {typed}. Name one by id: {', '.join(listed[:10])}.")
+    return next(iter(people), None)
+
+
+def _is_known(typed: str, rows: pl.LazyFrame, follows: pl.DataFrame, forgotten: Forgotten) -> bool:
+    lists = (pl.col("mentions"), markup.cited_handles(pl.col("text")))
+    is_referred = pl.any_horizontal(
+        goes_by(pl.col(REFERRED_AUTHORS), [typed]),
+        *(names.list.eval(goes_by(pl.element(), [typed])).list.any() for names in lists),
+    )
+    return bool(
+        any(forgotten.among(kind, [typed]) for kind in ("user", "exact", "name"))
+        or follows.filter(goes_by(pl.all(), [typed])).height
+        or rows.select(is_referred.any()).collect().item()
+    )
+
+
+def _add_outsider(forgotten: Forgotten, typed: str) -> int:
+    """Someone who has not posted here. If they are listed by name, this only finishes their removal."""
+    if not forgotten.among("name", [typed]):
+        forgotten.add("user", [typed])
+    return 0
+
+
+def _add(forgotten: Forgotten, person: str, rows: pl.LazyFrame) -> int:
+    """List the person's id, names and posts. Returns how many posts they have."""
+    columns = ("author", "author_name", "post_id", "other_ids")
+    alike = rows.filter(goes_by(pl.col("author"), [person])).select(*columns, is_post=IS_POST).collect()
+    own, others = alike.filter(author=person), alike.filter(pl.col("author") != person)["author"].unique()
+    if len(others):
+        progress.warn(
+            f"{', '.join(others.sort())} is another account, and stays. If it is theirs, forget it too."
+        )
+    forgotten.add("exact" if len(others) else "user", [person])
+    forgotten.add("name", [person, *own["author_name"].drop_nulls().unique()])
+    forgotten.add("post", [*own["post_id"].unique(), *own["other_ids"].explode().drop_nulls()])
+    return int(own["is_post"].sum())

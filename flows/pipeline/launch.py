@@ -1,0 +1,56 @@
+"""Starts a request: checks its inputs, takes the store's lock, and hands the stages to an orchestrator."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from data_contracts.errors import InputError
+from data_contracts.settings import RunSettings
+from flows import progress
+from flows.answers.notices import warnings_of
+from flows.engine.runner import Runner
+from flows.pipeline.passes import advance, discard_intake
+from flows.pipeline.request import Request, plan_state
+from flows.pipeline.upgrade import upgrade
+from flows.sources.files import find_files
+from flows.stages.snapshot.read import read_frame_into
+from flows.store.results import Results
+from flows.store.store import Store
+
+# Given a run's name and settings, calls the pipeline with whoever is to carry out its jobs.
+Orchestrator = Callable[[Store, str, RunSettings, Callable[[Runner], None]], None]
+
+
+def launch(store: Store, request: Request, inputs: Sequence[Any], orchestrate: Orchestrator) -> None:
+    paths = [str(source) for source in inputs if isinstance(source, str | os.PathLike)]
+    frames = [source for source in inputs if not isinstance(source, str | os.PathLike)]
+    request.inputs, request.has_frames = [_absolute(path) for path in paths], bool(frames)
+    request.follows = request.follows and _absolute(request.follows)
+    # Faults in the request are found before the store is touched. A night's folder may have yet to fill.
+    find_files([path for path in paths if request.command != "nightly" or not Path(path).is_dir()])
+    if request.follows and not Path(request.follows).is_file():
+        raise InputError(f"{request.follows}: no such file.")
+    if not store.needs_upgrade():
+        plan_state(store.remembered(), request)
+
+    with store.writing(request.wait_seconds):
+        upgrade(store, accepts_loss=request.replace)
+        base = store.remembered()
+        state = plan_state(base, request)
+        if request.command != "run":
+            for source in set(base.sources) - set(state.sources):
+                progress.warn(f"{source} is gone, and is no longer a source. Its posts stay.")
+        try:
+            for frame in frames:
+                read_frame_into(Results(store.outputs, state), frame)
+            orchestrate(store, request.name, state.settings.run, partial(advance, store, state, request))
+        finally:
+            discard_intake(store)
+        for warning in warnings_of(state):
+            progress.warn(warning)
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(Path(path).expanduser())  # noqa: PTH100  (a link may be repointed between nights)

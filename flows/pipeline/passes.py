@@ -1,0 +1,171 @@
+"""One pass through the stages, which ends in a publication or in a recorded failure."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from functools import partial
+from itertools import groupby
+
+from data_contracts.errors import InfluenceError, InputError
+from flows import STAGES, progress
+from flows.engine.build import build_step, first_missing, recall_step
+from flows.engine.jobs import Job
+from flows.engine.runner import Runner
+from flows.engine.step import Step
+from flows.pipeline.freshness import assess, due_intake
+from flows.pipeline.request import Request
+from flows.pipeline.status import missing_message
+from flows.stages import topics
+from flows.stages.catalogue import INTAKE, STEPS, steps_needed
+from flows.stages.snapshot import follows, merge
+from flows.stages.snapshot.layout import lay_out
+from flows.stages.snapshot.sources import missing_sources
+from flows.stages.topics.anchor import anchor_topics
+from flows.store.outputs import Output
+from flows.store.results import Results
+from flows.store.state import ASKED, Failure, State
+from flows.store.store import Store
+
+
+def advance(store: Store, state: State, request: Request, runner: Runner) -> None:
+    """Carry out `state`, as planned for the request, under the writer's lock."""
+    base, published = store.remembered(), store.published()
+    if (reusable := _all_outputs(store, state, published, request)) is not None:
+        for job, output in reusable:
+            runner.reuse(job, output)
+        _tell_changes(state)
+        progress.info("Nothing has changed: every stage is cached.")
+        return
+    wanted = [step for step in STEPS if request.stage in (None, step.stage)]
+    needed = steps_needed(STEPS if request.stage == STAGES[-1] else wanted, state.settings)
+    state.outputs, state.versions = {}, {step.name: step.version for step in STEPS}
+    results, started = Results(store.outputs, state), time.perf_counter()
+    try:
+        _take_in(store, results, request, runner)
+    except Exception as error:  # what was asked for may be the fault, so it is not remembered
+        _record_failure(store, base, STAGES[0], None, error)
+        raise
+    if published:
+        _tell_of_upgrade(published, needed)
+    try:
+        for stage, steps in groupby(needed, lambda step: step.stage):
+            count = 0
+            for step in steps:
+                if step is topics.STEP:
+                    anchor_topics(results, published)
+                count += build_step(step, results, runner, force=request.force and step in wanted)
+            store.save_pending(state)
+            outcome = f"{count} computed" if count else "cached"
+            progress.info(f"{stage}: {outcome} ({time.perf_counter() - started:.1f} s)")
+            started = time.perf_counter()
+    except Exception as error:
+        step, interval = first_missing(needed, results) or (needed[-1], None)
+        _record_failure(store, state, step.name, interval, error)
+        raise
+    for step in STEPS:
+        if step not in needed:
+            recall_step(step, results)
+    if missing := first_missing(STEPS, results):
+        store.save_pending(state)
+        progress.info(
+            f"Not published yet: {missing[0].stage} is due. `influence stage evaluation` finishes the run."
+        )
+    else:
+        state.finished_at = datetime.now(UTC)
+        store.publish(state)
+        runner.with_retries(partial(_write_report, store, results), "the report")
+        store.clear_pending()
+
+
+def discard_intake(store: Store) -> None:
+    """Readings are copies of the sources as they are, forgotten people included."""
+    for step in INTAKE:
+        if step is not follows.STEP:
+            store.discard(step.name)
+
+
+def _all_outputs(
+    store: Store, state: State, published: State | None, request: Request
+) -> list[tuple[Job, Output]] | None:
+    """Every job with its published output, if the request would change nothing."""
+    if (
+        request.force
+        or not published
+        or store.pending()
+        or not store.report.exists()
+        or missing_sources(state)
+    ):
+        return None
+    results = Results(store.outputs, state)
+    is_as_asked = all(
+        getattr(state, name) == getattr(published, name) for name in (*ASKED, "anchor", "archive")
+    )
+    if not is_as_asked or due_intake(results):
+        return None
+    found = [checked.fresh for checked in assess(results)]
+    return list(filter(None, found)) if all(found) else None
+
+
+def _tell_changes(state: State) -> None:
+    added, changed, removed = (state.intake.changes[kind] for kind in ("added", "changed", "removed"))
+    progress.info(f"Posts: {added:,} added, {changed:,} changed, {removed:,} removed.")
+
+
+def _tell_of_upgrade(published: State, steps: list[Step]) -> None:
+    changed = [step.name for step in steps if published.versions.get(step.name, step.version) != step.version]
+    if 0 in published.post_counts.values():
+        changed.insert(0, "the intervals (those without posts are left out)")
+    if changed:
+        progress.warn(
+            f"This release has changed {' and '.join(changed)}. That and what depends on it are computed "
+            "again, so earlier results may move."
+        )
+
+
+def _take_in(store: Store, results: Results, request: Request, runner: Runner) -> None:
+    """Bring the archive up to date, and lay out the intervals.
+
+    One source's fault fails the run only after the others are archived: by tomorrow they may be overwritten.
+    """
+    state, faults = results.state, list[Exception]()
+
+    def defer(fault: Exception) -> None:
+        faults.append(fault)
+        state.intake.has_faults = True
+
+    if missing := missing_sources(state):
+        if request.command == "nightly":
+            faults.append(InputError(missing_message(missing)))
+        elif state.intake.reads_sources:
+            progress.warn(missing_message(missing))
+    may_defer = not state.intake.has_inputs and not state.intake.is_restart
+    try:
+        for step in INTAKE:
+            build_step(
+                step, results, runner, on_fault=defer if may_defer and step is not merge.STEP else None
+            )
+    finally:
+        discard_intake(store)
+    _tell_changes(state)
+    if faults:
+        raise faults[0]
+    lay_out(state)
+    store.save_pending(state)
+    state.archive = state.archive.model_copy(
+        update={"asked": state.model_dump(mode="json", include={*ASKED, "follows", "crawl_since"})}
+    )
+    store.archive.commit(state.archive)
+
+
+def _write_report(store: Store, results: Results) -> None:
+    from flows.report import write_report
+
+    progress.detail("writing the report")
+    write_report(results, store.report)
+
+
+def _record_failure(store: Store, state: State, step: str, interval: date | None, error: Exception) -> None:
+    message = str(error) if isinstance(error, InfluenceError) else f"{type(error).__name__}: {error}"
+    failure = Failure(step=step, interval=interval, message=message, at=datetime.now(UTC))
+    with suppress(OSError):  # a full disk must not hide the error that it caused
+        store.save_pending(state.model_copy(update={"failure": failure}))

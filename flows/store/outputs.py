@@ -1,0 +1,114 @@
+"""Immutable outputs: a folder of Parquet files that a manifest and one rename make visible."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from uuid import uuid4
+
+import polars as pl
+import xxhash
+
+from data_contracts.table import Table
+from flows.store.files import (
+    DRAFT_PREFIX,
+    digest_of,
+    file_stamp,
+    is_unchanged,
+    make_folder,
+    move,
+    parquet_bytes,
+    remove,
+    sync_folder,
+    write_durably,
+    write_json,
+)
+
+MANIFEST = "manifest.json"
+
+
+def file_name(table: Table, part: date | int | str | None = None) -> str:
+    return f"{table.name}.parquet" if part is None else f"{table.name}.{part}.parquet"
+
+
+class StoredFile(NamedTuple):
+    path: Path
+    digest: str
+
+
+@dataclass(frozen=True)
+class Output:
+    """A manifest: each file's digest and stamp, and the facts that its step noted."""
+
+    step: str
+    key: str
+    digests: dict[str, str]
+    stamps: dict[str, str]
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def folder(self, root: Path) -> Path:
+        return root / self.step / self.key
+
+    def file(self, root: Path, name: str) -> StoredFile:
+        return StoredFile(root.joinpath(self.step, self.key, name), self.digests[name])
+
+    def holds(self, root: Path, name: str) -> bool:
+        path, digest = self.file(root, name)
+        return is_unchanged(path, self.stamps[name], digest)
+
+    def is_intact(self, root: Path) -> bool:
+        return all(self.holds(root, name) for name in self.digests)
+
+
+def find_output(root: Path, step: str, key: str) -> Output | None:
+    """The output with this key, unless it is absent or damaged."""
+    try:
+        output = Output(**json.loads((root / step / key / MANIFEST).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
+    return output if output.key == key and output.is_intact(root) else None
+
+
+class Draft:
+    """An output being written. Leaving the `with` block without `commit` discards it."""
+
+    def __init__(self, root: Path, step: str) -> None:
+        self.root, self.step = root, step
+        self.folder = root / step / f"{DRAFT_PREFIX}{uuid4().hex}"
+        self.digests: dict[str, str] = {}
+        self.notes: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        make_folder(self.folder.parent)
+        self.folder.mkdir()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        remove(self.folder)
+
+    def write(self, table: Table, frame: pl.DataFrame, part: date | int | str | None = None) -> Path:
+        path = self.folder / file_name(table, part)
+        content = parquet_bytes(table.conform(frame))
+        write_durably(path, content)
+        self.digests[path.name] = xxhash.xxh3_128_hexdigest(content)
+        return path
+
+    def discard(self, name: str) -> None:
+        remove(self.folder / name)
+        del self.digests[name]
+
+    def commit(self, key: str | None = None) -> Output:
+        """Make the output visible under `key`, or under the digest of its own content."""
+        notes = json.loads(json.dumps(self.notes, default=str))
+        key = key or digest_of([self.digests, notes])
+        existing = find_output(self.root, self.step, key)
+        if existing and existing.digests == self.digests:
+            return existing
+        stamps = {name: file_stamp(self.folder / name) for name in self.digests}
+        output = Output(self.step, key, self.digests, stamps, notes)
+        write_json(self.folder / MANIFEST, asdict(output))
+        remove(output.folder(self.root))
+        move(self.folder, output.folder(self.root))
+        sync_folder(self.folder.parent)
+        return output

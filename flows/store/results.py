@@ -1,0 +1,88 @@
+"""Reads the tables of one state of a store."""
+
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from data_contracts.errors import StoreError
+from data_contracts.table import Table
+from data_contracts.tables.snapshot import FOLLOWS
+from flows.store.outputs import Output, StoredFile, file_name
+from flows.store.state import State
+
+# Separate scans cost milliseconds each; a joint one costs a look-up for every row.
+_FEW_FILES = 20
+
+
+def scan_intervals(table: Table, paths: dict[date, Path]) -> pl.LazyFrame:
+    """One frame over a table's files, with an `interval` column added."""
+    if len(paths) > _FEW_FILES:
+        starts = {str(path): start for start, path in paths.items()}
+        scan = pl.scan_parquet(list(starts), glob=False, schema=table.schema, include_file_paths="interval")
+        return scan.with_columns(pl.col("interval").replace_strict(starts, return_dtype=pl.Date))
+    scans = [
+        pl.scan_parquet(path, glob=False, schema=table.schema).with_columns(interval=pl.lit(start))
+        for start, path in paths.items()
+    ]
+    return pl.concat(scans) if scans else table.empty().lazy().with_columns(interval=pl.lit(None, pl.Date))
+
+
+class Results:
+    """A consistent view: later runs change nothing that it reads.
+
+    A table that is not `per_interval` is found under the last interval of its fit, by default the latest.
+    """
+
+    def __init__(self, root: Path, state: State) -> None:
+        self.root, self.state = root, state
+        self.settings = state.settings
+        self._holders: dict[tuple[str, date | None], Output] = {}
+        for outputs in state.outputs.values():
+            for last, output in outputs.items():
+                self._index(last, output)
+
+    @property
+    def intervals(self) -> list[date]:
+        return self.state.intervals
+
+    def _index(self, last: date, output: Output) -> None:
+        for name in output.digests:
+            # A per-interval file's name holds its date; any other is told apart by its fit.
+            self._holders[name, None if name.count(".") > 1 else last] = output
+
+    def add(self, last: date, output: Output) -> None:
+        """Record an output in the state that a run is building."""
+        self.state.outputs.setdefault(output.step, {})[last] = output
+        self._index(last, output)
+
+    def _locate(self, table: Table, interval: date | None) -> tuple[Output | None, str]:
+        if table is FOLLOWS:
+            return self.state.follows, file_name(table)
+        interval = interval or self.intervals[-1]
+        name = file_name(table, interval if table.per_interval else None)
+        holder = self._holders.get((name, None if table.per_interval else interval))
+        return holder, name
+
+    def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
+        holder, name = self._locate(table, interval)
+        return holder.file(self.root, name) if holder else None
+
+    def path(self, table: Table, interval: date | None = None) -> Path:
+        holder, name = self._locate(table, interval)
+        if holder is None or not holder.holds(self.root, name):
+            raise StoreError(f"The store's {name} is missing or damaged. Repeat the last run to rebuild it.")
+        return holder.file(self.root, name).path
+
+    def read(self, table: Table, interval: date | None = None) -> pl.DataFrame:
+        return pl.read_parquet(self.path(table, interval), glob=False)
+
+    def scan(self, table: Table, intervals: Iterable[date] | None = None) -> pl.LazyFrame:
+        """A per-interval table over `intervals` (default: all), with an `interval` column."""
+        starts = self.intervals if intervals is None else intervals
+        return scan_intervals(table, {start: self.path(table, start) for start in starts})
+
+    def notes(self, step: str, interval: date | None = None) -> dict[str, Any]:
+        return self.state.outputs[step][interval or self.intervals[-1]].notes

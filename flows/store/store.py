@@ -1,0 +1,141 @@
+"""A store's folder: its format version, its locks, and what is published."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+
+from data_contracts.errors import BusyError, InputError, StoreError
+from flows.store import format_1
+from flows.store.archive import Archive
+from flows.store.files import DRAFT_PREFIX, locked, remove, replace_file, write_json
+from flows.store.forgotten import Forgotten
+from flows.store.results import Results
+from flows.store.state import State
+
+FORMAT_VERSION = 2
+
+
+class Store:
+    """`published.json` is the last good run; `pending.json` is one that is under way or has failed."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.archive = Archive(self.path / "archive")
+        self.outputs = self.path / "outputs"
+        self.inbox = self.path / "inbox"  # what the crawlers have fetched
+        self.report = self.path / "report.html"
+        self.published_file = self.path / "published.json"
+        self.pending_file = self.path / "pending.json"
+        self.forgotten_file = self.path / "forgotten.json"
+        self._format = self.path / "format.json"
+        self.needs_upgrade()
+
+    def needs_upgrade(self) -> bool:
+        """Whether the store is of an earlier format, or on its way from one. A later format is an error."""
+        if not self._format.exists():
+            used = (self.outputs, self.report, self.archive.folder)
+            if self.path.is_file() or any(path.exists() for path in used):
+                raise InputError(f"{self.path} is in use for something else. Choose another --store.")
+            return False
+        try:
+            stated = json.loads(self._format.read_bytes())
+            version = int(stated["version"])
+        except (ValueError, KeyError, TypeError):
+            raise StoreError(f"{self._format} is damaged; restore it from a backup.") from None
+        if version > FORMAT_VERSION:
+            raise StoreError(
+                f"{self.path} has store format {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade influence to open it."
+            )
+        return version < FORMAT_VERSION or "is_upgrading" in stated
+
+    def write_format(self, *, is_upgrading: bool = False) -> None:
+        write_json(
+            self._format, {"version": FORMAT_VERSION} | ({"is_upgrading": True} if is_upgrading else {})
+        )
+
+    @contextmanager
+    def writing(self, wait_seconds: float = 0) -> Iterator[None]:
+        """Hold the one writer's lock."""
+        with locked(self.path / "writer.lock", "Another run is writing to", wait_seconds):
+            if not self._format.exists():
+                self.write_format()
+            if drafts := list(self.outputs.glob(f"*/{DRAFT_PREFIX}*")):
+                with suppress(BusyError), self.guarding_outputs():  # else they may be an evaluation's
+                    for abandoned in drafts:
+                        remove(abandoned)
+            yield
+
+    @contextmanager
+    def guarding_outputs(self) -> Iterator[None]:
+        """Keep an evaluation, which adds outputs beside a run, apart from whatever deletes them."""
+        with locked(self.path / "outputs.lock", "`evaluate`, `prune` or `forget` is at work in", seconds=1):
+            yield
+
+    def discard(self, step: str) -> None:
+        remove(self.outputs / step)
+
+    def delete_unreferenced(self) -> int:
+        """Free the outputs that no run refers to. Returns their bytes. The caller holds both locks."""
+        kept = {
+            output.folder(self.outputs)
+            for state in filter(None, (self.published(), self.pending()))
+            for output in (state.follows, state.anchor, *chain(*map(dict.values, state.outputs.values())))
+            if output
+        }
+        abandoned_reports = self.path.glob(f"{DRAFT_PREFIX}*/")
+        return sum(map(remove, {*self.outputs.glob("*/*/"), *abandoned_reports} - kept))
+
+    def published(self) -> State | None:
+        return _read_state(self.published_file)
+
+    def pending(self) -> State | None:
+        return _read_state(self.pending_file)
+
+    def remembered(self) -> State:
+        """Where the next run starts: an unfinished one is taken up again, on the archive as it is now."""
+        catalogue = self.archive.catalogue()
+        state = self.pending() or self.published() or State.model_validate(catalogue.asked)
+        return state if self.needs_upgrade() else state.model_copy(update={"archive": catalogue})
+
+    def results(self) -> Results:
+        state = self.published()
+        if state is None:
+            raise InputError(f"{self.path} holds no results yet. Start with `influence run INPUT`.")
+        return Results(self.outputs, state)
+
+    def save_pending(self, state: State) -> None:
+        replace_file(self.pending_file, state.model_dump_json().encode())
+
+    def publish(self, state: State) -> None:
+        replace_file(self.published_file, state.model_dump_json().encode())
+
+    def clear_pending(self) -> None:
+        remove(self.pending_file)
+
+    def forgotten(self) -> Forgotten:
+        try:
+            listed = json.loads(self.forgotten_file.read_bytes())
+            return format_1.forgotten(listed) if isinstance(listed, list) else Forgotten(**listed)
+        except FileNotFoundError:
+            return Forgotten()
+        except (ValueError, TypeError):
+            raise StoreError(f"{self.forgotten_file} is damaged; restore it from a backup.") from None
+
+    def save_forgotten(self, forgotten: Forgotten) -> None:
+        write_json(self.forgotten_file, {"salt": forgotten.salt, "digests": sorted(forgotten.digests)})
+
+
+def _read_state(path: Path) -> State | None:
+    try:
+        fields = json.loads(path.read_bytes())
+        return State.model_validate(format_1.state(fields) if "batches" in fields else fields)
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError, KeyError):
+        raise StoreError(
+            f"{path} is damaged. Remove it, then give `influence run` or `nightly` with no INPUT: "
+            "the archive keeps every post, and outputs are reused."
+        ) from None

@@ -1,0 +1,145 @@
+"""The typed interface to a store's last published results. Each method imports only what it needs."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import polars as pl
+
+from data_contracts.errors import InputError
+from flows.answers.lookup import Day, Topic, find_interval, find_intervals, find_topic, find_user, with_names
+from flows.answers.overview import describe_topics, emerging_subjects, staleness
+from flows.answers.top import top_people
+from flows.stages.rankings.lists import Listing
+from flows.store.store import Store
+
+if TYPE_CHECKING:
+    from flows.answers.explain import Explanation
+    from flows.answers.predict import Predictor
+
+Exported = Literal["scores", "post-topics", "graph"]
+
+PSEUDONYMOUS_REPORT = "report-pseudonymous.html"
+
+
+class Answers:
+    """A consistent view: later runs do not change what it answers.
+
+    A topic is an id, a name or a word of a name. A day, as a date or text, stands for its interval.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.results = store, store.results()
+
+    def __repr__(self) -> str:
+        results = self.results
+        span = f"{results.intervals[0]} to {results.state.last_day}, by {results.settings.interval}"
+        return f"<Answers from {self.store.path}: {span}, {results.settings.topics.count} topics>"
+
+    def staleness(self) -> str | None:
+        """A sentence on the results' age if they are old, or if a later run has failed or is unfinished."""
+        return staleness(self.store, self.results)
+
+    def topics(self) -> pl.DataFrame:
+        """Each topic's id, name, volume, words and leaders."""
+        return describe_topics(self.results)
+
+    def emerging(self) -> pl.DataFrame:
+        """Words that burst together after being rare or absent, the latest first."""
+        return emerging_subjects(self.results)
+
+    def top(
+        self,
+        topic: Topic = None,
+        at: Day = None,
+        forecast: bool = False,
+        k: int = 10,
+        listing: Listing = "leaders",
+    ) -> pl.DataFrame:
+        """The first `k` people, summed over topics without `topic` and over the range without `at`.
+
+        A forecast is for the interval after `at`. Forecasts and movements default to the latest interval.
+        """
+        interval = find_interval(self.results, at) if at else None
+        return top_people(self.results, find_topic(self.results, topic), interval, forecast, k, listing)
+
+    def predict(self, text: str, k: int = 10) -> pl.DataFrame:
+        """The `k` people likeliest to be influential on the topic that `text` describes."""
+        people = self._named(self._predictor.predict(text, k))
+        return people.with_row_index("rank", offset=1)
+
+    def measures(
+        self, user: str | None = None, fine_topic: int | None = None, k: int | None = 10
+    ) -> pl.DataFrame:
+        """SICTR's four measures and their blend F (`influence`), by user and fine topic, highest F first."""
+        user = None if user is None else find_user(self.results, str(user))
+        return self._named(self._predictor.measures(user, fine_topic, k))
+
+    def fine_topics(self) -> pl.DataFrame:
+        """SICTR's own topics, which `measures` and `predict` refer to."""
+        return self._predictor.fine_topics()
+
+    def explain(self, user: str, topic: Topic = None, at: Day = None, k: int = 5) -> "Explanation":
+        """A person's scores, with the interaction types and the `k` people and posts behind them."""
+        from flows.answers.explain import explain_user
+
+        if k < 1:
+            raise InputError(f"k must be at least 1, not {k}.")
+        results = self.results
+        interval = find_interval(results, at) if at else None
+        if interval and interval not in results.intervals:
+            raise InputError(f"The interval of {interval} has no posts, so nobody has a score in it.")
+        return explain_user(results, find_user(results, str(user)), find_topic(results, topic), interval, k)
+
+    def export(
+        self,
+        what: Exported,
+        path: str | Path,
+        *,
+        topic: Topic = None,
+        since: Day = None,
+        until: Day = None,
+        pseudonymise: bool = False,
+    ) -> int:
+        """Write a .parquet, .csv or .xlsx file, or the graph as .gexf. Returns the number of rows."""
+        from flows.answers.exports import Export
+        from flows.answers.pseudonyms import Pseudonyms
+
+        writers = {"scores": Export.scores, "post-topics": Export.post_topics, "graph": Export.graph}
+        if what not in writers:
+            raise InputError(f"Cannot export {what!r}. Choose from {', '.join(writers)}.")
+        results, pseudonyms = self.results, Pseudonyms() if pseudonymise else None
+        starts = find_intervals(results, since, until)
+        return writers[what](
+            Export(results, Path(path).expanduser(), starts, find_topic(results, topic), pseudonyms)
+        )
+
+    def report(self, path: str | Path | None = None, pseudonymise: bool = False) -> Path:
+        """Write the HTML report, by default into the store, and return where it is.
+
+        After a later run, the store's own report is left alone and this one gets a dated name beside it.
+        """
+        from flows.report import write_report
+
+        target = Path(path or (PSEUDONYMOUS_REPORT if pseudonymise else self.store.report)).expanduser()
+        if pseudonymise and target.resolve() == self.store.report.resolve():
+            raise InputError(f"The next run would put real names back into {target}. Choose another file.")
+        finished = self.results.state.finished_at
+        if (
+            target.resolve() == self.store.report.resolve()
+            and finished != self.store.results().state.finished_at
+        ):
+            if path:
+                raise InputError(f"{target} is the report of a later run. Choose another file.")
+            target = target.with_name(f"report-of-{finished:%Y-%m-%dT%H%M%S}.html")
+        write_report(self.results, target, pseudonymise=pseudonymise)
+        return target
+
+    def _named(self, people: pl.DataFrame) -> pl.DataFrame:
+        return with_names(self.results, people).select("user", "name", pl.exclude("user", "name"))
+
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        from flows.answers.predict import Predictor
+
+        return Predictor(self.results)
