@@ -5,15 +5,14 @@ whose output it has ends in Prefect's Cached state.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
-from prefect.utilities.annotations import quote
 
 from data_contracts.errors import InputError, StoreError, TransientError, is_transient
 from data_contracts.settings import RunSettings
@@ -103,7 +102,9 @@ class PrefectRunner(Runner):
             with DaskTaskRunner(address=self.settings.dask) as cluster:
                 futures = [
                     cluster.submit(
-                        self._task(job.step), {"label": job.label, "work": partial(run_job, job)}, self._upstream(job)
+                        self._task(job.step),
+                        {"label": job.label, "work": partial(run_job, job)},
+                        self._upstream(job),
                     )
                     for job in jobs
                 ]

@@ -36,7 +36,9 @@ def forum(posts, users):
     acts = [(i, j, "reply", 0) for i, j in zip(answered, author, strict=True) if min(i, j) >= 0 and i != j]
     graph = graph_of(acts, np.bincount(author[author >= 0], minlength=users)[:, None])
     kind = np.where(target == NO_TARGET, Kind.ORIGINAL, Kind.REPLY)
-    return replace(graph, timeline=PostTimeline(author, tick, kind, target, np.ones((len(posts), 1), np.float32)))
+    return replace(
+        graph, timeline=PostTimeline(author, tick, kind, target, np.ones((len(posts), 1), np.float32))
+    )
 
 
 def chatter(seed=0, threads=120, users=FORUM_USERS, span=1.0):
