@@ -9,7 +9,7 @@ from multiprocessing import get_context
 
 import polars as pl
 
-SPEED = ("pipeline", "nights", "queries", "readers", "topics", "ttim_epoch", "btm", "ctr", "scale")
+SPEED = ("pipeline", "nights", "prefect", "queries", "readers", "topics", "ttim_epoch", "btm", "ctr", "scale")
 QUALITY = ("ttim_quality", "sictr_quality")
 
 
