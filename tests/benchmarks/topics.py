@@ -71,7 +71,7 @@ def our_step(store, seed):
     state = store.remembered()
     state.settings = state.settings.model_copy(update={"seed": seed})
     results, started = Results(store.outputs, state), time.perf_counter()
-    build_step(topics.STEP, results, Runner(), force=True)
+    build_step(topics.STEP, results, Runner(results.settings.run), force=True)
     seconds, model = time.perf_counter() - started, results.read(TOPIC_WORDS)
     corpus = Corpus.concatenate(
         [read_corpus(results, start, model["word"])[1] for start in results.intervals]
