@@ -11,8 +11,6 @@ SECOND, MINUTE, HOUR, DAY = 10**6, 60 * 10**6, 3600 * 10**6, 86_400 * 10**6
 _CUTS = ((1, 0), (1000, 0), (SECOND, 0), (SECOND, SECOND // 2), (MINUTE, 0), (MINUTE, MINUTE // 2), (DAY, 0))
 # No forum counts this high, so such an id is a service's, a hash or a link.
 _LONG_ID = 15
-# People repeat "+1" or "thanks" within a day, but seldom this many bytes.
-_WORDY = 25
 NO_PAIRS = pl.DataFrame(schema={"row": pl.Int64, "serial": pl.Int64})
 
 # Both apply to rows whose `post_id` and `author` are still as their source gave them.
@@ -41,7 +39,7 @@ def fingerprints(text: pl.Expr) -> dict[str, pl.Expr]:
         "edits": pl.col("other_ids").list.len().fill_null(0),
         "is_post": IS_POST,
         "is_long": pl.col("post_id").str.len_bytes() >= _LONG_ID,
-        "is_wordy": text.str.len_bytes() >= _WORDY,
+        "length": text.str.len_bytes(),
         "source_id": pl.col("post_id"),
     }
 

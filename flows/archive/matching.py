@@ -17,6 +17,8 @@ from flows.archive.readings import Incoming
 
 # A few reused ids are flaws in an export. This share of the smaller side shows another numbering.
 CLASH_SHARE = 0.1
+# People repeat "+1" or "thanks" within a day, but seldom this many bytes.
+_WORDY = 25
 
 
 class Numberings(NamedTuple):
@@ -98,7 +100,9 @@ class Matcher:
             author & _same("author_name") & (moment | (text & is_rezoned)),
             pl.col("was_here_old") & time & text,
         )
-        is_likely = (pl.sum_horizontal(author, time, text) >= 2) & _same("community")
+        # A row that was cut off within its time has no text.
+        is_cut_off = pl.col("was_here_old") & (pl.min_horizontal("length", "length_old") == 0)
+        is_likely = (pl.sum_horizontal(author, time, text | is_cut_off) >= 2) & _same("community")
         # One that is found whole under another id was not edited into the other.
         is_free = self._file.has_global_ids | ~(
             pl.col("row").is_in(twins["row"].implode()) | pl.col("serial").is_in(twins["serial"].implode())
@@ -140,7 +144,7 @@ class Matcher:
         alongside = self._new.filter(_TIME.is_between(twins["time"].min(), twins["time"].max())).height
         has_clash = old_numbering.is_in(clashing) | (old_numbering != numbering)
         is_in_doubt = has_clash | (alongside < 2 * twins.height)
-        is_telling = has_clash & (self._is_timed | pl.col("is_wordy"))
+        is_telling = has_clash & (self._is_timed | (pl.col("length") >= _WORDY))
         is_no_chance = pl.col("was_here_old") | is_telling | (twins["text"].n_unique() > 1)
         return twins.filter(old_numbering.is_null() | (is_in_doubt & is_no_chance))
 

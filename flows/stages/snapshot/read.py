@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from data_contracts.errors import InputError, TransientError
+from data_contracts.errors import InputError
 from data_contracts.settings import InputSettings
 from flows.archive import readings
 from flows.engine.step import Step, Unit, Work
@@ -47,6 +47,7 @@ def run(work: Work[InputSettings]) -> None:
     from flows.sources.read import NoPostsError, read_posts
 
     path, settings = work.given, work.settings
+    # Taken first, so that a file that grows meanwhile is read again next time.
     file = SourceFile(stamp=stamp_of(path), content=content_of(path), reader=reader_of(settings))
     try:
         reading = read_posts(path, settings)
@@ -54,9 +55,6 @@ def run(work: Work[InputSettings]) -> None:
         file.summary = reading.summary
     except NoPostsError as refusal:
         file.refused = str(refusal)
-    finally:
-        if stamp_of(path) != file.stamp:
-            raise TransientError(f"{path} is still being written.")
     work.note(file=file.model_dump())
 
 

@@ -56,6 +56,17 @@ def test_a_filtered_or_half_written_export_takes_nothing_away(store, folder):
     assert replies(published(store)) == replies(posts)
 
 
+@pytest.mark.parametrize("is_known", [True, False])
+def test_a_row_that_is_cut_off_anywhere_is_not_a_second_post(tmp_path, is_known):
+    posts = forum(20, first=230)
+    whole = save(tmp_path / "export.csv", posts).read_bytes()
+    for cut in range(3, 36, 2):
+        for content in (whole,) * is_known + (whole[:-cut], whole):
+            (tmp_path / "export.csv").write_bytes(content)
+            api.nightly(tmp_path / "export.csv", store=tmp_path / str(cut))
+        assert texts(archived(tmp_path / str(cut))) == texts(posts), whole[:-cut][-30:]
+
+
 @each_clock
 @pytest.mark.parametrize("overlap", [0, 1, 25])
 def test_row_numbers_replace_nothing(store, folder, clock, overlap):

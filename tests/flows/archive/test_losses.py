@@ -256,6 +256,14 @@ def test_the_versions_of_an_x_post_are_one_post(store, folder, order, is_one_fil
     assert replies(posts) == {"reply": "version 2"}
 
 
+def test_twarcs_csv_knows_the_versions_too(store, folder):
+    header = "id,referenced_tweets.quoted.id,author_id,created_at,text,edit_history_tweet_ids\n"
+    rows = [f'{n},,7,2024-01-01T10:00:0{n}Z,version {n},"[""1"", ""2""]"\n' for n in (1, 2)]
+    (folder / "tweets.csv").write_text(header + "".join(rows))
+    api.run(folder, store=store)
+    assert published(store).select("post_id", "text").rows() == [("1", "version 2")]
+
+
 def test_follows_outlast_their_file_and_a_lost_published_json(store, folder, tmp_path):
     (tmp_path / "follows.csv").write_text("follower,followed\na1,a2\na3,a2\n")
     api.run(save(folder / "a.csv", POSTS), store=store, follows=tmp_path / "follows.csv")
