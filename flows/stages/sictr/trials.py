@@ -8,7 +8,6 @@ from scipy.sparse import csc_array
 
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.tables.sictr import TRIALS
-from data_contracts.threads import in_parallel
 from flows.metrics import ndcg_at, precision_at
 from flows.stages.sictr.dataset import FLOOR
 from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH, best_setting
@@ -20,17 +19,12 @@ def run_trials(
     topics: TopicFolds, entrants: Mapping[str, Entrant], folds: Iterable[int] = range(FOLDS)
 ) -> pl.DataFrame:
     """Every method and setting on each topic of these folds."""
-    weight = float(len(topics.timeline.acts.sources))
-
-    def rows_of(fold: int) -> pl.DataFrame:
+    rows, weight = [], float(len(topics.timeline.acts.sources))
+    for fold in folds:
         held, users, methods = topics.hold_out(fold, entrants)
-        rows = [
-            (method, setting, int(held[place]), fold, weight, ndcg, recall)
-            for method, setting, place, ndcg, recall in judge(methods, users, topics.truth[:, held])
-        ]
-        return pl.DataFrame(rows, TRIALS.schema, orient="row")
-
-    return pl.concat(in_parallel(rows_of, folds))
+        for method, setting, place, ndcg, recall in judge(methods, users, topics.truth[:, held]):
+            rows.append((method, setting, int(held[place]), fold, weight, ndcg, recall))
+    return pl.DataFrame(rows, TRIALS.schema, orient="row")
 
 
 def judge(
