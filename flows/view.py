@@ -1,4 +1,4 @@
-"""The typed interface to a store's last published results. Each method imports only what it needs."""
+"""The typed interface to a store's last published results. NumPy waits for the methods that need it."""
 
 from functools import cached_property
 from pathlib import Path
@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from data_contracts.errors import InputError
+from flows.answers.explain import Explanation, explain_user
+from flows.answers.exports import Export
 from flows.answers.lookup import Day, Topic, find_interval, find_intervals, find_topic, find_user, with_names
 from flows.answers.overview import describe_topics, emerging_subjects, staleness
+from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.top import top_people
 from flows.stages.rankings.lists import Listing
 from flows.store.store import Store
 
 if TYPE_CHECKING:
-    from flows.answers.explain import Explanation
     from flows.answers.predict import Predictor
 
 Exported = Literal["scores", "post-topics", "graph"]
@@ -79,10 +81,8 @@ class Answers:
         """SICTR's own topics, which `measures` and `predict` refer to."""
         return self._predictor.fine_topics()
 
-    def explain(self, user: str, topic: Topic = None, at: Day = None, k: int = 5) -> "Explanation":
+    def explain(self, user: str, topic: Topic = None, at: Day = None, k: int = 5) -> Explanation:
         """A person's scores, with the interaction types and the `k` people and posts behind them."""
-        from flows.answers.explain import explain_user
-
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
         results = self.results
@@ -102,9 +102,6 @@ class Answers:
         pseudonymise: bool = False,
     ) -> int:
         """Write a .parquet, .csv or .xlsx file, or the graph as .gexf. Returns the number of rows."""
-        from flows.answers.exports import Export
-        from flows.answers.pseudonyms import Pseudonyms
-
         writers = {"scores": Export.scores, "post-topics": Export.post_topics, "graph": Export.graph}
         if what not in writers:
             raise InputError(f"Cannot export {what!r}. Choose from {', '.join(writers)}.")

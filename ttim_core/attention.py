@@ -53,6 +53,8 @@ class InfluenceAttention(nnx.Module):
             sum(a * (weights @ message) for a, message in zip(attention, messages, strict=True))
         )
 
+    # A GPU would otherwise multiply with ten-bit mantissas.
+    @jax.default_matmul_precision("highest")
     def __call__(self, tree: Tree) -> tuple[Float[Array, "feature cell"], Float[Array, "hidden cell"]]:
         """The cells' own features X, and F: Eq. 3, applied from the leaves inwards."""
         own = propagated = jnp.asarray(tree.leaves)

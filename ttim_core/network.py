@@ -67,6 +67,7 @@ class Network(nnx.Module):
         self.pooled_scale, self.floor, self.slope = zeros(), zeros(), zeros()
         self.score, self.forecast = GatedSum(hidden, SCORE_PARTS), GatedSum(hidden, FORECAST_PARTS)
 
+    @jax.default_matmul_precision("highest")
     def __call__(
         self, inputs: NetworkInputs, state: State, is_carried: Float[Array, "interval cell"]
     ) -> tuple[Outputs, State]:

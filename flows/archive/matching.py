@@ -64,10 +64,12 @@ class Matcher:
         self._accept(same)
         twins = self._paired("author", "text").filter(_same("community"))
         namesakes = self._sharing_an_id(twins)
-        numbering, credible, clashing = self._vote(same, namesakes, numberings)
+        numbering, credible, rejected, clashing = self._vote(same, namesakes, numberings)
         self._accept(self._renumbered(twins, numbering, clashing))
-        is_edit = pl.col("is_sure") | (pl.col("is_likely") & pl.col("numbering_old").is_in(credible))
-        edits = namesakes.filter(is_edit).sort(pl.col("numbering_old").ne_missing(numbering), "row", "serial")
+        old_numbering = pl.col("numbering_old")
+        is_edit = pl.col("is_sure") | (pl.col("is_likely") & old_numbering.is_in(credible))
+        is_edit &= ~old_numbering.is_in(rejected).fill_null(False)
+        edits = namesakes.filter(is_edit).sort(old_numbering.ne_missing(numbering), "row", "serial")
         self._accept(edits)
         if clashing or not self._file.has_ids or self._file.is_read_differently:
             self._match_within_the_file()
@@ -111,8 +113,8 @@ class Matcher:
 
     def _vote(
         self, same: pl.DataFrame, namesakes: pl.DataFrame, numberings: Numberings
-    ) -> tuple[int | None, list[int], list[int]]:
-        """The file's numbering, those whose likely edits are credible, and those with any clash."""
+    ) -> tuple[int | None, list[int], list[int], list[int]]:
+        """The file's numbering, and those whose likely edits are credible, that it rejects, and that clash."""
 
         def tally(pairs: pl.DataFrame) -> Counter[int]:
             return Counter(dict(pairs["numbering_old"].drop_nulls().value_counts().iter_rows()))
@@ -128,7 +130,7 @@ class Matcher:
         rejected = {n for n in +noes if noes[n] > ayes[n] and noes[n] >= CLASH_SHARE * smaller[n]}
         choices = [*sorted(ayes, key=lambda number: (-ayes[number], number)), *numberings.likely]
         chosen = self._first_possible([number for number in choices if number not in rejected], numberings)
-        return chosen, list(set(credible) - rejected), list(+noes)
+        return chosen, credible, list(rejected), list(+noes)
 
     def _first_possible(self, choices: Sequence[int], numberings: Numberings) -> int | None:
         unused = (number for number in count() if number not in numberings.taken)

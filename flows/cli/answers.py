@@ -23,10 +23,9 @@ def _count_option(default: int, help: str) -> Callable:
 
 
 def open_answers(store: Path) -> "Answers":
-    from flows.store.store import Store
-    from flows.view import Answers
+    from flows import api
 
-    answers = Answers(Store(store))
+    answers = api.open_store(store)
     if remark := answers.staleness():
         tell(remark)
     return answers

@@ -8,6 +8,7 @@ import click
 from data_contracts.errors import InputError
 from flows import DEMO_POSTS
 from flows.cli.common import command, format_option, showing_progress, tell
+from flows.cli.output import show
 
 _BRIEF = "a launch for our new espresso grinder"
 
@@ -19,7 +20,6 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
     import polars as pl
 
     from flows import api
-    from flows.cli.output import show
     from flows.simulation import simulate
     from flows.store.store import Store
 

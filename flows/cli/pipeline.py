@@ -1,6 +1,8 @@
 """The commands that run the pipeline."""
 
+import json
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import click
 
 from flows import DEFAULT_STORE, STAGES
 from flows.cli.common import command, date_option, format_option, showing_progress, tell
+from flows.cli.output import show
 
 _inputs_argument = click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 _replace_option = click.option(
@@ -107,9 +110,6 @@ def simulate(file: Path, store: Path, config: Path | None, **size: int) -> None:
 
     FILE ends in .parquet, .csv or .jsonl. Run it with --interval day.
     """
-    import json
-    from dataclasses import asdict
-
     from flows import simulation
 
     with showing_progress():
@@ -127,7 +127,6 @@ def simulate(file: Path, store: Path, config: Path | None, **size: int) -> None:
 def evaluate(output_format: str, config: Path | None, **options: Any) -> None:
     """Test both models against their baselines, on your data."""
     from flows import api
-    from flows.cli.output import show
 
     with showing_progress():
         table, verdicts = api.evaluate(**options)

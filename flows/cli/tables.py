@@ -2,7 +2,6 @@
 
 import json
 from datetime import date
-from typing import TYPE_CHECKING
 
 import click
 import polars as pl
@@ -10,15 +9,13 @@ import polars as pl
 from data_contracts.intervals import next_interval
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import TOPICS
+from flows.answers.explain import Explanation
 from flows.answers.lookup import find_interval, find_topic
 from flows.answers.top import is_in_sample
 from flows.cli.output import show, show_json
 from flows.printable import printable
 from flows.stages.rankings.lists import MOVEMENTS
 from flows.store.results import Results
-
-if TYPE_CHECKING:
-    from flows.answers.explain import Explanation
 
 _EXCERPT_LENGTH = 160
 _PEAKS = 3
@@ -99,7 +96,7 @@ def ranking_title(results: Results, topic: str | None, at: date | None, forecast
     return f"{title}; in-sample: the fit had seen what it forecast" if is_in_sample(results, made) else title
 
 
-def show_explanation(explanation: "Explanation", covered: str, output_format: str) -> None:
+def show_explanation(explanation: Explanation, covered: str, output_format: str) -> None:
     """JSON is one object with a list for each part. CSV is one table, with the part in its first column."""
     parts = {name: part for name, part in explanation._asdict().items() if isinstance(part, pl.DataFrame)}
     if output_format == "json":
@@ -117,7 +114,7 @@ def show_explanation(explanation: "Explanation", covered: str, output_format: st
         _tell_story(explanation, covered)
 
 
-def _tell_story(explanation: "Explanation", covered: str) -> None:
+def _tell_story(explanation: Explanation, covered: str) -> None:
     user, name = explanation.user, explanation.name
     who = " ".join((user if name == user else f"{name} ({user})").split())
     click.echo(printable(f"{who} on {covered}"))

@@ -8,6 +8,7 @@ import click
 
 from flows import DEFAULT_CONFIG, STAGES
 from flows.cli.common import command, format_option, showing_progress, tell
+from flows.cli.output import show
 
 
 @command()
@@ -24,7 +25,6 @@ def inspect(inputs: tuple[str, ...], output_format: str, **options: Any) -> None
     import polars as pl
 
     from flows import api
-    from flows.cli.output import show
 
     with showing_progress():
         facts = api.inspect(*inputs, **options)
@@ -44,7 +44,6 @@ def status(output_format: str, **options: Any) -> None:
     import polars as pl
 
     from flows import api
-    from flows.cli.output import show
 
     table, published_at, remarks = api.status(**options)
     if output_format == "table":

@@ -8,12 +8,10 @@ import re
 from collections.abc import Callable, Collection
 from functools import cache
 from string import digits
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
-
-if TYPE_CHECKING:
-    from spylls.hunspell import Dictionary
+from spylls.hunspell import Dictionary
 
 _PLAIN = {"ß": "ss", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
 _UMLAUTS = {"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue"}
@@ -53,9 +51,7 @@ def _spelt_out(text: pl.Expr) -> pl.Expr:
 
 
 @cache
-def _word_list() -> "Dictionary":
-    from spylls.hunspell import Dictionary
-
+def _word_list() -> Dictionary:
     return Dictionary.from_files("en_US")
 
 

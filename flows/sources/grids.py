@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook
 
 from flows.sources import streams
 from flows.sources.sheets import Sheet
@@ -138,8 +139,6 @@ def is_workbook(head: bytes) -> bool:
 
 
 def workbook_sheets(path: Path, score: Score, tally: Tally) -> list[Sheet]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
     try:
         with streams.seekable(path) as file:
             book = CalamineWorkbook.from_filelike(file)

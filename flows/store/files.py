@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 import xxhash
+from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from data_contracts.errors import BusyError
@@ -111,8 +112,6 @@ def remove(path: Path) -> int:
 @contextmanager
 def locked(path: Path, holder: str, seconds: float) -> Iterator[None]:
     """Waits for up to `seconds`. The system frees a lock if its process dies."""
-    from filelock import FileLock, Timeout
-
     make_folder(path.parent)
     lock = FileLock(path)
     try:

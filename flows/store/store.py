@@ -130,8 +130,10 @@ class Store:
 
 def _read_state(path: Path) -> State | None:
     try:
-        fields = json.loads(path.read_bytes())
-        return State.model_validate(format_1.state(fields) if "batches" in fields else fields)
+        content = path.read_bytes()
+        if b'"batches"' in content and "batches" in (fields := json.loads(content)):
+            return State.model_validate(format_1.state(fields))
+        return State.model_validate_json(content)
     except FileNotFoundError:
         return None
     except (ValueError, TypeError, KeyError):

@@ -4,6 +4,7 @@ from functools import cache
 from importlib.resources import files
 
 import polars as pl
+import stopwordsiso
 
 ENGLISH = "en"
 # These share no letters with English, so their lists apply to every text.
@@ -81,7 +82,6 @@ def _only_english() -> pl.Series:
 def of_language(language: str) -> pl.Series:
     if language == ENGLISH:
         return english()
-    import stopwordsiso
 
     words = stopwordsiso.stopwords(language) - set(_read("content.txt").split())
     own_markers = markers().filter(language=language)["word"]

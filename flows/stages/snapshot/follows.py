@@ -8,6 +8,7 @@ import polars as pl
 from data_contracts.tables.snapshot import FOLLOWS
 from flows.archive.erasure import follows_without_forgotten
 from flows.engine.step import Step, Unit, Work
+from flows.sources.side_tables import read_follows
 from flows.stages.snapshot.sources import store_of
 from flows.store.files import digest_of, file_digest
 from flows.store.outputs import Output
@@ -28,8 +29,6 @@ def _units(results: Results) -> Iterator[Unit]:
 
 
 def run(work: Work[None]) -> None:
-    from flows.sources.side_tables import read_follows
-
     file, stored, forgotten, notes = work.given
     follows = (
         read_follows(file) if file else pl.read_parquet(stored, glob=False) if stored else FOLLOWS.empty()

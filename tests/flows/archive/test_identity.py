@@ -162,6 +162,12 @@ def test_people_who_repeat_themselves_are_not_merged(store, folder):
     assert nights(store, folder / "export.csv", posts[:30], posts[30:], clock=DATE).height == 60
 
 
+def test_a_greeting_in_the_same_row_of_the_next_export_is_another_post(store, folder):
+    morning, evening = forum(20), by_row_number(forum(20, "b"))
+    evening[0] = morning[0] | {"created_at": morning[0]["created_at"] + timedelta(hours=12)}
+    assert nights(store, folder / "export.csv", morning, evening).height == 40
+
+
 def test_a_move_to_another_time_zone_doubles_nothing(store, folder):
     posts = forum(40)
     shifted = [post | {"created_at": post["created_at"] + timedelta(hours=9)} for post in posts]
