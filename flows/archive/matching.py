@@ -114,7 +114,7 @@ class Matcher:
     def _vote(
         self, same: pl.DataFrame, namesakes: pl.DataFrame, numberings: Numberings
     ) -> tuple[int | None, list[int], list[int], list[int]]:
-        """The file's numbering, and those whose likely edits are credible, that it rejects, and that clash."""
+        """The file's numbering; then those with credible edits, those rejected, and those that clash."""
 
         def tally(pairs: pl.DataFrame) -> Counter[int]:
             return Counter(dict(pairs["numbering_old"].drop_nulls().value_counts().iter_rows()))
