@@ -1,19 +1,29 @@
 """The two explicit ways out of the archive: a service's notice that a post is deleted, and `forget`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import polars as pl
 
 from data_contracts.tables.snapshot import IS_POST, REFERENCES, REFERRED_AUTHORS
 from flows import identity
+from flows.archive.fingerprints import LONG_ID
 from flows.sources import markup
-from flows.store.forgotten import Forgotten
+from flows.store.forgotten import Forgotten, Kind
 
 _FOR_EVER = datetime(9999, 1, 1, tzinfo=UTC)
 # A service's id this long is no other source's, whatever that source calls the author.
 _UNMISTAKABLE_ID = 10
 _TEXT = pl.col("text")
+# Neither depends on the suffix that the archive gave, which a fresh start may change.
+_SUFFIX = r"~[~0-9]+$"
+AS_MEMBER = pl.col("author").str.replace(_SUFFIX, "") + " " + pl.col("author_name")
+AS_COPY = pl.format(
+    "{} {} {}",
+    pl.col("post_id").str.replace(_SUFFIX, ""),
+    pl.col("created_at").dt.date(),
+    _TEXT.str.replace_all(r"\s", "").str.head(200),
+)
 
 
 def _is_in(value: pl.Expr | str, values: pl.Series) -> pl.Expr:
@@ -88,32 +98,51 @@ class Traces:
     handles: dict[str, datetime]
     posts: pl.Series
     reposts: pl.Series
+    quotes: pl.Series
 
     @classmethod
     def among(cls, rows: pl.LazyFrame, forgotten: Forgotten, everything: pl.LazyFrame) -> "Traces":
         """`everything` includes `rows`, and shows which ids and names have passed to someone else."""
         in_lists = (pl.col("mentions").explode(), markup.cited_handles(_TEXT).explode())
         people = _distinct(rows, "author", *REFERRED_AUTHORS, *in_lists)
+
+        def listed_as(kind: Kind, key: pl.Expr, column: str, among: pl.LazyFrame = rows) -> pl.Series:
+            keys = _strings(forgotten.among(kind, _distinct(among, key)))
+            return _distinct(among.filter(_is_in(key, keys)), column)
+
         users = _strings(forgotten.among("user", people) + forgotten.among("exact", people))
+        users = pl.concat([users.rename("value"), listed_as("member", AS_MEMBER, "author")])
         handles = people.filter(people.str.starts_with("@"))
         names = forgotten.among("name", handles)
         others = everything.filter(~_is_in("author", users))
         until = dict.fromkeys(names, _FOR_EVER) | _passed_on(names, others)
         until |= dict.fromkeys(handles.filter(handles.is_in(users.implode())), _FOR_EVER)
 
-        referred = _distinct(rows, *REFERENCES.values(), markup.quoted_id(_TEXT))
-        listed = _strings(forgotten.among("post", referred)).rename("value")
-        reused = _distinct(others.filter(IS_POST, _is_in("post_id", listed)), "post_id")
-        own = _distinct(rows.filter(_is_in("author", users)), "post_id")
-        traces = cls(
-            users, until, pl.concat([listed.filter(~listed.is_in(reused.implode())), own]), own.clear()
+        # A short id may have passed to another post, unless that has the same day and words.
+        post_id = pl.col("post_id")
+        is_long = post_id.str.replace(_SUFFIX, "").str.len_bytes() >= LONG_ID
+        referred = _distinct(
+            rows, *REFERENCES.values(), markup.quoted_id(_TEXT), pl.when(is_long).then(post_id)
         )
+        listed = _strings(forgotten.among("post", referred)).rename("value")
+        reused = _distinct(others.filter(IS_POST, ~is_long, _is_in("post_id", listed)), "post_id")
+        posts = [
+            listed.filter(~listed.is_in(reused.implode())),
+            _distinct(rows.filter(_is_in("author", users)), "post_id"),
+            listed_as("copy", AS_COPY, "post_id", rows.filter(IS_POST, ~is_long)),
+        ]
+        quotes = listed_as("quote", post_id, "post_id", rows.filter(markup.quoted_passages(_TEXT) != ""))
+        traces = cls(users, until, pl.concat(posts), quotes.clear(), quotes)
         reposts = _distinct(rows.filter(traces._points_at_them("repost_of")), "post_id")
-        return cls(users, until, traces.posts, _with_reposts(reposts, rows))
+        return replace(traces, reposts=_with_reposts(reposts, rows))
+
+    def _still_means_them(self, until: pl.Expr | datetime) -> pl.Expr:
+        """Where a namesake shares a name, it means them in the posts that repeat their words."""
+        return (pl.col("created_at") < until) | _is_in("post_id", self.quotes)
 
     def _is_them(self, person: pl.Expr) -> pl.Expr:
         until = person.replace_strict(self.handles, default=None, return_dtype=pl.Datetime("us", "UTC"))
-        return _is_in(person, self.users) | (pl.col("created_at") < until).fill_null(False)
+        return _is_in(person, self.users) | (until.is_not_null() & self._still_means_them(until))
 
     def _points_at_them(self, column: str) -> pl.Expr:
         return _is_in(column, self.posts) | self._is_them(pl.col(f"{column}_author"))
@@ -121,11 +150,16 @@ class Traces:
     def erase(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Drop their posts and others' copies of them, and cut every quote of them and reference to them."""
         is_quote = self._points_at_them("quote_of") | _is_in(markup.quoted_id(_TEXT), self.posts)
-        rows = rows.filter(~_is_in("author", self.users), ~_is_in("post_id", self.reposts))
-        cuts = [(is_quote, markup.QUOTED_TEXT), (self._points_at_them("reply_to"), markup.QUOTED_LINES)]
+        rows = rows.filter(
+            ~_is_in("author", self.users), ~_is_in("post_id", pl.concat([self.posts, self.reposts]))
+        )
+        cuts = [
+            (is_quote, markup.QUOTED_TEXT),
+            (self._points_at_them("reply_to") | _is_in("post_id", self.quotes), markup.QUOTED_LINES),
+        ]
         mentions = pl.col("mentions").list.filter(~_is_in(pl.element(), self.users))
         for handle, until in self.handles.items():
-            is_theirs = pl.col("created_at") < until
+            is_theirs = self._still_means_them(until)
             cuts.insert(0, (is_theirs, markup.citations_of(handle)))
             rows = rows.with_columns(
                 pl.when(is_theirs)
@@ -134,7 +168,7 @@ class Traces:
             )
         for applies, pattern in cuts:
             rows = rows.with_columns(
-                text=pl.when(applies).then(_TEXT.str.replace_all(pattern, "")).otherwise(_TEXT)
+                text=pl.when(applies).then(_TEXT.str.replace_all(pattern, "${lead}")).otherwise(_TEXT)
             )
         return rows.with_columns(
             *(

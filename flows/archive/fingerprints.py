@@ -10,7 +10,7 @@ SECOND, MINUTE, HOUR, DAY = 10**6, 60 * 10**6, 3600 * 10**6, 86_400 * 10**6
 # How a time loses its last digits: the unit that is left, and what rounding adds first. Finest first.
 _CUTS = ((1, 0), (1000, 0), (SECOND, 0), (SECOND, SECOND // 2), (MINUTE, 0), (MINUTE, MINUTE // 2), (DAY, 0))
 # No forum counts this high, so such an id is a service's, a hash or a link.
-_LONG_ID = 15
+LONG_ID = 15
 NO_PAIRS = pl.DataFrame(schema={"row": pl.Int64, "serial": pl.Int64})
 
 # Both apply to rows whose `post_id` and `author` are still as their source gave them.
@@ -35,10 +35,10 @@ def fingerprints(text: pl.Expr) -> dict[str, pl.Expr]:
         "time": pl.col("created_at").dt.epoch("us"),
         # Spreadsheets trim cells and change line ends.
         "text": text.str.replace_many([" ", "\n", "\r", "\t", "\xa0"], [""]).hash(),
-        "community": _hashed(pl.col("community")),
+        "community": pl.col("community"),
         "edits": pl.col("other_ids").list.len().fill_null(0),
         "is_post": IS_POST,
-        "is_long": pl.col("post_id").str.len_bytes() >= _LONG_ID,
+        "is_long": pl.col("post_id").str.len_bytes() >= LONG_ID,
         "length": text.str.len_bytes(),
         "source_id": pl.col("post_id"),
     }

@@ -42,6 +42,10 @@ def _same(name: str) -> pl.Expr:
 
 _TIME, _OLD_TIME = pl.col("time"), pl.col("time_old")
 _SAME_TIME = is_cut_from(_TIME, _OLD_TIME) | is_cut_from(_OLD_TIME, _TIME)
+# Zones differ by quarters of an hour, give or take the seconds that one copy has lost.
+_SHIFT = (_TIME - _OLD_TIME).abs() + MINUTE
+_IS_REZONED = (_SHIFT < 15 * HOUR) & (_SHIFT % (15 * MINUTE) < 2 * MINUTE)
+_IS_REZONED &= (_SHIFT % MINUTE == 0) | (_TIME % MINUTE == 0) | (_OLD_TIME % MINUTE == 0)
 
 
 class Matcher:
@@ -64,10 +68,12 @@ class Matcher:
         self._accept(same)
         twins = self._paired("author", "text").filter(_same("community"))
         namesakes = self._sharing_an_id(twins)
-        numbering, credible, rejected, clashing = self._vote(same, namesakes, numberings)
+        numbering, is_credible, rejected, clashing = self._vote(same, namesakes, numberings)
         self._accept(self._renumbered(twins, numbering, clashing))
         old_numbering = pl.col("numbering_old")
-        is_edit = pl.col("is_sure") | (pl.col("is_likely") & old_numbering.is_in(credible))
+        is_edit = pl.col("is_sure") | (
+            pl.col("is_likely") & old_numbering.eq_missing(numbering) & is_credible
+        )
         is_edit &= ~old_numbering.is_in(rejected).fill_null(False)
         edits = namesakes.filter(is_edit).sort(old_numbering.ne_missing(numbering), "row", "serial")
         self._accept(edits)
@@ -94,12 +100,11 @@ class Matcher:
         old = self._old.unique(["numbering", "id"], keep="last", maintain_order=True)
         pairs = self._new.join(_suffixed(old), left_on="id", right_on="id_old")
         author, time, text = _same("author"), _SAME_TIME, _same("text")
-        moment, shift = time & self._is_timed, (_TIME - _OLD_TIME).abs()
-        is_rezoned = (shift <= 14 * HOUR) & (shift % (15 * MINUTE) == 0)
+        moment = time & self._is_timed
         is_sure = pl.any_horizontal(
             (author | time | text) & self._file.has_global_ids,
             pl.col("is_long") & (moment | text),
-            author & _same("author_name") & (moment | (text & is_rezoned)),
+            author & _same("author_name") & (moment | (text & _IS_REZONED)),
             pl.col("was_here_old") & time & text,
         )
         # A row that was cut off within its time has no text.
@@ -113,24 +118,33 @@ class Matcher:
 
     def _vote(
         self, same: pl.DataFrame, namesakes: pl.DataFrame, numberings: Numberings
-    ) -> tuple[int | None, list[int], list[int], list[int]]:
-        """The file's numbering; then those with credible edits, those rejected, and those that clash."""
+    ) -> tuple[int | None, bool, list[int], list[int]]:
+        """The file's numbering, whether its likely edits are credible, those rejected, those that clash."""
 
         def tally(pairs: pl.DataFrame) -> Counter[int]:
             return Counter(dict(pairs["numbering_old"].drop_nulls().value_counts().iter_rows()))
 
         ayes, likely = tally(same) + tally(namesakes.filter("is_sure")), tally(namesakes.filter("is_likely"))
-        noes = tally(namesakes.filter(~pl.col("is_sure")))
+        # A row that is one stored post speaks against every other that has its id.
+        rivals = same.select("id").join(self._old.unique(["numbering", "id"]), on="id")
+        noes = tally(namesakes.filter(~pl.col("is_sure"))) + tally(
+            rivals.rename({"numbering": "numbering_old"})
+        )
+        timed = tally(namesakes.filter("is_likely", _SAME_TIME, self._is_timed))
         smaller = {number: min(self._size, numberings.sizes[number]) for number in noes}
         # Edits are the exception. Where most shared ids would be edits, they are other posts.
-        credible = [n for n in likely if noes[n] <= ayes[n] or 2 * noes[n] < smaller[n]]
+        credible = [
+            n
+            for n in likely
+            if noes[n] <= ayes[n] or 2 * noes[n] < smaller[n] or (ayes[n] and timed[n] == noes[n])
+        ]
         for number in credible:
             ayes[number] += likely[number]
             noes[number] -= likely[number]
         rejected = {n for n in +noes if noes[n] > ayes[n] and noes[n] >= CLASH_SHARE * smaller[n]}
         choices = [*sorted(ayes, key=lambda number: (-ayes[number], number)), *numberings.likely]
         chosen = self._first_possible([number for number in choices if number not in rejected], numberings)
-        return chosen, credible, list(rejected), list(+noes)
+        return chosen, chosen in credible, list(rejected), list(+noes)
 
     def _first_possible(self, choices: Sequence[int], numberings: Numberings) -> int | None:
         unused = (number for number in count() if number not in numberings.taken)
@@ -158,8 +172,12 @@ class Matcher:
         def is_mostly_kept(further: int = 0) -> bool:
             return 2 * (sum(map(len, self._found)) + further) > held
 
+        rezoned = self._paired("author", "text", by_time=False).filter(_IS_REZONED)
+        if is_mostly_kept(len(rezoned)) and rezoned["text"].n_unique() > len(rezoned) / 2:
+            self._accept(rezoned)
+        in_place = self._paired("author").filter(self._is_timed, pl.col("author").is_not_null())
         has_seconds = (_TIME % MINUTE != 0) & (_OLD_TIME % MINUTE != 0)
-        self._accept(self._paired("author").filter(has_seconds | (self._is_timed & is_mostly_kept())))
+        self._accept(in_place.filter(has_seconds | is_mostly_kept(len(in_place))))
         if self._file.is_read_differently:
             for on, by_time in ((["text"], True), (["author", "text"], False), (["id"], True)):
                 if is_mostly_kept(len(pairs := self._paired(*on, by_time=by_time))):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,7 +18,7 @@ from flows.sources import markup
 from flows.store.archive import Archive, Catalogue, SourceFile
 from flows.store.forgotten import Forgotten
 from flows.store.outputs import Draft, Output
-from flows.store.ranges import Ranges, difference, is_within, ranges_of, union
+from flows.store.ranges import Ranges, difference, intersection, is_within, ranges_of, union
 
 # A mirror that loses more than this, and more than a few posts, is more likely broken than pruned.
 _MIRROR_LOSS, _FEW_POSTS = 0.1, 2
@@ -40,19 +41,36 @@ class Change:
     accepts_loss: bool = False
     damaged: Sequence[str] = ()
 
+    def deleted_by_mirrors(self, files: dict[str, SourceFile], stored: Ranges) -> Ranges:
+        ever_held = union(ranges for name in self.mirrors for ranges in (files[name].holds, files[name].lost))
+        return intersection(difference(ever_held, Catalogue(files=files).held_by(self.present)), stored)
 
-def merge(change: Change, draft: Draft) -> tuple[Catalogue, dict[str, int]]:
-    """Write the new parts into `draft`. Returns the catalogue that makes them count, and what it changes."""
+
+class Merged(NamedTuple):
+    """`catalogue` makes the draft's parts count. `refusal` says why a mirror's deletions were left undone."""
+
+    catalogue: Catalogue
+    changes: dict[str, int]
+    refusal: str | None
+
+
+def merge(change: Change, draft: Draft) -> Merged:
+    """Write the new parts into `draft`."""
     before = _without_damaged(change)
     parts = Parts(change.archive.folder, before, draft)
     files, incoming = _incoming(change, before)
     # The same bytes under other settings or a newer reader: the new reading stands in place of the old.
-    reread = [file.name for file in incoming if file.file.content == file.earlier.content]
-    dropped = difference(before.held_by(reread), before.held_by(before.files.keys() - reread))
+    reread = {file.name: file.earlier for file in incoming if file.is_reread}
+    last_words = union(difference(file.holds, file.superseded) for file in reread.values())
+    others = (file for name, file in before.files.items() if name not in reread)
+    dropped = difference(last_words, union(difference(file.holds, file.superseded) for file in others))
     placing = _place(change, parts, files, incoming, dropped)
-    if unwanted := _unwanted(change, parts, files, dropped):
+    _note_history(files, before, change.readings)
+    unwanted, refusal = _unwanted(change, parts, files, dropped)
+    if unwanted:
         dropped = union([dropped, unwanted])
         placing = _place(change, parts, files, incoming, dropped)  # their ids are free again
+        _note_history(files, before, change.readings)
 
     untouched = Parts(change.archive.folder, before, draft)
     replaced, has_notices = [dropped], False
@@ -74,22 +92,28 @@ def merge(change: Change, draft: Draft) -> tuple[Catalogue, dict[str, int]]:
     catalogue = parts.catalogue
     if placing:
         catalogue.next_serial = placing.settled(pl.Series([incoming[-1].end])).item()
-    left = {
-        name for name in files if name not in change.present and (change.is_restart or name in change.mirrors)
-    }
-    catalogue.files = {name: file for name, file in files.items() if name not in left}
-    catalogue.forgotten = change.forgotten.version
-    return catalogue, parts.changes()
+    if change.is_restart:
+        files = {name: file for name, file in files.items() if name in change.present}
+    catalogue.files, catalogue.forgotten = files, change.forgotten.version
+    return Merged(catalogue, parts.changes(), refusal)
 
 
 def _incoming(change: Change, before: Catalogue) -> tuple[dict[str, SourceFile], list[Incoming]]:
     """Every file's entry, and the readings that need placing."""
     files, incoming, first = dict(before.files), [], before.next_serial
     by_content = {(file.content, file.reader): file for file in files.values() if file.content and file.holds}
-    for name, reading in change.readings.items():
-        file = Incoming.of(name, change.root, reading, before.files.get(name), first)
+    # Bytes that are only read again keep their turn, and so stay older than whatever came after them.
+    turns = {
+        name: turn
+        for turn, (name, file) in enumerate(files.items())
+        if name in change.readings and change.readings[name].notes["file"]["content"] == file.content
+    }
+    for name in sorted(change.readings, key=lambda name: turns.get(name, len(before.files))):
+        file = Incoming.of(name, change.root, change.readings[name], before.files.get(name), first)
         # A file that was only moved has nothing new, and must not undo later edits.
         moved = by_content.get((file.file.content, file.file.reader))
+        if name not in turns:
+            files.pop(name, None)
         files[name] = moved.model_copy(update={"stamp": file.file.stamp}) if moved else file.file
         if file.chunks and not moved:
             incoming.append(file)
@@ -106,41 +130,62 @@ def _place(
     text = pl.col("text")
     # The archive's copy may have lost a forgotten person's words.
     compared = markup.before_citations(text) if change.forgotten.digests else text
-    placing = Placing(parts.scan(), dropped, change.catalogue.files, incoming, compared)
+    # Forgotten people are known by their site's number, so no other site may take it over.
+    keeps_sites = bool(change.forgotten.digests)
+    placing = Placing(parts.scan(), dropped, change.catalogue.files, incoming, compared, keeps_sites)
     for placed in placing.files:
-        update = {"holds": placing.holdings(placed), "numbering": placed.numbering}
-        del files[placed.file.name]  # the latest reading goes last
-        files[placed.file.name] = placed.file.file.model_copy(update=update)
+        files[placed.file.name] = placing.entries[placed.file.name].model_copy(
+            update={"holds": placing.holdings(placed)}
+        )
     return placing
 
 
-def _unwanted(change: Change, parts: Parts, files: dict[str, SourceFile], reread: Ranges) -> Ranges:
-    """What a restart or a mirror drops. Too much of it is refused."""
-    before, now = change.catalogue, Catalogue(files=files)
+def _note_history(files: dict[str, SourceFile], before: Catalogue, read: Collection[str]) -> None:
+    """`files` are in the order of their readings."""
+    stored, later = before.serials(), Ranges()
+    for name, file in reversed(files.items()):
+        earlier = before.files.get(name, SourceFile())
+        update = {"superseded": union([file.superseded, intersection(file.holds, later)])}
+        if name in read:
+            update["lost"] = intersection(
+                difference(union([earlier.lost, earlier.holds]), file.holds), stored
+            )
+        if name in read and file.content == earlier.content:
+            update["superseded"] = union([update["superseded"], earlier.superseded])
+        files[name], later = file.model_copy(update=update), union([later, file.holds])
+
+
+def _unwanted(
+    change: Change, parts: Parts, files: dict[str, SourceFile], reread: Ranges
+) -> tuple[Ranges, str | None]:
+    """What a restart or a mirror drops, or why the mirror's loss is too much."""
+    stored = difference(parts.catalogue.serials(), reread)
 
     def posts(serials: Ranges) -> int:
         rows = parts.scan(parts.holding(serials)).filter(IS_POST, is_within(pl.col("serial"), serials))
         return rows.select(pl.len()).collect().item()
 
-    kept = union([now.held_by(change.present), reread])
-    mirrored = before.held_by(change.mirrors)
-    deleted = difference(mirrored, kept)
+    deleted, refusal = change.deleted_by_mirrors(files, stored), None
     lost = 0 if change.accepts_loss else posts(deleted)
+    mirrored = union([deleted, change.catalogue.held_by(change.mirrors)])
     if lost > _FEW_POSTS and lost > _MIRROR_LOSS * (held := posts(mirrored)):
-        raise InputError(
-            f"The mirror has lost {lost:,} of its {held:,} posts, so it may be cut off or filtered. "
-            "Nothing was changed. If they really were deleted, repeat the command with --replace."
+        deleted, refusal = (
+            [],
+            (
+                f"The mirror has lost {lost:,} of its {held:,} posts, so it may be cut off or filtered. They "
+                "are kept. If they really were deleted, repeat the command with --replace and no INPUT."
+            ),
         )
     if not change.is_restart:
-        return deleted
-    unheld = difference(parts.catalogue.serials(), kept)
-    lost = posts(difference(unheld, union([deleted, before.held_by(change.elsewhere)])))
+        return deleted, refusal
+    unheld = difference(stored, Catalogue(files=files).held_by(change.present))
+    lost = posts(difference(unheld, union([deleted, change.catalogue.held_by(change.elsewhere)])))
     if lost and not change.accepts_loss:
         raise InputError(
             f"This run would drop {lost:,} posts that only the store still has. Nothing was changed. To keep "
             "them, give `run` no INPUT; `nightly INPUT` adds a new source first. To drop them, add --replace."
         )
-    return unheld
+    return unheld, None
 
 
 def _without_damaged(change: Change) -> Catalogue:
@@ -160,10 +205,14 @@ def _without_damaged(change: Change) -> Catalogue:
         ):
             raise StoreError(
                 f"{change.archive.folder / name} is damaged, and holds posts that no source has as it was. "
-                "Restore it from a backup, or go on without those posts by adding --replace."
+                "Restore it from a backup, or go on without those posts with --replace and no INPUT."
             )
     parts = {name: part for name, part in catalogue.parts.items() if name not in change.damaged}
-    files = {name: file.model_copy(update={"content": ""}) for name, file in catalogue.files.items()}
+    missing = union(catalogue.parts[name].serials for name in change.damaged)
+    files = {
+        name: file.model_copy(update={"content": ""}) if intersection(file.holds, missing) else file
+        for name, file in catalogue.files.items()
+    }
     return catalogue.model_copy(update={"parts": parts, "files": files})
 
 

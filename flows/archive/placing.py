@@ -54,6 +54,7 @@ class Placing:
         files: dict[str, SourceFile],
         incoming: Sequence[Incoming],
         text: pl.Expr,
+        keeps_sites: bool = False,
     ) -> None:
         """`text` is what counts of a post's text when two are compared."""
         is_kept = ~is_within(pl.col("serial"), dropped) if dropped else pl.lit(True)
@@ -63,13 +64,14 @@ class Placing:
         self._sizes = +Counter(dict(known.select("numbering", "posts").iter_rows()))
         self._own = {file.earlier.numbering for file in incoming if file.earlier.numbering is not None}
         self._site_of = {n: site for n, site in self._site_of.items() if n in self._sizes or n in self._own}
-        self._files, self._text = dict(files), text
-        stored = stored.filter(is_kept).with_columns(
+        self.entries, self._text = dict(files), text
+        stored = stored.with_columns(
             name="post_id",
             post_id=pl.coalesce("source_id", "post_id"),
             author=pl.col("author").str.strip_suffix(suffix(pl.col("site"))),
         )
-        self._sites = Sites(stored)
+        self._sites = Sites(stored if keeps_sites else stored.filter(is_kept))
+        stored = stored.filter(is_kept)
         contested = _contested(stored, incoming)
         self._held = (
             stored.filter(pl.col("serial").is_in(contested.implode()))
@@ -96,13 +98,19 @@ class Placing:
         start, end = contested.search_sorted(pl.Series([file.first, file.end]))
         rows = self._fingerprinted(file, contested[start:end])
         groups = [(rows, file.end - file.first)]
-        if not file.has_global_ids and reused_ids(rows):
-            groups = [(section, section.height) for section in sections(self._fingerprinted(file, None))]
+        forums = dict(file.earlier.communities)
+        if not file.has_global_ids and (forums or reused_ids(rows)):
+            found = sections(self._fingerprinted(file, None), is_by_community=bool(forums))
+            groups = [(section, section.height) for section in found]
         named = self._sites.names_in(file)
         leads = self._sites.leads(named)
         likely, placed, numberings, site = self._likely_numberings(file, leads), [], [], None
         for section, size in groups:
-            rows, numbering, has_clashes = self._place_section(file, section, size, likely)
+            forum = section["community"].first() if section["community"].n_unique() == 1 else None
+            own = [forums[forum]] if isinstance(forum, str) and forum in forums else []
+            rows, numbering, has_clashes = self._place_section(file, section, size, [*own, *likely])
+            if isinstance(forum, str) and numbering is not None and (forums or len(groups) > 1):
+                forums[forum] = numbering
             if site is None:
                 site = self._site(file, numbering, leads, has_clashes)
             if numbering is not None:
@@ -114,8 +122,10 @@ class Placing:
         threads = None
         if {"thread", "row_id"} & file.columns.keys():
             threads = next(iter(self._nearest_numberings(file, of_threads=True)), None)
-        self._files.pop(file.name, None)
-        self._files[file.name] = file.file.model_copy(update={"numbering": numberings[0]})
+        self.entries.pop(file.name, None)
+        self.entries[file.name] = file.file.model_copy(
+            update={"numbering": numberings[0], "communities": forums}
+        )
         return Placed(file, numberings[0], site, threads, pl.concat(placed).sort("row"))
 
     def _place_section(
@@ -183,7 +193,7 @@ class Placing:
         """Each numbering's latest file, the one whose path is most like this file's first."""
         latest = {
             known.numbering: name
-            for name, known in self._files.items()
+            for name, known in self.entries.items()
             if known.numbering is not None
             and known.numbering in self._sizes
             and not (of_threads and {"thread", "row_id"} & (known.summary or {}).get("columns", {}).keys())

@@ -66,6 +66,14 @@ class Incoming:
     def is_read_differently(self) -> bool:
         return self.earlier.reader not in ("", self.file.reader)
 
+    @property
+    def is_reread(self) -> bool:
+        return self.file.content == self.earlier.content != ""
+
+    @property
+    def may_be_cut_off(self) -> bool:
+        return (self.file.summary or {}).get("may_be_cut_off", False)
+
     def scans(self) -> list[pl.LazyFrame]:
         """Each chunk, with its `row` numbers."""
         scans, first = [], self.first

@@ -16,11 +16,14 @@ def reused_ids(rows: pl.DataFrame) -> int:
     return repeated.filter(~pl.col("id").is_first_distinct(), *is_other).height
 
 
-def sections(rows: pl.DataFrame) -> list[pl.DataFrame]:
+def sections(rows: pl.DataFrame, *, is_by_community: bool) -> list[pl.DataFrame]:
     """The fingerprints of a whole file, in groups that each number their posts in one way."""
     reused = reused_ids(rows)
-    by_community = reused_ids(rows.with_columns(id=pl.struct("id", "community").hash()))
-    if by_community <= CLASH_SHARE * reused and rows["community"].n_unique() <= _MOST_SECTIONS:
+    if not is_by_community:
+        is_by_community = (
+            reused_ids(rows.with_columns(id=pl.struct("id", "community").hash())) <= CLASH_SHARE * reused
+        )
+    if is_by_community and rows["community"].n_unique() <= _MOST_SECTIONS:
         return rows.partition_by("community")
     starts, seen = [0], set[int]()
     for place, post in enumerate(rows["id"]):

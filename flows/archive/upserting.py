@@ -22,7 +22,7 @@ def new_and_changed(
             rows = rows.with_columns(placing.settled(rows["serial"]))
             known = rows.filter(pl.col("serial") < first_new)
             yield rows.filter(pl.col("serial") >= first_new)
-            if known.height:
+            if known.height and not placed.file.is_reread:  # what was its alone has been dropped
                 yield _changed(known, stored(known["serial"]), placed)
 
 
@@ -119,7 +119,7 @@ def _changed(rows: pl.DataFrame, stored: pl.DataFrame, placed: Placed) -> pl.Dat
         return ids.list.len().fill_null(0)
 
     is_cut_off = (pl.col("row") == placed.file.end - 1) & old("text").str.starts_with(pl.col("text"))
-    is_cut_off &= old("text") != pl.col("text")
+    is_cut_off &= (old("text") != pl.col("text")) & placed.file.may_be_cut_off
     is_older = edits(pl.col("other_ids")) < edits(old("other_ids"))
     is_truer = _truer_time(
         pl.col("created_at").dt.epoch("us"), old("created_at").dt.epoch("us"), placed.file.is_of_service

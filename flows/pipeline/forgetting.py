@@ -7,7 +7,7 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.tables.snapshot import FOLLOWS, IS_POST, REFERRED_AUTHORS
 from flows import STAGES, progress
-from flows.archive.erasure import without_forgotten
+from flows.archive.erasure import AS_COPY, AS_MEMBER, without_forgotten
 from flows.identity import goes_by
 from flows.pipeline.launch import Orchestrator
 from flows.pipeline.passes import advance
@@ -19,6 +19,9 @@ from flows.store.files import DRAFT_PREFIX, parquet_bytes, remove, replace_file
 from flows.store.forgotten import Forgotten
 from flows.store.results import Results
 from flows.store.store import Store
+
+# A quote of a line is known by this many of its first characters.
+_OPENING, _SHORTEST_OPENING = 30, 6
 
 
 def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:
@@ -90,7 +93,16 @@ def _add_outsider(forgotten: Forgotten, typed: str) -> int:
 
 def _add(forgotten: Forgotten, person: str, rows: pl.LazyFrame) -> int:
     """List the person's id, names and posts. Returns how many posts they have."""
-    columns = ("author", "author_name", "post_id", "other_ids")
+    columns = (
+        "author",
+        "author_name",
+        "post_id",
+        "other_ids",
+        "created_at",
+        "text",
+        "repost_of",
+        "repost_of_author",
+    )
     alike = rows.filter(goes_by(pl.col("author"), [person])).select(*columns, is_post=IS_POST).collect()
     own, others = alike.filter(author=person), alike.filter(pl.col("author") != person)["author"].unique()
     if len(others):
@@ -100,4 +112,11 @@ def _add(forgotten: Forgotten, person: str, rows: pl.LazyFrame) -> int:
     forgotten.add("exact" if len(others) else "user", [person])
     forgotten.add("name", [person, *own["author_name"].drop_nulls().unique()])
     forgotten.add("post", [*own["post_id"].unique(), *own["other_ids"].explode().drop_nulls()])
+    forgotten.add("member", own.select(AS_MEMBER.drop_nulls().unique()).to_series())
+    forgotten.add("copy", own.filter("is_post").select(AS_COPY).to_series())
+    written = own.filter(pl.col("repost_of", "repost_of_author").is_null().pipe(pl.all_horizontal))["text"]
+    lines = written.str.split("\n").explode().str.strip_chars().str.head(_OPENING).drop_nulls()
+    openings = lines.filter(lines.str.len_chars() >= _SHORTEST_OPENING).unique()
+    repeats_them = markup.quoted_passages(pl.col("text")).str.contains_any(openings.to_list() or ["\0"])
+    forgotten.add("quote", rows.filter(repeats_them).select("post_id").collect().to_series())
     return int(own["is_post"].sum())

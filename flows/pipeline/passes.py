@@ -138,7 +138,7 @@ def _take_in(store: Store, results: Results, request: Request, runner: Runner) -
             faults.append(InputError(missing_message(missing)))
         elif state.intake.reads_sources:
             progress.warn(missing_message(missing))
-    may_defer = not state.intake.has_inputs and not state.intake.is_restart
+    may_defer = not state.intake.has_inputs
     try:
         for step in INTAKE:
             build_step(

@@ -105,7 +105,7 @@ def plan_state(base: State, request: Request) -> State:
             state.since, state.until, state.wanted_until = request.since, request.until, request.until
         if intake.has_inputs:
             state.sources, state.follows_file = request.inputs, None
-        intake.is_restart = intake.has_inputs or request.replace
+        intake.is_restart = intake.has_inputs
         state.joint_until, state.anchor = date.max, None
     elif request.command != "stage":
         _plan_chain(base, state, request, last_closed)

@@ -87,7 +87,7 @@ def _sound_batches(store: Store, accepts_loss: bool) -> dict[str, tuple[Output, 
             if not accepts_loss and not _is_all_in_file(Path(name), batch, settings):
                 raise StoreError(
                     f"The stored copy of {name} is damaged, and the file no longer holds the same posts. "
-                    "Restore it from a backup, or go on without those posts by adding --replace."
+                    "Restore it from a backup, or go on without those posts with --replace and no INPUT."
                 )
             del batches[name]
     return batches
@@ -116,5 +116,5 @@ def _fill_archive(store: Store, batches: dict[str, tuple[Output, dict[str, Any]]
             read[name] = draft.commit()
     with Draft(store.outputs, readings.STEP) as draft:
         change = Change(store.archive, Catalogue(), store.forgotten(), store.outputs, read)
-        catalogue, _ = merge(change, draft)
+        catalogue = merge(change, draft).catalogue
         store.archive.commit(catalogue, [draft.folder / name for name in draft.digests])

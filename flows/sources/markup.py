@@ -9,7 +9,7 @@ _HANDLE = r"[A-Za-z0-9_]+(?:(?:@[a-z0-9-]+|(?:-[a-z0-9]+)*)(?:\.[a-z0-9-]+)*\.[a
 _REPOST = rf"^\s*RT @({_HANDLE})"
 _QUOTE = rf"(?:^|\s)QT @({_HANDLE})"
 QUOTED_TEXT = r"(?s)(?:^|\s)QT @.*"
-QUOTED_LINES = r"(?m)^[ \t]*(?:>|&gt;).*\n?"
+QUOTED_LINES = r"(?m)(?:^[ \t]*|(?<lead>^RT @\S+ ))(?:>|&gt;).*\n?"
 # What follows one of these is another person's words: a repost, a quote, or a link in Weibo's chains.
 _CITING = r"(?:(?:^|\s|[\"“])[QRM]T:? ?@|//\s?@)"
 _CITED = r"[\w.@-]*\w"
@@ -61,6 +61,11 @@ def citations_of(handle: str) -> str:
     name = pl.escape_regex(handle.removeprefix("@"))
     link = rf"\s*https?://\S+/{name}/status/\S+"
     return rf"(?is){link}|{_CITING}{name}\b.*|{_FORUM_QUOTE}{name}\b.*?(?:\[/quote\]|$)"
+
+
+def quoted_passages(text: pl.Expr) -> pl.Expr:
+    """All that the text marks as someone else's words."""
+    return text.str.extract_all(rf"{QUOTED_LINES}|(?s:{_CITING}.*|{_FORUM_QUOTE}.*)").list.join("\n")
 
 
 def before_citations(text: pl.Expr) -> pl.Expr:

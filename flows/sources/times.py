@@ -12,7 +12,7 @@ from flows.sources.dates import DateReader
 from flows.sources.tally import Tally
 from flows.sources.zones import CLOCK, Stated, split_zone, zone_of_heading
 
-_EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
+_EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = datetime(2100, 1, 1, tzinfo=UTC)
 TWITTER_FORMAT = "%a %b %d %H:%M:%S %z %Y"
 _ZONED_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", TWITTER_FORMAT)

@@ -57,7 +57,12 @@ class SourceFile(BaseModel):
     # Why it has no posts.
     refused: str | None = None
     holds: Ranges = []
+    # Those that it held before and no longer does, and those of which a later reading has had the last word.
+    lost: Ranges = []
+    superseded: Ranges = []
     numbering: int | None = None
+    # Where one file holds several forums, the numbering of each.
+    communities: dict[str, int] = {}
 
 
 class Catalogue(BaseModel):

@@ -11,9 +11,12 @@ from pydantic import BaseModel, Field
 from flows.identity import handle
 from flows.store.files import digest_of
 
-# `user` is an id in any letter case, and `exact` one whose other spellings are other people's. A `name` bars
-# no author: it only marks references to the person.
-Kind = Literal["user", "exact", "name", "post"]
+# user: an id in any letter case; exact: one whose other spellings are other people's;
+# name: bars no author, and only marks references to the person;
+# member: a site's number for them, with their name;
+# post: an id; copy: a post as it would come back under another author;
+# quote: a post that repeats their words.
+Kind = Literal["user", "exact", "name", "member", "post", "copy", "quote"]
 
 
 class Forgotten(BaseModel):

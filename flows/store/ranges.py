@@ -42,6 +42,10 @@ def difference(kept: Ranges, removed: Ranges) -> Ranges:
     return left
 
 
+def intersection(some: Ranges, others: Ranges) -> Ranges:
+    return difference(some, difference(some, others))
+
+
 def overlaps(some: Ranges, others: Ranges) -> bool:
     return difference(some, others) != some
 

@@ -32,7 +32,8 @@ def repost_id(reposter: pl.Expr, original: pl.Expr) -> pl.Expr:
 
 def posted_at(uri: pl.Expr, claimed: pl.Expr, seen: pl.Expr) -> pl.Expr:
     """A client may claim any time, so the earlier of that and the first sighting; else the key's own."""
-    time = pl.min_horizontal(times.iso(claimed), seen)
+    known = (pl.when(time.dt.year() > 1970).then(time) for time in (times.iso(claimed), seen))
+    time = pl.min_horizontal(known)
     return pl.coalesce(time, pl.when(time.is_null()).then(uri).map_batches(_key_times, Timestamp))
 
 

@@ -26,24 +26,26 @@ def stray_days(posts: dict[date, int], today: date, live_until: date | None = No
 
     A few posts shortly before `live_until` are no strays: the community may be waking up.
     """
-    days, total = sorted(posts), sum(posts.values())
+    # Somewhere it is tomorrow already. 1970 is what a missing time turns into.
+    impossible = {day for day in posts if day > today + DAY or day.year == 1970}
+    strays = impossible if 2 * sum(posts[day] for day in impossible) < sum(posts.values()) else set()
+    days = sorted(posts.keys() - strays)
+    total = sum(posts[day] for day in days)
     running = dict(zip(days, accumulate(posts[day] for day in days), strict=True))
     middle = [
         d for d in days if running[d] > _MIDDLE[0] * total and running[d] - posts[d] < _MIDDLE[1] * total
     ]
     silence = max([_LONG_SILENCE, *(_SILENCE_FACTOR * (b - a) for a, b in pairwise(middle))])
-    tomorrow = today + DAY  # somewhere it is that day already
     groups = [days[:1]]
     for before, day in pairwise(days):
-        if day - before > silence or before <= tomorrow < day:
+        if day - before > silence:
             groups.append([])
         groups[-1].append(day)
-    strays: set[date] = set()
     for inwards in (groups, groups[::-1]):
         room = max(_MOST_STRAYS * total, total >= 10)
         for group in inwards:
             size = sum(posts[day] for day in group)
-            is_slight = len(group) == 1 or size <= max(2, _STRAY_GROUP * total) or group[0] > tomorrow
+            is_slight = len(group) == 1 or size <= max(2, _STRAY_GROUP * total)
             if not is_slight or (room := room - size) < 0:
                 break
             if not (live_until and any(live_until - silence <= day <= live_until for day in group)):

@@ -44,7 +44,12 @@ def _units(results: Results) -> Iterator[Unit]:
         absent or difference(catalogue.serials(), catalogue.held_by(present))
     )
     is_outdated = change.damaged or change.forgotten.version != catalogue.forgotten
-    if change.readings or has_surplus or is_outdated or change.mirrors - present:
+    if (
+        change.readings
+        or has_surplus
+        or is_outdated
+        or change.deleted_by_mirrors(catalogue.files, catalogue.serials())
+    ):
         yield Unit("into the archive", given=change)
 
 
@@ -73,18 +78,23 @@ def _require_posts(change: Change) -> None:
 
 
 def run(work: Work[None]) -> None:
-    catalogue, changes = merge(work.given, work.draft)
-    work.note(catalogue=catalogue.model_dump(mode="json"), changes=changes)
+    catalogue, changes, refusal = merge(work.given, work.draft)
+    work.note(catalogue=catalogue.model_dump(mode="json"), changes=changes, refusal=refusal)
 
 
 def _record(results: Results, _: Unit, output: Output) -> None:
     state, catalogue = results.state, Catalogue(**output.notes["catalogue"])
-    if state.intake.has_inputs or state.intake.is_restart:  # a refused request must leave no mark
+    refusal = output.notes["refusal"]
+    if state.intake.has_inputs:  # a refused request must leave no mark
+        if refusal:
+            raise InputError(refusal)
         lay_out(state.model_copy(update={"archive": catalogue}))
     store_of(results).archive.commit(
         catalogue, [output.file(results.root, name).path for name in output.digests]
     )
     state.archive, state.intake.changes = catalogue, output.notes["changes"]
+    if refusal:
+        raise InputError(refusal)
 
 
 STEP = Step(

@@ -52,10 +52,17 @@ def run(work: Work[InputSettings]) -> None:
     try:
         reading = read_posts(path, settings)
         readings.write_chunks(work.draft, reading)
-        file.summary = reading.summary
+        is_csv = reading.summary["format"] == "table (csv)"
+        file.summary = reading.summary | {"may_be_cut_off": is_csv and not _ends_a_line(path)}
     except NoPostsError as refusal:
         file.refused = str(refusal)
     work.note(file=file.model_dump())
+
+
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4))
+        return file.read().rstrip(b"\0").endswith((b"\n", b"\r"))
 
 
 def _record(results: Results, unit: Unit, output: Output) -> None:

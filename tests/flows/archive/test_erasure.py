@@ -119,3 +119,49 @@ def test_a_broken_or_missing_source_does_not_stand_in_the_way(store, folder):
     (folder / "b.csv").write_text("id,text,created_at\n1,no author,2024-01-01\n")
     assert api.forget("a1", store=store) == 3
     assert published(store).height == 27
+
+
+@pytest.mark.parametrize("author", ["[deleted]", "anon1234"])
+@pytest.mark.parametrize("first_id", [0, 10**17])
+def test_their_posts_stay_out_under_another_author(store, folder, author, first_id):
+    posts = [post | {"id": f"{first_id + int(post['id'])}1", "reply_to": None} for post in forum(21)]
+    api.nightly(save(folder / "a.csv", posts), store=store)
+    api.forget("a1", store=store)
+    save(folder / "a.csv", [post | {"author": post["author"].replace("a1", author)} for post in posts])
+    api.nightly(store=store)
+    assert texts(archived(store)) == texts([post for post in posts if post["author"] != "a1"])
+
+
+def test_their_words_go_and_a_namesakes_stay(store, folder):
+    posts = table(
+        ("u2", "harmless words", {"author_name": "Sam"}),
+        ("u1", "secret words", {"author_name": "Sam"}),
+        ("ann", "RT @Sam: secret words"),
+        ("ann", "RT @di yes QT @Sam secret words"),
+        ("bob", "RT @Sam: harmless words"),
+        ("cy", "> secret words\nno", {"reply_to": "2"}),
+        ("di", ">> secret words\nwhy", {"reply_to": "6"}),
+        ("ed", "RT @cy: > secret words\nno"),
+    )
+    api.run(save(folder / "a.csv", posts), store=store)
+    api.forget("u1", store=store)
+    for _ in range(2):
+        assert texts(archived(store)) == sorted(
+            ["harmless words", "RT @di yes", "RT @Sam: harmless words", "no", "why", "RT @cy: no"]
+        )
+        api.run(save(folder / "a.csv", posts[::-1]), store=store)
+
+
+def test_a_sites_forgotten_number_follows_the_person(store, folder):
+    a, b = (
+        save(folder / f"{name}.csv", [post | {"user_id": post["author"][1:]} for post in forum(21, name)])
+        for name in "ab"
+    )
+    api.run(a, store=store)
+    api.forget("3", store=store)
+    api.run(b, store=store)
+    assert published(store).height == 21
+    api.forget("b4", store=store)
+    for path, gone in ((a, "a3"), (b, "b4")):
+        api.run(path, store=store)
+        assert published(store).height == 18 and gone not in published(store)["author_name"]

@@ -236,3 +236,65 @@ def test_forums_that_number_their_people_are_told_apart_by_the_names(store, fold
     api.run(folder, store=store, interval="month")
     people = Store(store).results().read(PEOPLE)
     assert sorted(people["name"]) == [f"{name}{n}" for name in "ab" for n in range(7)]
+
+
+def test_a_growing_forum_does_not_edit_the_other_forums_posts(store, folder):
+    a = forum(100)
+    b = [post | {"text": f"elsewhere {post['id']}"} for post in forum(63)]
+    save(folder / "a.csv", a, DATE)
+    for end in (60, 63):
+        api.nightly(save(folder / "b.csv", b[:end], DATE).parent, store=store)
+    assert texts(published(store)) == texts(a + b)
+
+
+@pytest.mark.parametrize("later", ["a", "b", "ab"])
+def test_forums_in_one_overwritten_file_keep_their_numberings(store, folder, later):
+    def day(name, first):
+        return [post | {"community": name} for post in forum(20, name, first=first)]
+
+    posts = [day("a", 0) + day("b", 0), [post for name in later for post in day(name, 20)]]
+    expected = replies(forum(40 if "a" in later else 20, "a")) | replies(
+        forum(40 if "b" in later else 20, "b")
+    )
+    assert replies(nights(store, folder / "both.csv", *posts)) == expected
+
+
+@pytest.mark.parametrize("form", [list, without_ids])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda post: {"created_at": post["created_at"] + timedelta(hours=2)},
+        lambda post: {"text": post["text"] + " ?"},
+    ],
+    ids=["zone", "code page"],
+)
+def test_a_spreadsheet_may_change_more_than_the_seconds(store, folder, form, change):
+    posts = form(forum(60))
+    nights(store, folder / "export.csv", posts)
+    assert nights(store, folder / "export.csv", [p | change(p) for p in posts], clock=MINUTES).height == 60
+
+
+def test_a_busy_author_may_be_renamed_in_a_new_file(store, folder):
+    posts = [post | {"author": "ann"} if int(post["id"]) % 3 else post for post in forum(60)]
+    nights(store, folder / "1.csv", posts)
+    renamed = [post | {"author": post["author"].replace("ann", "anne")} for post in posts]
+    assert sorted(nights(store, folder / "2.csv", renamed)["author"]) == sorted(p["author"] for p in renamed)
+
+
+@pytest.mark.parametrize("is_overwritten", [True, False])
+def test_reading_an_old_file_anew_does_not_undo_a_later_edit(store, folder, is_overwritten):
+    posts = forum(40)
+    api.nightly(save(folder / "history.csv", posts).parent, store=store)
+    posts[0] |= {"text": "mended"}
+    for today in ([posts[0]], forum(5, first=40))[: 1 + is_overwritten]:
+        save(folder / "day.csv", today)
+        api.nightly(store=store)
+    for encoding in ("cp1252", "cp1250"):
+        api.nightly(store=store, settings={"input": {"encoding": encoding}})
+        assert texts(published(store)) == texts(posts + forum(5, first=40) * is_overwritten)
+
+
+def test_an_edit_may_shorten_a_complete_files_last_row(store, folder):
+    posts = without_ids(forum(5))
+    shortened = [*posts[:-1], posts[-1] | {"text": "a says"}]
+    assert texts(nights(store, folder / "export.csv", posts, shortened)) == texts(shortened)

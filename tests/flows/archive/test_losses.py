@@ -124,7 +124,7 @@ def test_one_bad_file_does_not_cost_the_other_files_their_night(store, folder):
 
 
 @pytest.mark.usefixtures("rotated")
-@pytest.mark.parametrize("failing_call", range(1, 5))
+@pytest.mark.parametrize("failing_call", range(1, 6))
 def test_a_passing_read_error_is_retried(store, folder, monkeypatch, failing_call):
     new, calls, real_open = save(folder / "3.csv", forum(20, first=60)), [], Path.open
 
@@ -295,3 +295,33 @@ def test_every_folder_that_gains_a_name_is_synced(store, folder, monkeypatch):
     api.run(save(folder / "a.csv", POSTS), store=store)
     assert {store.parent, store, store / "archive", store / "outputs", store / "outputs/snapshot"} <= synced
     assert json.loads((store / "format.json").read_text()) == {"version": 2}
+
+
+@pytest.mark.usefixtures("rotated")
+def test_a_refused_mirror_blocks_no_other_file_and_replace_drops_only_its_loss(store, folder):
+    mirror = forum(40, "b")
+    save(folder / "mirror.csv", mirror)
+    api.nightly(store=store, settings={"mirrors": ["mirror.csv"]})
+    save(folder / "mirror.csv", mirror[:30])
+    save(folder / "3.csv", forum(20, first=60))
+    with pytest.raises(InputError, match="lost 10 of its 40"):
+        api.run(store=store)
+    (folder / "3.csv").unlink()
+    api.run(store=store, replace=True)
+    assert texts(published(store)) == texts(forum(80) + mirror[:30])
+
+
+@pytest.mark.parametrize("delay", ["another file is bad", "it is declared later"])
+def test_a_mirrors_loss_is_remembered_until_it_can_be_applied(store, folder, delay):
+    declared = {"mirrors": ["all.csv"]}
+    api.nightly(save(folder / "all.csv", POSTS).parent, store=store)
+    save(folder / "all.csv", POSTS[2:])
+    if delay == "another file is bad":
+        (folder / "bad.csv").write_text("id,text,created_at\n1,no author,2024-01-01\n")
+        with pytest.raises(InputError):
+            api.nightly(store=store, settings=declared)
+        (folder / "bad.csv").unlink()
+    else:
+        api.nightly(store=store)
+    api.nightly(store=store, settings=declared)
+    assert texts(published(store)) == texts(POSTS[2:])

@@ -38,6 +38,11 @@ def test_a_sparse_communitys_silences_are_its_own_measure():
     assert stray_days({FIRST - 40 * n * DAY: 1 for n in range(50)}, TODAY) == set()
 
 
+def test_impossible_days_are_strays_however_many():
+    impossible = {date(1970, 1, 1): 100, date(2030, 1, 1): 100}
+    assert stray_days(MONTH | impossible, TODAY) == set(impossible)
+
+
 def test_a_day_that_is_still_to_come_is_a_stray():
     assert stray_days(MONTH | {date(2024, 2, 3): 1}, date(2024, 1, 31)) == {date(2024, 2, 3)}
 
@@ -45,7 +50,7 @@ def test_a_day_that_is_still_to_come_is_a_stray():
 @pytest.mark.parametrize("command", [api.run, api.nightly])
 def test_strays_are_archived_set_aside_and_counted(store, folder, command, caplog):
     next_year = datetime.now(UTC).date() + timedelta(days=365)
-    path = save(folder / "a.csv", forum(200) + dated("1970-01-05", "2025-01-01", next_year))
+    path = save(folder / "a.csv", forum(200) + dated("1970-01-01", "2025-01-01", next_year))
     results = command(path, store=store, interval="day").results
     assert results.intervals == [FIRST + n * DAY for n in range(10)]
     assert (archived(store).height, published(store).height) == (203, 200)
