@@ -46,7 +46,7 @@ def advance(store: Store, state: State, request: Request, runner: Runner) -> Non
         _record_failure(store, base, STAGES[0], None, error)
         raise
     if published:
-        _tell_of_upgrade(published, needed)
+        _tell_of_upgrade(published, state, needed)
     try:
         for stage, steps in groupby(needed, lambda step: step.stage):
             count = 0
@@ -111,9 +111,9 @@ def _tell_changes(state: State) -> None:
     progress.info(f"Posts: {added:,} added, {changed:,} changed, {removed:,} removed.")
 
 
-def _tell_of_upgrade(published: State, steps: list[Step]) -> None:
+def _tell_of_upgrade(published: State, state: State, steps: list[Step]) -> None:
     changed = [step.name for step in steps if published.versions.get(step.name, step.version) != step.version]
-    if 0 in published.post_counts.values():
+    if 0 in published.post_counts.values() and 0 not in state.post_counts.values():
         changed.insert(0, "the intervals (those without posts are left out)")
     if changed:
         progress.warn(

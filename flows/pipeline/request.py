@@ -96,6 +96,8 @@ def plan_state(base: State, request: Request) -> State:
         raise InputError(f"There is no stage {request.stage!r}. The stages are {', '.join(STAGES)}.")
     state = with_settings(base, request.config, request.flags)
     interval = state.settings.interval
+    if interval != base.settings.interval:
+        state.post_counts = {}
     last_closed = interval_start(request.today, interval) - DAY
     intake = state.intake
     intake.has_inputs, intake.accepts_loss = bool(request.inputs) or request.has_frames, request.replace

@@ -78,13 +78,17 @@ def lay_out(state: State) -> None:
     interval, posts = state.settings.interval, Counter[date]()
     for day in (day for day in wanted if taken[0] <= day <= taken[-1]):
         posts[interval_start(day, interval)] += counts[day]
+    if is_chain:  # its earlier scores rest on the empty intervals that store format 1 fitted
+        posts.update(
+            {s: 0 for s, count in state.post_counts.items() if not count and taken[0] < s < taken[-1]}
+        )
     if len(posts) > MAX_INTERVALS:
         raise InputError(
             f"The posts run from {taken[0]} to {taken[-1]}: {len(posts)} intervals, and the limit is "
             f"{MAX_INTERVALS}. Narrow the range with --from and --to, or choose a longer --interval."
         )
     state.first_day, state.last_day = taken[0], taken[-1]
-    state.intervals, state.post_counts = list(posts), dict(posts)
+    state.intervals, state.post_counts = sorted(posts), dict(sorted(posts.items()))
     state.strays = {day: counts[day] for day in wanted if not taken[0] <= day <= taken[-1]}
 
     regular = [facts for day, facts in days.items() if day not in strays]

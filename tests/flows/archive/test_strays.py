@@ -5,6 +5,7 @@ import pytest
 from data_contracts.intervals import DAY
 from flows import api
 from flows.stages.snapshot.layout import stray_days
+from flows.store.store import Store
 from tests.flows.archive.archives import archived, forum, published, save
 
 FIRST, TODAY = date(2024, 1, 1), date(2024, 6, 1)
@@ -62,6 +63,15 @@ def test_dates_take_strays_in_at_the_cost_of_one_interval_each(store, folder):
     assert len(api.run(path, store=store, interval="day", since="1970-01-01").results.intervals) == 11
     assert len(api.run(store=store, since="1970-01-01", until="2025-12-31").results.intervals) == 12
     assert len(api.nightly(store=store).results.intervals) == 12
+
+
+def test_a_chain_keeps_an_empty_interval_that_it_has_fitted(store, folder):
+    api.nightly(save(folder / "a.csv", forum(20) + forum(20, first=40)), store=store, interval="day")
+    state = Store(store).published()
+    state.post_counts[FIRST + DAY] = 0
+    Store(store).save_pending(state)
+    assert api.nightly(store=store).results.intervals == [FIRST, FIRST + DAY, FIRST + 2 * DAY]
+    assert api.run(store=store).results.intervals == [FIRST, FIRST + 2 * DAY]
 
 
 def test_a_community_that_wakes_up_is_followed_and_stays_so(store, folder):
