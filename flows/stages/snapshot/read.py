@@ -67,7 +67,7 @@ def _ends_a_line(path: Path) -> bool:
 
 def _record(results: Results, unit: Unit, output: Output) -> None:
     state, refusal = results.state, output.notes["file"]["refused"]
-    if refusal and state.intake.has_inputs and unit.name in state.sources:
+    if refusal and unit.name in state.sources:
         raise InputError(refusal)
     state.intake.readings[unit.name] = output
 

@@ -325,3 +325,12 @@ def test_a_mirrors_loss_is_remembered_until_it_can_be_applied(store, folder, del
         api.nightly(store=store)
     api.nightly(store=store, settings=declared)
     assert texts(published(store)) == texts(POSTS[2:])
+
+
+def test_a_named_file_that_no_longer_holds_posts_fails_each_night(store, folder):
+    api.nightly(save(folder / "export.csv", POSTS), store=store)
+    (folder / "export.csv").write_text("<html>Please log in</html>")
+    for _ in range(2):
+        with pytest.raises(InputError, match="holds no posts"):
+            api.nightly(store=store)
+    assert archived(store).height == 60
