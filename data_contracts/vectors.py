@@ -13,8 +13,12 @@ from data_contracts.texts import Texts, offsets_of
 # `among` is a Series or an Enum; beartype rejects a union that has a Polars data type.
 def positions(names: pl.Series, among: Any) -> Int[np.ndarray, " name"]:
     """Each name's row among distinct strings, or -1. As an Enum, they are indexed once for many look-ups."""
-    index = among if isinstance(among, pl.Enum) else pl.Enum(among)
-    return names.cast(index, strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    if isinstance(among, pl.Enum):
+        found = names.cast(among, strict=False).to_physical()
+    else:  # for one look-up, a join takes a third of the time of indexing
+        rows = among.to_frame("name").with_row_index("row")
+        found = names.to_frame("name").join(rows, on="name", how="left", maintain_order="left")["row"]
+    return found.cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def to_texts(column: pl.Series, numbers: Int[np.ndarray, " word"], vocabulary: int) -> Texts:
