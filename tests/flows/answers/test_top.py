@@ -123,7 +123,7 @@ def test_batches_do_not_change_the_rankings(store_path, tmp_path, monkeypatch):
     whole = api.open_store(store_path).results
     batched = api.open_store(shutil.copytree(store_path, tmp_path / "store")).results
     monkeypatch.setattr(stage, "BATCH_ROWS", 1)
-    build_step(rankings.STEP, batched, Runner(results.settings.run), force=True)
+    build_step(rankings.STEP, batched, Runner(batched.settings.run), force=True)
     assert_frame_equal(batched.read(TOTALS), whole.read(TOTALS))
     by_interval = [results.read(LEADERS).filter(pl.col("basis") != "range") for results in (batched, whole)]
     assert_frame_equal(*by_interval, check_row_order=False)
