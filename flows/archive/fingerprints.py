@@ -22,7 +22,7 @@ ID = (
 AUTHOR_AND_DAY = pl.when(IS_POST).then(pl.struct("author", pl.col("created_at").dt.date()).hash())
 
 
-def _hashed(value: pl.Expr) -> pl.Expr:
+def hashed(value: pl.Expr) -> pl.Expr:
     return pl.when(value.is_not_null()).then(value.hash())
 
 
@@ -30,8 +30,8 @@ def fingerprints(text: pl.Expr) -> dict[str, pl.Expr]:
     return {
         "id": ID,
         "slot": AUTHOR_AND_DAY,
-        "author": _hashed(pl.col("author")),
-        "author_name": _hashed(pl.col("author_name")),
+        "author": hashed(pl.col("author")),
+        "author_name": hashed(pl.col("author_name")),
         "time": pl.col("created_at").dt.epoch("us"),
         # Spreadsheets trim cells and change line ends.
         "text": text.str.replace_many([" ", "\n", "\r", "\t", "\xa0"], [""]).hash(),

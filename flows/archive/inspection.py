@@ -12,6 +12,7 @@ from data_contracts.errors import InputError
 from data_contracts.settings import Settings
 from data_contracts.tables.snapshot import ARCHIVE, IS_POST, REFERENCES
 from flows import progress
+from flows.archive.fingerprints import hashed
 from flows.archive.placing import Placing
 from flows.archive.readings import STEP, Incoming, write_chunks
 from flows.archive.upserting import new_and_changed
@@ -75,20 +76,16 @@ def inspect_inputs(inputs: Sequence[str], settings: Settings) -> dict[str, Any]:
 
 def _digest(records: pl.DataFrame, exclude: Sequence[str]) -> pl.DataFrame:
     """A few numbers for each post, so that memory does not grow with the text."""
-
-    def hashed(column: str) -> pl.Expr:
-        return pl.when(pl.col(column).is_not_null()).then(pl.col(column).hash())
-
     return records.filter(IS_POST).select(
         "created_at",
         "is_bot",
-        *(hashed(column).alias(kind) for kind, column in REFERENCES.items()),
+        *(hashed(pl.col(column)).alias(kind) for kind, column in REFERENCES.items()),
         *(
             pl.col(f"{column}_author").is_not_null().alias(f"{kind}_named")
             for kind, column in REFERENCES.items()
         ),
-        id=hashed("post_id"),
-        author=hashed("author"),
+        id=hashed(pl.col("post_id")),
+        author=hashed(pl.col("author")),
         is_excluded=goes_by(pl.col("author", "author_name"), exclude),
         mention=pl.col("mentions").list.len(),
         hashtag=pl.col("hashtags").list.len(),
