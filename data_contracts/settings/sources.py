@@ -28,6 +28,10 @@ Column = Literal[
     "community",
     "url",
     "is_bot",
+    "thread_id",
+    "is_accepted",
+    "is_question",
+    "profile_url",
 ]
 
 _USUAL_URLS = {"bluesky": "https://public.api.bsky.app", "x": "https://api.x.com"}

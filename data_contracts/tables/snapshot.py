@@ -24,6 +24,9 @@ _POST: dict[str, Any] = {
     "community": pl.String,
     "url": pl.String,
     "is_bot": pl.Boolean,
+    "thread_id": pl.String,  # the source's name for the thread: mostly the id of the post that opens it
+    "is_question": pl.Boolean,  # null: the source marks no questions
+    "is_accepted": pl.Boolean,  # null: the source marks no accepted answers
 }
 _REQUIRED = ("post_id", "created_at", "text", "mentions", "hashtags", "is_bot")
 _OPTIONAL = tuple(name for name in _POST if name not in _REQUIRED)
@@ -35,9 +38,9 @@ _RECORD = {
     "is_embedded": pl.Boolean,  # an original carried inside another post, with that post's time
     "is_deletion": pl.Boolean,  # a service's notice that the post or account `post_id` is deleted
     "other_ids": pl.List(pl.String),  # its further ids, such as those of its edits so far, oldest first
-    "thread_id": pl.String,  # the post that a comment is under, where comments may be numbered apart
+    "profile_url": pl.String,  # the author's page
 }
-_OPTIONAL_IN_RECORDS = (*_OPTIONAL, "other_ids", "thread_id")
+_OPTIONAL_IN_RECORDS = (*_OPTIONAL, "other_ids", "profile_url")
 RECORDS = Table("records", _RECORD, nullable=_OPTIONAL_IN_RECORDS, per_interval=False)
 IS_POST = ~pl.col("is_embedded") & ~pl.col("is_deletion")
 
@@ -70,11 +73,12 @@ PEOPLE = Table(
         "user": pl.String,
         "name": pl.String,
         "followers": pl.Int64,
+        "profile_url": pl.String,
         "is_bot": pl.Boolean,
         "is_author": pl.Boolean,
     },
     key=("user",),
-    nullable=("name", "followers"),
+    nullable=("name", "followers", "profile_url"),
 )
 
 FOLLOWS = Table(

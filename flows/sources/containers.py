@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import polars as pl
 
 from flows.sources import grids, json_frames, json_lines, sheets
 from flows.sources.sheets import Sheet
+from flows.sources.streams import Source
 from flows.sources.tally import NoPostsError, Tally
 
 
 def open_sheets(
-    path: Path, head: bytes, encoding: str | None, score: grids.Score, tally: Tally
+    path: Source, head: bytes, encoding: str | None, score: grids.Score, tally: Tally
 ) -> list[Sheet]:
     """The tables in a file. `score` tells a header from a title."""
     if head.startswith(sheets.PARQUET_MAGIC):

@@ -7,14 +7,14 @@ import json
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
 from flows.sources import streams
-from flows.sources.sheets import Sheet
+from flows.sources.sheets import SAMPLE_ROWS, Sheet
+from flows.sources.streams import Source
 from flows.sources.tally import LINE, NoPostsError, Tally
 
 # How much a row looks like the header that the caller hopes for.
@@ -31,7 +31,7 @@ _OTHER_ENCODING = (
 )
 
 
-def _encoding(path: Path, head: bytes, named: str | None) -> str:
+def _encoding(path: Source, head: bytes, named: str | None) -> str:
     """A code page is never guessed: a few accented letters fit several, and a wrong one alters names.
 
     The one that is named serves a whole folder, so it yields to any file that is Unicode.
@@ -47,7 +47,7 @@ def _encoding(path: Path, head: bytes, named: str | None) -> str:
     return detected if _is_utf8(path) else named
 
 
-def _is_utf8(path: Path) -> bool:
+def _is_utf8(path: Source) -> bool:
     decoder, is_ascii = codecs.getincrementaldecoder("utf-8")(), True
     try:
         for block in streams.blocks(path):
@@ -59,7 +59,7 @@ def _is_utf8(path: Path) -> bool:
     return True
 
 
-def csv_sheet(path: Path, head: bytes, named_encoding: str | None, score: Score, tally: Tally) -> Sheet:
+def csv_sheet(path: Source, head: bytes, named_encoding: str | None, score: Score, tally: Tally) -> Sheet:
     encoding = tally.encoding = _encoding(path, head, named_encoding)
     # Naming a code page does not help a file that has shown itself to be Unicode.
     is_unicode = encoding.startswith("utf") and (encoding != "utf-8" or named_encoding not in (None, "utf-8"))
@@ -106,7 +106,7 @@ def _dialect(sample: str, score: Score) -> dict[str, Any]:
     return next(filter(is_faultless, [usual, *others]), usual) if others else usual
 
 
-def _text_lines(path: Path, encoding: str, errors: str) -> Iterator[str]:
+def _text_lines(path: Source, encoding: str, errors: str) -> Iterator[str]:
     with streams.open_bytes(path) as stream:
         text = io.TextIOWrapper(stream, encoding, errors, newline="")
         yield text.readline(streams.MAX_LINE_BYTES).removeprefix("\ufeff")
@@ -138,7 +138,7 @@ def is_workbook(head: bytes) -> bool:
     return is_zipped or head.startswith(b"\xd0\xcf\x11\xe0")
 
 
-def workbook_sheets(path: Path, score: Score, tally: Tally) -> list[Sheet]:
+def workbook_sheets(path: Source, score: Score, tally: Tally) -> list[Sheet]:
     try:
         with streams.seekable(path) as file:
             book = CalamineWorkbook.from_filelike(file)
@@ -170,8 +170,8 @@ def _header(rows: Sequence[tuple[int, list[str]]], score: Score) -> tuple[int, l
 
 
 def _sheet(container: str, rows: Callable[[Tally], Rows], score: Score, tally: Tally) -> Sheet:
-    top = list(islice(rows(Tally(tally.name)), _HEADER_ROWS))
-    header_line, names = _header(top, score)
+    top = list(islice(rows(Tally(tally.name, seen=sys.maxsize)), SAMPLE_ROWS))
+    header_line, names = _header(top[:_HEADER_ROWS], score)
     width = len(names)
 
     def read(columns: Sequence[str], _: Collection[str]) -> Iterator[pl.DataFrame]:
@@ -197,5 +197,6 @@ def _sheet(container: str, rows: Callable[[Tally], Rows], score: Score, tally: T
         if parts:
             yield pl.concat(parts).rechunk()
 
-    first_row = next((row for line, row in top if line > header_line and any(row)), [])
-    return Sheet(container, names, first_row, read)
+    first = [row + [""] * (width - len(row)) for line, row in top if line > header_line and any(row)]
+    sample = {name: [row[names.index(name)] for row in first] for name in names}
+    return Sheet(container, names, sample, read)

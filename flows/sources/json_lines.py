@@ -4,10 +4,10 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from data_contracts.errors import InputError
 from flows.sources import streams
+from flows.sources.streams import Source
 
 MAX_DEPTH = 1000
 _SAMPLE_LINES = 50
@@ -23,7 +23,7 @@ def is_json(head: bytes) -> bool:
     return _JSON_START.match(as_text(head[: 1 << 16])) is not None
 
 
-def record_lines(path: Path, head: bytes) -> Iterator[list[bytes]]:
+def record_lines(path: Source, head: bytes) -> Iterator[list[bytes]]:
     """The file's lines, a block at a time."""
     pieces = streams.blocks(path, json.detect_encoding(head))
     if not _is_line_by_line(as_text(head)):
@@ -41,7 +41,7 @@ def _is_line_by_line(text: str) -> bool:
     return any(line[:1] + line[-1:] == "{}" for line in lines if line != "{}")
 
 
-def _recut(pieces: Iterator[bytes], path: Path) -> Iterator[bytes]:
+def _recut(pieces: Iterator[bytes], path: Source) -> Iterator[bytes]:
     """Blank out line ends and the outermost arrays' punctuation, and end a line after each record."""
     import numpy as np
 

@@ -1,6 +1,4 @@
-"""What a post's text holds besides words: HTML, and reposts, quotes, mentions and hashtags by convention."""
-
-import html
+"""What a post's text holds by convention: reposts, quotes, mentions and hashtags."""
 
 import polars as pl
 
@@ -17,23 +15,7 @@ _FORUM_QUOTE = r'\[quote="?'
 _QUOTED_ID = r"/status/([0-9]+)\S*\s+(?:https?://\S+\s+)*QT @"
 _MENTION = rf"(?:^|[^A-Za-z0-9_/@=])@{_HANDLE}"
 _REDDIT_MENTION = r"(?:^|[\s(\[])/?u/[A-Za-z0-9_\\-]{3,}"
-_BREAK = r"<br ?/?>|</(?:p|li|td|th|h[1-6]|pre|div|blockquote)>"
 _HASHTAG = r"(?:^|[^A-Za-z0-9_&/#=])[#＃][\p{N}_]*\p{L}[\p{L}\p{M}\p{N}_]*"
-
-
-def html_to_text(markup: pl.Expr) -> pl.Expr:
-    """Blocks become line breaks, and other tags vanish so that `#<span>tag</span>` stays one word."""
-    text = markup.str.replace_all(_BREAK, "\n")
-    return unescape(text.str.replace_all(r"(?:<[^>]*>)+", "")).str.strip_chars()
-
-
-def unescape(text: pl.Expr) -> pl.Expr:
-    return text.map_batches(_unescape, pl.String)
-
-
-def _unescape(text: pl.Series) -> pl.Series:
-    entities = text.str.extract_all(r"&#?[A-Za-z0-9]{1,10};").explode().drop_nulls().unique()
-    return text.str.replace_many({e: html.unescape(e) for e in entities}) if len(entities) else text
 
 
 def reposted_handle(text: pl.Expr) -> pl.Expr:

@@ -10,36 +10,14 @@ import polars as pl
 from data_contracts.settings.sources import InputSettings
 from data_contracts.tables.snapshot import RECORDS
 from flows.sources import containers, json_frames, json_lines, records, sheets, streams
-from flows.sources.formats import (
-    bluesky,
-    convokit,
-    jetstream,
-    mastodon,
-    reddit,
-    stack_exchange,
-    table,
-    twarc_csv,
-    twarc_v1_csv,
-    twitter_v1,
-    x_v2,
-)
+from flows.sources.formats import convokit, table
+from flows.sources.formats.file_formats import TableFormat
 from flows.sources.formats.json_format import JsonFormat
+from flows.sources.formats.registry import JSON_FORMATS, TABLE_FORMATS, TEXT_FORMATS
 from flows.sources.tally import LINE, NoPostsError, Tally
 
 __all__ = ["NoPostsError", "Reading", "read_frame", "read_posts"]
 
-_TABLE_FORMATS = (twarc_csv, twarc_v1_csv)
-_JSON_FORMATS = (
-    twitter_v1.FORMAT,
-    x_v2.FORMAT,
-    reddit.FORMAT,
-    convokit.FORMAT,
-    mastodon.FORMAT,
-    bluesky.VIEWS,
-    bluesky.FEED,
-    jetstream.V1,
-    jetstream.V2,
-)
 _RECORDS_FORMAT = "records"
 # Notes and scripts may spell out a table's header, and must not be taken for the table.
 _NOTES = re.compile(
@@ -79,6 +57,7 @@ class Reading:
             "columns": tally.columns,
             "skipped": dict(tally.skipped),
             "has_global_ids": tally.has_global_ids,
+            "warnings": tally.warnings,
         }
         return summary | ({"encoding": tally.encoding} if tally.encoding else {})
 
@@ -105,19 +84,21 @@ def _from_file(path: Path, settings: InputSettings, tally: Tally) -> Iterator[pl
         raise NoPostsError(f"{path} holds no posts: those of a ConvoKit corpus are in its utterances.")
     if _NOTES.fullmatch(path.name.lower()):
         raise NoPostsError(f"{path} holds no posts: by its name it is a note or a script.")
-    head = streams.head(path)
+    head, tally.paths = streams.head(path), {1: path}
     start = json_lines.as_text(head[: 1 << 16]).lstrip()
     if not start and len(head) <= 1 << 16:
         raise NoPostsError(f"{path} holds no posts: it is empty.")
-    if start.startswith("<"):
-        return stack_exchange.read(path, start, tally)
+    for text_format in TEXT_FORMATS:
+        if text_format.recognises(start):
+            tally.format, tally.has_global_ids = text_format.name, text_format.has_global_ids
+            return text_format.read(path, tally)
     if json_lines.is_json(head):
         sample = json_frames.sample(json_lines.record_lines(path, head))
-        for json_format in _JSON_FORMATS:
+        for json_format in JSON_FORMATS:
             if any(map(json_format.recognises, sample)):
                 return _from_json(path, head, json_format, (), tally)
         wrapped = json_frames.envelopes(sample)
-        for json_format in _JSON_FORMATS:
+        for json_format in JSON_FORMATS:
             keys = [key for key, items in wrapped.items() if any(map(json_format.recognises, items))]
             if keys and len(table.match(list(sample[0]), settings)) < 4:
                 # A list that is empty on the first pages may fill on later ones.
@@ -150,8 +131,11 @@ def _from_sheets(
             yield from (RECORDS.conform(chunk.drop(LINE)) for chunk in sheet.read(sheet.names, ()))
             continue
         try:
-            reader = next((kind for kind in _TABLE_FORMATS if kind.recognises(sheet.names)), table)
-            yield from reader.read(sheet, settings, tally)
+            plain = TableFormat(f"table ({sheet.container})", bool, table.read, has_global_ids=False)
+            kind = next((kind for kind in TABLE_FORMATS if kind.recognises(sheet.names)), plain)
+            for chunk in kind.read(sheet, settings, tally):
+                tally.format, tally.has_global_ids = kind.name, kind.has_global_ids
+                yield chunk
         except NoPostsError as refusal:
             refusals.append(refusal)
     if refusals and not tally.format:

@@ -68,7 +68,7 @@ def finish(frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         .with_columns(is_own=is_own)
         .with_columns(pl.when(~people.is_in(_NOBODY)).then(people).name.keep())
         .with_columns(
-            pl.when(has_author).then(pl.col("author_name", "followers")).name.keep(),
+            pl.when(has_author).then(pl.col("author_name", "followers", "profile_url")).name.keep(),
             # A repost's likes, mentions, tags and references are the original's.
             pl.when("is_own")
             .then(pl.col("likes", "reply_to", "reply_to_author", "quote_of", "quote_of_author"))

@@ -1,18 +1,19 @@
 """Tables in any container, opened far enough to know their columns."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from flows.sources import json_frames, json_lines, streams
+from flows.sources import cells, json_frames, json_lines, streams
+from flows.sources.streams import Source
 from flows.sources.tally import LINE, Tally
 
 PARQUET_MAGIC = b"PAR1"
+SAMPLE_ROWS = 2000
 _NESTING = 3
 
 
@@ -22,7 +23,8 @@ class Sheet:
 
     container: str
     names: Sequence[str]
-    first_row: Sequence[Any]
+    # The values of the first rows, by column, as text. Lists and objects are null.
+    sample: Mapping[str, Sequence[str | None]]
     read: Callable[[Sequence[str], Collection[str]], Iterator[pl.DataFrame]]
     # JSON leaves out empty fields, so later records may have columns that the first ones lack.
     is_open_ended: bool = False
@@ -46,7 +48,7 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.from_pandas(column.astype("string"))  # type: ignore[return-value]
 
 
-def parquet_sheet(path: Path, tally: Tally) -> Sheet:
+def parquet_sheet(path: Source, tally: Tally) -> Sheet:
     return _lazy_sheet("parquet", pl.scan_parquet(streams.seekable(path)), tally)
 
 
@@ -61,12 +63,12 @@ def _lazy_sheet(container: str, table: pl.LazyFrame, tally: Tally) -> Sheet:
             tally.seen += chunk.height
             yield chunk.with_row_index(LINE, start + 1)
 
-    first = table.head(1).select(pl.selectors.string(), pl.selectors.temporal().cast(pl.String)).collect()
-    return Sheet(container, table.collect_schema().names(), first.row(0) if first.height else (), read)
+    sample = {column.name: cells.text(column).to_list() for column in table.head(SAMPLE_ROWS).collect()}
+    return Sheet(container, list(sample), sample, read)
 
 
 def json_sheet(
-    path: Path, head: bytes, records: Sequence[dict[str, Any]], tally: Tally, inside: Sequence[str] = ()
+    path: Source, head: bytes, records: Sequence[dict[str, Any]], tally: Tally, inside: Sequence[str] = ()
 ) -> Sheet:
     """The fields of nested objects are columns too, with dotted names."""
     fields = [field for record in records for field in _fields(record)]
@@ -97,7 +99,13 @@ def json_sheet(
         for chunk in json_frames.frames(json_lines.record_lines(path, head), shape, tally, inside=inside):
             yield chunk.select(picks)
 
-    return Sheet("json", list(routes), list(records[0].values()) if records else (), read, is_open_ended=True)
+    rows = [dict(_fields(record)) for record in records]
+    sample = {name: [_spelt(row.get(route)) for row in rows] for name, route in routes.items()}
+    return Sheet("json", list(routes), sample, read, is_open_ended=True)
+
+
+def _spelt(value: Any) -> str | None:
+    return None if value is None or isinstance(value, list | dict) else str(value)
 
 
 def _fields(record: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

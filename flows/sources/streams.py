@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,6 +27,23 @@ CHUNK_ROWS = 250_000
 CHUNK_BYTES = 48 << 20
 
 
+@dataclass(frozen=True)
+class Joined:
+    """Small files as one, in memory. It opens as a path does."""
+
+    name: str
+    content: bytes
+
+    def open(self, mode: str) -> io.BufferedReader:
+        return io.BufferedReader(io.BytesIO(self.content))
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Source = Path | Joined
+
+
 def _open_zstd(file: IO[bytes]) -> Any:
     # Reddit dumps are written with a 2 GiB window.
     return zstd.open(file, options={zstd.DecompressionParameter.window_log_max: 31})
@@ -41,7 +59,7 @@ _OPENERS: dict[bytes, Any] = {
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Source) -> Iterator[IO[bytes]]:
     """Open `path`, decompressed. A fault of the file becomes an `InputError`; one of the disk may pass."""
     try:
         with path.open("rb") as file:
@@ -57,18 +75,18 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def head(path: Path) -> bytes:
+def head(path: Source) -> bytes:
     with open_bytes(path) as stream:
         return stream.read(HEAD_BYTES)
 
 
-def seekable(path: Path) -> IO[bytes]:
+def seekable(path: Source) -> IO[bytes]:
     """For formats that keep their index at the end. Only a compressed one is held in memory."""
     with open_bytes(path) as stream:
         return path.open("rb") if isinstance(stream, io.BufferedReader) else io.BytesIO(stream.read())
 
 
-def blocks(path: Path, encoding: str = "utf-8") -> Iterator[bytes]:
+def blocks(path: Source, encoding: str = "utf-8") -> Iterator[bytes]:
     """The content as UTF-8, cut anywhere. Bytes that are UTF-8 already pass unchecked."""
     with open_bytes(path) as stream:
         if encoding == "utf-8":

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import polars as pl
 
@@ -32,9 +33,26 @@ class Tally:
     seen: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     bad: list[tuple[int, str]] = field(default_factory=list)
+    # What the user should know of the reading, in sentences that name no file.
+    warnings: list[str] = field(default_factory=list)
+    # The files that are read as one, by the line that each starts at.
+    paths: dict[int, Path] = field(default_factory=dict)
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.name}: {message}")
+
+    def warn(self, sentence: str) -> None:
+        if sentence not in self.warnings:
+            self.warnings.append(sentence)
+
+    def places_of(self, lines: pl.Series) -> pl.Series:
+        """For each line, its file's place among `paths`."""
+        return pl.Series(list(self.paths) or [1], dtype=pl.Int64).search_sorted(lines, "right") - 1
+
+    def paths_of(self, lines: pl.Series) -> pl.Series:
+        """For each line, the path of its file. It is empty for a frame."""
+        paths = [path.as_posix() for path in self.paths.values()] or [""]
+        return pl.Series("path", paths).gather(self.places_of(lines))
 
     def skip(self, reason: str, count: int = 1) -> None:
         """Count records that are sound but not wanted."""

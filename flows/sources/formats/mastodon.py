@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from flows.sources import markup, times
+from flows.sources import markup, prose, times
 from flows.sources.formats.json_format import JsonFormat, at, each, stack
 from flows.sources.tally import LINE, Tally
 
@@ -44,7 +44,7 @@ def _address(account: pl.Expr) -> pl.Expr:
 
 
 def _text(status: pl.Expr | None) -> pl.Expr:
-    body = markup.html_to_text(at("content", status).str.replace_all(_QUOTE_LINK, ""))
+    body = prose.from_html(at("content", status).str.replace_all(_QUOTE_LINK, ""))
     return markup.titled(at("spoiler_text", status), body)
 
 

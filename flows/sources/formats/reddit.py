@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from flows.sources import markup, times
+from flows.sources import markup, prose, times
 from flows.sources.formats.json_format import JsonFormat, at
 from flows.sources.tally import LINE, Tally
 
@@ -51,7 +51,7 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         "author",
         post_id=prefix + bare_id,
         created_at=pl.coalesce(times.epoch(pl.col("created_utc")), times.iso(pl.col("created_utc"))),
-        text=markup.unescape(markup.titled(pl.col("title"), body)),
+        text=prose.unescape(markup.titled(pl.col("title"), body)),
         reply_to=parent,
         repost_of="crosspost_parent",
         repost_of_author=at("author", original),

@@ -7,7 +7,9 @@ from xml.parsers import expat
 
 import polars as pl
 
-from flows.sources import files, markup, streams
+from flows.sources import files, json_lines, markup, prose, streams
+from flows.sources.formats.file_formats import TextFormat
+from flows.sources.streams import Source
 from flows.sources.tally import LINE, NoPostsError, Tally
 from flows.sources.times import TimeReader
 
@@ -20,13 +22,13 @@ _ILLEGAL = re.compile(
 )
 
 
-def read(path: Path, head: str, tally: Tally) -> Iterator[pl.DataFrame]:
+def _read(path: Source, tally: Tally) -> Iterator[pl.DataFrame]:
+    head = json_lines.as_text(streams.head(path)[: 1 << 16])
     root = re.search(r"<([A-Za-z]\w*)", re.sub(r"(?s)<!--.*?(?:-->|$)", "", head))
     kind = root[1].lower() if root else ""
     if kind not in ("posts", "comments"):
         raise NoPostsError(f"{path} holds no posts: of XML, only a dump's Posts and Comments are read.")
-    tally.format = "stack exchange"
-    names = _names(path)
+    names = _names(tally.paths[1])
     times = TimeReader(tally)
     for chunk in _rows(path, _POST if kind == "posts" else _COMMENT, tally):
         chunk = chunk.with_columns(likes=pl.col("Score").cast(pl.Int64, strict=False))
@@ -42,7 +44,9 @@ def _posts(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         post_id="Id",
         author="OwnerUserId",
         reply_to="ParentId",
-        text=markup.titled(pl.col("Title"), markup.html_to_text(pl.col("Body"))),
+        thread_id=pl.coalesce("ParentId", "Id"),
+        is_question=pl.col("PostTypeId") == "1",
+        text=markup.titled(pl.col("Title"), prose.from_html(pl.col("Body"))),
         hashtags=pl.col("Tags").str.extract_all(r"[^<>|]+"),
     )
 
@@ -81,7 +85,7 @@ def _names(path: Path) -> pl.DataFrame:
     return pl.concat([none, *chunks]).unique("author", keep="first")
 
 
-def _rows(path: Path, attributes: Sequence[str], tally: Tally) -> Iterator[pl.DataFrame]:
+def _rows(path: Source, attributes: Sequence[str], tally: Tally) -> Iterator[pl.DataFrame]:
     rows: list[dict[str, str]] = []
     lines: list[int] = []
     parser = expat.ParserCreate()
@@ -116,3 +120,6 @@ def _rows(path: Path, attributes: Sequence[str], tally: Tally) -> Iterator[pl.Da
     except (expat.ExpatError, LookupError, ValueError) as error:
         raise tally.error(f"the XML is cut off or broken ({error}).") from None
     yield take()
+
+
+FORMAT = TextFormat("stack exchange", lambda start: start.startswith("<"), _read, has_global_ids=False)

@@ -49,7 +49,6 @@ def read(
     """`carry` names further columns to pass on, for formats that build on this one."""
     found = match(sheet.names, settings)
     _require(sheet, found, settings, tally)
-    tally.format = f"table ({sheet.container})"
     late = _late_columns(found, settings) if sheet.is_open_ended else []
     ids = [found[field] for field in _IDS if field in found] + late
     times = TimeReader(tally, settings, heading=found["created_at"])
@@ -94,7 +93,7 @@ def _looks_like_posts(sheet: Sheet, found: Mapping[str, str]) -> bool:
     is_about_people = any(name.endswith(tuple(_PROFILE)) for name in plain)
     if is_about_people and not plain & {"postid", "tweetid"}:
         return False
-    values = [value for value in sheet.first_row if isinstance(value, str)]
+    values = [cells[0] for name, cells in sheet.sample.items() if cells and cells[0] and "." not in name]
     has_prose = any(value.count(" ") >= 3 and not _DATE.match(value) for value in values)
     has_rows_of_posts = len(values) >= 3 and has_prose and any(map(_DATE.match, values))
     return has_rows_of_posts or found.keys() >= {"post_id", "author", "created_at"}

@@ -6,8 +6,9 @@ import polars as pl
 
 from data_contracts.settings.sources import InputSettings
 from data_contracts.tables.snapshot import REFERENCES
-from flows.sources import cells, columns, markup
+from flows.sources import cells, columns, prose
 from flows.sources.formats import table
+from flows.sources.formats.file_formats import TableFormat
 from flows.sources.formats.json_format import stack
 from flows.sources.records import names_only, versions
 from flows.sources.sheets import Sheet
@@ -35,11 +36,11 @@ _TARGET_NAMES = {
 }
 
 
-def recognises(names: Sequence[str]) -> bool:
+def _recognises(names: Sequence[str]) -> bool:
     return not columns.match(names, {}, _COLUMNS).keys().isdisjoint(REFERENCES.values())
 
 
-def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+def _read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
     # The user may have chosen only some columns.
     chosen = columns.match(sheet.names, {}, _COLUMNS)
     named = columns.match(sheet.names, {}, _TARGET_NAMES)
@@ -47,12 +48,14 @@ def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.Dat
     settings = settings.model_copy(update={"columns": chosen | settings.columns})
     history = columns.match(sheet.names, {"history": ["edit_history_tweet_ids"]}).get("history")
     for chunk in table.read(sheet, settings, tally, carry=[*targets.values(), *filter(None, [history])]):
-        tally.format, tally.has_global_ids = "twarc-csv", True
         tweets = chunk.lazy().with_columns(
-            text=markup.unescape(pl.col("text").str.replace_all("\\n", "\n", literal=True)),
+            text=prose.unescape(pl.col("text").str.replace_all("\\n", "\n", literal=True)),
             url=pl.format("https://x.com/i/status/{}", "post_id"),
         )
         if history:
             tweets = tweets.with_columns(**versions(pl.col("post_id"), pl.lit(cells.lists(chunk[history]))))
         names = [names_only(tweets, pl.col(field), pl.col(name)) for field, name in targets.items()]
         yield stack(tweets, *names)
+
+
+FORMAT = TableFormat("twarc-csv", _recognises, _read)

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from data_contracts.settings.sources import InputSettings
-from flows.sources import markup
+from flows.sources import prose
 from flows.sources.formats import table
+from flows.sources.formats.file_formats import TableFormat
 from flows.sources.sheets import Sheet
 from flows.sources.tally import Tally
 
@@ -14,17 +15,19 @@ _KINDS = {"repost_of": "retweet", "quote_of": "quote"}
 _TARGET = ("retweet_or_quote_id", "retweet_or_quote_screen_name")
 
 
-def recognises(names: Sequence[str]) -> bool:
+def _recognises(names: Sequence[str]) -> bool:
     return {"tweet_type", *_TARGET} <= set(names)
 
 
-def read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+def _read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
     for chunk in table.read(sheet, settings, tally, carry=["tweet_type", *_TARGET]):
-        tally.format, tally.has_global_ids = "twarc v1 csv", True
         for column, kind in _KINDS.items():
             when = pl.when(pl.col("tweet_type") == kind)
             chunk = chunk.with_columns(
                 when.then(_TARGET[0]).alias(column),
                 when.then("@" + pl.col(_TARGET[1])).alias(f"{column}_author"),
             )
-        yield chunk.with_columns(markup.unescape(pl.col("text")))
+        yield chunk.with_columns(prose.unescape(pl.col("text")))
+
+
+FORMAT = TableFormat("twarc v1 csv", _recognises, _read)

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from flows.sources import markup, times
+from flows.sources import prose, times
 from flows.sources.formats.json_format import JsonFormat, at, each, stack
 from flows.sources.records import deletions, names_only, versions
 from flows.sources.tally import LINE, Tally
@@ -71,7 +71,7 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         LINE,
         "created_at",
         **_basics(None) | versions(pl.col("id_str"), at("edit_history.edit_tweet_ids")),
-        text=markup.unescape(pl.coalesce(_text(pl.col("retweeted_status")), _text(None))),
+        text=prose.unescape(pl.coalesce(_text(pl.col("retweeted_status")), _text(None))),
         reply_to=parent,
         # A tweet that only starts with a name has the user but no parent, and is no reply.
         reply_to_author=pl.when(parent.is_not_null()).then("in_reply_to_user_id_str"),
@@ -85,7 +85,7 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     )
     originals = [
         tweets.lazy().select(
-            LINE, "created_at", **_basics(tweet), text=markup.unescape(_text(tweet)), is_embedded=True
+            LINE, "created_at", **_basics(tweet), text=prose.unescape(_text(tweet)), is_embedded=True
         )
         for tweet in (pl.col("retweeted_status"), pl.col("quoted_status"))
     ]

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from flows.sources import markup, times
+from flows.sources import markup, prose, times
 from flows.sources.formats.json_format import JsonFormat, at, each, stack
 from flows.sources.records import deletions, names_only, versions
 from flows.sources.tally import LINE, Tally
@@ -76,7 +76,7 @@ def _basics(tweets: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
             followers=at("public_metrics.followers_count", user),
             is_protected=at("protected", user).fill_null(False),
             likes=at("public_metrics.like_count"),
-            text=markup.unescape(pl.coalesce(at("note_tweet.text"), at("note_post.text"), "text")),
+            text=prose.unescape(pl.coalesce(at("note_tweet.text"), at("note_post.text"), "text")),
         )
     )
 

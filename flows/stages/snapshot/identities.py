@@ -33,6 +33,7 @@ class Directory:
             .agg(
                 name=pl.col("author_name").last(ignore_nulls=True),
                 followers=pl.col("followers").last(ignore_nulls=True),
+                profile_url=pl.col("profile_url").last(ignore_nulls=True),
                 is_bot=pl.col("is_bot").any(),
             )
             .with_columns(is_author=True)
@@ -51,7 +52,7 @@ class Directory:
             .to_frame()
             .join(authors, on="user", how="anti", maintain_order="left")
             .join(self._known, on="user", how="left", maintain_order="left")
-            .select("user", "name", pl.col("is_bot", "is_author").fill_null(False))
+            .select("user", "name", "profile_url", pl.col("is_bot", "is_author").fill_null(False))
         )
         people = pl.concat([authors, _with_handles(others)], how="diagonal")
         unchanged = self._known.join(people.select("user"), on="user", how="anti", maintain_order="left")

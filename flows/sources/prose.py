@@ -1,0 +1,115 @@
+"""An author's own words, as plain text: without markup, code, or what they quote."""
+
+import html
+from collections.abc import Callable
+
+import polars as pl
+import pyromark
+from lxml import etree
+
+# ">.<" is a face, ">5" a number and ">!" opens a spoiler.
+_QUOTED_LINES = r"(?m)^[ \t]*>+(?:[ \t\p{L}\"“'‘*\[(@…].*|\.\..*)?\r?$\n?"
+_FORUM_BLOCKS = ("quote", "code", "img")
+_FORUM_TAGS = r"(?i)\[/?(?:b|i|u|s|url|color|size|font|list|center|spoiler|details)(?:=[^\]\n]{0,500})?\]"
+_BLOCK_STARTS = r"(?i)</?(?:br|p|li|tr|td|th|h[1-6]|pre|div|blockquote|aside|summary)\b"
+_NOT_OWN_TAGS = ("blockquote", "aside", "pre", "code", "script", "style", "svg", "head", "template")
+# A picture's caption, a formula, and the link that stands in for a quoted post.
+_NOT_OWN_CLASSES = etree.XPath("//*[@class='meta' or @class='math' or @class='quote-inline']")
+_EXTENSIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH
+_MARKDOWN_SIGNS = r"(?m)[`]|\]\(|\*\*|~~|\\[_*#\[]|</?[a-zA-Z!][^<>]*>|<!--|^#{1,6} |\n\r?\n(?: {4}|\t)"
+# Where nothing says that a text has markup, only what no one types otherwise shows it.
+_SURELY_MARKDOWN = r"(?m)```|`[^`\s][^`\n]*[^`\s]`(?:\W|$)|\]\((?:https?://|/)|\*\*\w[^*\n]*\*\*"
+_SURELY_HTML = (
+    r"(?i)^\s*<(?:p|div|aside|blockquote|pre|h[1-6]|ul|ol)(?: [^<>]*)?>|<br ?/?>|\S<p>|<a [^<>]*href=.*</a>"
+)
+
+
+def from_html(text: pl.Expr) -> pl.Expr:
+    return without_quoted_lines(text.map_batches(_html_texts, pl.String))
+
+
+def from_markdown(text: pl.Expr) -> pl.Expr:
+    # Quoted lines go first, since Markdown takes an answer right below one for more of the quotation.
+    unquoted = without_quoted_lines(text)
+    return unquoted.map_batches(lambda texts: _markdown_texts(texts, _MARKDOWN_SIGNS), pl.String)
+
+
+def from_unknown(text: pl.Expr) -> pl.Expr:
+    """Each text as the markup that it shows, if any. One that would be left empty is kept."""
+
+    def read(texts: pl.Series) -> pl.Series:
+        is_html = texts.str.contains(_SURELY_HTML)
+        plain = _where(_where(texts, is_html, _html_texts), ~is_html, _unescape)
+        own = _where(plain, plain.str.contains("[/", literal=True), _without_forum_code)
+        own = _where(own, own.str.contains(_QUOTED_LINES), _unquoted)
+        own = _where(own, own.str.contains(_SURELY_MARKDOWN) & ~is_html, _rendered)
+        return own.zip_with(own != "", plain)
+
+    return text.map_batches(read, pl.String)
+
+
+def without_quoted_lines(text: pl.Expr) -> pl.Expr:
+    return text.map_batches(
+        lambda texts: _where(texts, texts.str.contains(">", literal=True), _unquoted), pl.String
+    )
+
+
+def unescape(text: pl.Expr) -> pl.Expr:
+    return text.map_batches(_unescape, pl.String)
+
+
+def _where(texts: pl.Series, is_due: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Most texts have no markup, and are spared the parsers."""
+    rows = is_due.arg_true()
+    return texts.clone().scatter(rows, change(texts.gather(rows))) if len(rows) else texts
+
+
+def _unquoted(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(_QUOTED_LINES, "").str.strip_chars()
+
+
+def _unescape(texts: pl.Series) -> pl.Series:
+    # Exporters often escape twice.
+    entities = texts.str.extract_all(r"&(?:amp;)?#?[A-Za-z0-9]{1,10};").explode().drop_nulls().unique()
+    longest_first = sorted(entities, key=len, reverse=True)
+    letters = {entity: html.unescape(html.unescape(entity)) for entity in longest_first}
+    return texts.str.replace_many(letters, leftmost=True) if letters else texts
+
+
+def _without_forum_code(texts: pl.Series) -> pl.Series:
+    for tag in _FORUM_BLOCKS:  # as HTML's are, so that the parser deals with their nesting
+        texts = texts.str.replace_all(rf"(?i)\[(/?){tag}(?:[= ][^\]\n]{{0,500}})?\]", "\x01${1}aside\x02")
+    escaped = texts.str.replace_all(_FORUM_TAGS, "").str.replace_many(
+        {"&": "&amp;", "<": "&lt;", "\x01": "<", "\x02": ">"}
+    )
+    return _html_texts(escaped)
+
+
+def _markdown_texts(texts: pl.Series, signs: str) -> pl.Series:
+    is_marked = texts.str.contains(signs)
+    return _where(_where(texts, is_marked, _rendered), ~is_marked, _unescape)
+
+
+def _rendered(texts: pl.Series) -> pl.Series:
+    render = pyromark.Markdown(options=_EXTENSIONS).html
+    return _html_texts(pl.Series([render(text) for text in texts], dtype=pl.String))
+
+
+def _html_texts(pages: pl.Series) -> pl.Series:
+    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
+
+    def text_of(page: bytes) -> str:
+        root = etree.fromstring(b"<body>" + page, parser)
+        etree.strip_elements(root, *_NOT_OWN_TAGS, with_tail=False)
+        for element in _NOT_OWN_CLASSES(root) if b"class=" in page else ():
+            element.clear(keep_tail=True)
+        return etree.tostring(root, method="text", encoding="unicode")
+
+    def parse(tagged: pl.Series) -> pl.Series:
+        # Blocks become line breaks. Other tags vanish, so that `#<span>tag</span>` stays one word.
+        broken = tagged.str.replace_all(_BLOCK_STARTS, "\n${0}").cast(pl.Binary)
+        texts = pl.Series([text_of(page) for page in broken], dtype=pl.String)
+        return texts.str.replace_all(r"[ \t]*\n\s*", "\n")
+
+    has_tags = pages.str.contains("<", literal=True)
+    return _where(_where(pages, has_tags, parse), ~has_tags, _unescape).str.strip_chars()
