@@ -56,6 +56,14 @@ class InputSettings(Section):
     encoding: str | None = Field(
         None, description="Code page of the CSV files of posts that are not Unicode."
     )
+    site_url: str | None = Field(
+        None,
+        pattern=r"^https?://[^\s@?#]+$",
+        description="The forum's address, for links to posts and profiles where an export does not give it.",
+    )
+    posts_in: tuple[str, ...] = Field(
+        (), description="The keys under which nested JSON holds its posts. Needed only where that is unclear."
+    )
 
     @field_validator("encoding")
     @classmethod

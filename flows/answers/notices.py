@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import UTC, date, datetime
 
 from data_contracts.intervals import next_interval
+from flows.sources import shortfalls
 from flows.store.state import State
 
 
@@ -28,9 +29,11 @@ def silence(state: State) -> str | None:
 def _input_warnings(state: State) -> list[str]:
     skipped: Counter[str] = Counter()
     for file in state.archive.files.values():
-        skipped.update(file.summary["skipped"] if file.summary else ["file without posts"])
+        skipped.update(file.summary["skipped"] if file.summary else ())
+        skipped.update(["file without posts"] if file.refused else ())
     reasons = ", ".join(f"{reason}: {count}" for reason, count in skipped.most_common())
     warnings = [f"Left out of the input ({reasons}). See `influence inspect`."] if skipped else []
+    warnings += shortfalls.of_readings(file.summary for file in state.archive.files.values() if file.summary)
     if state.strays:
         first, last = min(state.strays), max(state.strays)
         warnings.append(

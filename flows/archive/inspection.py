@@ -11,66 +11,62 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.settings import Settings
 from data_contracts.tables.snapshot import ARCHIVE, IS_POST, REFERENCES
-from flows import progress
+from flows.archive import readings
 from flows.archive.fingerprints import hashed
+from flows.archive.intake import summed_up, take_in
 from flows.archive.placing import Placing
-from flows.archive.readings import STEP, Incoming, write_chunks
 from flows.archive.upserting import new_and_changed
 from flows.identity import goes_by
+from flows.sources import shortfalls
 from flows.sources.files import find_files
-from flows.sources.read import NoPostsError, Reading, read_posts
+from flows.sources.read import NoPostsError
+from flows.store.archive import SourceFile
 from flows.store.outputs import Draft
-
-_BAD_LINES_SHOWN = 10
 
 
 def inspect_inputs(inputs: Sequence[str], settings: Settings) -> dict[str, Any]:
     """Counts over all of `inputs`, whose posts are told apart as the archive would. Notices delete none."""
-    named = set(find_files([name for name in inputs if Path(name).expanduser().is_file()]))
-    readings: dict[Path, Reading] = {}
-    refusals: dict[Path, NoPostsError] = {}
-    incoming: list[Incoming] = []
+    named = {str(path) for path in find_files([name for name in inputs if Path(name).expanduser().is_file()])}
     with TemporaryDirectory() as scratch:
-        for path in find_files(inputs):
-            progress.detail(f"reading {path.name}")
-            reading = read_posts(path, settings.input)
-            with Draft(Path(scratch), STEP) as draft:
-                try:
-                    write_chunks(draft, reading)
-                except NoPostsError as refusal:
-                    if path in named:
-                        raise
-                    refusals[path] = refusal
-                    continue
-                draft.notes["file"], readings[path] = {"summary": reading.summary}, reading
-                first = incoming[-1].end if incoming else 0
-                incoming.append(Incoming.of(str(path), Path(scratch), draft.commit(), None, first))
-        if not (incoming := [file for file in incoming if file.chunks]):
-            raise next(iter(refusals.values()), InputError("The input holds no posts."))
+        with Draft(Path(scratch), readings.STEP) as draft:
+            sources = take_in(draft, find_files(inputs), settings.input, stops_at_fault=True)
+            reading = draft.commit("inspected")
+        outcomes = [outcome for found in sources.values() for outcome in found]
+        files = dict.fromkeys(sources, SourceFile())
+        incoming = list(readings.incoming(Path(scratch), [reading], files, {}, 0))
+        for name, found in sources.items():
+            if (name in named or not incoming) and (refusal := summed_up(found)[1]):
+                raise NoPostsError(refusal)
+        if not incoming:
+            raise InputError("The input holds no posts.")
         placing = Placing(ARCHIVE.empty().lazy(), [], {}, incoming, pl.col("text"))
         chunks = new_and_changed(placing, 0, lambda _: ARCHIVE.empty())
         posts = pl.concat(_digest(chunk, settings.exclude) for chunk in chunks)
         rows = pl.concat(scan for file in incoming for scan in file.scans())
         read, notices = rows.select(IS_POST.sum(), pl.sum("is_deletion")).collect().row(0)
 
-    skipped = sum((Counter(reading.summary["skipped"]) for reading in readings.values()), Counter[str]())
-    skipped += Counter(
-        {"duplicate": read - posts.height, "deletion notice": notices, "file without posts": len(refusals)}
+    refused = [outcome.name for outcome in outcomes if outcome.refused]
+    summaries = [outcome.summary for outcome in outcomes if outcome.summary and not outcome.refused]
+    skipped = Counter(
+        {"duplicate": read - posts.height, "deletion notice": notices, "file without posts": len(refused)}
     )
+    for outcome in outcomes:
+        skipped.update(outcome.summary["skipped"] if outcome.summary else ())
+    counts = _counts(posts)
     return {
-        **_counts(posts),
-        "skipped": skipped.total(),
-        "skipped_by_reason": dict(skipped.most_common()),
-        "formats": dict(Counter(reading.summary["format"] for reading in readings.values())),
-        "columns": {field: name for r in readings.values() for field, name in r.summary["columns"].items()},
-        "encodings": sorted({r.summary["encoding"] for r in readings.values() if "encoding" in r.summary}),
-        "files": len(readings),
-        "files_without_posts": [str(path) for path in refusals],
-        "bad_lines": [
-            {"file": str(path), **row}
-            for path, reading in readings.items()
-            for row in reading.set_aside.head(_BAD_LINES_SHOWN).to_dicts()
+        **counts,
+        "warnings": [
+            *shortfalls.of_readings(summaries),
+            *shortfalls.of_replies(counts["replies"], counts["replies_found"]),
         ],
+        "skipped": skipped.total(),
+        "skipped_by_reason": dict((+skipped).most_common()),
+        "formats": dict(Counter(summary["format"] for summary in summaries)),
+        "columns": {field: name for summary in summaries for field, name in summary["columns"].items()},
+        "encodings": sorted({summary["encoding"] for summary in summaries if "encoding" in summary}),
+        "files": len(summaries),
+        "files_without_posts": refused,
+        "bad_lines": [{"file": outcome.name, **line} for outcome in outcomes for line in outcome.bad_lines],
     }
 
 
@@ -87,7 +83,7 @@ def _digest(records: pl.DataFrame, exclude: Sequence[str]) -> pl.DataFrame:
         id=hashed(pl.col("post_id")),
         author=hashed(pl.col("author")),
         is_excluded=goes_by(pl.col("author", "author_name"), exclude),
-        mention=pl.col("mentions").list.len(),
+        mention=pl.col("mentions").list.n_unique(),
         hashtag=pl.col("hashtags").list.len(),
     )
 
@@ -113,6 +109,7 @@ def _counts(posts: pl.DataFrame) -> dict[str, Any]:
         posts=pl.len(),
         authors=people(has_author),
         replies=refers("reply"),
+        replies_found=(pl.col("reply_named") | pl.col("reply").is_in(pl.col("id").implode())).sum(),
         reposts=refers("repost"),
         quotes=refers("quote"),
         first=when.min().dt.strftime("%Y-%m-%dT%H:%M:%SZ"),

@@ -9,6 +9,7 @@ import polars as pl
 
 from data_contracts.errors import InputError, StoreError
 from data_contracts.tables.snapshot import IS_POST
+from flows.archive import readings
 from flows.archive.erasure import Deleted, Traces
 from flows.archive.parts import Parts
 from flows.archive.placing import Placing
@@ -60,7 +61,7 @@ def merge(change: Change, draft: Draft) -> Merged:
     parts = Parts(change.archive.folder, before, draft)
     files, incoming = _incoming(change, before)
     # The same bytes under other settings or a newer reader: the new reading stands in place of the old.
-    reread = {file.name: file.earlier for file in incoming if file.is_reread}
+    reread = {name: before.files[name] for file in incoming if file.is_reread for name in file.shares}
     last_words = union(difference(file.holds, file.superseded) for file in reread.values())
     others = (file for name, file in before.files.items() if name not in reread)
     dropped = difference(last_words, union(difference(file.holds, file.superseded) for file in others))
@@ -100,25 +101,28 @@ def merge(change: Change, draft: Draft) -> Merged:
 
 def _incoming(change: Change, before: Catalogue) -> tuple[dict[str, SourceFile], list[Incoming]]:
     """Every file's entry, and the readings that need placing."""
-    files, incoming, first = dict(before.files), [], before.next_serial
+    files, due = dict(before.files), {}
+    read = {name: SourceFile(**reading.notes["files"][name]) for name, reading in change.readings.items()}
     by_content = {(file.content, file.reader): file for file in files.values() if file.content and file.holds}
     # Bytes that are only read again keep their turn, and so stay older than whatever came after them.
     turns = {
         name: turn
         for turn, (name, file) in enumerate(files.items())
-        if name in change.readings and change.readings[name].notes["file"]["content"] == file.content
+        if name in read and read[name].content == file.content
     }
-    for name in sorted(change.readings, key=lambda name: turns.get(name, len(before.files))):
-        file = Incoming.of(name, change.root, change.readings[name], before.files.get(name), first)
+    order = sorted(read, key=lambda name: turns.get(name, len(before.files)))
+    for name in order:
         # A file that was only moved has nothing new, and must not undo later edits.
-        moved = by_content.get((file.file.content, file.file.reader))
+        moved = by_content.get((read[name].content, read[name].reader))
         if name not in turns:
             files.pop(name, None)
-        files[name] = moved.model_copy(update={"stamp": file.file.stamp}) if moved else file.file
-        if file.chunks and not moved:
-            incoming.append(file)
-            first = file.end
-    return files, incoming
+        files[name] = moved.model_copy(update={"stamp": read[name].stamp}) if moved else read[name]
+        if not moved:
+            due[name] = read[name]
+    outputs = {change.readings[name].key: change.readings[name] for name in order}
+    return files, list(
+        readings.incoming(change.root, outputs.values(), due, before.files, before.next_serial)
+    )
 
 
 def _place(
@@ -133,10 +137,12 @@ def _place(
     # Forgotten people are known by their site's number, so no other site may take it over.
     keeps_sites = bool(change.forgotten.digests)
     placing = Placing(parts.scan(), dropped, change.catalogue.files, incoming, compared, keeps_sites)
+    held: dict[str, Ranges] = {}
     for placed in placing.files:
-        files[placed.file.name] = placing.entries[placed.file.name].model_copy(
-            update={"holds": placing.holdings(placed)}
-        )
+        numberings = placing.entries[placed.file.name].model_dump(include={"numbering", "communities"})
+        for name, holds in placing.holdings(placed).items():
+            held[name] = union([held.get(name, []), holds])
+            files[name] = files[name].model_copy(update={"holds": held[name], **numberings})
     return placing
 
 
@@ -196,7 +202,8 @@ def _without_damaged(change: Change) -> Catalogue:
     unchanged = [
         name
         for name, reading in change.readings.items()
-        if name in catalogue.files and catalogue.files[name].content == reading.notes["file"]["content"]
+        if name in catalogue.files
+        and catalogue.files[name].content == reading.notes["files"][name]["content"]
     ]
     for name in change.damaged:
         if (

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import count
+from itertools import accumulate, count, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -20,7 +20,7 @@ from flows.archive.readings import Incoming
 from flows.archive.sections import reused_ids, sections, turns
 from flows.archive.sites import Sites
 from flows.store.archive import SourceFile
-from flows.store.ranges import Ranges, is_within, ranges_of, union
+from flows.store.ranges import Ranges, is_within, union
 
 # So many more people under other names than under the same show another site; fewer, if post ids clash too.
 _OTHER_NAMES, _OTHER_NAMES_WITH_CLASHES = 3, 1
@@ -85,9 +85,21 @@ class Placing:
     def settled(self, serials: pl.Series) -> pl.Series:
         return serials - self._repeats.search_sorted(serials)
 
-    def holdings(self, placed: Placed) -> Ranges:
-        first, end = self.settled(pl.Series([placed.file.first, placed.file.end]))
-        return union([[(first, end)] if first < end else [], ranges_of(self.settled(placed.rows["serial"]))])
+    def holdings(self, placed: Placed) -> dict[str, Ranges]:
+        """The serials that each of its sources holds."""
+        starts = pl.Series(accumulate(placed.file.shares.values(), initial=placed.file.first))
+        held = [[(first, end)] if first < end else [] for first, end in pairwise(self.settled(starts))]
+        compared = pl.DataFrame(
+            {
+                "place": starts.search_sorted(placed.rows["row"], "right") - 1,
+                "serial": self.settled(placed.rows["serial"]),
+            }
+        )
+        run = (pl.col("serial") - pl.int_range(pl.len())).alias("run")
+        runs = compared.unique().sort("place", "serial").group_by("place", run)
+        for place, _, first, last in runs.agg(first=pl.min("serial"), last=pl.max("serial")).iter_rows():
+            held[place].append((first, last + 1))
+        return {name: union([ranges]) for name, ranges in zip(placed.file.shares, held, strict=True)}
 
     def _fingerprinted(self, file: Incoming, rows: pl.Series | None) -> pl.DataFrame:
         is_wanted = pl.lit(True) if rows is None else pl.col("row").is_in(rows.implode())

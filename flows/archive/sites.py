@@ -15,7 +15,7 @@ class Sites:
 
     def names_in(self, file: Incoming) -> pl.DataFrame:
         """Its people's numbers and names. None count if its ids are handles or a service's."""
-        has_names = file.is_whole_site or ("author_name" in file.columns and not file.is_of_service)
+        has_names = not file.is_of_service and ("author_name" in file.columns or not file.columns)
         if has_names:
             named = pl.concat(file.scans()).select(_NAMED).drop_nulls().unique().collect(engine="streaming")
             if named.select(_IS_COUNTED.all()).item():

@@ -15,7 +15,7 @@ from flows import progress
 from flows.archive import readings
 from flows.archive.merging import Change, merge
 from flows.sources.files import companions
-from flows.stages.snapshot.read import content_of
+from flows.stages.snapshot.read import Identities
 from flows.store.archive import CATALOGUE, Catalogue, SourceFile
 from flows.store.files import digest_of, file_digest, parquet_bytes, remove, replace_file
 from flows.store.outputs import MANIFEST, Draft, Output
@@ -107,12 +107,12 @@ def _fill_archive(store: Store, batches: dict[str, tuple[Output, dict[str, Any]]
             reader="format 1", summary=batch.notes.get("summary"), refused=batch.notes.get("refused")
         )
         if _is_all_in_file(Path(name), batch, settings):
-            file.content = content_of(Path(name))
+            file.content = Identities().content(Path(name))
         with Draft(store.outputs, readings.STEP) as draft:
-            readings.write_chunks(
+            chunks = readings.write_chunks(
                 draft, (_records(batch.file(store.outputs, part).path) for part in batch.digests)
             )
-            draft.notes["file"] = file.model_dump()
+            readings.note_whole(draft, name, chunks, file)
             read[name] = draft.commit()
     with Draft(store.outputs, readings.STEP) as draft:
         change = Change(store.archive, Catalogue(), store.forgotten(), store.outputs, read)

@@ -6,7 +6,7 @@ often a tenth of the bytes, is then parsed into columns.
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
@@ -23,10 +23,12 @@ from flows.sources.tally import LINE, Tally
 Shape = Mapping[str, Any]
 # A string in which a float keeps its spelling, so that a rounded id can be told from a whole one.
 VERBATIM = object()
+# From a parsed line to the records in it. None stands for one that is not laid out as it should be.
+Unpack = Callable[[Any], Sequence[dict[str, Any] | None]]
 
 _SAMPLE_RECORDS = 300
 _BATCH_BYTES = 1 << 20
-_ENCODER = msgspec.json.Encoder()
+_ENCODER, _DECODER = msgspec.json.Encoder(), msgspec.json.Decoder(float_hook=str)
 
 
 def sample(lines: Iterable[list[bytes]]) -> list[dict[str, Any]]:
@@ -41,23 +43,15 @@ def sample(lines: Iterable[list[bytes]]) -> list[dict[str, Any]]:
     return [record for record in records if isinstance(record, dict)]
 
 
-def envelopes(records: Sequence[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
-    """The lists of objects that `records` wrap, by key: an API page's "posts", a thread's "ancestors"."""
-    found: dict[str, list[dict[str, Any]]] = {}
-    for key, value in chain.from_iterable(record.items() for record in records):
-        if isinstance(value, list):
-            items = (item for item in value[:_SAMPLE_RECORDS] if isinstance(item, dict))
-            found.setdefault(key, []).extend(items)
-    return found
-
-
 def frames(
-    lines: Iterable[list[bytes]], shape: Shape, tally: Tally, *, inside: Sequence[str] = (), mark: bytes = b""
+    lines: Iterable[list[bytes]],
+    shape: Shape,
+    tally: Tally,
+    *,
+    unpack: Unpack | None = None,
+    mark: bytes = b"",
 ) -> Iterator[pl.DataFrame]:
-    """Chunks with `shape`'s columns and `LINE`.
-
-    With `inside`, the rows are the items of those lists. A whole line that lacks `mark` is no post.
-    """
+    """Chunks with `shape`'s columns and `LINE`. A whole line that lacks `mark` is no post."""
     schema = pl.Schema({name: _dtype(part) for name, part in shape.items()})
     is_nested = _depth(shape) > 2
     batches: list[tuple[bytes, list[int], Future[pl.DataFrame | None]]] = []
@@ -72,7 +66,7 @@ def frames(
 
     # The parsers free the interpreter, so one batch is parsed while the next is pruned.
     with ThreadPoolExecutor(1) as worker:
-        for slim, numbers in _pruned(lines, shape, tally, inside, mark):
+        for slim, numbers in _pruned(lines, shape, tally, unpack, mark):
             batches.append((slim, numbers, worker.submit(_parse, slim, numbers, schema, is_nested)))
             rows, size = sum(len(batch[1]) for batch in batches), sum(len(batch[0]) for batch in batches)
             if rows >= streams.CHUNK_ROWS or size >= streams.CHUNK_BYTES:
@@ -82,11 +76,10 @@ def frames(
 
 
 def _pruned(
-    lines: Iterable[list[bytes]], shape: Shape, tally: Tally, inside: Sequence[str], mark: bytes
+    lines: Iterable[list[bytes]], shape: Shape, tally: Tally, unpack: Unpack | None, mark: bytes
 ) -> Iterator[tuple[bytes, list[int]]]:
     """Batches of JSON Lines that hold only `shape`'s fields, with the line that each came from."""
-    line_type = _struct({key: [shape] for key in inside} or shape)
-    decode = msgspec.json.Decoder(line_type, float_hook=str).decode
+    decode = msgspec.json.Decoder(_struct(shape), float_hook=str).decode
     is_marked = re.compile(mark).search
     slim, count = bytearray(), 0
     numbers: list[int] = []
@@ -97,12 +90,7 @@ def _pruned(
         if mark:
             numbered = [pair for pair in numbered if is_marked(pair[1]) or not pair[1].endswith(b"}}\n")]
             tally.skip("not a post", len(block) - len(numbered))
-        rows, row_numbers = _decode(numbered, decode, tally)
-        if inside:
-            items = [_items(row) for row in rows]
-            tally.seen += sum(map(len, items)) - len(rows)
-            row_numbers = [number for number, part in zip(row_numbers, items, strict=True) for _ in part]
-            rows = list(chain.from_iterable(items))
+        rows, row_numbers = _decode(_unpacked(numbered, unpack, tally) if unpack else numbered, decode, tally)
         slim += _ENCODER.encode_lines(rows)
         numbers += row_numbers
         if len(slim) >= _BATCH_BYTES:
@@ -110,6 +98,16 @@ def _pruned(
             slim, numbers = bytearray(), []
     if numbers:
         yield bytes(slim), numbers
+
+
+def _unpacked(numbered: Iterable[tuple[int, bytes]], unpack: Unpack, tally: Tally) -> list[tuple[int, bytes]]:
+    """A line for each record that a line holds."""
+    found, numbers = _decode(numbered, lambda line: unpack(_DECODER.decode(line)), tally)
+    tally.seen += sum(len(records) - 1 for records in found if records)
+    tally.skip("not a post", found.count([]))
+    pairs = [(number, record) for number, records in zip(numbers, found, strict=True) for record in records]
+    tally.set_aside([number for number, record in pairs if record is None], "unexpected JSON structure")
+    return [(number, _ENCODER.encode(record)) for number, record in pairs if record is not None]
 
 
 def _decode(numbered: Iterable[tuple[int, bytes]], decode: Any, tally: Tally) -> tuple[list[Any], list[int]]:
@@ -138,12 +136,6 @@ def _standard(line: bytes) -> bytes:
     """Python's own JSON, with its NaN and halves of emoji, as standard JSON."""
     record = json.loads(line, parse_constant=lambda _: None, strict=False)
     return json.dumps(record, ensure_ascii=False).encode(errors="replace")
-
-
-def _items(envelope: msgspec.Struct) -> list[Any]:
-    return [
-        item for part in msgspec.structs.astuple(envelope) if isinstance(part, list) for item in part if item
-    ]
 
 
 def _parse(slim: bytes, numbers: list[int], schema: pl.Schema, is_nested: bool) -> pl.DataFrame | None:

@@ -4,9 +4,13 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
 
 from data_contracts.errors import InputError
-from flows.sources import streams
+from flows.sources import json_pages, streams
 from flows.sources.streams import Source
 
 MAX_DEPTH = 1000
@@ -28,8 +32,17 @@ def record_lines(path: Source, head: bytes) -> Iterator[list[bytes]]:
     pieces = streams.blocks(path, json.detect_encoding(head))
     if not _is_line_by_line(as_text(head)):
         pieces = _recut(pieces, path)
-    for block in streams.whole_lines(pieces, str(path)):
+    for block in streams.whole_lines(json_pages.paged(pieces), str(path)):
         yield io.BytesIO(block).readlines()
+
+
+def whole_records(path: Source) -> list[dict[str, Any]]:
+    """All the objects of a list that goes with an export, such as its members."""
+    try:
+        lines = chain.from_iterable(record_lines(path, streams.head(path)))
+        return [record for record in map(json.loads, filter(bytes.strip, lines)) if isinstance(record, dict)]
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} is cut off or is not valid JSON.") from None
 
 
 def _is_line_by_line(text: str) -> bool:
@@ -43,20 +56,13 @@ def _is_line_by_line(text: str) -> bool:
 
 def _recut(pieces: Iterator[bytes], path: Source) -> Iterator[bytes]:
     """Blank out line ends and the outermost arrays' punctuation, and end a line after each record."""
-    import numpy as np
-
     depth, in_string, in_array, held = 0, 0, False, b""
     for piece in pieces:
         piece = held + piece
         # An escape is never parted from what it escapes.
         held = b"\\" * ((len(piece) - len(piece.rstrip(b"\\"))) % 2)
         piece = piece[: len(piece) - len(held)]
-        plain = np.frombuffer(piece.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
-        quotes = np.flatnonzero(plain == ord('"'))
-        folded = plain | 0x20  # "[" and "]" become "{" and "}"
-        brackets = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
-        brackets = brackets[(np.searchsorted(quotes, brackets) + in_string) % 2 == 0]
-        steps = np.where(folded[brackets] == ord("{"), 1, -1)
+        brackets, steps, in_string = json_pages.brackets(piece, in_string)
         depths = depth + np.cumsum(steps)
         if depths.max(initial=0) > MAX_DEPTH:
             raise InputError(f"{path} is nested more than {MAX_DEPTH:,} levels deep, the limit.")
@@ -77,6 +83,5 @@ def _recut(pieces: Iterator[bytes], path: Source) -> Iterator[bytes]:
                 in_record = False
         yield b"".join([*parts, flat[start:] if in_record else b""])
         depth += int(steps.sum())
-        in_string = (in_string + len(quotes)) % 2
     if depth or in_string:
         raise InputError(f"{path} is cut off or is not valid JSON: it ends inside a value.")

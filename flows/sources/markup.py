@@ -2,8 +2,9 @@
 
 import polars as pl
 
-# In "RT @name.Text" or "@name-led" the name ends early; "name.bsky.social" and "name@host.org" go on.
+# On X, the name in "RT @name.Text" or "@name-led" ends early; "name.bsky.social" and "name@host.org" go on.
 _HANDLE = r"[A-Za-z0-9_]+(?:(?:@[a-z0-9-]+|(?:-[a-z0-9]+)*)(?:\.[a-z0-9-]+)*\.[a-z]{2,}(?-u:\b))?"
+_HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}(?-u:\b)"
 _REPOST = rf"^\s*RT @({_HANDLE})"
 _QUOTE = rf"(?:^|\s)QT @({_HANDLE})"
 QUOTED_TEXT = r"(?s)(?:^|\s)QT @.*"
@@ -13,7 +14,7 @@ _CITING = r"(?:(?:^|\s|[\"“])[QRM]T:? ?@|//\s?@)"
 _CITED = r"[\w.@-]*\w"
 _FORUM_QUOTE = r'\[quote="?'
 _QUOTED_ID = r"/status/([0-9]+)\S*\s+(?:https?://\S+\s+)*QT @"
-_MENTION = rf"(?:^|[^A-Za-z0-9_/@=])@{_HANDLE}"
+_MENTION = rf"(?:^|[^A-Za-z0-9_/@=])@[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*(?:@{_HOST})?"
 _REDDIT_MENTION = r"(?:^|[\s(\[])/?u/[A-Za-z0-9_\\-]{3,}"
 _HASHTAG = r"(?:^|[^A-Za-z0-9_&/#=])[#＃][\p{N}_]*\p{L}[\p{L}\p{M}\p{N}_]*"
 
@@ -65,6 +66,11 @@ def own_words(text: pl.Expr) -> pl.Expr:
 def mentions(text: pl.Expr) -> pl.Expr:
     found = _only_with(text, "@").str.extract_all(_MENTION)
     return found.list.eval(pl.element().str.replace("^[^@]", ""))
+
+
+def shortest_reading(mention: pl.Expr) -> pl.Expr:
+    """Whom "@name-led" names where handles hold no hyphens or dots."""
+    return pl.coalesce(mention.str.extract(f"^(@{_HANDLE})"), mention)
 
 
 def reddit_mentions(text: pl.Expr) -> pl.Expr:

@@ -9,8 +9,10 @@ from lxml import etree
 
 # ">.<" is a face, ">5" a number and ">!" opens a spoiler.
 _QUOTED_LINES = r"(?m)^[ \t]*>+(?:[ \t\p{L}\"“'‘*\[(@…].*|\.\..*)?\r?$\n?"
-_FORUM_BLOCKS = ("quote", "code", "img")
-_FORUM_TAGS = r"(?i)\[/?(?:b|i|u|s|url|color|size|font|list|center|spoiler|details)(?:=[^\]\n]{0,500})?\]"
+# A quotation that runs to the end, and an emoji's name.
+_CHAT_ONLY = r"(?ms)^>>>\s.*|\B:[a-z+-][a-z0-9_+-]+:\B"
+_FORUM_BLOCKS = r"(?i)\[(/?)(?:quote|code|img)(?:[= ][^\]\n]{0,200})?\]"
+_FORUM_TAGS = r"(?i)\[/?(?:b|i|u|s|url|color|size|font|list|center|spoiler|details)(?:=[^\]\n]{0,200})?\]"
 _BLOCK_STARTS = r"(?i)</?(?:br|p|li|tr|td|th|h[1-6]|pre|div|blockquote|aside|summary)\b"
 _NOT_OWN_TAGS = ("blockquote", "aside", "pre", "code", "script", "style", "svg", "head", "template")
 # A picture's caption, a formula, and the link that stands in for a quoted post.
@@ -30,8 +32,13 @@ def from_html(text: pl.Expr) -> pl.Expr:
 
 def from_markdown(text: pl.Expr) -> pl.Expr:
     # Quoted lines go first, since Markdown takes an answer right below one for more of the quotation.
-    unquoted = without_quoted_lines(text)
-    return unquoted.map_batches(lambda texts: _markdown_texts(texts, _MARKDOWN_SIGNS), pl.String)
+    return without_quoted_lines(text).map_batches(_markdown_texts, pl.String)
+
+
+def from_chat(text: pl.Expr) -> pl.Expr:
+    """A chat's Markdown has no HTML, and its blocks of code may start and end within a line."""
+    plain = text.str.replace_all(_CHAT_ONLY, "")
+    return from_markdown(plain.str.replace_many({"```": "\n```\n", "<": "&lt;"}))
 
 
 def from_unknown(text: pl.Expr) -> pl.Expr:
@@ -40,7 +47,7 @@ def from_unknown(text: pl.Expr) -> pl.Expr:
     def read(texts: pl.Series) -> pl.Series:
         is_html = texts.str.contains(_SURELY_HTML)
         plain = _where(_where(texts, is_html, _html_texts), ~is_html, _unescape)
-        own = _where(plain, plain.str.contains("[/", literal=True), _without_forum_code)
+        own = _without_forum_code(plain)
         own = _where(own, own.str.contains(_QUOTED_LINES), _unquoted)
         own = _where(own, own.str.contains(_SURELY_MARKDOWN) & ~is_html, _rendered)
         return own.zip_with(own != "", plain)
@@ -52,6 +59,10 @@ def without_quoted_lines(text: pl.Expr) -> pl.Expr:
     return text.map_batches(
         lambda texts: _where(texts, texts.str.contains(">", literal=True), _unquoted), pl.String
     )
+
+
+def without_forum_code(text: pl.Expr) -> pl.Expr:
+    return text.map_batches(_without_forum_code, pl.String)
 
 
 def unescape(text: pl.Expr) -> pl.Expr:
@@ -77,16 +88,16 @@ def _unescape(texts: pl.Series) -> pl.Series:
 
 
 def _without_forum_code(texts: pl.Series) -> pl.Series:
-    for tag in _FORUM_BLOCKS:  # as HTML's are, so that the parser deals with their nesting
-        texts = texts.str.replace_all(rf"(?i)\[(/?){tag}(?:[= ][^\]\n]{{0,500}})?\]", "\x01${1}aside\x02")
-    escaped = texts.str.replace_all(_FORUM_TAGS, "").str.replace_many(
-        {"&": "&amp;", "<": "&lt;", "\x01": "<", "\x02": ">"}
-    )
-    return _html_texts(escaped)
+    def cut(coded: pl.Series) -> pl.Series:
+        # Blocks become HTML's, so that the parser deals with their nesting.
+        escaped = coded.str.replace_all(_FORUM_TAGS, "").str.replace_many({"&": "&amp;", "<": "&lt;"})
+        return _html_texts(escaped.str.replace_all(_FORUM_BLOCKS, "<${1}aside>"))
+
+    return _where(texts, texts.str.contains("[/", literal=True), cut)
 
 
-def _markdown_texts(texts: pl.Series, signs: str) -> pl.Series:
-    is_marked = texts.str.contains(signs)
+def _markdown_texts(texts: pl.Series) -> pl.Series:
+    is_marked = texts.str.contains(_MARKDOWN_SIGNS)
     return _where(_where(texts, is_marked, _rendered), ~is_marked, _unescape)
 
 

@@ -1,6 +1,5 @@
 """Reading posts from a file or a frame, in whatever format they are."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,56 +7,87 @@ from typing import Any
 import polars as pl
 
 from data_contracts.settings.sources import InputSettings
-from data_contracts.tables.snapshot import RECORDS
-from flows.sources import containers, json_frames, json_lines, records, sheets, streams
-from flows.sources.formats import convokit, table
-from flows.sources.formats.file_formats import TableFormat
+from data_contracts.tables.snapshot import IS_POST, RECORDS, REFERENCES, REFERRED_AUTHORS
+from flows.sources import (
+    containers,
+    files,
+    json_frames,
+    json_lines,
+    json_places,
+    json_trees,
+    records,
+    sheets,
+    streams,
+)
+from flows.sources.formats import table
+from flows.sources.formats.file_formats import TableFormat, TextFormat
 from flows.sources.formats.json_format import JsonFormat
 from flows.sources.formats.registry import JSON_FORMATS, TABLE_FORMATS, TEXT_FORMATS
+from flows.sources.json_trees import Record
+from flows.sources.streams import Source
 from flows.sources.tally import LINE, NoPostsError, Tally
 
 __all__ = ["NoPostsError", "Reading", "read_frame", "read_posts"]
 
 _RECORDS_FORMAT = "records"
-# Notes and scripts may spell out a table's header, and must not be taken for the table.
-_NOTES = re.compile(
-    r"(?:readme|license|licence)(?:\.txt)?|.*\.(?:md|rst|toml|ya?ml|py|r|sql|sh|ipynb|pdf|doc)"
-)
+_REFERS = pl.any_horizontal(pl.col(*REFERENCES.values(), *REFERRED_AUTHORS).is_not_null())
+_REFERS |= pl.col("mentions").list.len() > 0
 
 
 class Reading:
-    """Iterates chunks of RECORDS. `summary` and `set_aside` are complete once the last has been taken.
+    """Iterates chunks of RECORDS. All else is complete once the last has been taken.
 
     Nothing is read before then, so iterating is what raises `NoPostsError` or another `InputError`.
     """
 
-    def __init__(self, name: str, chunks: Callable[[Tally], Iterator[pl.DataFrame]]) -> None:
-        self._chunks = chunks
-        self._tally = Tally(name)
+    def __init__(
+        self,
+        name: str,
+        chunks: Callable[[Tally], Iterator[pl.DataFrame]],
+        site: str | None,
+        paths: dict[int, Path],
+    ) -> None:
+        self._chunks, self._site = chunks, site and site.rstrip("/")
+        self.tally = Tally(name, paths=paths)
+        # How many of the records each file gave. They come in the files' order.
+        self.sizes: list[int] = []
+        self._posts = self._referring = 0
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        tally = self._tally = Tally(self._tally.name)
-        posts = 0
+        tally = self.tally = Tally(self.tally.name, paths=self.tally.paths)
+        self.sizes, self._posts, self._referring = [0] * max(1, len(tally.paths)), 0, 0
         with containers.explaining(tally):
             for chunk in self._chunks(tally):
-                chunk = chunk if tally.format == _RECORDS_FORMAT else records.finish(chunk, tally)
-                posts += chunk.height
+                chunk = chunk if tally.format == _RECORDS_FORMAT else records.finish(chunk, tally, self._site)
                 if chunk.height:
-                    yield chunk
+                    yield self._counted(chunk)
         tally.refuse_if_many_bad()
         # A crawler's quiet day is an empty file of records.
-        if not posts and tally.format != _RECORDS_FORMAT:
-            raise NoPostsError(f"{tally.name} holds no posts.")
+        if not any(self.sizes) and tally.format != _RECORDS_FORMAT:
+            left_out = f" Left out: {', '.join(tally.skipped)}." if tally.skipped else ""
+            raise NoPostsError(f"{tally.name} holds no posts.{left_out}")
+
+    def _counted(self, chunk: pl.DataFrame) -> pl.DataFrame:
+        places = self.tally.places_of(chunk[LINE])
+        for place, size in places.value_counts().iter_rows():
+            self.sizes[place] += size
+        chunk = chunk if places.is_sorted() else chunk.sort(pl.lit(places), maintain_order=True)
+        chunk = RECORDS.conform(chunk.drop(LINE))
+        posts, referring = chunk.select(posts=IS_POST.sum(), referring=(IS_POST & _REFERS).sum()).row(0)
+        self._posts, self._referring = self._posts + posts, self._referring + referring
+        return chunk
 
     @property
     def summary(self) -> dict[str, Any]:
-        tally = self._tally
+        tally = self.tally
         summary: dict[str, Any] = {
             "format": tally.format,
             "columns": tally.columns,
             "skipped": dict(tally.skipped),
             "has_global_ids": tally.has_global_ids,
             "warnings": tally.warnings,
+            "posts": self._posts,
+            "referring": self._referring,
         }
         return summary | ({"encoding": tally.encoding} if tally.encoding else {})
 
@@ -65,60 +95,69 @@ class Reading:
     def set_aside(self) -> pl.DataFrame:
         """The bad lines' numbers and faults; never their content."""
         schema: dict[str, Any] = {"line": pl.Int64, "reason": pl.String}
-        return pl.DataFrame(sorted(self._tally.bad), schema=schema, orient="row")
+        return pl.DataFrame(sorted(self.tally.bad), schema=schema, orient="row")
 
 
 def read_posts(path: str | Path, settings: InputSettings) -> Reading:
-    return Reading(str(path), lambda tally: _from_file(Path(path), settings, tally))
+    """One file, which is no archive."""
+    return read_source(Path(path), {1: Path(path)}, settings)
+
+
+def read_source(source: Source, paths: dict[int, Path], settings: InputSettings) -> Reading:
+    return Reading(str(source), lambda tally: _from_source(source, settings, tally), settings.site_url, paths)
 
 
 def read_frame(frame: Any, settings: InputSettings) -> Reading:
-    """A Polars or pandas frame, read as a plain table."""
-    return Reading(
-        "The frame", lambda tally: _from_sheets([sheets.frame_sheet(frame, tally)], settings, tally)
-    )
+    """A Polars or pandas frame, read as a table."""
+
+    def chunks(tally: Tally) -> Iterator[pl.DataFrame]:
+        return _from_sheets([sheets.frame_sheet(frame, tally)], settings, tally)
+
+    return Reading("The frame", chunks, settings.site_url, {})
 
 
-def _from_file(path: Path, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
-    if convokit.is_other_file(path):
-        raise NoPostsError(f"{path} holds no posts: those of a ConvoKit corpus are in its utterances.")
-    if _NOTES.fullmatch(path.name.lower()):
-        raise NoPostsError(f"{path} holds no posts: by its name it is a note or a script.")
-    head, tally.paths = streams.head(path), {1: path}
+def text_format(head: bytes) -> TextFormat | None:
     start = json_lines.as_text(head[: 1 << 16]).lstrip()
-    if not start and len(head) <= 1 << 16:
+    return next((kind for kind in TEXT_FORMATS if kind.recognises(start)), None)
+
+
+def json_format(sample: list[Record], settings: InputSettings) -> tuple[JsonFormat | None, bool]:
+    """The format of the shallowest record that has one, and whether its records lie within others."""
+    if kind := next((kind for kind in JSON_FORMATS if any(map(kind.recognises, sample))), None):
+        return kind, any(type(record.get(key)) in (list, dict) for record in sample for key in kind.nests)
+    for record in json_trees.objects(sample, {key for kind in JSON_FORMATS for key in kind.passed_over}):
+        if kind := next((kind for kind in JSON_FORMATS if kind.recognises(record)), None):
+            # A post of another kind may carry a tweet.
+            own = table.match(
+                [key for key, value in sample[0].items() if type(value) not in (list, dict)], settings
+            )
+            is_post = own.keys() >= {"author", "created_at", "text"} and "title" not in own["text"].lower()
+            return (None, False) if is_post else (kind, True)
+    return None, False
+
+
+def _from_source(path: Source, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+    if reason := files.why_no_posts(tally.paths[1]):
+        raise NoPostsError(f"{path} holds no posts: {reason}.")
+    head = streams.head(path)
+    if len(head) <= 1 << 16 and not json_lines.as_text(head).strip():
         raise NoPostsError(f"{path} holds no posts: it is empty.")
-    for text_format in TEXT_FORMATS:
-        if text_format.recognises(start):
-            tally.format, tally.has_global_ids = text_format.name, text_format.has_global_ids
-            return text_format.read(path, tally)
-    if json_lines.is_json(head):
-        sample = json_frames.sample(json_lines.record_lines(path, head))
-        for json_format in JSON_FORMATS:
-            if any(map(json_format.recognises, sample)):
-                return _from_json(path, head, json_format, (), tally)
-        wrapped = json_frames.envelopes(sample)
-        for json_format in JSON_FORMATS:
-            keys = [key for key, items in wrapped.items() if any(map(json_format.recognises, items))]
-            if keys and len(table.match(list(sample[0]), settings)) < 4:
-                # A list that is empty on the first pages may fill on later ones.
-                keys += [key for key, items in wrapped.items() if not items and key.isidentifier()]
-                return _from_json(path, head, json_format, keys, tally)
+    if text := text_format(head):
+        tally.format, tally.has_global_ids = text.name, text.has_global_ids
+        return text.read(path, tally)
+    if json_lines.is_json(head) and (sample := json_frames.sample(json_lines.record_lines(path, head))):
+        kind, is_nested = json_format(sample, settings)
+        if not kind:
+            return _from_sheets(
+                [json_places.posts_sheet(path, head, sample, settings, tally)], settings, tally
+            )
+        tally.format, tally.has_global_ids = kind.name, kind.has_global_ids
+        return kind.read(json_lines.record_lines(path, head), tally, is_nested=is_nested)
 
     def score(names: Sequence[str]) -> int:
         return len(table.match(names, settings))
 
     return _from_sheets(containers.open_sheets(path, head, settings.encoding, score, tally), settings, tally)
-
-
-def _from_json(
-    path: Path, head: bytes, json_format: JsonFormat, inside: Sequence[str], tally: Tally
-) -> Iterator[pl.DataFrame]:
-    tally.format, tally.has_global_ids = json_format.name, json_format.has_global_ids
-    complete = json_format.beside(path) if json_format.beside else lambda chunk: chunk
-    lines = json_lines.record_lines(path, head)
-    for chunk in json_frames.frames(lines, json_format.shape, tally, inside=inside, mark=json_format.mark):
-        yield complete(json_format.convert(chunk, tally))
 
 
 def _from_sheets(
@@ -128,11 +167,11 @@ def _from_sheets(
     for sheet in found:
         if sheet.container == "parquet" and list(sheet.names) == list(RECORDS.columns):
             tally.format, tally.has_global_ids = _RECORDS_FORMAT, True
-            yield from (RECORDS.conform(chunk.drop(LINE)) for chunk in sheet.read(sheet.names, ()))
+            yield from sheet.read(sheet.names, ())
             continue
+        plain = TableFormat(f"table ({sheet.container})", bool, table.read, has_global_ids=False)
+        kind = next((kind for kind in TABLE_FORMATS if kind.recognises(sheet.names)), plain)
         try:
-            plain = TableFormat(f"table ({sheet.container})", bool, table.read, has_global_ids=False)
-            kind = next((kind for kind in TABLE_FORMATS if kind.recognises(sheet.names)), plain)
             for chunk in kind.read(sheet, settings, tally):
                 tally.format, tally.has_global_ids = kind.name, kind.has_global_ids
                 yield chunk

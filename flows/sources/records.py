@@ -8,10 +8,12 @@ from data_contracts.tables.snapshot import RECORDS, REFERRED_AUTHORS
 from flows.sources import markup
 from flows.sources.tally import LINE, Tally
 
+# A column in which a reader may give the reason why a sound record is no post.
+LEFT_OUT = "left_out"
 _NOBODY = ["", "[deleted]", "[removed]", "[unknown]", "<deleted>", "REDACTED", "-1"]
 _KNOWN_BOTS = (
     "(?i-u)^(?:AutoModerator|RemindMeBot|sneakpeekbot|WikiTextBot|WikiSummarizerBot|TotesMessenger|SaveVideo"
-    r"|AmputatorBot|RepostSleuthBot|autotldr|\w+-ModTeam)$"
+    r"|[\w-]+\[bot\]|AmputatorBot|RepostSleuthBot|autotldr|\w+-ModTeam)$"
 )
 
 
@@ -47,8 +49,14 @@ def versions(own_id: pl.Expr, history: pl.Expr) -> dict[str, pl.Expr]:
     }
 
 
-def finish(frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
-    """Complete `frame` as RECORDS, setting aside the rows that have no id or time."""
+def finish(frame: pl.DataFrame, tally: Tally, site: str | None = None) -> pl.DataFrame:
+    """Complete `frame` as RECORDS, setting aside the rows that have no id or time. It keeps `LINE`.
+
+    `site` completes the links of an export that does not say where it is from.
+    """
+    if LEFT_OUT in frame:
+        tally.skipped.update(dict(frame[LEFT_OUT].drop_nulls().value_counts(sort=True).iter_rows()))
+        frame = frame.filter(pl.col(LEFT_OUT).is_null())
     frame = frame.with_columns(
         pl.col(name).cast(dtype) if name in frame else pl.lit(None, dtype).alias(name)
         for name, dtype in RECORDS.columns.items()
@@ -63,8 +71,11 @@ def finish(frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     is_own = pl.col("repost_of").is_null() & pl.col("repost_of_author").is_null()
     no_items = pl.lit([], pl.List(pl.String))
     item = pl.element()
-    return RECORDS.conform(
+    links = pl.col("url", "profile_url")
+    is_relative = links.str.starts_with("/") & pl.lit(bool(site) or not tally.columns)
+    return (
         frame.lazy()
+        .with_columns(pl.when(is_relative).then(pl.lit(site, pl.String) + links).otherwise(links).name.keep())
         .with_columns(is_own=is_own)
         .with_columns(pl.when(~people.is_in(_NOBODY)).then(people).name.keep())
         .with_columns(
@@ -82,6 +93,6 @@ def finish(frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
             markup.unless_deleted(pl.col("text")).fill_null(""),
             pl.col("is_bot") | pl.col("author").str.contains(_KNOWN_BOTS).fill_null(False),
         )
-        .select(*RECORDS.columns)
+        .select(*RECORDS.columns, LINE)
         .collect()
     )

@@ -75,9 +75,9 @@ def open_bytes(path: Source) -> Iterator[IO[bytes]]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def head(path: Source) -> bytes:
+def head(path: Source, size: int = HEAD_BYTES) -> bytes:
     with open_bytes(path) as stream:
-        return stream.read(HEAD_BYTES)
+        return stream.read(size)
 
 
 def seekable(path: Source) -> IO[bytes]:

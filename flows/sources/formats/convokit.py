@@ -1,24 +1,22 @@
 """A ConvoKit corpus: its utterances, with titles from conversations.json."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import polars as pl
 
 from data_contracts.errors import InputError
-from flows.sources import files, markup, streams
-from flows.sources.formats.json_format import JsonFormat, at
+from flows.sources import files, markup, prose, streams
+from flows.sources.formats.json_format import Finisher, JsonFormat, at
 from flows.sources.tally import LINE, Tally
 from flows.sources.times import TimeReader
 
 _S = pl.String
 _UTTERANCE = {
     **dict.fromkeys(["id", "speaker", "user", "reply-to", "reply_to", "timestamp", "text"], _S),
+    **dict.fromkeys(["conversation_id", "root"], _S),
     "meta": {"score": pl.Int64, "subreddit": _S},
 }
-_OTHER_FILES = ("speakers.json", "users.json", "conversations.json", "corpus.json", "index.json")
 
 
 class _Meta(msgspec.Struct, gc=False):
@@ -29,34 +27,29 @@ class _Conversation(_Meta, gc=False):
     meta: _Meta | None = None
 
 
-def is_other_file(path: Path) -> bool:
-    """These can be one line of gigabytes, so they are known by name and never opened as posts."""
-    return path.name in _OTHER_FILES and any(path.parent.glob("utterances.json*"))
-
-
 def _recognises(record: dict[str, Any]) -> bool:
     either = (("speaker", "user"), ("conversation_id", "root"), ("reply-to", "reply_to"))
     return record.keys() >= {"id", "text", "timestamp"} and all(a in record or b in record for a, b in either)
 
 
 def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
-    is_reddit = at("meta.subreddit").is_not_null()
+    is_reddit = pl.col("community").is_not_null()
     return chunk.select(
         LINE,
-        "text",
+        text=prose.from_unknown(pl.col("text")),
         post_id="id",
         author=pl.coalesce("speaker", "user"),
         created_at=TimeReader(tally).read(chunk["timestamp"]),
         reply_to=pl.coalesce("reply-to", "reply_to"),
-        mentions=markup.reddit_mentions(pl.when(is_reddit).then("text")),
+        thread_id=pl.coalesce("conversation_id", "root"),
         likes=at("meta.score"),
         community=at("meta.subreddit"),
-    )
+    ).with_columns(mentions=markup.reddit_mentions(pl.when(is_reddit).then("text")))
 
 
-def _titling(path: Path) -> Callable[[pl.DataFrame], pl.DataFrame]:
+def _titling(tally: Tally) -> Finisher:
     titles: dict[str, Any] = {}
-    for companion in files.companions(path):
+    for companion in files.companions(tally.paths[1]):
         with streams.open_bytes(companion) as stream:
             try:
                 conversations = msgspec.json.decode(stream.read(), type=dict[str, _Conversation])
@@ -73,4 +66,4 @@ def _titling(path: Path) -> Callable[[pl.DataFrame], pl.DataFrame]:
     return add_titles
 
 
-FORMAT = JsonFormat("convokit", _recognises, _UTTERANCE, _convert, has_global_ids=False, beside=_titling)
+FORMAT = JsonFormat("convokit", _recognises, _UTTERANCE, _convert, has_global_ids=False, finisher=_titling)

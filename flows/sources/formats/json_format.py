@@ -1,29 +1,58 @@
 """What a JSON format declares, and the expressions that formats share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from flows.sources import json_frames, json_trees
 from flows.sources.json_frames import Shape
+from flows.sources.json_trees import Record
 from flows.sources.tally import Tally
+
+Finisher = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 @dataclass(frozen=True)
 class JsonFormat:
     name: str
-    # Whether one record, as a plain object, is of this format.
-    recognises: Callable[[dict[str, Any]], bool]
+    # Whether one record, as a plain object, is of this format. It may lie at any depth of a document.
+    recognises: Callable[[Record], bool]
     shape: Shape
     # From a chunk with `shape`'s columns to one with RECORDS columns.
     convert: Callable[[pl.DataFrame, Tally], pl.DataFrame]
     # Where most lines are no posts and not worth parsing, a pattern that every wanted line holds.
     mark: bytes = b""
     has_global_ids: bool = True
-    # Given the file's path, a last step that draws on the files beside it.
-    beside: Callable[[Path], Callable[[pl.DataFrame], pl.DataFrame]] | None = None
+    # Makes a last step for one reading, which may draw on the files beside it and on earlier chunks.
+    finisher: Callable[[Tally], Finisher] = lambda _: lambda chunk: chunk
+    # From a record, and the fields of the objects around it, to one of `shape`.
+    adapt: Callable[[Record, Record], Record] | None = None
+    # The keys under which a post holds further posts, and those under which a document holds only copies.
+    nests: tuple[str, ...] = ()
+    passed_over: tuple[str, ...] = ()
+
+    def read(
+        self, lines: Iterable[list[bytes]], tally: Tally, *, is_nested: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        """Lines that are each one record are spared the search."""
+        finish, unpack = self.finisher(tally), self._unpack if is_nested or self.adapt else None
+        for chunk in json_frames.frames(lines, self.shape, tally, unpack=unpack, mark=self.mark):
+            yield finish(self.convert(chunk, tally))
+
+    def _unpack(self, document: Any) -> list[Record | None]:
+        """A document's records, each of `shape`, or None if it is not laid out as the format says."""
+        found = json_trees.find(document, self.recognises, self.nests, self.passed_over)
+        return [self._shaped(record, around) for record, around in found]
+
+    def _shaped(self, record: Record, around: Record) -> Record | None:
+        if not self.adapt:
+            return {key: record[key] for key in self.shape if key in record}
+        try:
+            return self.adapt(record, around)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return None
 
 
 def at(route: str, root: pl.Expr | None = None) -> pl.Expr:

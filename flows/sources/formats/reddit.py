@@ -34,6 +34,11 @@ def _base_36(numbers: pl.Series) -> pl.Series:
     return numbers.replace_strict(known, [spelt(number) for number in known], return_dtype=pl.String)
 
 
+def _with_quotes(body: pl.Expr) -> pl.Expr:
+    """Dumps escape the mark that starts a quoted line."""
+    return body.str.replace_all("&gt;", ">", literal=True)
+
+
 def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     # Comments and submissions are numbered apart, so ids keep their prefix.
     prefix = pl.when(pl.col("title").is_null()).then(pl.lit("t1_")).otherwise(pl.lit("t3_"))
@@ -51,14 +56,16 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         "author",
         post_id=prefix + bare_id,
         created_at=pl.coalesce(times.epoch(pl.col("created_utc")), times.iso(pl.col("created_utc"))),
-        text=prose.unescape(markup.titled(pl.col("title"), body)),
+        text=markup.titled(prose.unescape(pl.col("title")), prose.from_markdown(_with_quotes(body))),
+        thread_id=pl.coalesce("link_id", pl.when(pl.col("title").is_not_null()).then(prefix + bare_id)),
         reply_to=parent,
         repost_of="crosspost_parent",
         repost_of_author=at("author", original),
         likes=pl.col("score").cast(pl.Int64, strict=False),
         community="subreddit",
         url="https://www.reddit.com/comments/" + thread.fill_null("") + bare_id,
+        profile_url="https://www.reddit.com/user/" + pl.col("author"),
     ).with_columns(mentions=markup.reddit_mentions(pl.col("text")))
 
 
-FORMAT = JsonFormat("reddit", _recognises, _ITEM, _convert)
+FORMAT = JsonFormat("reddit", _recognises, _ITEM, _convert, nests=("replies", "comments"))

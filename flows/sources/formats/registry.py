@@ -3,13 +3,20 @@
 from flows.sources.formats import (
     bluesky,
     convokit,
+    discord,
+    discourse,
+    github,
+    hacker_news,
     jetstream,
     mastodon,
     reddit,
+    slack,
     stack_exchange,
+    telegram,
     twarc_csv,
     twarc_v1_csv,
     twitter_v1,
+    x_scrapers,
     x_v2,
 )
 from flows.sources.formats.file_formats import TableFormat, TextFormat
@@ -19,6 +26,8 @@ FORMATS: tuple[JsonFormat | TableFormat | TextFormat, ...] = (
     stack_exchange.FORMAT,
     twarc_csv.FORMAT,
     twarc_v1_csv.FORMAT,
+    x_scrapers.WEB,
+    x_scrapers.SNSCRAPE,
     twitter_v1.FORMAT,
     x_v2.FORMAT,
     reddit.FORMAT,
@@ -28,6 +37,12 @@ FORMATS: tuple[JsonFormat | TableFormat | TextFormat, ...] = (
     bluesky.FEED,
     jetstream.V1,
     jetstream.V2,
+    slack.FORMAT,
+    discord.FORMAT,
+    telegram.FORMAT,
+    discourse.FORMAT,
+    github.FORMAT,
+    hacker_news.FORMAT,
 )
 TEXT_FORMATS = [kind for kind in FORMATS if isinstance(kind, TextFormat)]
 TABLE_FORMATS = [kind for kind in FORMATS if isinstance(kind, TableFormat)]

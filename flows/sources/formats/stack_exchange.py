@@ -13,7 +13,18 @@ from flows.sources.streams import Source
 from flows.sources.tally import LINE, NoPostsError, Tally
 from flows.sources.times import TimeReader
 
-_POST = ("Id", "PostTypeId", "ParentId", "CreationDate", "Score", "Title", "Body", "Tags", "OwnerUserId")
+_POST: tuple[str, ...] = (
+    "Id",
+    "PostTypeId",
+    "ParentId",
+    "CreationDate",
+    "Score",
+    "Title",
+    "Body",
+    "Tags",
+    "OwnerUserId",
+)
+_POST += ("AcceptedAnswerId",)
 _COMMENT = ("Id", "PostId", "CreationDate", "Score", "Text", "UserId")
 _PLANTED = ["1000000001", "1000000010"]
 # Some dumps refer to control characters, which XML forbids.
@@ -29,12 +40,18 @@ def _read(path: Source, tally: Tally) -> Iterator[pl.DataFrame]:
     if kind not in ("posts", "comments"):
         raise NoPostsError(f"{path} holds no posts: of XML, only a dump's Posts and Comments are read.")
     names = _names(tally.paths[1])
-    times = TimeReader(tally)
+    times, accepted = TimeReader(tally), pl.Series(dtype=pl.String)
     for chunk in _rows(path, _POST if kind == "posts" else _COMMENT, tally):
         chunk = chunk.with_columns(likes=pl.col("Score").cast(pl.Int64, strict=False))
         chunk = chunk.with_columns(created_at=times.read(chunk["CreationDate"]))
-        chunk = _posts(chunk, tally) if kind == "posts" else chunk.with_columns(author="UserId")
+        if kind == "posts":  # a question comes before its answers
+            accepted = pl.concat([accepted, chunk["AcceptedAnswerId"].drop_nulls()])
+            chunk = _posts(chunk, tally).with_columns(is_accepted=pl.col("Id").is_in(accepted.implode()))
+            accepted = accepted.filter(~accepted.is_in(chunk["Id"].implode()))
+        else:
+            chunk = chunk.with_columns(author="UserId")
         chunk = chunk.join(names, on="author", how="left", maintain_order="left")
+        chunk = chunk.with_columns(profile_url="/users/" + pl.col("author"))
         yield chunk if kind == "posts" else _comments(chunk)
 
 
@@ -45,6 +62,7 @@ def _posts(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         author="OwnerUserId",
         reply_to="ParentId",
         thread_id=pl.coalesce("ParentId", "Id"),
+        url="/q/" + pl.col("Id"),
         is_question=pl.col("PostTypeId") == "1",
         text=markup.titled(pl.col("Title"), prose.from_html(pl.col("Body"))),
         hashtags=pl.col("Tags").str.extract_all(r"[^<>|]+"),
@@ -71,7 +89,8 @@ def _comments(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.join(reached, on="Id", how="left", maintain_order="left").with_columns(
         post_id="c" + pl.col("Id"),  # comments are numbered apart from posts
         reply_to="PostId",
-        text="Text",
+        text=prose.from_markdown(pl.col("Text")),
+        url="/posts/comments/" + pl.col("Id"),
     )
 
 

@@ -21,7 +21,7 @@ _PROFILE = {"description", "bio", "aboutme", "karma", "reputation", "followersco
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}|1\d{9}(\d{3})?$|\w{3} \w{3} \d\d \d\d:")
 
 
-def match(names: Sequence[str], settings: InputSettings) -> dict[str, str]:
+def match(names: Sequence[str], settings: InputSettings, sample: object = None) -> dict[str, str]:
     """Field to column. Given both an id and a handle, the id is the author and the handle their name."""
     chosen: dict[str, str] = {**settings.columns}  # type: ignore[dict-item]
     found = columns.match(names, columns.POSTS, chosen)

@@ -23,6 +23,7 @@ _ORIGINAL = {
 _TWEET = {
     **_ORIGINAL,
     "created_at": _S,
+    "conversation_id_str": _S,
     "entities": _ENTITIES,
     "extended_tweet": {"full_text": _S, "entities": _ENTITIES},
     "in_reply_to_status_id_str": _S,
@@ -52,17 +53,22 @@ def _basics(tweet: pl.Expr | None) -> dict[str, pl.Expr]:
         "author": at("user.id_str", tweet),
         "author_name": at("user.screen_name", tweet),
         "followers": at("user.followers_count", tweet),
+        "profile_url": "https://x.com/i/user/" + at("user.id_str", tweet),
         "likes": at("favorite_count", tweet),
     }
 
 
 def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     is_tweet = pl.col("id_str").is_not_null() | pl.col("user").is_not_null()
+    when = pl.col("created_at")
+    is_iso = when.str.starts_with("2")
     notices = deletions(chunk.lazy(), at("delete.status.id_str"), at("delete.status.user_id_str"))
     tweets = tally.keep(
         chunk.filter(at("delete.status.id_str").is_null()), is_tweet, "not a post"
     ).with_columns(
-        created_at=times.spelt(pl.col("created_at"), times.TWITTER_FORMAT),
+        created_at=pl.coalesce(
+            times.spelt(when, times.TWITTER_FORMAT), times.iso(pl.when(is_iso).then(when))
+        ),
         entities=pl.coalesce(at("extended_tweet.entities"), "entities"),
     )
     parent = pl.col("in_reply_to_status_id_str")
@@ -72,6 +78,7 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         "created_at",
         **_basics(None) | versions(pl.col("id_str"), at("edit_history.edit_tweet_ids")),
         text=prose.unescape(pl.coalesce(_text(pl.col("retweeted_status")), _text(None))),
+        thread_id="conversation_id_str",
         reply_to=parent,
         # A tweet that only starts with a name has the user but no parent, and is no reply.
         reply_to_author=pl.when(parent.is_not_null()).then("in_reply_to_user_id_str"),

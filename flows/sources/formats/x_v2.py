@@ -34,6 +34,7 @@ _TWEET = {
     "note_tweet": {"text": _S, "entities": _ENTITIES},
     "note_post": {"text": _S, "entities": _ENTITIES},
     "in_reply_to_user_id": _S,
+    "conversation_id": _S,
     "referenced_tweets": [_ORIGINAL],
     "referenced_posts": [_ORIGINAL],
     "edit_history_tweet_ids": [_S],
@@ -142,10 +143,12 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         ),
         hashtags=each(at("entities.hashtags"), "tag"),
         url=pl.format("https://x.com/i/status/{}", "id"),
+        profile_url="https://x.com/i/user/" + pl.col("author"),
+        thread_id="conversation_id",
     )
     mentioned = tweets.lazy().filter(~is_repost).select(LINE, "created_at", user=at("entities.mentions"))
     names = names_only(mentioned.explode("user"), at("user.id"), at("user.username"))
     return stack(posts, notices, *embedded, names)
 
 
-FORMAT = JsonFormat("x v2", _recognises, _LINE, _convert)
+FORMAT = JsonFormat("x v2", _recognises, _LINE, _convert, passed_over=("includes",))

@@ -4,6 +4,10 @@ import polars as pl
 
 from data_contracts.tables.snapshot import PEOPLE, REFERRED_AUTHORS
 from flows.identity import handles
+from flows.sources import markup
+
+# A mark that fewer authors have in their names is no part of the service's handles.
+_STRAY_SHARE = 0.01
 
 
 def _referred(posts: pl.DataFrame) -> pl.Series:
@@ -38,6 +42,7 @@ class Directory:
             )
             .with_columns(is_author=True)
         )
+        posts = self._without_run_ons(posts, authors)
         references = _referred(posts)
         spellings = references.filter(references.str.starts_with("@"))
         if not spellings.is_empty():
@@ -58,6 +63,28 @@ class Directory:
         unchanged = self._known.join(people.select("user"), on="user", how="anti", maintain_order="left")
         self._known = pl.concat([unchanged, people], rechunk=True)
         return posts, people.select(PEOPLE.schema.names())
+
+    def _without_run_ons(self, posts: pl.DataFrame, authors: pl.DataFrame) -> pl.DataFrame:
+        """In "@mei-fong" the name goes on, and in "@NASA-led" it ends: the community's own handles tell."""
+        spelt = posts["mentions"].explode().unique()
+        spelt = spelt.filter(spelt.str.contains(r"^@\w+[.-][\w.-]+$"))
+        if spelt.is_empty():
+            return posts
+        known = pl.concat([self._known, authors]).filter("is_author")
+        own = known.select(pl.coalesce("name", "user")).to_series()
+        marks = "".join(
+            m for m in ".-" if own.str.contains(rf"^\w+\{m}[\w.-]+$").sum() > _STRAY_SHARE * len(own)
+        )
+        mention = pl.col("mentions")
+        is_known = (
+            handles(mention).hash().is_in(pl.concat([known["id_handle"], known["name_handle"]]).implode())
+        )
+        forms = mention.str.extract(rf"^(@[\w{marks}]+)"), markup.shortest_reading(mention)
+        longer = (
+            pl.when(forms[0].str.len_bytes() > forms[1].str.len_bytes()).then(forms[0]).otherwise(forms[1])
+        )
+        meant = spelt.to_frame().select(pl.when(is_known).then(mention).otherwise(longer)).to_series()
+        return posts.with_columns(mention.list.eval(pl.element().replace(spelt, meant)))
 
     def _meanings(self, spellings: pl.Series, authors: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
         """An author's id wins over a name, and that over the commonest spelling when first seen."""

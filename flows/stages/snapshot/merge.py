@@ -7,7 +7,7 @@ from data_contracts.errors import InputError
 from flows.archive.merging import Change, merge
 from flows.engine.step import Step, Unit, Work
 from flows.stages.snapshot.layout import lay_out
-from flows.stages.snapshot.read import is_as_it_was
+from flows.stages.snapshot.read import Identities
 from flows.stages.snapshot.sources import missing_sources, source_files, store_of
 from flows.store.archive import Catalogue
 from flows.store.outputs import Output
@@ -18,7 +18,7 @@ from flows.store.state import State
 
 def _units(results: Results) -> Iterator[Unit]:
     state, store = results.state, store_of(results)
-    catalogue, intake = state.archive, state.intake
+    catalogue, intake, identities = state.archive, state.intake, Identities()
     present = {*map(str, source_files(results)), *intake.frames}
     absent = [Path(name) for name in catalogue.files if name not in present] if intake.is_restart else []
     change = Change(
@@ -33,7 +33,8 @@ def _units(results: Results) -> Iterator[Unit]:
         elsewhere=[
             str(path)
             for path in absent
-            if not path.is_relative_to(store.inbox) and is_as_it_was(path, catalogue.files[str(path)])
+            if not path.is_relative_to(store.inbox)
+            and identities.is_as_it_was(path, catalogue.files[str(path)])
         ],
         accepts_loss=intake.accepts_loss,
         damaged=store.archive.damaged(catalogue),
@@ -71,7 +72,7 @@ def _mirrors(state: State, present: set[str]) -> set[str]:
 
 def _require_posts(change: Change) -> None:
     known = {name: file.refused for name, file in change.catalogue.files.items()}
-    known |= {name: reading.notes["file"]["refused"] for name, reading in change.readings.items()}
+    known |= {name: reading.notes["files"][name]["refused"] for name, reading in change.readings.items()}
     refusals = [known.get(name) for name in sorted(change.present)]
     if refusals and all(refusals):
         raise InputError(refusals[0])

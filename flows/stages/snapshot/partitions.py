@@ -10,6 +10,7 @@ import polars as pl
 from data_contracts.intervals import DAY, Interval, next_interval
 from data_contracts.tables.snapshot import IS_POST, PEOPLE, POSTS
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
+from flows.sources import shortfalls
 from flows.stages.snapshot.identities import Directory
 from flows.stages.snapshot.layout import MAX_INTERVALS, midnight
 from flows.stages.snapshot.sources import store_of
@@ -73,6 +74,7 @@ def run(work: Work[Interval]) -> None:
     since, until = batches[0][work.intervals[0]][0], batches[-1][work.intervals[-1]][1]
     index = PostIndex(extent.scan(date.min, until), extent.scan(since, until), work.settings)
     directory = Directory(work.scan(PEOPLE, work.earlier(PEOPLE)))
+    replies = found = 0
     for batch in batches:
         rows = extent.scan(batch[min(batch)][0], batch[max(batch)][1]).collect()
         rows = rows.sort("created_at", "post_id", "serial")
@@ -85,12 +87,16 @@ def run(work: Work[Interval]) -> None:
             posts, people = directory.resolve(index.link(posts, extent.first, last), seen)
             work.write(POSTS, posts.select(*POSTS.columns), start)
             work.write(PEOPLE, people, start)
+            is_found = posts["reply_to_author"].is_not_null() | posts["reply_to_interval"].is_not_null()
+            replies += int((is_found | posts["reply_to"].is_not_null()).sum())
+            found += int(is_found.sum())
+    work.note(warnings=shortfalls.of_replies(replies, found))
 
 
 STEP = Step(
     name="snapshot",
     stage="snapshot",
-    version=2,
+    version=3,
     function=run,
     reads=lambda _: [Reads(PEOPLE, MAX_INTERVALS)],
     settings=lambda settings: settings.interval,

@@ -1,6 +1,7 @@
 """Reads each source file that is new or has changed since the archive took it in."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,26 +9,32 @@ from data_contracts.errors import InputError
 from data_contracts.settings import InputSettings
 from flows.archive import readings
 from flows.engine.step import Step, Unit, Work
-from flows.sources.files import companions
+from flows.sources.files import FEWEST_JOINED, Companions
 from flows.stages.snapshot.sources import source_files, store_of
 from flows.store.archive import SourceFile
 from flows.store.files import digest_of, file_digest, file_stamp
 from flows.store.outputs import Draft, Output
 from flows.store.results import Results
 
-VERSION = 3
+VERSION = 4
+# Many files are read in units of this size.
+_UNIT_BYTES = 256 << 20
 
 
-def stamp_of(path: Path) -> str:
-    return digest_of(list(map(file_stamp, (path, *companions(path)))))
+class Identities:
+    """Tells whether files have changed. A companion of many is looked at once."""
 
+    def __init__(self) -> None:
+        self._companions, self._stamp, self._digest = Companions(), cache(file_stamp), cache(file_digest)
 
-def content_of(path: Path) -> str:
-    return digest_of(list(map(file_digest, (path, *companions(path)))))
+    def stamp(self, path: Path) -> str:
+        return digest_of([file_stamp(path), *map(self._stamp, self._companions(path))])
 
+    def content(self, path: Path) -> str:
+        return digest_of([file_digest(path), *map(self._digest, self._companions(path))])
 
-def is_as_it_was(path: Path, known: SourceFile) -> bool:
-    return path.is_file() and (known.stamp == stamp_of(path) or known.content == content_of(path))
+    def is_as_it_was(self, path: Path, known: SourceFile) -> bool:
+        return path.is_file() and (known.stamp == self.stamp(path) or known.content == self.content(path))
 
 
 def reader_of(settings: InputSettings) -> str:
@@ -35,59 +42,78 @@ def reader_of(settings: InputSettings) -> str:
 
 
 def _units(results: Results) -> Iterator[Unit]:
-    state, reader = results.state, reader_of(results.settings.input)
-    is_damaged = store_of(results).archive.damaged(state.archive)
+    state, reader, identities = results.state, reader_of(results.settings.input), Identities()
+    is_damaged, due = store_of(results).archive.damaged(state.archive), []
     for path in source_files(results) if state.intake.reads_sources else ():
         known = state.archive.files.get(str(path))
-        if is_damaged or not known or known.reader != reader or not is_as_it_was(path, known):
-            yield Unit(str(path), facts=[str(path), stamp_of(path)], given=path)
+        if is_damaged or not known or known.reader != reader or not identities.is_as_it_was(path, known):
+            due.append(path)
+    for paths in _grouped(due, state.archive.files):
+        name = str(paths[0]) + (f" and {len(paths) - 1:,} more" if paths[1:] else "")
+        yield Unit(
+            name, facts=digest_of([(str(path), identities.stamp(path)) for path in paths]), given=paths
+        )
+
+
+def _grouped(paths: list[Path], known: Container[str]) -> Iterator[list[Path]]:
+    """A few files are a unit each. Of many, those read before come first, so that like stays with like."""
+    most_bytes = _UNIT_BYTES if len(paths) >= FEWEST_JOINED else 0
+    unit, size = [], 0
+    for path in sorted(paths, key=lambda path: most_bytes and str(path) not in known):
+        unit.append(path)
+        if (size := size + path.stat().st_size) >= most_bytes:
+            yield unit
+            unit, size = [], 0
+    yield from filter(None, [unit])
 
 
 def run(work: Work[InputSettings]) -> None:
-    from flows.sources.read import NoPostsError, read_posts
+    from flows.archive.intake import summed_up, take_in
 
-    path, settings = work.given, work.settings
+    identities, reader = Identities(), reader_of(work.settings)
     # Taken first, so that a file that grows meanwhile is read again next time.
-    file = SourceFile(stamp=stamp_of(path), content=content_of(path), reader=reader_of(settings))
-    try:
-        reading = read_posts(path, settings)
-        readings.write_chunks(work.draft, reading)
-        is_csv = reading.summary["format"] == "table (csv)"
-        file.summary = reading.summary | {"may_be_cut_off": is_csv and not _ends_a_line(path)}
-    except NoPostsError as refusal:
-        file.refused = str(refusal)
-    work.note(file=file.model_dump())
+    seen = {
+        str(path): {"stamp": identities.stamp(path), "content": identities.content(path)}
+        for path in work.given
+    }
+    files, faults = {}, []
+    for name, outcomes in take_in(
+        work.draft, work.given, work.settings, stops_at_fault=len(seen) == 1
+    ).items():
+        if fault := outcomes[0].fault:
+            faults.append(str(fault))
+        else:
+            summary, refused = summed_up(outcomes)
+            files[name] = {**seen[name], "reader": reader, "summary": summary, "refused": refused}
+    work.note(files=files, faults=faults)
 
 
-def _ends_a_line(path: Path) -> bool:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 4))
-        return file.read().rstrip(b"\0").endswith((b"\n", b"\r"))
-
-
-def _record(results: Results, unit: Unit, output: Output) -> None:
-    state, refusal = results.state, output.notes["file"]["refused"]
-    if refusal and unit.name in state.sources:
-        raise InputError(refusal)
-    state.intake.readings[unit.name] = output
+def _record(results: Results, _: Unit, output: Output) -> None:
+    """A file's fault does not keep the others of its unit out of the archive."""
+    faults, named = list(output.notes["faults"]), set(results.state.sources)
+    for name, file in output.notes["files"].items():
+        if file["refused"] and name in named:
+            faults.append(file["refused"])
+        else:
+            results.state.intake.readings[name] = output
+    if faults:
+        raise InputError(faults[0])
 
 
 def read_frame_into(results: Results, frame: Any) -> None:
     """A frame goes the way of a file, under a name that its content gives it."""
     from flows.sources.read import read_frame
 
-    intake, settings = results.state.intake, results.settings.input
+    intake, settings, archive = results.state.intake, results.settings.input, results.state.archive
     with Draft(results.root, readings.STEP) as draft:
         reading = read_frame(frame, settings)
-        readings.write_chunks(draft, reading)
+        chunks = readings.write_chunks(draft, reading)
         file = SourceFile(
             content=digest_of(draft.digests), reader=reader_of(settings), summary=reading.summary
         )
-        draft.notes["file"] = file.model_dump()
         intake.frames.append(name := f"frame {file.content}")
-        if name not in results.state.archive.files or store_of(results).archive.damaged(
-            results.state.archive
-        ):
+        readings.note_whole(draft, name, chunks, file)
+        if name not in archive.files or store_of(results).archive.damaged(archive):
             intake.readings[name] = draft.commit()
 
 

@@ -39,9 +39,9 @@ def test_no_match_is_an_error_unless_allowed(tmp_path):
 def test_companions(tmp_path):
     for name in ["Users.xml.gz", "Votes.xml", "conversations.json"]:
         (tmp_path / name).touch()
-    assert companions(tmp_path / "Posts.xml") == [tmp_path / "Users.xml.gz"]
-    assert companions(tmp_path / "utterances.jsonl") == [tmp_path / "conversations.json"]
-    assert companions(tmp_path / "posts.csv") == []
+    assert companions(tmp_path / "Posts.xml") == (tmp_path / "Users.xml.gz",)
+    assert companions(tmp_path / "utterances.jsonl") == (tmp_path / "conversations.json",)
+    assert companions(tmp_path / "posts.csv") == ()
 
 
 def test_finding_files_imports_no_heavy_library():

@@ -1,0 +1,121 @@
+"""GitHub's issues, pull requests, discussions and comments: from REST, GraphQL, `gh`, backups and GH Archive.
+
+Every one of those tells where a post is by its links, so ids are made from them: "owner/repository#7" for an
+issue, and that with the link's fragment for a comment.
+"""
+
+import re
+
+import polars as pl
+
+from flows.sources import prose
+from flows.sources.formats.flat_posts import NOTICE, flat_format, total
+from flows.sources.json_trees import Record, dig
+from flows.sources.records import LEFT_OUT
+
+_PLACE = re.compile(r"([\w.-]+/[\w.-]+)/(?:issues|pulls?|discussions)/([0-9]+)(?:[^#]*#(.+))?")
+_TIMES = ("created_at", "createdAt", "submitted_at", "submittedAt")
+_ISSUE_LINKS = ("issue_url", "pull_request_url")
+# A scoped package, or a team.
+_NOT_A_PERSON = r"@([\w-]+/\w)"
+
+
+def _link(record: Record) -> re.Match[str] | None:
+    links = (record.get(key) for key in ("html_url", *_ISSUE_LINKS, "url"))
+    return next(filter(None, (_PLACE.search(link) for link in links if type(link) is str)), None)
+
+
+def _recognises(record: Record) -> bool:
+    has_fields = "body" in record and ("user" in record or "author" in record)
+    is_review = "submittedAt" in record and "authorAssociation" in record  # `gh` gives it no link
+    return has_fields and any(key in record for key in _TIMES) and (is_review or _link(record) is not None)
+
+
+def _fragment(record: Record, link: re.Match[str] | None) -> str | None:
+    if "title" in record:
+        return None
+    kind = "issuecomment-" if "issue_url" in record else "discussion_r" if "path" in record else "review-"
+    return (link and link[3]) or f"{kind}{record['id']}"
+
+
+def _person(record: Record) -> tuple[str | None, str | None]:
+    """An id and a login. `ghost` stands for every deleted account."""
+    user = record.get("user") or record.get("author") or {}
+    login, number = user.get("login"), user.get("databaseId", user.get("id"))
+    return (
+        (None, None) if login in (None, "ghost") else (str(number) if type(number) is int else login, login)
+    )
+
+
+def _adapt(record: Record, around: Record) -> Record:
+    own_link = _link(record)
+    link = own_link or _link(around)
+    if link is None:
+        raise ValueError("no link")
+    issue, fragment = f"{link[1]}#{link[2]}", _fragment(record, own_link)
+    if "payload" in around and (
+        around.get("action") == "deleted" if fragment else around.get("action") != "opened"
+    ):
+        return {LEFT_OUT: NOTICE}  # an event that only repeats the issue
+    is_review = "submitted_at" in record or "submittedAt" in record
+    if is_review and (str(record.get("state")).lower() == "pending" or not record["body"]):
+        return {LEFT_OUT: NOTICE}
+    author, login = _person(record)
+    user = record.get("user") or record.get("author") or {}
+    parent = issue if fragment else None
+    if answered := record.get("in_reply_to_id"):
+        parent = f"{issue}/discussion_r{answered}"
+    elif "replies" in around and (above := _link(around)) and above[3]:
+        parent = f"{issue}/{above[3]}"
+    opener = around.get("issue") or around.get("pull_request")
+    labels = record.get("labels")
+    labels = [dig(label, "name") for label in dig(labels, "nodes") or labels or ()]
+    page = record.get("html_url") or (record.get("url") if "author" in record else None)
+    return {
+        "post_id": f"{issue}/{fragment}" if fragment else issue,
+        "author": author,
+        "author_name": login,
+        "is_bot": "Bot" in (user.get("type"), user.get("__typename")) or user.get("is_bot") or login in _APPS,
+        "created_at": next(record[key] for key in _TIMES if key in record),
+        "title": record.get("title"),
+        "text": record["body"],
+        "thread_id": issue,
+        "reply_to": parent,
+        "reply_to_author": _person(opener)[0] if parent == issue and type(opener) is dict else None,
+        "likes": _likes(record),
+        "is_question": "question" in labels or dig(record, "category", "isAnswerable") or None,
+        "is_accepted": record.get("isAnswer"),
+        "community": link[1],
+        "url": page,
+        "profile_url": page and login and f"{'/'.join(page.split('/')[:3])}/{login}",
+    }
+
+
+def _likes(record: Record) -> int | None:
+    """A thumb down and a confused face are no approval."""
+    if groups := record.get("reactionGroups"):
+        approving = (group for group in groups if group["content"] not in ("THUMBS_DOWN", "CONFUSED"))
+        return total([{"count": dig(group, "users", "totalCount")} for group in approving])
+    reactions = record.get("reactions")
+    if type(reactions) is not dict:
+        return record.get("upvoteCount")
+    count = reactions.get("total_count", reactions.get("totalCount", 0))
+    return count - reactions.get("-1", 0) - reactions.get("confused", 0)
+
+
+def _own_words(text: pl.Expr) -> pl.Expr:
+    return prose.from_markdown(text).str.replace_all(_NOT_A_PERSON, "${1}")
+
+
+# `gh` leaves "[bot]" off the logins in comments.
+_APPS = ("github-actions", "dependabot", "codecov", "renovate", "stale")
+
+FORMAT = flat_format(
+    "github",
+    _recognises,
+    _adapt,
+    _own_words,
+    mentions_in_text=True,
+    nests=("comments", "comment_data", "reviews", "review_data", "replies", "events", "timeline"),
+    passed_over=("source",),  # another issue, which referred to this one
+)
