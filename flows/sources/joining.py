@@ -61,7 +61,7 @@ def read_jointly(paths: Sequence[Path], settings: InputSettings) -> Iterator[Joi
 class _Layouts:
     def __init__(self, settings: InputSettings) -> None:
         self.settings, self._companions = settings, files.Companions()
-        self._formats: dict[tuple[str, ...], str | None] = {}
+        self._formats: dict[tuple[str, ...], tuple[str, bool] | None] = {}
 
     def of(self, path: Path) -> tuple[Hashable, bytes] | None:
         """What its equals share, and its content as a part of theirs. None if it cannot be joined."""
@@ -102,9 +102,9 @@ class _Layouts:
             self._formats[keys] = self.json_format(content)
         return (_JSON, self._formats[keys] or keys), content or b"\n"
 
-    def json_format(self, content: bytes) -> str | None:
-        kind, _ = json_format(json_frames.sample([content.splitlines()]), self.settings)
-        return kind.name if kind else None
+    def json_format(self, content: bytes) -> tuple[str, bool] | None:
+        kind, is_nested = json_format(json_frames.sample([content.splitlines()]), self.settings)
+        return (kind.name, is_nested) if kind else None
 
 
 def _read(pieces: list[_Piece], layouts: _Layouts) -> Iterator[Joint]:
@@ -161,7 +161,8 @@ def _passed_over(pieces: list[_Piece], reading: Reading, layouts: _Layouts) -> s
         for place, (piece, size) in enumerate(zip(pieces, reading.sizes, strict=True))
         if not size
         and piece.content.startswith(b"{")
-        and layouts.json_format(piece.content) not in (None, reading.tally.format)
+        and (found := layouts.json_format(piece.content))
+        and found[0] != reading.tally.format
     }
 
 

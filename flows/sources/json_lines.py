@@ -51,7 +51,9 @@ def _is_line_by_line(text: str) -> bool:
         lines = lines[1:] or lines
     if lines[0].startswith("[") or lines[0].endswith(("{", "[")) or "\r{" in lines[0]:
         return False
-    return any(line[:1] + line[-1:] == "{}" for line in lines if line != "{}")
+    # A document that has a line for each item ends those lines with commas.
+    ends = [line[-2:] for line in lines if line.startswith("{") and line != "{}"]
+    return sum(end.endswith("}") for end in ends) > sum(end in ("},", "],") for end in ends)
 
 
 def _recut(pieces: Iterator[bytes], path: Source) -> Iterator[bytes]:

@@ -60,13 +60,17 @@ def posts_sheet(
     places = _survey(records, settings)
     chosen = _choose(places, settings, tally)
     if not chosen:  # the likeliest is the one to explain
-        listed = [route for route in places if not route or any(_items(dig(r, *route)) for r in records)]
+        listed = [
+            route
+            for route in places
+            if not route or (len(route) == 1 and any(_items(r.get(route[0])) for r in records))
+        ]
         likeliest = max(listed, key=lambda route: len(places[route].found))
         chosen = {likeliest: places[likeliest]}
     is_flat = not any(
         _REPLIES.search(key) and isinstance(value, list) for r in records for key, value in r.items()
     )
-    if list(chosen) == [()] and is_flat:
+    if list(chosen) == [()] and is_flat and not _items(records[0]):
         return json_sheet(path, head, records, tally)
     unpack = _Unpacker(chosen)
     return json_sheet(path, head, list(chain.from_iterable(map(unpack, records))), tally, unpack)
@@ -118,7 +122,7 @@ def _choose(places: dict[Route, _Place], settings: InputSettings, tally: Tally) 
     if named := {route: place for route, place in places.items() if names[route] in settings.posts_in}:
         return named
     candidates = {route: place for route, place in places.items() if place.holds_posts}
-    candidates = {r: p for r, p in candidates.items() if not _NOT_POSTS.search(names[r])} or candidates
+    candidates = {r: p for r, p in candidates.items() if not _NOT_POSTS.search(names[r])}
     outer = [route for route, place in candidates.items() if not place.is_under_post]
     layouts = [candidates[route].found for route in outer]
 

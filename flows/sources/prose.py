@@ -37,7 +37,7 @@ def from_markdown(text: pl.Expr) -> pl.Expr:
 
 def from_chat(text: pl.Expr) -> pl.Expr:
     """A chat's Markdown has no HTML, and its blocks of code may start and end within a line."""
-    plain = text.str.replace_all(_CHAT_ONLY, "")
+    plain = text.str.replace_all(_CHAT_ONLY, "").str.strip_chars()
     return from_markdown(plain.str.replace_many({"```": "\n```\n", "<": "&lt;"}))
 
 

@@ -16,6 +16,8 @@ from flows.sources.records import LEFT_OUT
 _PLACE = re.compile(r"([\w.-]+/[\w.-]+)/(?:issues|pulls?|discussions)/([0-9]+)(?:[^#]*#(.+))?")
 _TIMES = ("created_at", "createdAt", "submitted_at", "submittedAt")
 _ISSUE_LINKS = ("issue_url", "pull_request_url")
+# `gh` leaves "[bot]" off the logins in comments.
+_APP = re.compile(r".+\[bot\]|app/.+|github-actions|dependabot|codecov|renovate")
 # A scoped package, or a team.
 _NOT_A_PERSON = r"@([\w-]+/\w)"
 
@@ -75,7 +77,7 @@ def _adapt(record: Record, around: Record) -> Record:
         "post_id": f"{issue}/{fragment}" if fragment else issue,
         "author": author,
         "author_name": login,
-        "is_bot": "Bot" in (user.get("type"), user.get("__typename")) or user.get("is_bot") or login in _APPS,
+        "is_bot": "Bot" in (user.get("type"), user.get("__typename")) or bool(_APP.fullmatch(login or "")),
         "created_at": next(record[key] for key in _TIMES if key in record),
         "title": record.get("title"),
         "text": record["body"],
@@ -106,9 +108,6 @@ def _likes(record: Record) -> int | None:
 def _own_words(text: pl.Expr) -> pl.Expr:
     return prose.from_markdown(text).str.replace_all(_NOT_A_PERSON, "${1}")
 
-
-# `gh` leaves "[bot]" off the logins in comments.
-_APPS = ("github-actions", "dependabot", "codecov", "renovate", "stale")
 
 FORMAT = flat_format(
     "github",

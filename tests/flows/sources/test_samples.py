@@ -42,3 +42,13 @@ def test_a_page_and_its_csv_agree_and_count_once():
     page, csv = "twitter_v2/page_brexit.jsonl", "twarc_csv/page_brexit.csv"
     report = inspect_inputs([str(SHARED / "formats" / name) for name in (page, csv)], Settings())
     assert (report["posts"], report["authors"], report["skipped_by_reason"]) == (100, 98, {"duplicate": 100})
+
+
+@pytest.mark.parametrize(
+    "listing", sorted(SHARED.glob("formats/communities/*/EXPECTED.txt")), ids=lambda path: path.parent.name
+)
+def test_a_communitys_export_gives_its_counts(listing):
+    expected = dict(re.findall(r"^(\w+): (\S+)", listing.read_text(), re.MULTILINE))
+    report = inspect_inputs([str(listing.parent / expected.pop("input"))], Settings())
+    report["mentions"] = report["edges"]["mention"]
+    assert {key: str(report[key]) for key in expected} == expected

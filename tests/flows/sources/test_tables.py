@@ -238,7 +238,7 @@ def test_references_come_from_the_actors_own_words(path):
     having(found["1"], repost_of_author="@Ann")
     having(found["2"], quote_of_author="@Cy", quote_of="55", hashtags=["hops"], likes=5)
     having(found["2"], mentions=["@Bo", "@di.bsky.social", "@ed@town.example"])
-    having(found["3"], mentions=["@bo", "@cy"], hashtags=[])
+    having(found["3"], mentions=["@bo-led", "@cy.Then"], hashtags=[])
 
 
 @pytest.mark.parametrize(
