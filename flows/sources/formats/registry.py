@@ -8,6 +8,7 @@ from flows.sources.formats import (
     github,
     hacker_news,
     jetstream,
+    mail,
     mastodon,
     reddit,
     slack,
@@ -24,6 +25,7 @@ from flows.sources.formats.json_format import JsonFormat
 
 FORMATS: tuple[JsonFormat | TableFormat | TextFormat, ...] = (
     stack_exchange.FORMAT,
+    mail.FORMAT,
     twarc_csv.FORMAT,
     twarc_v1_csv.FORMAT,
     x_scrapers.WEB,
