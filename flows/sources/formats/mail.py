@@ -8,7 +8,7 @@ import polars as pl
 import xxhash
 from fast_mail_parser import ParseError
 
-from flows.sources import markup, times
+from flows.sources import markup
 from flows.sources.formats.file_formats import TextFormat
 from flows.sources.mail import mbox, message, senders, unmangling
 from flows.sources.mail.message import Headers
@@ -23,17 +23,13 @@ _COLUMNS: dict[str, Any] = {
     LINE: pl.Int64,
     **dict.fromkeys(("post_id", "reply_to", "thread_id", "author", "author_name"), pl.String),
     "is_lossy": pl.Boolean,
-    "seconds": pl.Int64,
-    **dict.fromkeys(("subject", "list_id", "url", "body"), pl.String),
+    **dict.fromkeys(("arrival", "date", "subject", "list_id", "url", "body"), pl.String),
     **dict.fromkeys(("is_html", "is_bot"), pl.Boolean),
 }
 _ID = re.compile(r"<([^<>]+)>")
 _PRIVATE = re.compile(r"(?i)(?:^|,) ?(?:drafts?|spam|chats?|entwürfe|brouillons|borradores) ?(?:,|$)")
-_LIST_SOFTWARE = re.compile(
-    r"(?:mailer-daemon|mailman(?:-owner)?|majordomo|listserv)(?:@|$)|-(?:request|bounces)@"
-)
+_LIST_SOFTWARE = ("mailer-daemon", "mailman-owner", "majordomo", "listserv", "-request", "-bounces")
 _DIGEST = r"(?i) Digest, Vol [0-9]+|^(?:digest for|abridged summary of) \S+@| Digest - .* \(#[0-9-]+\)"
-_IS_DIGEST = re.compile(_DIGEST)
 _ANSWER = r"(?:re|aw|sv|antw|odp|res|rif|回复|答复)(?:\[[0-9]+\])? ?[:：]"
 _TAG = r"\[[^\[\]]{1,60}\]"
 _PREFIXES = rf"(?i)^(?:\s*(?:{_TAG}|{_ANSWER}|(?:fwd?|wg|tr):|\(no subject\)))*\s*"
@@ -54,15 +50,14 @@ def _read(path: Source, tally: Tally) -> Iterator[pl.DataFrame]:
             tally.set_aside([raw.line], "damaged message")
             continue
         sender = senders.sender(headers)
-        if reason := _why_no_post(headers, sender):
-            tally.skip(reason)
+        if (is_private := _is_private(headers)) or _is_notice(headers, sender.id or ""):
+            tally.skip("private mail" if is_private else "list notice or digest")
             continue
-        time = message.seconds(headers.get("date", "")) or message.seconds(
-            mbox.envelope_date(raw).decode("latin-1")
-        )
-        about = map(headers.get, ("subject", "list-id", "archived-at"))
+        about = map(headers.get, ("date", "subject", "list-id", "archived-at"))
         is_bot = not headers.get("auto-submitted", "no").lower().startswith("no")
-        rows.append((raw.line, *_ids(headers, body, threads), *sender, time, *about, body, is_html, is_bot))
+        rows.append(
+            (raw.line, *_ids(headers, body, threads), *sender, raw.date, *about, body, is_html, is_bot)
+        )
         size += len(body) + _ROW_BYTES
         if size >= _CHUNK_BYTES:
             yield _posts(rows, tally)
@@ -71,24 +66,20 @@ def _read(path: Source, tally: Tally) -> Iterator[pl.DataFrame]:
         yield _posts(rows, tally)
 
 
-def _why_no_post(headers: Headers, sender: senders.Sender) -> str | None:
-    if "x-unsent" in headers or _PRIVATE.search(headers.get("x-gmail-labels", "")):
-        return "private mail"
-    kind = headers.get("content-type", "").lower()
-    # A member's reply to a digest has its subject too.
-    is_from_list = "list-id" in headers and senders.mailbox(headers["from"][:1000]).id == sender.id
-    is_from_list = is_from_list and sender.id in senders.list_addresses(headers)
-    if kind.startswith("multipart/digest") or (
-        is_from_list and _IS_DIGEST.search(headers.get("subject", ""))
-    ):
-        return "list notice or digest"
-    if (
-        kind.startswith("multipart/report")
-        or "x-list-administrivia" in headers
-        or _LIST_SOFTWARE.search(sender.id or "")
-    ):
-        return "list notice or digest"
-    return None
+def _is_private(headers: Headers) -> bool:
+    return "x-unsent" in headers or (
+        "x-gmail-labels" in headers and bool(_PRIVATE.search(headers["x-gmail-labels"]))
+    )
+
+
+def _is_notice(headers: Headers, author: str) -> bool:
+    return bool(
+        "x-list-administrivia" in headers
+        or headers.get("content-type", "").lower().startswith(("multipart/digest", "multipart/report"))
+        or author.partition("@")[0].endswith(_LIST_SOFTWARE)
+        # A member's reply to a digest has its subject too.
+        or (author in senders.list_addresses(headers) and re.search(_DIGEST, headers.get("subject", "")))
+    )
 
 
 def _ids(headers: Headers, body: str, threads: dict[str, str | None]) -> tuple[str, str | None, str | None]:
@@ -100,11 +91,10 @@ def _ids(headers: Headers, body: str, threads: dict[str, str | None]) -> tuple[s
         own = "mail:" + xxhash.xxh3_128_hexdigest(" ".join(traits).encode())
     # Folding may put a space into a long id.
     own = own.replace(" ", "")
-    answered, earlier = (
-        [other for other in _ID.findall(headers.get(name, "").replace(" ", "")) if other != own]
-        for name in ("in-reply-to", "references")
-    )
+    answered = _ID.findall(headers.get("in-reply-to", "").replace(" ", ""))
+    earlier = _ID.findall(headers.get("references", "").replace(" ", ""))
     parent = answered[0] if answered else earlier[-1] if earlier else None
+    parent = None if parent == own else parent
     thread = threads[own] = earlier[0] if earlier else threads.get(parent) if parent else own
     return own, parent, thread
 
@@ -119,6 +109,11 @@ def _posts(rows: list[tuple[Any, ...]], tally: Tally) -> pl.DataFrame:
             key: address for folder in folders for key, address in unmangling.addresses_in(folder).items()
         }
         mails = mails.with_columns(pl.col("author").replace(known))
+    sent = message.sent_at(mails["date"])
+    # A date that is missing or absurd gives way to the time of arrival.
+    mails = mails.with_columns(
+        created_at=sent.fill_null(message.sent_at(mails["arrival"].set(sent.is_not_null(), None)))
+    )
     subject = pl.col("subject")
     tag = subject.str.extract(rf"(?i)^(?:\s*{_ANSWER})*\s*\[([^\[\]\s:]{{1,60}})(?::[0-9]+)?\]")
     mails = mails.with_columns(
@@ -134,8 +129,7 @@ def _posts(rows: list[tuple[Any, ...]], tally: Tally) -> pl.DataFrame:
     list_id = pl.col("list_id").str.extract(r"([^<>\s]+)>?\s*$").str.to_lowercase()
     return mails.with_columns(body=own_words(mails)).select(
         LINE,
-        *("post_id", "reply_to", "thread_id", "author", "author_name"),
-        created_at=times.epoch(pl.col("seconds")),
+        *("post_id", "reply_to", "thread_id", "author", "author_name", "created_at"),
         text=markup.titled(pl.when("is_first").then(subject), pl.col("body")),
         community=pl.coalesce(list_id, pl.col("tag").max().over("file")),
         url=pl.col("url").str.replace_all(r"\s", "").str.extract(r"https?://[^<>]+", 0),

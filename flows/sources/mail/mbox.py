@@ -18,8 +18,8 @@ _ENVELOPE = re.compile(
     rb"|(?:.{0,300}\d:\d\d.{0,40}|[-\d]{0,30}|[^\s@]{1,99}@\S{1,99})\r?\n(?=[\w-]{1,99}:))"
 )
 _PATCH_ENVELOPE = re.compile(rb"From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001")
-_DATE = re.compile(rb"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{5,12} \d\d?:\d\d.{0,40}")
-_ESCAPE = (b"\nFrom ", b"\n>From ")
+_DATE = re.compile(rb"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [ -~]{5,12} \d\d?:\d\d[ -~]{0,40}")
+_BARE, _ESCAPED = b"\nFrom ", b"\n>From "
 _HEADERS = re.compile(r"(?:[\w.-]+:.*\n(?:[ \t].*\n)*)+")
 _SENDER = re.compile(r"(?im)^From:(?:.|\n[ \t]){0,500}(?:@| at )")
 _OTHER_HEADER = re.compile(r"(?im)^(?:Date|Message-ID|Received|Subject):")
@@ -29,6 +29,12 @@ class Raw(NamedTuple):
     line: int
     envelope: bytes
     content: bytes
+
+    @property
+    def date(self) -> str:
+        """When the message arrived, if its envelope says so."""
+        found = _DATE.search(self.envelope)
+        return found[0].decode() if found else "Thu Jan  1 00:00:00 1970"
 
 
 def is_mail(start: str) -> bool:
@@ -44,7 +50,7 @@ def messages(path: Source) -> Iterator[Raw]:
     for is_envelope, piece in chain(_pieces(path), [(True, b"")]):
         if is_envelope:
             if envelope or (pieces and not all(map(bytes.isspace, pieces))):
-                yield Raw(start, envelope, b"".join(pieces).lstrip().replace(*reversed(_ESCAPE)))
+                yield Raw(start, envelope, b"".join(pieces).lstrip().replace(_ESCAPED, _BARE))
             start, envelope, size, pieces = line, piece, 0, []
         elif piece and size < MAX_MESSAGE_BYTES:
             pieces.append(piece)
@@ -55,14 +61,9 @@ def messages(path: Source) -> Iterator[Raw]:
 def joined(content: bytes) -> bytes:
     """The file as an mbox that can follow another, whatever its bodies hold."""
     return b"".join(
-        b"From - %s\n%s\n" % (envelope_date(raw), raw.content.removesuffix(b"\n").replace(*_ESCAPE))
+        b"From - %s\n%s\n" % (raw.date.encode(), raw.content.removesuffix(b"\n").replace(_BARE, _ESCAPED))
         for raw in messages(streams.Joined("A message", content))
     )
-
-
-def envelope_date(raw: Raw) -> bytes:
-    found = _DATE.search(raw.envelope)
-    return found[0].strip() if found else b"Thu Jan  1 00:00:00 1970"
 
 
 def _pieces(path: Source) -> Iterator[tuple[bool, bytes]]:

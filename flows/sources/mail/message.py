@@ -3,7 +3,10 @@
 import re
 from email.utils import mktime_tz, parsedate_tz
 
+import polars as pl
 from fast_mail_parser import PyLazyMimePart, parse_email_tree
+
+from flows.sources import times
 
 Headers = dict[str, str]
 
@@ -15,8 +18,7 @@ _SUPERSETS = {
     **dict.fromkeys(("ks_c_5601-1987", "euc-kr"), "cp949"),
     **{"iso-8859-1": "cp1252", "shift_jis": "cp932", "windows-874": "cp874", "iso-8859-8-i": "cp1255"},
 }
-# Dates outside 1971 to 2099 come from clocks that were never set.
-_PLAUSIBLE = range(31_536_000, 4_102_444_800)
+_YEAR_2100 = 4_102_444_800
 
 
 def parse(content: bytes) -> tuple[Headers, str, bool]:
@@ -25,18 +27,30 @@ def parse(content: bytes) -> tuple[Headers, str, bool]:
     parts = _text_parts(root)
     # Later parts go on where a picture broke the text, or are the list's footer.
     kind = parts[0].content_type if parts else ""
-    text = "\n\n".join(_decoded(part) for part in parts if part.content_type == kind)
-    return _headers(root), text, kind == "text/html"
+    headers = _headers(root)
+    texts = [
+        _decoded(part, headers if part is root else _headers(part))
+        for part in parts
+        if part.content_type == kind
+    ]
+    return headers, "\n\n".join(texts), kind == "text/html"
 
 
-def seconds(date: str) -> int | None:
-    """Unix time. A date without a zone is UTC."""
+def sent_at(dates: pl.Series) -> pl.Series:
+    """Null for what is no date. One without a zone is UTC."""
+    usual = dates.str.extract(r"^(?:\w{3}, +)?([0-9]{1,2} \w{3} [0-9]{4} [0-9:]{8} [+-][0-9]{4})")
+    seconds = usual.str.to_datetime("%d %b %Y %T %z", strict=False, time_zone="UTC").dt.epoch("s")
+    others = (seconds.is_null() & dates.is_not_null()).arg_true()
+    seconds.scatter(others, pl.Series(map(_seconds, dates.gather(others)), dtype=pl.Int64))
+    return pl.select(times.epoch(pl.when(seconds < _YEAR_2100).then(seconds))).to_series()
+
+
+def _seconds(date: str) -> int | None:
     try:
-        parts = parsedate_tz(date)
-        time = mktime_tz(parts) if parts else 0
+        parts = parsedate_tz(date[:100])
+        return min(max(mktime_tz(parts), 0), _YEAR_2100) if parts else None
     except (ValueError, OverflowError, IndexError):
         return None
-    return time if time in _PLAUSIBLE else None
 
 
 def _headers(part: PyLazyMimePart) -> Headers:
@@ -54,8 +68,8 @@ def _text_parts(part: PyLazyMimePart) -> list[PyLazyMimePart]:
     return [inner for parts in found for inner in parts]
 
 
-def _decoded(part: PyLazyMimePart) -> str:
-    stated = _CHARSET.search(_headers(part).get("content-type", ""))
+def _decoded(part: PyLazyMimePart, headers: Headers) -> str:
+    stated = _CHARSET.search(headers.get("content-type", ""))
     charset = stated[1].lower() if stated else "utf-8"
     content = part.content or b""
     try:

@@ -15,7 +15,7 @@ _ADDRESS = re.compile(
     rf"| (?:at|AT|en|em|op|na|à|bei) (?={_WORD}\.\w)|\(a\)|@)({_WORD})"
 )
 _MAILBOXES = re.compile(r'(?:"[^"]*"|[^,])+')
-_VIA = re.compile(r"(?i)(?:---)?['\"]? \(?via .*")
+_VIA = re.compile(r"(?:---)?['\"]? \(?via .*")
 _SHARED = re.compile(r"(?:notifications?|no-?reply|do-?not-?reply|jira)@")
 # These services keep the address inside their own.
 _WRAPPED = re.compile(r"(.+)=(?:40(.+)@dmarc\..+|(.+)@groups\.io)")
@@ -32,12 +32,11 @@ class Sender(NamedTuple):
 def sender(headers: Headers) -> Sender:
     stated = mailbox(headers.get("from", "")[:_LONGEST])
     address, name = stated.id or "", stated.name or ""
-    own_name = _VIA.sub("", name).strip("'\" ")
-    is_via = bool(_VIA.search(name))
+    is_via = "via " in name and bool(_VIA.search(name))
     is_the_list = bool(address) and address in list_addresses(headers)
     if not (is_via or is_the_list or _SHARED.match(address) or "x-original-from" in headers):
         return stated if address else Sender(name.lower() or None, stated.name)
-    own_name = _in_order(own_name)
+    own_name = _in_order(_VIA.sub("", name).strip("'\" "))
     found = _original(headers, own_name, address) if not _SHARED.match(address) else None
     if found:
         return found._replace(name=own_name or found.name)
