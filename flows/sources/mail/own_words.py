@@ -29,20 +29,29 @@ _BLOCKS = "(?m)" + "|".join(
 _ASIDES = r"\[\[alternative [^\]\n]{1,50}\]\]|<(?:mailto|tel):[^<>\n]*>|\[(?:cid|image):[^\[\]\n]*\]"
 _STAMP = r"[0-9]:[0-9][0-9]|(?-u:\b)(?:19|20)[0-9][0-9](?-u:\b)|[0-9][/.][0-9]{1,2}[/.][0-9][0-9]"
 _ADDRESS = r"\S(?:@| at )[\w-]+\.\w|@end[i|]ng"
+_SNIP = r"(?i)^(?:\||[<\[(-]+ ?(?:snip\w*|cut|\.\.\.|…) ?[>\])-]+|\.\.\.)$"
 _CODE = "|".join(
     (
-        r"[{}]$|\);$|^[})\]]+[,;]?$|<-|%>%|^(?:#|//|/\*|\\[a-z]+\{|[$%+] |<[a-z/?!][^:@]*>$)",
-        r"^[\w.$:\[\]-]+ ?[-+:]?= ?\S|^[\w.$:]+\(.*[),;]$|\s--?[A-Za-z]\S* +-\S+ +-",
-        r"\.\w+:[0-9]+[:)]|0x[0-9a-f]{6}|^\[ *[0-9][0-9.:, -]*\]|^[0-9-]{10}[ T][0-9:]{8}|^File \".*\", line",
-        r"^\*+ .*\.\.\.(?: |$)|^(?:\w*(?:Error|Exception)|ERROR|Warning|WARNING|error|warning)(?::| in .*:)",
-        r"^\*{2,3} [a-z]| -> .* -> |^\S+: (?:warning|error):|^sudo ",
-        r"^Traceback |^[A-Z][A-Za-z-]*-by: |^(?:Cc|Fixes|Link|Closes|From): ",
+        r"[{}]$|\);$|^[})\]]+[,;]?$|^(?:#|//|/\*|\\[a-z]+\{|[$%] |sudo |<[a-z/?!][^:@]*>$)",
+        r"^[\w.$:\[\]-]+ ?(?:[-+:]?=|<-) ?\S|^[\w.$:]+\(.*[),;]$",
+        r"^\[ *[0-9][0-9.:, -]*\] +[^h]|^[0-9-]{10}[ T][0-9:]{8}|^File \".*\", line|^Traceback ",
+        r"^\*+ .*\.\.\.(?: |$)|^\*{2,3} [a-z]|^\S+: (?:warning|error):",
+        r"^(?:\w*(?:Error|Exception)|ERROR|Warning|WARNING|error|warning)(?::| in .*:)",
+        r"^[A-Z][A-Za-z-]*-by: |^(?:Cc|Fixes|Link|Closes|From): ",
     )
 )
+# These may also stand inside a sentence.
+_HINTS = r"<-|%>%| -> .* -> |\s--?[A-Za-z]\S* +-\S+ +-|\.\w+:[0-9]+[:)]|0x[0-9a-f]{6}"
 # A word of running text, in any script. Scripts without spaces have their punctuation inside.
 _WORD = r"(?:^| )[(\"'“‘*_¿¡]*\p{L}[\p{L}\p{M}'’?\ufffd，。、？！：-]*[)\"'”’*_]*[.,;:!?]*\)?(?: |$)"
 # Names, titles and addresses have few words in lower case.
-_SENTENCE = r"(?:^| )(?:\p{Ll}[\p{L}'’]*,? (?:.* )?){3}\p{Ll}|\p{Lo}{12}|^(?i:p\.? ?s)(?-u:\b)"
+_SENTENCE = r"(?:^| )(?:\p{Ll}[\p{L}'’]*,? (?:.* )?){3}\p{Ll}|\p{Lo}{12}"
+_POSTSCRIPT = r"(?i)^\(?(?:(?:p\.? ?){1,2}s|n\.?b|btw|edit)(?-u:\b)|^\[[0-9*]+\]"
+_SIGNED = (
+    r"^[-~/* ]*(?:\w{2,4}\. )?(?<first>[\w?]{2,})"
+    r"(?:(?:[ -][\w?]{1,3}\.?){0,2}[ -](?<last>[\p{Lu}?][\w?]+)(?:[,*]| *[^\w\s':]|  |$)|\.?$)"
+)
+_FIELD = r"^[A-Z][\w/@-]*(?: \w+)?: +\S"
 _SIGNATURE_LINES = 15
 
 _LINE = pl.col("line")
@@ -78,7 +87,7 @@ def _lines(mails: pl.DataFrame) -> pl.DataFrame:
     text = text.str.replace_all(_QUOTATION, _MARK + "\n").str.replace_all(_BLOCKS, "\n")
     lines = mails.select("mail", line=text.str.replace_all(_ASIDES, "").str.split("\n")).explode("line")
     lines = lines.with_columns(_LINE.str.strip_chars().str.strip_chars_start("? ")).with_columns(
-        pl.when(_LINE == "|").then(pl.lit(_MARK)).otherwise(_LINE).alias("line")
+        pl.when(_LINE.str.contains(_SNIP)).then(pl.lit(_MARK)).otherwise(_LINE).alias("line")
     )
     is_gap = _LINE.str.contains(r"^(?:|[^\p{L}\p{N}]{8,})$")
     starts = _starts("mail") | _IS_QUOTED | _IS_QUOTED.shift(fill_value=False)
@@ -117,12 +126,14 @@ def _without_originals(lines: pl.DataFrame) -> pl.DataFrame:
     is_bare = _LINE.str.contains(rf"^(?:\S+ ){{0,6}}{phrases.WROTE} ?[:：]$")
     is_end = is_sure | (ends & pl.col("leads") & (is_dated | has_address | is_bare))
     is_headers = pl.col("is_from") & pl.any_horizontal(_near(pl.col("is_header"), n, "mail") for n in (1, 2))
-    lines = lines.with_columns(is_end=is_end, is_opener=is_sure | is_headers | pl.col("is_banner"))
+    is_headers |= pl.col("is_banner")
+    lines = lines.with_columns(is_end=is_end, is_opener=is_sure | is_headers, is_headers=is_headers)
     is_tail &= pl.col("is_end")
     is_wrapped = (opens & (_near(is_tail, 1) | _near(is_tail, 2))) | (_near(opens, -1) & _near(is_tail, 1))
-    # An original without marks runs to the end, whatever it quotes in turn.
+    # Below the author's words, an original without marks runs to the end, whatever it quotes in turn.
     is_original = _since(pl.col("is_opener"), "passage")
-    is_unmarked = is_original & ~_since(pl.col("is_opener"), "paragraph") & ~pl.col("is_header")
+    is_unmarked = pl.col("is_headers") | (pl.col("is_opener") & ~pl.col("leads"))
+    is_unmarked &= ~_since(_starts("mail"), "paragraph") | (pl.col("is_banner") & ~_starts("mail"))
     is_dropped = pl.col("is_end") | is_wrapped | is_original | _since(is_unmarked, "mail") | _IS_QUOTED
     return lines.filter(~is_dropped).select("mail", "passage", "paragraph", "line")
 
@@ -136,18 +147,23 @@ def _without_signatures(lines: pl.DataFrame, mails: pl.DataFrame) -> pl.DataFram
     is_signature = _since(_LINE.is_in(["--", "- --"]), "passage")
     lines = lines.filter(~(is_signature | is_legal | _since(pl.col("is_footer"), "paragraph")))
 
-    # Below a closing or the author's name, only sentences are still the message.
-    names = " " + _comparable(mails["author_name"]).str.replace_all(r"[^\w?]+", " ") + " "
-    short = pl.when(_LINE.str.len_bytes() < 50).then(_LINE)
-    signed = r"^[-~/ ]*(?:(?:Dr|Prof)\.? )?([\w?]{2,})(?:[ -][\p{Lu}?][\w?.]*){0,3}(?:\.|, .*)?$"
-    first = " " + short.str.extract(signed).map_batches(_comparable, pl.String) + " "
-    is_name = pl.lit(names).gather("mail").str.contains(first, literal=True)
+    # Below a closing only sentences are still the message, and below the author's name only a postscript.
+    names = pl.lit(" " + _comparable(mails["author_name"]).str.replace_all(r"[^\w?]+", " ") + " ")
+    lines = lines.with_columns(is_sentence=_LINE.str.contains(_SENTENCE))
+    short = pl.when(~pl.col("is_sentence") & (_LINE.str.len_bytes() < 100)).then(_LINE)
+    lines = lines.with_columns(short.str.extract_groups(_SIGNED).alias("name")).unnest("name")
+    is_name = pl.all_horizontal(
+        names.gather("mail").str.contains(" " + word.map_batches(_comparable, pl.String) + " ", literal=True)
+        for word in (pl.col("first"), pl.coalesce("last", "first"))
+    )
     is_closing = short.str.contains(rf"^{phrases.CLOSING}(?:[,.! ]*|, -?\p{{Lu}}\S*)$")
     lines = lines.with_columns(
+        is_name=is_name.fill_null(False) & ~_starts("mail"),
         signs=(is_name | is_closing).fill_null(False) & ~_starts("mail"),
-        is_sentence=_LINE.str.contains(_SENTENCE),
+        is_postscript=_LINE.str.contains(_POSTSCRIPT),
     )
-    goes_on = _since(pl.col("is_sentence"), "paragraph") & ~pl.col("signs")
+    goes_on = _since(pl.col("is_sentence") | pl.col("is_postscript"), "paragraph") & ~pl.col("signs")
+    goes_on &= ~_since(pl.col("is_name"), "passage") | _since(pl.col("is_postscript"), "passage")
     is_kept = goes_on | ~_since(pl.col("signs"), "passage")
     return lines.filter(is_kept).select("mail", "paragraph", "line", "is_sentence")
 
@@ -163,9 +179,12 @@ def _without_code(lines: pl.DataFrame) -> pl.DataFrame:
     )
     words, tokens, has_signs = pl.col("words"), pl.col("tokens"), pl.col("has_signs")
     is_prose = pl.col("is_sentence") & (words >= 0.7 * tokens)
-    is_odd = has_signs | (
-        (words < 0.5 * tokens) & ~pl.col("is_sentence") & ~_LINE.str.contains(r"\p{Lo}{4}|^\+1")
+    is_odd = (
+        has_signs
+        | (~is_prose & _LINE.str.contains(_HINTS))
+        | ((words < 0.5 * tokens) & ~pl.col("is_sentence") & ~_LINE.str.contains(r"\p{Lo}{4}|^\+1"))
     )
+    is_odd |= _LINE.str.contains(_FIELD) & ~pl.col("is_sentence") & (pl.len().over("paragraph") > 1)
     is_pasted = is_odd.mean().over("paragraph") >= 0.5
     is_code = pl.when(is_pasted).then(has_signs | ~is_prose).otherwise(has_signs & ~is_prose)
     return lines.filter(~is_code).select("mail", "paragraph", "line", "is_sentence")

@@ -29,7 +29,7 @@ FOOTER = (
     r"^\S+(?: at \S+)? mailing list(?: -- .*| https?:.*| \S+ at .*)?$|^(?i:(?:to )?unsubscribe(?::| from"
     r"|,? e-?mail|,? send|.{0,40} visit)|you (?:received|are receiving) this (?:message |e-?mail )?because"
     r"|sent from (?:my |mail for|yahoo|outlook|the .* mailing list)|sent with \S+ ?mail|get outlook for"
-    r"|von meinem .* gesendet|envoy[é?] de mon|enviado d\S+ m[ie]u? |view this message in context"
+    r"|von meinem .* gesendet|envoy[é?] de(?: mon|puis)|enviado d\S+ m[ie]u? |view this message in context"
     r"|(?:groups\.io|yahoo! groups) links|this e-?mail has been (?:checked|scanned)|virus-free\.)"
     r"|(?:was scrubbed|HTML attachment was scrubbed)\.\.\.$"
 )
