@@ -15,7 +15,8 @@ MAX_MESSAGE_BYTES = 2 << 20
 # Pipermail does not escape a body's "From ", so an envelope needs its usual date, or else a header below it.
 _ENVELOPE = re.compile(
     rb"From (?:.{0,300} [A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]?\d \d\d:\d\d:\d\d \d{4}\r?\n"
-    rb"|(?:.{0,300}\d:\d\d.{0,40}|[-\d]{0,30}|[^\s@]{1,99}@\S{1,99})\r?\n(?=[\w-]{1,99}:))"
+    rb"|(?:.{0,300}\d:\d\d(?::\d\d|.{0,9} \d{4}).{0,40}|[-\d]{0,30}|\S{1,99}@\S{1,99})"
+    rb"\r?\n(?=[\w-]{1,99}:))"
 )
 _PATCH_ENVELOPE = re.compile(rb"From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001")
 _DATE = re.compile(rb"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [ -~]{5,12} \d\d?:\d\d[ -~]{0,40}")

@@ -32,11 +32,12 @@ _ADDRESS = r"\S(?:@| at )[\w-]+\.\w|@end[i|]ng"
 _SNIP = r"(?i)^(?:\||[<\[(-]+ ?(?:snip\w*|cut|\.\.\.|…) ?[>\])-]+|\.\.\.)$"
 _CODE = "|".join(
     (
-        r"[{}]$|\);$|^[})\]]+[,;]?$|^(?:#|//|/\*|\\[a-z]+\{|[$%] |sudo |<[a-z/?!][^:@]*>$)",
+        r"[{}]$|\);$|^[})\]]+[,;]?$|^(?:#[^0-9]|//|/\*|\\[a-z]+\{|[$%] |sudo |<[a-z/?!][^:@]*>$)",
         r"^[\w.$:\[\]-]+ ?(?:[-+:]?=|<-) ?\S|^[\w.$:]+\(.*[),;]$",
         r"^\[ *[0-9][0-9.:, -]*\] +[^h]|^[0-9-]{10}[ T][0-9:]{8}|^File \".*\", line|^Traceback ",
         r"^\*+ .*\.\.\.(?: |$)|^\*{2,3} [a-z]|^\S+: (?:warning|error):",
         r"^(?:\w*(?:Error|Exception)|ERROR|Warning|WARNING|error|warning)(?::| in .*:)",
+        r"^(?:def|class) \w+(?:\(.*)?:$|^(?:from \S+ )?import [\w.]+(?: as \w+)?$",
         r"^[A-Z][A-Za-z-]*-by: |^(?:Cc|Fixes|Link|Closes|From): ",
     )
 )
@@ -45,11 +46,11 @@ _HINTS = r"<-|%>%| -> .* -> |\s--?[A-Za-z]\S* +-\S+ +-|\.\w+:[0-9]+[:)]|0x[0-9a-
 # A word of running text, in any script. Scripts without spaces have their punctuation inside.
 _WORD = r"(?:^| )[(\"'“‘*_¿¡]*\p{L}[\p{L}\p{M}'’?\ufffd，。、？！：-]*[)\"'”’*_]*[.,;:!?]*\)?(?: |$)"
 # Names, titles and addresses have few words in lower case.
-_SENTENCE = r"(?:^| )(?:\p{Ll}[\p{L}'’]*,? (?:.* )?){3}\p{Ll}|\p{Lo}{12}"
+_SENTENCE = r"(?:^| )(?:[\p{Ll}\p{Lo}][\p{L}\p{M}'’]*,? (?:.* )?){3}[\p{Ll}\p{Lo}]|\p{Lo}{12}"
 _POSTSCRIPT = r"(?i)^\(?(?:(?:p\.? ?){1,2}s|n\.?b|btw|edit)(?-u:\b)|^\[[0-9*]+\]"
 _SIGNED = (
     r"^[-~/* ]*(?:\w{2,4}\. )?(?<first>[\w?]{2,})"
-    r"(?:(?:[ -][\w?]{1,3}\.?){0,2}[ -](?<last>[\p{Lu}?][\w?]+)(?:[,*]| *[^\w\s':]|  |$)|\.?$)"
+    r"(?:(?:[ -][\w?]{1,3}\.?){0,2}[ -](?<last>[\p{Lu}?][\w?]+)(?:[,*]| *[^\w\s':]|\s\s|$)|\.?$)"
 )
 _FIELD = r"^[A-Z][\w/@-]*(?: \w+)?: +\S"
 _SIGNATURE_LINES = 15
@@ -156,7 +157,7 @@ def _without_signatures(lines: pl.DataFrame, mails: pl.DataFrame) -> pl.DataFram
         names.gather("mail").str.contains(" " + word.map_batches(_comparable, pl.String) + " ", literal=True)
         for word in (pl.col("first"), pl.coalesce("last", "first"))
     )
-    is_closing = short.str.contains(rf"^{phrases.CLOSING}(?:[,.! ]*|, -?\p{{Lu}}\S*)$")
+    is_closing = short.str.contains(rf"^{phrases.CLOSING}(?:[,.! ]*|, +-?\p{{Lu}}\S*)$")
     lines = lines.with_columns(
         is_name=is_name.fill_null(False) & ~_starts("mail"),
         signs=(is_name | is_closing).fill_null(False) & ~_starts("mail"),
@@ -179,12 +180,11 @@ def _without_code(lines: pl.DataFrame) -> pl.DataFrame:
     )
     words, tokens, has_signs = pl.col("words"), pl.col("tokens"), pl.col("has_signs")
     is_prose = pl.col("is_sentence") & (words >= 0.7 * tokens)
-    is_odd = (
-        has_signs
-        | (~is_prose & _LINE.str.contains(_HINTS))
-        | ((words < 0.5 * tokens) & ~pl.col("is_sentence") & ~_LINE.str.contains(r"\p{Lo}{4}|^\+1"))
-    )
-    is_odd |= _LINE.str.contains(_FIELD) & ~pl.col("is_sentence") & (pl.len().over("paragraph") > 1)
+    is_block = pl.len().over("paragraph") > 1
+    is_sparse = (words < 0.5 * tokens) & (is_block | _LINE.str.contains(r"[=(\[</_$\\|]"))
+    is_sparse |= is_block & _LINE.str.contains(_FIELD)
+    is_sparse &= ~pl.col("is_sentence") & ~_LINE.str.contains(r"\p{Lo}{4}|^\+1")
+    is_odd = has_signs | is_sparse | (~is_prose & _LINE.str.contains(_HINTS))
     is_pasted = is_odd.mean().over("paragraph") >= 0.5
     is_code = pl.when(is_pasted).then(has_signs | ~is_prose).otherwise(has_signs & ~is_prose)
     return lines.filter(~is_code).select("mail", "paragraph", "line", "is_sentence")

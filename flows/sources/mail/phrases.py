@@ -18,7 +18,8 @@ ORIGINAL = (
     r"|(?:oorspronkelijk|doorgestuurd) bericht|(?:исходное|пересылаемое) сообщение|原始邮件|邮件原件)"
 )
 CLOSING = (
-    r"(?i:(?:(?:with|my|all|the|very|many|and|best|kind(?:est)?|warm(?:est)?|thanks?|thank you|yours|sincerely)[, ]+)*"
+    r"(?i:(?:(?:with|my|all|the|very|many|and|best|kind(?:est)?|warm(?:est)?|thanks?|thank you|yours"
+    r"|sincerely)[, ]+)*"
     r"(?:regards|wishes|best|cheers|sincerely|yours|thanks?(?: you)?(?: again| in advance)?|hth|br|greetings)"
     r"|(?:mit |viele |beste |liebe |freundliche\S? )*gr[uü?]+(?:[ß?]|ss)(?:en?)?|(?:bien )?cordialement"
     r"|(?:un )?saludos?|atentamente|(?:cordiali )?saluti|abra[ç?]os?|(?:met vriendelijke )?groet(?:en)?"

@@ -32,17 +32,19 @@ class Sender(NamedTuple):
 def sender(headers: Headers) -> Sender:
     stated = mailbox(headers.get("from", "")[:_LONGEST])
     address, name = stated.id or "", stated.name or ""
-    is_via = "via " in name and bool(_VIA.search(name))
-    is_the_list = bool(address) and address in list_addresses(headers)
-    if not (is_via or is_the_list or _SHARED.match(address) or "x-original-from" in headers):
-        return stated if address else Sender(name.lower() or None, stated.name)
-    own_name = _in_order(_VIA.sub("", name).strip("'\" "))
-    found = _original(headers, own_name, address) if not _SHARED.match(address) else None
-    if found:
-        return found._replace(name=own_name or found.name)
+    via = _VIA.search(name) if "via " in name else None
+    is_shared = bool(_SHARED.match(address))
+    is_the_list = address in list_addresses(headers)
+    if address and not (via or is_the_list or is_shared or "x-original-from" in headers):
+        return stated
+    name = _without_via(name)
+    if not is_shared and (found := _original(headers, name, address)):
+        return found._replace(name=name or found.name)
     # Some archives put the author's address back, and leave the name as the list wrote it.
-    is_own = not is_the_list and any(word in address for word in re.findall(r"\w{3,}", own_name.lower()))
-    return Sender(address if is_own or not own_name else own_name.lower(), own_name or None)
+    local = address.partition("@")[0]
+    is_own = any(word in local for word in re.findall(r"\w{3,}", name.lower()))
+    is_own = is_own and not (is_the_list or is_shared or (via and local in via[0].lower()))
+    return stated._replace(name=name or None) if is_own or not name else Sender(name.lower(), name)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -60,6 +62,7 @@ def mailbox(text: str) -> Sender:
     address = f"{local}@{host}".removesuffix(".invalid")
     if wrapped := _WRAPPED.fullmatch(address):
         address = f"{unquote(wrapped[1].replace('=', '%'))}@{wrapped[2] or wrapped[3]}"
+        name = _without_via(name or "") or None
     return Sender(address, name)
 
 
@@ -95,6 +98,10 @@ def _original(headers: Headers, name: str, rewritten: str) -> Sender | None:
 def _name(text: str) -> str | None:
     name = " ".join(re.sub(r'[\\"]', "", text).split()).strip("'")
     return None if _ADDRESS.fullmatch(name) else _in_order(name) or None
+
+
+def _without_via(name: str) -> str:
+    return _in_order(_VIA.sub("", name).strip("'\" "))
 
 
 def _in_order(name: str) -> str:
