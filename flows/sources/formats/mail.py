@@ -93,6 +93,9 @@ def _ids(headers: Headers, body: str, threads: dict[str, str | None]) -> tuple[s
     own = own.replace(" ", "")
     answered = _ID.findall(headers.get("in-reply-to", "").replace(" ", ""))
     earlier = _ID.findall(headers.get("references", "").replace(" ", ""))
+    # Old mail programs put the address of the person answered before the id.
+    if len(answered) > 1 and answered[0] not in earlier and answered[-1] in earlier:
+        del answered[:-1]
     parent = answered[0] if answered else earlier[-1] if earlier else None
     parent = None if parent == own else parent
     thread = threads[own] = earlier[0] if earlier else threads.get(parent) if parent else own

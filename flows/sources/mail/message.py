@@ -1,15 +1,18 @@
 """One message's headers and text. Attachments are never decoded."""
 
+import binascii
 import re
 from email.utils import mktime_tz, parsedate_tz
 
 import polars as pl
-from fast_mail_parser import PyLazyMimePart, parse_email_tree
+from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
 
 from flows.sources import times
 
 Headers = dict[str, str]
 
+_MAX_ENCODED_WORDS = 5000
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 _CHARSET = re.compile(r"(?i)charset ?= ?[\"']?([\w.:-]+)")
 # Mail programs send these supersets under the narrower names.
 _SUPERSETS = {
@@ -23,17 +26,20 @@ _YEAR_2100 = 4_102_444_800
 
 def parse(content: bytes) -> tuple[Headers, str, bool]:
     """The headers by their names in lower case, the text, and whether that is HTML. May raise ParseError."""
+    if len(content) > 2 * _MAX_ENCODED_WORDS and content.count(b"=?") > _MAX_ENCODED_WORDS:
+        raise ParseError("too many encoded words")  # the parser takes quadratic time over them
     root = parse_email_tree(content, mode="lazy")
-    parts = _text_parts(root)
+    headers, parts = _headers(root), _text_parts(root)
+    is_html = bool(parts) and parts[0].content_type == "text/html"
+    if parts and parts[0] is root:
+        body = root.content or b""
+        # The parser drops the bytes that should have been escaped and were not.
+        if headers.get("content-transfer-encoding", "").lower() == "quoted-printable":
+            body = binascii.a2b_qp(_BLANK_LINE.split(content, 1)[-1])
+        return headers, _decoded(body, headers), is_html
     # Later parts go on where a picture broke the text, or are the list's footer.
-    kind = parts[0].content_type if parts else ""
-    headers = _headers(root)
-    texts = [
-        _decoded(part, headers if part is root else _headers(part))
-        for part in parts
-        if part.content_type == kind
-    ]
-    return headers, "\n\n".join(texts), kind == "text/html"
+    parts = [part for part in parts if part.content_type == parts[0].content_type]
+    return headers, "\n\n".join(_decoded(part.content or b"", _headers(part)) for part in parts), is_html
 
 
 def sent_at(dates: pl.Series) -> pl.Series:
@@ -68,10 +74,9 @@ def _text_parts(part: PyLazyMimePart) -> list[PyLazyMimePart]:
     return [inner for parts in found for inner in parts]
 
 
-def _decoded(part: PyLazyMimePart, headers: Headers) -> str:
+def _decoded(content: bytes, headers: Headers) -> str:
     stated = _CHARSET.search(headers.get("content-type", ""))
     charset = stated[1].lower() if stated else "utf-8"
-    content = part.content or b""
     try:
         # Through UTF-8, since some codecs let half of a surrogate pair pass.
         return content.decode(_SUPERSETS.get(charset, charset), "replace").encode(errors="replace").decode()

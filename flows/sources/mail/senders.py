@@ -54,7 +54,7 @@ def mailbox(text: str) -> Sender:
     found = _ADDRESS.search(text, max(bracket, 0)) or _ADDRESS.search(text)
     if not found:
         return Sender(None, _name(text))
-    before, after = text[: found.start()].rstrip("< "), text[found.end() :].lstrip("> ")
+    before, after = text[: found.start()].rstrip("< "), text[found.end() :].strip().lstrip("> ")
     name = _name(before) or _name(after[1:].removesuffix(")") if after.startswith("(") else "")
     local, host = found[1].lower(), found[3].lower()
     if found["lossy"]:

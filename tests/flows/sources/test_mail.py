@@ -46,6 +46,16 @@ def test_parents_threads_and_titles(tmp_path):
     having(found["e"], text="@ann #reeds", mentions=[], hashtags=[], is_bot=True)
 
 
+def test_an_address_before_the_parents_id_is_passed_over(tmp_path):
+    old = mail("b", In_Reply_To="Message from Ann <ann@example.org> of Monday <a>", References="<a>")
+    having(posts(tmp_path / "list", old)["b"], reply_to="a")
+
+
+def test_letters_that_quoted_printable_left_bare_stay(tmp_path):
+    sloppy = mail(body="Grüße an al=\nle Gr=C3=B6=C3=9Fen", Content_Transfer_Encoding="quoted-printable")
+    having(posts(tmp_path / "list", sloppy)["a"], text="Grüße an alle Größen")
+
+
 def test_a_members_tag_is_no_community_and_a_holiday_makes_no_bot(tmp_path):
     away = mail("c", Auto_Submitted="auto-replied")
     found = posts(tmp_path / "list", mail("a", Subject="[help] Reeds") + mail("b") + away)
@@ -100,7 +110,7 @@ LIST = {"List_Id": "<organs.example.org>", "From": "Bo Ek via Organs <organs@exa
 @pytest.mark.parametrize(
     ("headers", "author", "name"),
     [
-        ({"From": "Bo at X.org (Bo Ek)"}, "bo@x.org", "Bo Ek"),
+        ({"From": "Bo at X.org (Bo Ek) "}, "bo@x.org", "Bo Ek"),
         ({"From": '"Ek, Bo" <bo@x.org.INVALID>'}, "bo@x.org", "Bo Ek"),
         ({"From": "Bo at home <bo(a)x.org>"}, "bo@x.org", "Bo at home"),
         ({"From": "bo en x.org (=?iso-8859-1?q?Bo_=C5?=)"}, "bo@x.org", "Bo Å"),
@@ -247,6 +257,9 @@ def test_damage_to_one_message_leaves_the_others(tmp_path_factory, at, lost, noi
     assert {"a", "c"} <= set(posts(tmp_path_factory.mktemp("damage") / "list", content))
 
 
-def test_a_file_of_damaged_messages_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    "damaged", [ENVELOPE + "rubbish\n\n", mail(Subject="=?" * 9000)], ids=["bare", "bomb"]
+)
+def test_a_file_of_damaged_messages_is_refused(tmp_path, damaged):
     with pytest.raises(InputError, match="damaged message"):
-        read(tmp_path / "list", (ENVELOPE + "rubbish\n\n") * 9)
+        read(tmp_path / "list", damaged * 9)
