@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -104,14 +105,9 @@ def _ids(headers: Headers, body: str, threads: dict[str, str | None]) -> tuple[s
 
 def _posts(rows: list[tuple[Any, ...]], tally: Tally) -> pl.DataFrame:
     mails = pl.DataFrame(dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True)), schema=_COLUMNS)
-    if mails["is_lossy"].any():
-        lines = mails.filter("is_lossy")[LINE]
-        paths = list(tally.paths.values())
-        folders = sorted({paths[place].parent for place in tally.places_of(lines).unique()})
-        known = {
-            key: address for folder in folders for key, address in unmangling.addresses_in(folder).items()
-        }
-        mails = mails.with_columns(pl.col("author").replace(known))
+    mangled = tally.paths_of(mails.filter("is_lossy")[LINE]).unique()
+    for folder in sorted({Path(path).parent for path in mangled}):
+        mails = mails.with_columns(pl.col("author").replace(unmangling.addresses_in(folder)))
     sent = message.sent_at(mails["date"])
     # A date that is missing or absurd gives way to the time of arrival.
     mails = mails.with_columns(
@@ -120,7 +116,7 @@ def _posts(rows: list[tuple[Any, ...]], tally: Tally) -> pl.DataFrame:
     subject = pl.col("subject")
     tag = subject.str.extract(rf"(?i)^(?:\s*{_ANSWER})*\s*\[([^\[\]\s:]{{1,60}})(?::[0-9]+)?\]")
     mails = mails.with_columns(
-        subject.str.replace(_PREFIXES, ""),
+        subject.str.replace(_PREFIXES, "").str.strip_chars(),
         is_first=pl.col("reply_to").is_null()
         & ~subject.str.contains(rf"(?i)^(?:\s*{_TAG})*\s*{_ANSWER}|{_DIGEST}"),
         tag=pl.when(~tag.str.contains(_NO_LIST)).then(tag),

@@ -14,7 +14,7 @@ _BREAK = "\ue000"  # an empty line, which `prose.from_html` would drop
 # Besides ">", Emacs quotes with "|" or with initials.
 _QUOTE = r"[ \t?]*(?:>|\|[ >|]|[A-Za-z]{1,12}>[ >])"
 # A mail program that wraps a quoted line may leave its tail without the mark.
-_QUOTATION = rf"(?m)^(?:{_QUOTE}(?:.{{60,}}[^.?!:\n]\n[^\sA-Z>].*\n>)*.*\n)+"
+_QUOTATION = rf"(?m)^(?:{_QUOTE}(?:.{{60,}}[^.?!:\n]\n[^\s\p{{Lu}}\p{{Lo}}>].*\n>)*.*\n)+"
 _BLOCKS = "(?m)" + "|".join(
     (
         r"^-{5,} next part -{5,}$(?s:.*)",
@@ -65,9 +65,8 @@ def own_words(mails: pl.DataFrame) -> pl.Series:
     lines = _without_originals(_lines(mails))
     lines = _without_code(_without_signatures(lines, mails))
     lines = _without_habits(lines, mails)
-    is_new = _starts("paragraph")
     texts = (
-        lines.with_columns(pl.when(is_new).then("\n" + _LINE).otherwise(_LINE).alias("line"))
+        lines.with_columns(pl.when(_starts("paragraph")).then("\n" + _LINE).otherwise(_LINE).alias("line"))
         .group_by("mail")
         .agg(text=_LINE.str.join("\n").str.strip_chars())
     )
@@ -163,7 +162,8 @@ def _without_signatures(lines: pl.DataFrame, mails: pl.DataFrame) -> pl.DataFram
         signs=(is_name | is_closing).fill_null(False) & ~_starts("mail"),
         is_postscript=_LINE.str.contains(_POSTSCRIPT),
     )
-    goes_on = _since(pl.col("is_sentence") | pl.col("is_postscript"), "paragraph") & ~pl.col("signs")
+    says_more = pl.col("is_sentence") | pl.col("is_postscript") | _LINE.str.contains(r" \p{Ll}+[.!?]$")
+    goes_on = _since(says_more, "paragraph") & ~pl.col("signs")
     goes_on &= ~_since(pl.col("is_name"), "passage") | _since(pl.col("is_postscript"), "passage")
     is_kept = goes_on | ~_since(pl.col("signs"), "passage")
     return lines.filter(is_kept).select("mail", "paragraph", "line", "is_sentence")

@@ -83,6 +83,10 @@ def test_own_words_that_look_like_others_stay(own):
     assert cleaned(own) == [own]
 
 
+def test_a_short_sentence_after_thanks_stays():
+    assert cleaned("Hi Bo,\n\nThanks!\n\nThat worked.") == ["Hi Bo,\n\nThat worked."]
+
+
 def test_a_postscript_stays():
     assert cleaned(f"{OWN}\n\nCheers,\nAnn\n\nP.S. {MORE}") == [f"{OWN}\n\nP.S. {MORE}"]
 
