@@ -1,8 +1,10 @@
 """A reading is the records of some files or of a frame, kept only until the archive has taken them in."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -102,6 +104,15 @@ class Incoming:
         return scans
 
 
+class _Share(NamedTuple):
+    """A source's rows in a batch."""
+
+    source: str
+    batch: int
+    start: int
+    size: int
+
+
 def incoming(
     root: Path,
     readings: Iterable[Output],
@@ -109,29 +120,48 @@ def incoming(
     earlier: Mapping[str, SourceFile],
     first: int,
 ) -> Iterator[Incoming]:
-    """The rows of the sources that are among `files`. Neighbours stay together if they have the same past."""
+    """The rows of `files`, in their order. Those that were read together stay so if they have one past."""
+    batches = [(reading, batch) for reading in readings for batch in reading.notes.get("batches", ())]
+    shares = [
+        _Share(source, number, end - size, size)
+        for number, (_, batch) in enumerate(batches)
+        for (source, size), end in zip(
+            batch["shares"], accumulate(n for _, n in batch["shares"]), strict=True
+        )
+        if size and source in files
+    ]
+    turns = {name: turn for turn, name in enumerate(files)}
+    shares.sort(key=lambda share: turns[share.source])
+    has_numberings = any(file.numbering is not None for file in earlier.values())
 
-    def past(share: tuple[str, int]) -> Hashable:
-        file, before = files.get(share[0]), earlier.get(share[0])
-        return file and (before and (before.reader, before.numbering, before.content == file.content),)
+    def kind(share: _Share, passed: int) -> Hashable:
+        summary, before = batches[share.batch][1]["summary"] or {}, earlier.get(share.source)
+        past: Hashable = before and (
+            before.reader,
+            before.numbering,
+            before.content == files[share.source].content,
+        )
+        if not before and has_numberings and not summary.get("has_global_ids"):
+            past = re.sub("[0-9]+", "", share.source)  # its path tells which numbering it continues
+        return share.batch, share.start - passed, past
 
-    for reading in readings:
-        for batch in reading.notes.get("batches", ()):
-            chunks = [
-                _Slice(reading.file(root, name).path, 0, size) for name, size in batch["chunks"].items()
-            ]
-            start = 0
-            for is_wanted, together in groupby((share for share in batch["shares"] if share[1]), past):
-                shares = dict(together)
-                size, leader = sum(shares.values()), next(iter(shares))
-                if is_wanted:
-                    holds = union(earlier[name].holds for name in shares if name in earlier)
-                    before = earlier.get(leader, SourceFile()).model_copy(update={"holds": holds})
-                    file = files[leader].model_copy(update={"summary": batch["summary"]})
-                    name = batch["name"] if len(batch["shares"]) == 1 else leader
-                    yield Incoming(name, file, before, _within(chunks, start, start + size), first, shares)
-                    first += size
-                start += size
+    kinds = map(kind, shares, accumulate((share.size for share in shares), initial=0))
+    for _, run in groupby(zip(kinds, shares, strict=True), itemgetter(0)):
+        leader, *others = [share for _, share in run]
+        sizes = {share.source: share.size for share in (leader, *others)}
+        reading, batch = batches[leader.batch]
+        chunks = [_Slice(reading.file(root, name).path, 0, size) for name, size in batch["chunks"].items()]
+        holds = union(earlier[name].holds for name in sizes if name in earlier)
+        rows = Incoming(
+            batch["name"] if len(batch["shares"]) == 1 else leader.source,
+            files[leader.source].model_copy(update={"summary": batch["summary"]}),
+            earlier.get(leader.source, SourceFile()).model_copy(update={"holds": holds}),
+            _within(chunks, leader.start, leader.start + sum(sizes.values())),
+            first,
+            sizes,
+        )
+        first = rows.end
+        yield rows
 
 
 def _within(chunks: list[_Slice], start: int, end: int) -> list[_Slice]:

@@ -170,15 +170,13 @@ def _at_odds(chunks: list[pl.DataFrame], sizes: list[int]) -> set[int]:
     """The files that number their posts or people in another way than some other does."""
     places = pl.int_range(len(sizes), eager=True).repeat_by(pl.Series(sizes)).explode().drop_nulls()
     posts = pl.concat(chunks).with_columns(place=places).filter(IS_POST)
-    posts = posts.with_columns(
-        act=pl.struct("author", "created_at").hash(), words=pl.struct("author", "created_at", "text").hash()
-    )
+    posts = posts.with_columns(words=pl.struct("author", "created_at", "text").hash())
     numbered = posts.filter(pl.col("author").str.contains(r"^\D{0,5}\d{1,9}$")).drop_nulls("author_name")
     renamed = _differing(numbered, "author", "author_name")
     # A few people change their names; another site changes most.
     is_other_site = 2 * renamed["author"].n_unique() > numbered["author"].n_unique()
     odd = [
-        _differing(posts, "post_id", "act"),
+        _differing(posts, "post_id", "words"),
         _differing(posts, "words", "post_id"),
         renamed if is_other_site else renamed.clear(),
     ]

@@ -1,6 +1,6 @@
 """Reads each source file that is new or has changed since the archive took it in."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -48,18 +48,22 @@ def _units(results: Results) -> Iterator[Unit]:
         known = state.archive.files.get(str(path))
         if is_damaged or not known or known.reader != reader or not identities.is_as_it_was(path, known):
             due.append(path)
-    for paths in _grouped(due, state.archive.files):
+    # Files that only a new reader makes due are taken in their old order, and so can be placed together.
+    turns = {
+        name: turn for turn, (name, file) in enumerate(state.archive.files.items()) if file.reader != reader
+    }
+    for paths in _grouped(sorted(due, key=lambda path: turns.get(str(path), len(state.archive.files)))):
         name = str(paths[0]) + (f" and {len(paths) - 1:,} more" if paths[1:] else "")
         yield Unit(
             name, facts=digest_of([(str(path), identities.stamp(path)) for path in paths]), given=paths
         )
 
 
-def _grouped(paths: list[Path], known: Container[str]) -> Iterator[list[Path]]:
-    """A few files are a unit each. Of many, those read before come first, so that like stays with like."""
+def _grouped(paths: list[Path]) -> Iterator[list[Path]]:
+    """A few files are a unit each."""
     most_bytes = _UNIT_BYTES if len(paths) >= FEWEST_JOINED else 0
     unit, size = [], 0
-    for path in sorted(paths, key=lambda path: most_bytes and str(path) not in known):
+    for path in paths:
         unit.append(path)
         if (size := size + path.stat().st_size) >= most_bytes:
             yield unit
