@@ -47,3 +47,9 @@ def to_vectors(matrix: Float[np.ndarray, "row width"]) -> pl.Series:
     if len(matrix) == 0:
         return pl.Series(dtype=Vector)
     return pl.Series(np.ascontiguousarray(matrix, np.float32)).arr.to_list()
+
+
+def sum_rows(
+    rows: Float[np.ndarray, "row topic"], groups: np.ndarray, group_count: int
+) -> Float[np.ndarray, "group topic"]:
+    return np.stack([np.bincount(groups, column, group_count) for column in rows.T], 1).astype(np.float32)

@@ -16,3 +16,7 @@ def handles(names: pl.Expr) -> pl.Expr:
 def goes_by(names: pl.Expr, wanted: Iterable[str]) -> pl.Expr:
     """Whether any of the columns `names` holds one of the `wanted` ids or names."""
     return pl.any_horizontal(handles(names).is_in(list(map(handle, wanted)))).fill_null(False)
+
+
+def is_among(value: pl.Expr | str, values: pl.Series) -> pl.Expr:
+    return (pl.col(value) if isinstance(value, str) else value).is_in(values.implode()).fill_null(False)

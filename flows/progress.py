@@ -4,16 +4,7 @@ import logging
 
 logger = logging.getLogger("influence")
 
-
-def info(text: str) -> None:
-    """A line worth keeping."""
-    logger.info(text)
-
-
-def warn(text: str) -> None:
-    logger.warning(text)
-
-
-def detail(text: str) -> None:
-    """What is happening now; the next detail replaces it."""
-    logger.debug(text)
+# Lines worth keeping.
+info, warn = logger.info, logger.warning
+# What is happening now; the next detail replaces it.
+detail = logger.debug

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -19,8 +20,8 @@ LAYERS = [
     ["flows.evaluation"],
     ["flows.stages"],
     ["flows.engine", "flows.archive"],
-    ["flows.sources"],
-    ["flows.store", "flows.text", "flows.metrics", "flows.simulation"],
+    ["flows.sources", "flows.simulation"],
+    ["flows.store", "flows.text", "flows.metrics"],
     ["flows.identity", "flows.progress", "flows.printable", "flows.environment"],
     ["flows"],
     ["ttim_core", "sictr_core"],
@@ -62,6 +63,13 @@ def test_libraries_stay_where_they_belong():
     assert users_of("shutil", "filelock") == {"flows.store.files"}
     assert set(map(part_of, users_of("pathlib", "tempfile"))).isdisjoint([*CORES, "data_contracts"])
     assert users_of("pickle", "tests", "importlib.import_module", "pkgutil") == set()
+
+
+def test_only_the_store_opens_lists_and_changes_its_files():
+    bare = re.compile(r"pl\.(read|scan)_parquet|\.(r?glob|iterdir|read_bytes|mkdir|unlink|rmdir)\(")
+    above = {f"flows.{part}" for part in ("engine", "stages", "evaluation", "answers", "report", "pipeline")}
+    leaks = {m for m, path in MODULES.items() if part_of(m) in above and bare.search(path.read_text("utf-8"))}
+    assert leaks == {"flows.answers.pseudonyms"}  # its key is kept outside the store
 
 
 def test_a_class_name_means_one_thing():

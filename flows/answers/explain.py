@@ -8,7 +8,7 @@ import polars as pl
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
 from data_contracts.tables.topics import TOPIC_EDGES, TOPICS
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
-from flows.answers.lookup import scan_fit, with_names
+from flows.answers.lookup import with_names
 from flows.answers.top import all_cells, rounded
 from flows.stages.rankings.expressions import IS_ENGAGEMENT, summed
 from flows.stages.rankings.lists import IS_THIN
@@ -98,7 +98,7 @@ def _types(results: Results, received: pl.DataFrame, at: date | None) -> pl.Data
             people=pl.col("actor").filter(pl.col("acts") >= LEAST_ACT).n_unique(),
         )
         .filter(pl.col("received") > 0)
-        .join(scan_fit(results, INTERACTION_WEIGHTS, at).collect(), on="type", how="left")
+        .join(results.scan_fit(INTERACTION_WEIGHTS, at).collect(), on="type", how="left")
         .sort("received", "type", descending=[True, False])
         .with_columns(pl.col("type").cast(pl.String))
     )

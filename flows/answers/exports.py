@@ -16,7 +16,6 @@ from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES
-from flows.answers.files import replacing
 from flows.answers.gexf import write_gexf
 from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
@@ -73,7 +72,7 @@ class Export:
             chunk.with_columns(last=next_interval(start, interval) - DAY)
             for start, chunk in zip(self.starts, edges, strict=True)
         )
-        with replacing(self.path, self.results) as draft:
+        with self.results.exporting(self.path) as draft:
             write_gexf(self._nodes(), dated, draft)
         return self._count(self._edges)
 
@@ -135,6 +134,6 @@ class Export:
                 f"That is {count:,} rows, and an Excel sheet holds {EXCEL_ROWS:,}. "
                 "Export to .parquet or .csv, or narrow it with --topic, --from and --to."
             )
-        with replacing(self.path, self.results) as draft:
+        with self.results.exporting(self.path) as draft:
             WRITERS[suffix](chunks, draft)
         return count

@@ -9,7 +9,6 @@ import polars as pl
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import interval_start
-from data_contracts.table import Table
 from data_contracts.tables.rankings import ALL_TOPICS, NAMES, TOTALS
 from data_contracts.tables.topics import TOPICS
 from flows.identity import handle, handles
@@ -22,18 +21,9 @@ _SUGGESTIONS = 3
 _CANDIDATES = 200
 
 
-def scan_fit(results: Results, table: Table, interval: date | None = None) -> pl.LazyFrame:
-    """A table of the fit that covers `interval`, by default the latest."""
-    return pl.scan_parquet(results.path(table, interval and fit_of(results, interval)[-1]), glob=False)
-
-
-def fit_of(results: Results, interval: date) -> tuple[date, ...]:
-    return next(block for block in results.state.blocks if interval in block)
-
-
 def with_names(results: Results, frame: pl.DataFrame, column: str = "user") -> pl.DataFrame:
     """Adds `name`, which is the id itself for someone with no other."""
-    names = scan_fit(results, NAMES).filter(pl.col("user").is_in(frame[column].implode())).collect()
+    names = results.scan_fit(NAMES).filter(pl.col("user").is_in(frame[column].implode())).collect()
     return frame.with_columns(name=pl.col(column).replace(names["user"], names["name"]))
 
 
@@ -103,11 +93,11 @@ def _span(results: Results) -> str:
 
 def find_user(results: Results, typed: str) -> str:
     """By id, or else by id or name in any letter case, with or without an @."""
-    totals = scan_fit(results, TOTALS)
+    totals = results.scan_fit(TOTALS)
     if totals.filter(pl.col("user") == typed).select("user").head(1).collect().height:
         return typed
     scored = totals.filter(topic=ALL_TOPICS).select("user", "score")
-    people = scored.join(scan_fit(results, NAMES), on="user", how="left").with_columns(
+    people = scored.join(results.scan_fit(NAMES), on="user", how="left").with_columns(
         handles(pl.col("user", "name")).name.prefix("plain_")
     )
     known, text = people.collect(), handle(typed.strip())

@@ -7,7 +7,6 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from data_contracts.errors import InputError
-from data_contracts.table import Table
 from data_contracts.tables import sictr as tables
 from data_contracts.vectors import positions, to_matrix
 from flows.stages.tokens import tokenise_with
@@ -67,7 +66,7 @@ class Predictor:
 
         A measure that the data lacks is null. An unknown user has no rows.
         """
-        people = self._scan(tables.MEASURES)
+        people = self.results.scan_fit(tables.MEASURES)
         if user is not None:
             people = people.filter(pl.col("user") == user)
         elif fine_topic is None:
@@ -86,7 +85,7 @@ class Predictor:
 
     def fine_topics(self) -> pl.DataFrame:
         """Each fine topic's number, commonest words and posts."""
-        return self._scan(tables.FINE_TOPICS).select("fine_topic", "words", "posts").collect()
+        return self.results.scan_fit(tables.FINE_TOPICS).select("fine_topic", "words", "posts").collect()
 
     def _query(self, text: str) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
         text = text.encode(errors="replace").decode()
@@ -108,7 +107,9 @@ class Predictor:
     def _model(self, words: Int[np.ndarray, " used"]) -> Model:
         """The published model, with the credit for these words alone."""
         notes = self.results.notes("sictr")
-        rows = self._scan(tables.WORD_EVIDENCE).filter(pl.col("word").is_in(words.tolist())).collect()
+        rows = (
+            self.results.scan_fit(tables.WORD_EVIDENCE).filter(pl.col("word").is_in(words.tolist())).collect()
+        )
         users = positions(rows["user"], self._shortlist["user"])
         return Model(
             lexicon=self._lexicon,
@@ -141,9 +142,6 @@ class Predictor:
         people = people.with_columns(pl.coalesce(name, nulls) for name in TOPIC_MEASURES[:-1])
         return people.explode("fine_topics", *TOPIC_MEASURES).rename({"fine_topics": "fine_topic"})
 
-    def _scan(self, table: Table) -> pl.LazyFrame:
-        return pl.scan_parquet(self.results.path(table), glob=False)
-
     @cached_property
     def _vocabulary(self) -> pl.DataFrame:
         return self.results.read(tables.VOCABULARY).with_row_index("row")
@@ -163,11 +161,11 @@ class Predictor:
 
     @cached_property
     def _shortlist(self) -> pl.DataFrame:
-        return self._scan(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
+        return self.results.scan_fit(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
 
     @cached_property
     def _measures(self) -> pl.DataFrame:
-        return self._scan(tables.MEASURES).head(tables.SHORTLIST).collect()
+        return self.results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
 
     @cached_property
     def _influence(self) -> Float[np.ndarray, "user topic"]:

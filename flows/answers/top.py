@@ -7,7 +7,7 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.intervals import next_interval
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS, Basis
-from flows.answers.lookup import fit_of, scan_fit, with_names
+from flows.answers.lookup import with_names
 from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing, in_order
 from flows.store.results import Results
 
@@ -19,26 +19,25 @@ def rounded(*names: str) -> pl.Expr:
 
 def is_in_sample(results: Results, interval: date) -> bool:
     """Whether the fit that made this interval's forecast had seen the interval that it forecast."""
-    return interval != fit_of(results, interval)[-1]
+    return interval != results.end_of_fit(interval)
 
 
 def all_cells(results: Results, at: date | None) -> pl.LazyFrame:
     """Everyone's scores and evidence, in an interval or over the range."""
     if at is None:
-        return scan_fit(results, TOTALS).with_columns(interval=results.intervals[-1])
+        return results.scan_fit(TOTALS).with_columns(interval=results.intervals[-1])
     from flows.stages.rankings.cells import read_cells
 
-    earlier = max((start for start in results.intervals if start < at), default=None)
-    return read_cells(results.scan, {at: earlier}, results.settings.topics.count).lazy()
+    return read_cells(results.scan, results.intervals, [at], results.settings.topics.count).lazy()
 
 
 def stored(results: Results, basis: Basis, interval: date) -> pl.LazyFrame:
-    return scan_fit(results, LEADERS, interval).filter(interval=interval, basis=basis)
+    return results.scan_fit(LEADERS, interval).filter(interval=interval, basis=basis)
 
 
 def with_record(results: Results, rows: pl.DataFrame, interval: date) -> pl.DataFrame:
     """A forecast rests on more than one interval, so its evidence is all that its fit had seen."""
-    totals = scan_fit(results, TOTALS, interval).filter(pl.col("user").is_in(rows["user"].implode()))
+    totals = results.scan_fit(TOTALS, interval).filter(pl.col("user").is_in(rows["user"].implode()))
     record = totals.select("user", "topic", *EVIDENCE).collect()
     rows = rows.drop(*EVIDENCE, strict=False).join(
         record, on=["user", "topic"], how="left", maintain_order="left"
@@ -69,7 +68,7 @@ def top_people(
         raise InputError(f"{interval} is the first interval, so there is none before it to compare with.")
 
     rows = stored(results, basis, interval).filter(topic=topic).collect()
-    depth = results.notes("rankings", fit_of(results, interval)[-1])["depths"][basis]
+    depth = results.notes("rankings", results.end_of_fit(interval))["depths"][basis]
     if k > depth and in_order(rows, listing).height >= depth:
         from flows.stages.rankings.standings import standings
 

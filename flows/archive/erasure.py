@@ -8,6 +8,7 @@ import polars as pl
 from data_contracts.tables.snapshot import IS_POST, REFERENCES, REFERRED_AUTHORS
 from flows import identity
 from flows.archive.fingerprints import LONG_ID
+from flows.identity import is_among
 from flows.sources import markup
 from flows.store.forgotten import Forgotten, Kind
 
@@ -15,19 +16,11 @@ _FOR_EVER = datetime(9999, 1, 1, tzinfo=UTC)
 # A service's id this long is no other source's, whatever that source calls the author.
 _UNMISTAKABLE_ID = 10
 _TEXT = pl.col("text")
-# Neither depends on the suffix that the archive gave, which a fresh start may change.
-_SUFFIX = r"~[~0-9]+$"
-AS_MEMBER = pl.col("author").str.replace(_SUFFIX, "") + " " + pl.col("author_name")
-AS_COPY = pl.format(
-    "{} {} {}",
-    pl.col("post_id").str.replace(_SUFFIX, ""),
-    pl.col("created_at").dt.date(),
-    _TEXT.str.replace_all(r"\s", "").str.head(200),
-)
-
-
-def _is_in(value: pl.Expr | str, values: pl.Series) -> pl.Expr:
-    return (pl.col(value) if isinstance(value, str) else value).is_in(values.implode()).fill_null(False)
+# Without the suffix that the archive gave, which a fresh start may change.
+_AUTHOR, _POST_ID = (pl.col(name).str.replace(r"~[~0-9]+$", "") for name in ("author", "post_id"))
+_OPENING = _TEXT.str.replace_all(r"\s", "").str.head(200)
+AS_MEMBER = _AUTHOR + " " + pl.col("author_name")
+AS_COPY = pl.format("{} {} {}", _POST_ID, pl.col("created_at").dt.date(), _OPENING)
 
 
 def _strings(values: list[str]) -> pl.Series:
@@ -43,7 +36,7 @@ def _with_reposts(posts: pl.Series, rows: pl.LazyFrame) -> pl.Series:
     """A repost of a repost holds the words too."""
     found = posts
     while len(found):
-        found = _distinct(rows.filter(_is_in("repost_of", found), ~_is_in("post_id", posts)), "post_id")
+        found = _distinct(rows.filter(is_among("repost_of", found), ~is_among("post_id", posts)), "post_id")
         posts = pl.concat([posts.rename("value"), found])
     return posts
 
@@ -74,18 +67,18 @@ class Deleted:
         ]
         gone = pl.concat(ids)
         edits = _distinct(other_ids.filter(is_long), "id")
-        gone = pl.concat([gone, _distinct(other_ids.filter(_is_in("post_id", gone), is_long), "id")])
+        gone = pl.concat([gone, _distinct(other_ids.filter(is_among("post_id", gone), is_long), "id")])
         return cls(_with_reposts(gone, posts), edits)
 
     def touches(self) -> pl.Expr:
-        return self._is_gone() | _is_in("quote_of", self.posts)
+        return self._is_gone() | is_among("quote_of", self.posts)
 
     def _is_gone(self) -> pl.Expr:
-        is_second = IS_POST & _is_in("post_id", self.edits)
-        return (_is_in("post_id", self.posts) | is_second) & ~pl.col("is_deletion")
+        is_second = IS_POST & is_among("post_id", self.edits)
+        return (is_among("post_id", self.posts) | is_second) & ~pl.col("is_deletion")
 
     def erase(self, rows: pl.DataFrame) -> pl.DataFrame:
-        unquoted = pl.when(_is_in("quote_of", self.posts)).then(_TEXT.str.replace(markup.QUOTED_TEXT, ""))
+        unquoted = pl.when(is_among("quote_of", self.posts)).then(_TEXT.str.replace(markup.QUOTED_TEXT, ""))
         return rows.filter(~self._is_gone()).with_columns(text=unquoted.otherwise(_TEXT))
 
 
@@ -108,27 +101,27 @@ class Traces:
 
         def listed_as(kind: Kind, key: pl.Expr, column: str, among: pl.LazyFrame = rows) -> pl.Series:
             keys = _strings(forgotten.among(kind, _distinct(among, key)))
-            return _distinct(among.filter(_is_in(key, keys)), column)
+            return _distinct(among.filter(is_among(key, keys)), column)
 
-        users = _strings(forgotten.among("user", people) + forgotten.among("exact", people))
+        users = _strings(forgotten.ids_among(people.to_list()))
         users = pl.concat([users.rename("value"), listed_as("member", AS_MEMBER, "author")])
         handles = people.filter(people.str.starts_with("@"))
         names = forgotten.among("name", handles)
-        others = everything.filter(~_is_in("author", users))
+        others = everything.filter(~is_among("author", users))
         until = dict.fromkeys(names, _FOR_EVER) | _passed_on(names, others)
         until |= dict.fromkeys(handles.filter(handles.is_in(users.implode())), _FOR_EVER)
 
         # A short id may have passed to another post, unless that has the same day and words.
         post_id = pl.col("post_id")
-        is_long = post_id.str.replace(_SUFFIX, "").str.len_bytes() >= LONG_ID
+        is_long = _POST_ID.str.len_bytes() >= LONG_ID
         referred = _distinct(
             rows, *REFERENCES.values(), markup.quoted_id(_TEXT), pl.when(is_long).then(post_id)
         )
         listed = _strings(forgotten.among("post", referred)).rename("value")
-        reused = _distinct(others.filter(IS_POST, ~is_long, _is_in("post_id", listed)), "post_id")
+        reused = _distinct(others.filter(IS_POST, ~is_long, is_among("post_id", listed)), "post_id")
         posts = [
             listed.filter(~listed.is_in(reused.implode())),
-            _distinct(rows.filter(_is_in("author", users)), "post_id"),
+            _distinct(rows.filter(is_among("author", users)), "post_id"),
             listed_as("copy", AS_COPY, "post_id", rows.filter(IS_POST, ~is_long)),
         ]
         quotes = listed_as("quote", post_id, "post_id", rows.filter(markup.quoted_passages(_TEXT) != ""))
@@ -138,26 +131,26 @@ class Traces:
 
     def _still_means_them(self, until: pl.Expr | datetime) -> pl.Expr:
         """Where a namesake shares a name, it means them in the posts that repeat their words."""
-        return (pl.col("created_at") < until) | _is_in("post_id", self.quotes)
+        return (pl.col("created_at") < until) | is_among("post_id", self.quotes)
 
     def _is_them(self, person: pl.Expr) -> pl.Expr:
         until = person.replace_strict(self.handles, default=None, return_dtype=pl.Datetime("us", "UTC"))
-        return _is_in(person, self.users) | (until.is_not_null() & self._still_means_them(until))
+        return is_among(person, self.users) | (until.is_not_null() & self._still_means_them(until))
 
     def _points_at_them(self, column: str) -> pl.Expr:
-        return _is_in(column, self.posts) | self._is_them(pl.col(f"{column}_author"))
+        return is_among(column, self.posts) | self._is_them(pl.col(f"{column}_author"))
 
     def erase(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Drop their posts and others' copies of them, and cut every quote of them and reference to them."""
-        is_quote = self._points_at_them("quote_of") | _is_in(markup.quoted_id(_TEXT), self.posts)
+        is_quote = self._points_at_them("quote_of") | is_among(markup.quoted_id(_TEXT), self.posts)
         rows = rows.filter(
-            ~_is_in("author", self.users), ~_is_in("post_id", pl.concat([self.posts, self.reposts]))
+            ~is_among("author", self.users), ~is_among("post_id", pl.concat([self.posts, self.reposts]))
         )
         cuts = [
             (is_quote, markup.QUOTED_TEXT),
-            (self._points_at_them("reply_to") | _is_in("post_id", self.quotes), markup.QUOTED_LINES),
+            (self._points_at_them("reply_to") | is_among("post_id", self.quotes), markup.QUOTED_LINES),
         ]
-        mentions = pl.col("mentions").list.filter(~_is_in(pl.element(), self.users))
+        mentions = pl.col("mentions").list.filter(~is_among(pl.element(), self.users))
         for handle, until in self.handles.items():
             is_theirs = self._still_means_them(until)
             cuts.insert(0, (is_theirs, markup.citations_of(handle)))
@@ -203,5 +196,5 @@ def follows_without_forgotten(follows: pl.DataFrame, forgotten: Forgotten) -> pl
     if not forgotten.digests:
         return follows
     people = pl.concat(list(follows)).unique()
-    listed = forgotten.among("user", people) + forgotten.among("exact", people)
+    listed = forgotten.ids_among(people.to_list())
     return follows.filter(~pl.any_horizontal(pl.all().is_in(_strings(listed).implode())))

@@ -1,6 +1,6 @@
 """The one definition of a step, and all that its function may touch."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -11,6 +11,7 @@ from data_contracts.errors import ContractError
 from data_contracts.settings import Settings
 from data_contracts.table import Table
 from flows import progress
+from flows.store.files import read_parquet
 from flows.store.outputs import Draft, Output, StoredFile
 from flows.store.results import Results, scan_intervals
 
@@ -111,18 +112,28 @@ class Work(Generic[S]):
 
     def read(self, table: Table, interval: date | None = None) -> pl.DataFrame:
         """An interval's table or, without `interval`, an earlier step's table for this same fit."""
-        frame = self.read_optional(table, interval or CURRENT)
-        if frame is None:
+        if (file := self.files.get((table.name, interval or CURRENT))) is None:
             raise ContractError(f"{self.draft.step} did not declare {table.name} for {interval or CURRENT}")
-        return frame
+        return read_parquet(file.path)
 
-    def previous(self, table: Table) -> pl.DataFrame | None:
-        """The table of the fit before this one; None in the first."""
-        return self.read_optional(table, PREVIOUS)
+    def previous(self, table: Table, fit: str = PREVIOUS) -> pl.DataFrame:
+        """The table of the fit before this one; empty in the first."""
+        file = self.files.get((table.name, fit))
+        return read_parquet(file.path) if file else table.empty()
 
-    def read_optional(self, table: Table, at: date | str) -> pl.DataFrame | None:
-        file = self.files.get((table.name, at))
-        return pl.read_parquet(file.path, glob=False) if file else None
+    @property
+    def is_first_fit(self) -> bool:
+        return all(at != PREVIOUS for _, at in self.files)
+
+    def batches(self, sizes: Mapping[date, int], enough: int) -> Iterator[list[date]]:
+        """The intervals in order, with small ones together until their `sizes` are `enough`."""
+        batch, size = [], 0
+        for start in self.intervals:
+            batch.append(start)
+            size += sizes[start]
+            if size >= enough or start == self.intervals[-1]:
+                yield batch
+                batch, size = [], 0
 
     def scan(self, table: Table, intervals: Iterable[date]) -> pl.LazyFrame:
         """A per-interval table over `intervals`, with an `interval` column."""

@@ -15,7 +15,7 @@ from flows.pipeline.request import Request, plan_state
 from flows.pipeline.upgrade import upgrade
 from flows.sources import markup
 from flows.store.archive import scan_parts
-from flows.store.files import DRAFT_PREFIX, parquet_bytes, remove, replace_file
+from flows.store.files import read_parquet
 from flows.store.forgotten import Forgotten
 from flows.store.results import Results
 from flows.store.store import Store
@@ -31,30 +31,24 @@ def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:
         state, forgotten = store.remembered(), store.forgotten()
         rows = scan_parts(store.archive.folder / name for name in state.archive.parts)
         # Repeating the command must not go on to a namesake.
-        is_repeat = forgotten.among("user", [user]) or forgotten.among("exact", [user])
+        is_repeat, by_name = forgotten.ids_among([user]), forgotten.among("name", [user])
         person = None if is_repeat else _find(user, rows)
-        if person is None and not _is_known(
-            user, rows, Results(store.outputs, state).read(FOLLOWS), forgotten
-        ):
+        if not (person or is_repeat or by_name or _is_named(user, rows, Results(store.outputs, state))):
             raise InputError(f"The store holds nobody called {user}.")
         if rows.filter(IS_POST, pl.col("author").ne_missing(person or user)).head(1).collect().is_empty():
             raise InputError(f"Every post in the store is by {user}. Delete {store.path} instead.")
-        posts = _add(forgotten, person, rows) if person else _add_outsider(forgotten, user)
+        posts = _add(forgotten, person, rows) if person else 0
+        if not person and not by_name:  # they have not posted here, and no earlier removal is unfinished
+            forgotten.add("user", [user])
         store.save_forgotten(forgotten)
-        for path in sorted(store.inbox.rglob("*.parquet")):
-            if path.name.startswith(DRAFT_PREFIX):
-                remove(path)
-            else:
-                replace_file(
-                    path, parquet_bytes(without_forgotten(pl.read_parquet(path, glob=False), forgotten))
-                )
+        store.rewrite_inbox("**/*.parquet", lambda path: without_forgotten(read_parquet(path), forgotten))
+
         request = Request(command="stage", stage=STAGES[-1])
         state = plan_state(state, request)
         state.intake.reads_sources = False  # a source that is broken or gone must not stand in the way
         orchestrate(store, "forget", state.settings.run, partial(advance, store, state, request))
         store.delete_unreferenced()
-        for earlier_report in store.path.glob("report-of-*.html"):
-            remove(earlier_report)
+        store.discard("report-of-*.html")
     return posts
 
 
@@ -71,39 +65,19 @@ def _find(typed: str, rows: pl.LazyFrame) -> str | None:
     return next(iter(people), None)
 
 
-def _is_known(typed: str, rows: pl.LazyFrame, follows: pl.DataFrame, forgotten: Forgotten) -> bool:
+def _is_named(typed: str, rows: pl.LazyFrame, results: Results) -> bool:
     lists = (pl.col("mentions"), markup.cited_handles(pl.col("text")))
     is_referred = pl.any_horizontal(
         goes_by(pl.col(REFERRED_AUTHORS), [typed]),
         *(names.list.eval(goes_by(pl.element(), [typed])).list.any() for names in lists),
     )
-    return bool(
-        any(forgotten.among(kind, [typed]) for kind in ("user", "exact", "name"))
-        or follows.filter(goes_by(pl.all(), [typed])).height
-        or rows.select(is_referred.any()).collect().item()
-    )
-
-
-def _add_outsider(forgotten: Forgotten, typed: str) -> int:
-    """Someone who has not posted here. If they are listed by name, this only finishes their removal."""
-    if not forgotten.among("name", [typed]):
-        forgotten.add("user", [typed])
-    return 0
+    follows = results.read(FOLLOWS).filter(goes_by(pl.all(), [typed]))
+    return bool(follows.height or rows.select(is_referred.any()).collect().item())
 
 
 def _add(forgotten: Forgotten, person: str, rows: pl.LazyFrame) -> int:
     """List the person's id, names and posts. Returns how many posts they have."""
-    columns = (
-        "author",
-        "author_name",
-        "post_id",
-        "other_ids",
-        "created_at",
-        "text",
-        "repost_of",
-        "repost_of_author",
-    )
-    alike = rows.filter(goes_by(pl.col("author"), [person])).select(*columns, is_post=IS_POST).collect()
+    alike = rows.filter(goes_by(pl.col("author"), [person])).with_columns(is_post=IS_POST).collect()
     own, others = alike.filter(author=person), alike.filter(pl.col("author") != person)["author"].unique()
     if len(others):
         progress.warn(

@@ -79,22 +79,14 @@ def advance(store: Store, state: State, request: Request, runner: Runner) -> Non
 
 def discard_intake(store: Store) -> None:
     """Readings are copies of the sources as they are, forgotten people included."""
-    for step in INTAKE:
-        if step is not follows.STEP:
-            store.discard(step.name)
+    store.discard(*(f"outputs/{step.name}" for step in INTAKE if step is not follows.STEP))
 
 
 def _all_outputs(
     store: Store, state: State, published: State | None, request: Request
 ) -> list[tuple[Job, Output]] | None:
     """Every job with its published output, if the request would change nothing."""
-    if (
-        request.force
-        or not published
-        or store.pending()
-        or not store.report.exists()
-        or missing_sources(state)
-    ):
+    if request.force or not published or store.pending() or not store.has_report() or missing_sources(state):
         return None
     results = Results(store.outputs, state)
     is_as_asked = all(
@@ -151,9 +143,7 @@ def _take_in(store: Store, results: Results, request: Request, runner: Runner) -
         raise faults[0]
     lay_out(state)
     store.save_pending(state)
-    state.archive = state.archive.model_copy(
-        update={"asked": state.model_dump(mode="json", include={*ASKED, "follows", "crawl_since"})}
-    )
+    state.archive = state.archive.model_copy(update={"asked": state.asked()})
     store.archive.commit(state.archive)
 
 

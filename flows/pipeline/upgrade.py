@@ -3,26 +3,22 @@
 Format 1 kept a batch of records for each source file. Those become the archive.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from data_contracts.errors import StoreError
-from data_contracts.tables.snapshot import RECORDS
 from flows import progress
 from flows.archive import readings
 from flows.archive.merging import Change, merge
 from flows.sources.files import companions
 from flows.stages.snapshot.read import content_of
-from flows.store.archive import CATALOGUE, Catalogue, SourceFile
-from flows.store.files import digest_of, file_digest, parquet_bytes, remove, replace_file
-from flows.store.outputs import MANIFEST, Draft, Output
-from flows.store.state import ASKED
+from flows.store import format_1
+from flows.store.archive import Catalogue, SourceFile
+from flows.store.files import digest_of, file_digest
+from flows.store.outputs import Draft, Output
 from flows.store.store import Store
 
-_BATCHES, _READER_VERSION = "batches", 2
+_READER_VERSION = 2
 
 
 def upgrade(store: Store, *, accepts_loss: bool = False) -> None:
@@ -30,27 +26,23 @@ def upgrade(store: Store, *, accepts_loss: bool = False) -> None:
     if not store.needs_upgrade():
         return
     states = {store.publish: store.published(), store.save_pending: store.pending()}
-    is_archived = (store.archive.folder / CATALOGUE).exists() and store.archive.catalogue().generation > 0
+    is_archived = store.archive.has_catalogue() and store.archive.catalogue().generation > 0
     batches = {} if is_archived else _sound_batches(store, accepts_loss)
     progress.info("Upgrading the store to format 2, which earlier releases do not open.")
     store.write_format(is_upgrading=True)
-    if store.forgotten_file.exists():
-        store.save_forgotten(store.forgotten())
-    for path in store.inbox.glob("*/**/[0-9]*.parquet"):
-        replace_file(path, parquet_bytes(_records(path)))
+    if (forgotten := store.forgotten()).digests:
+        store.save_forgotten(forgotten)
+    store.rewrite_inbox("*/**/[0-9]*.parquet", format_1.records)
     if not is_archived:
         _fill_archive(store, batches)
     catalogue = store.archive.catalogue()
     for save, state in states.items():
         if state:
             state.sources = [source for source in state.sources if not _is_frame(source)]
-            catalogue.asked = state.model_dump(mode="json", include={*ASKED, "follows", "crawl_since"})
+            catalogue.asked = state.asked()
             save(state.model_copy(update={"archive": catalogue}))
     store.archive.commit(catalogue)
-    for frame in store.inbox.glob("*frame-*.parquet"):
-        remove(frame)
-    for step in (_BATCHES, readings.STEP):
-        store.discard(step)
+    store.discard("inbox/*frame-*.parquet", f"outputs/{format_1.BATCHES}", f"outputs/{readings.STEP}")
     store.write_format()
 
 
@@ -58,30 +50,8 @@ def _is_frame(name: str) -> bool:
     return Path(name).parent.name == "inbox" and Path(name).name.startswith("frame-")
 
 
-def _records(path: Path) -> pl.DataFrame:
-    try:
-        rows = pl.read_parquet(path, glob=False)
-    except pl.exceptions.PolarsError:
-        return RECORDS.empty()
-    return RECORDS.conform(pl.concat([RECORDS.empty(), rows], how="diagonal").fill_null(False))
-
-
-def _sound_batches(store: Store, accepts_loss: bool) -> dict[str, tuple[Output, dict[str, Any]]]:
-    """Each file's batch and input settings. An unfinished `run` may have dropped some that are published."""
-    batches: dict[str, tuple[Output, dict[str, Any]]] = {}
-    for path in (store.published_file, store.pending_file):
-        state = json.loads(path.read_bytes()) if path.exists() else {"batches": {}}
-        for name, fields in state["batches"].items():
-            if (earlier := batches.pop(name, None)) and earlier[0].key != fields["key"]:
-                batches[f"{name} (earlier)"] = earlier
-            batches[name] = Output(**fields), state["settings"]["input"]
-    if not store.published_file.exists():  # then nothing says which are superseded
-        listed = {batch.key for batch, _ in batches.values()}
-        found = sorted(
-            store.outputs.glob(f"{_BATCHES}/[!.]*/{MANIFEST}"), key=lambda path: path.stat().st_mtime
-        )
-        others = [Output(**json.loads(path.read_bytes())) for path in found if path.parent.name not in listed]
-        batches = {f"batch {batch.key}": (batch, {}) for batch in others} | batches
+def _sound_batches(store: Store, accepts_loss: bool) -> format_1.Batches:
+    batches = format_1.read_batches(store.outputs, store.published_file, store.pending_file)
     for name, (batch, settings) in list(batches.items()):
         if not batch.is_intact(store.outputs):
             if not accepts_loss and not _is_all_in_file(Path(name), batch, settings):
@@ -100,7 +70,7 @@ def _is_all_in_file(path: Path, batch: Output, settings: dict[str, Any]) -> bool
     return batch.notes["content"] == digest_of([_READER_VERSION, settings, path.name, digests])
 
 
-def _fill_archive(store: Store, batches: dict[str, tuple[Output, dict[str, Any]]]) -> None:
+def _fill_archive(store: Store, batches: format_1.Batches) -> None:
     read = {}
     for name, (batch, settings) in batches.items():
         file = SourceFile(
@@ -110,7 +80,7 @@ def _fill_archive(store: Store, batches: dict[str, tuple[Output, dict[str, Any]]
             file.content = content_of(Path(name))
         with Draft(store.outputs, readings.STEP) as draft:
             readings.write_chunks(
-                draft, (_records(batch.file(store.outputs, part).path) for part in batch.digests)
+                draft, (format_1.records(batch.file(store.outputs, part).path) for part in batch.digests)
             )
             draft.notes["file"] = file.model_dump()
             read[name] = draft.commit()

@@ -9,6 +9,7 @@ from data_contracts.table import Table
 from data_contracts.tables.rankings import EVIDENCE, LEADERS, Basis
 from flows.answers.top import rounded
 from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing
+from flows.store.files import scan_parquet
 from flows.store.results import Results
 
 # Older intervals are left out beyond this many boards, and boards are shorter beyond the second figure.
@@ -59,7 +60,7 @@ class Boards:
         """The rows for the intervals shown, from every fit that covers one."""
         fits = [block[-1] for block in self.results.state.blocks if block[-1] >= self.starts[0]]
         paths = [self.results.path(table, last) for last in fits]
-        return pl.scan_parquet(paths, glob=False).filter(pl.col("interval") >= self.starts[0])
+        return scan_parquet(paths).filter(pl.col("interval") >= self.starts[0])
 
     def packed(self, number: Callable[[str], pl.Expr]) -> dict[str, Any]:
         """Each list under "interval topic", as a column for each figure."""

@@ -6,7 +6,6 @@ from pathlib import Path
 from string import Template
 
 from flows import DEMO_POSTS
-from flows.answers.files import replacing
 from flows.answers.pseudonyms import Pseudonyms
 from flows.printable import printable
 from flows.report.content import report_content
@@ -20,7 +19,7 @@ def write_report(results: Results, path: Path, *, pseudonymise: bool = False) ->
     assets = files("flows.report") / "assets"
     is_demo = [Path(source).name for source in results.state.sources] == [DEMO_POSTS]
     title = "Influence report: a simulated community" if is_demo else "Influence report"
-    with replacing(path, results) as draft:
+    with results.exporting(path) as draft:
         content = {"title": title, **report_content(results, Pseudonyms() if pseudonymise else None)}
         document = json.dumps(
             content, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=str

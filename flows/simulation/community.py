@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES
 from flows.simulation.language import EVENT_THEME, EVENT_WORDS, THEMES, Language, draw
+from flows.store.files import drafting
 
 FIRST_DAY = date(2024, 1, 1)
 MIN_USERS, MIN_DAILY_POSTS = 100, 20
@@ -179,11 +179,9 @@ def simulate(file: str | Path, *, users: int, posts: int, intervals: int, seed: 
     if path.suffix.lower() not in sinks:
         raise InputError(f"{path.name}: the name must end in one of {', '.join(sinks)}.")
     community = Community(users, posts, intervals, seed)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        days = [Path(scratch, str(day)) for day in range(intervals)]
+    with drafting(path) as draft:
+        days = [draft.with_name(str(day)) for day in range(intervals)]
         for day, frame in zip(days, community.days(), strict=True):
             frame.write_parquet(day, compression="lz4")
-        getattr(pl.scan_parquet(days, glob=False), sinks[path.suffix.lower()])(Path(scratch, "all"))
-        Path(scratch, "all").replace(path)
+        getattr(pl.scan_parquet(days, glob=False), sinks[path.suffix.lower()])(draft)
     return community.truth

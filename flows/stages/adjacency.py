@@ -8,7 +8,8 @@ from data_contracts.settings import AdjacencySettings
 from data_contracts.tables.adjacency import EDGES, INTERACTIONS, LIKES, InteractionType
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE, POSTS, REFERENCES
 from flows.engine.step import Reads, Step, Work, each_interval
-from flows.stages.exclusion import excluded_users, is_among
+from flows.identity import is_among
+from flows.stages.exclusion import excluded_users
 
 IS_REPOST = pl.col("repost_of").is_not_null() | pl.col("repost_of_author").is_not_null()
 

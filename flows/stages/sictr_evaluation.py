@@ -13,7 +13,7 @@ def run(work: Work[None]) -> None:
     from flows.stages.sictr.summary import comparisons
 
     rows = pl.concat(found.rows() for found in comparisons(work.read(TRIALS)))
-    if work.previous(TRIALS) is not None:
+    if not work.is_first_fit:
         rows = rows.with_columns(pl.col("note").fill_null(NIGHTLY_NOTE))
     work.write(SICTR_EVALUATION, rows)
 

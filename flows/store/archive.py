@@ -12,16 +12,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from data_contracts.tables.snapshot import ARCHIVE, IS_POST, RECORDS
-from flows.store.files import (
-    file_digest,
-    file_stamp,
-    is_unchanged,
-    make_folder,
-    move,
-    remove,
-    replace_file,
-    sync_folder,
-)
+from flows.store import files
 from flows.store.ranges import Ranges, overlaps, ranges_of, union
 
 CATALOGUE = "catalogue.json"
@@ -78,8 +69,8 @@ class Catalogue(BaseModel):
     def serials(self) -> Ranges:
         return union(part.serials for part in self.parts.values())
 
-    def held_by(self, files: Iterable[str]) -> Ranges:
-        return union(self.files[name].holds for name in files if name in self.files)
+    def held_by(self, names: Iterable[str]) -> Ranges:
+        return union(self.files[name].holds for name in names if name in self.files)
 
     def days(self) -> dict[date, Day]:
         days: dict[date, Day] = {}
@@ -106,7 +97,7 @@ def describe_part(path: Path, rows: pl.DataFrame, digest: str) -> Part:
     )
     return Part(
         digest=digest,
-        stamp=file_stamp(path),
+        stamp=files.file_stamp(path),
         rows=rows.height,
         serials=ranges_of(kept["serial"]),
         days={day: Day(*facts) for day, *facts in days.iter_rows()},
@@ -116,12 +107,15 @@ def describe_part(path: Path, rows: pl.DataFrame, digest: str) -> Part:
 
 def scan_parts(paths: Iterable[Path]) -> pl.LazyFrame:
     paths = list(paths)
-    return pl.scan_parquet(paths, glob=False, schema=ARCHIVE.schema) if paths else ARCHIVE.empty().lazy()
+    return files.scan_parquet(paths, schema=ARCHIVE.schema) if paths else ARCHIVE.empty().lazy()
 
 
 class Archive:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+
+    def has_catalogue(self) -> bool:
+        return (self.folder / CATALOGUE).exists()
 
     def catalogue(self) -> Catalogue:
         try:
@@ -133,37 +127,37 @@ class Archive:
         return [
             name
             for name, part in catalogue.parts.items()
-            if not is_unchanged(self.folder / name, part.stamp, part.digest)
+            if not files.is_unchanged(self.folder / name, part.stamp, part.digest)
         ]
 
     def commit(self, catalogue: Catalogue, new_parts: Iterable[Path] = ()) -> None:
         """Move the parts in, make them count, and delete those that they replace."""
-        make_folder(self.folder)
-        if not (self.folder / CATALOGUE).exists():  # or parts left by a kill would be taken for survivors
+        files.make_folder(self.folder)
+        if not self.has_catalogue():  # or parts left by a kill would be taken for survivors
             self._write(self.catalogue())
         for path in new_parts:
-            move(path, self.folder / path.name)
-            catalogue.parts[path.name].stamp = file_stamp(self.folder / path.name)
-        sync_folder(self.folder)
+            files.move(path, self.folder / path.name)
+            catalogue.parts[path.name].stamp = files.file_stamp(self.folder / path.name)
+        files.sync_folder(self.folder)
         self._write(catalogue)
         for path in self.folder.glob("*.parquet"):
             if path.name not in catalogue.parts:
-                remove(path)
+                files.remove(path)
 
     def _write(self, catalogue: Catalogue) -> None:
-        replace_file(self.folder / CATALOGUE, catalogue.model_dump_json().encode())
+        files.replace_file(self.folder / CATALOGUE, catalogue.model_dump_json().encode())
 
     def _catalogue_from_parts(self) -> Catalogue:
         """The parts say all that matters. The files are then read again, and their posts recognised."""
         catalogue = Catalogue()
         for path in sorted(self.folder.glob("*.parquet"), reverse=True):
             try:
-                rows = pl.read_parquet(path, glob=False)
+                rows = files.read_parquet(path)
             except pl.exceptions.PolarsError:
                 # Listed as damaged, and as holding something that no file has.
                 part = Part(digest="", stamp="", rows=0, serials=[(-1, 0)], days={}, notices=0)
             else:
-                part = describe_part(path, rows, file_digest(path))
+                part = describe_part(path, rows, files.file_digest(path))
                 catalogue.next_serial = max(catalogue.next_serial, rows.select(pl.max("serial")).item() + 1)
             catalogue.generation = max(catalogue.generation, int(path.name.split(".")[1]))
             if not overlaps(part.serials, catalogue.serials()):  # else a later part has replaced it

@@ -1,12 +1,15 @@
 """The few operations on files that the store is built from. Another kind of storage would replace these."""
 
+import hashlib
 import io
 import json
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -20,6 +23,10 @@ DRAFT_PREFIX = ".draft-"
 # Small enough that a filter on a sorted column skips most of a large file.
 ROW_GROUP_SIZE = 100_000
 
+# A store's path may hold * or [.
+read_parquet = partial(pl.read_parquet, glob=False)
+scan_parquet = partial(pl.scan_parquet, glob=False)
+
 
 def _as_json(value: Any) -> Any:
     return value.model_dump() if isinstance(value, BaseModel) else str(value)
@@ -30,11 +37,8 @@ def digest_of(value: Any) -> str:
 
 
 def file_digest(path: Path) -> str:
-    hasher = xxhash.xxh3_128()
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            hasher.update(block)
-    return hasher.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def file_stamp(path: Path) -> str:
@@ -91,6 +95,15 @@ def replace_file(path: Path, content: bytes) -> None:
     sync_folder(path.parent)
 
 
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yields a draft, in a scratch folder of its own, that becomes `path` if the block ends well."""
+    make_folder(path.parent)
+    with TemporaryDirectory(dir=path.parent, prefix=DRAFT_PREFIX) as folder:
+        yield Path(folder, "draft")
+        move(Path(folder, "draft"), path)
+
+
 def write_json(path: Path, value: Any) -> None:
     replace_file(path, json.dumps(value, default=str).encode())
 
@@ -113,12 +126,9 @@ def remove(path: Path) -> int:
 def locked(path: Path, holder: str, seconds: float) -> Iterator[None]:
     """Waits for up to `seconds`. The system frees a lock if its process dies."""
     make_folder(path.parent)
-    lock = FileLock(path)
     try:
-        lock.acquire(timeout=seconds)
+        lock = FileLock(path).acquire(timeout=seconds)
     except Timeout:
         raise BusyError(f"{holder} {path.parent}. Try again when it has ended.") from None
-    try:
+    with lock:
         yield
-    finally:
-        lock.release()

@@ -36,6 +36,9 @@ class Forgotten(BaseModel):
     def among(self, kind: Kind, values: Iterable[str]) -> list[str]:
         return [value for value in values if self._digest(kind, value) in self.digests]
 
+    def ids_among(self, values: list[str]) -> list[str]:
+        return self.among("user", values) + self.among("exact", values)
+
     def _digest(self, kind: Kind, value: str) -> str:
         value = (
             handle(value) if kind in ("user", "name") else value.removeprefix("@" if kind == "exact" else "")

@@ -11,19 +11,7 @@ import polars as pl
 import xxhash
 
 from data_contracts.table import Table
-from flows.store.files import (
-    DRAFT_PREFIX,
-    digest_of,
-    file_stamp,
-    is_unchanged,
-    make_folder,
-    move,
-    parquet_bytes,
-    remove,
-    sync_folder,
-    write_durably,
-    write_json,
-)
+from flows.store import files
 
 MANIFEST = "manifest.json"
 
@@ -55,7 +43,7 @@ class Output:
 
     def holds(self, root: Path, name: str) -> bool:
         path, digest = self.file(root, name)
-        return is_unchanged(path, self.stamps[name], digest)
+        return files.is_unchanged(path, self.stamps[name], digest)
 
     def is_intact(self, root: Path) -> bool:
         return all(self.holds(root, name) for name in self.digests)
@@ -75,40 +63,40 @@ class Draft:
 
     def __init__(self, root: Path, step: str) -> None:
         self.root, self.step = root, step
-        self.folder = root / step / f"{DRAFT_PREFIX}{uuid4().hex}"
+        self.folder = root / step / f"{files.DRAFT_PREFIX}{uuid4().hex}"
         self.digests: dict[str, str] = {}
         self.notes: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
-        make_folder(self.folder.parent)
+        files.make_folder(self.folder.parent)
         self.folder.mkdir()
         return self
 
     def __exit__(self, *_: object) -> None:
-        remove(self.folder)
+        files.remove(self.folder)
 
     def write(self, table: Table, frame: pl.DataFrame, part: date | int | str | None = None) -> Path:
         path = self.folder / file_name(table, part)
-        content = parquet_bytes(table.conform(frame))
-        write_durably(path, content)
+        content = files.parquet_bytes(table.conform(frame))
+        files.write_durably(path, content)
         self.digests[path.name] = xxhash.xxh3_128_hexdigest(content)
         return path
 
     def discard(self, name: str) -> None:
-        remove(self.folder / name)
+        files.remove(self.folder / name)
         del self.digests[name]
 
     def commit(self, key: str | None = None) -> Output:
         """Make the output visible under `key`, or under the digest of its own content."""
         notes = json.loads(json.dumps(self.notes, default=str))
-        key = key or digest_of([self.digests, notes])
+        key = key or files.digest_of([self.digests, notes])
         existing = find_output(self.root, self.step, key)
         if existing and existing.digests == self.digests:
             return existing
-        stamps = {name: file_stamp(self.folder / name) for name in self.digests}
+        stamps = {name: files.file_stamp(self.folder / name) for name in self.digests}
         output = Output(self.step, key, self.digests, stamps, notes)
-        write_json(self.folder / MANIFEST, asdict(output))
-        remove(output.folder(self.root))
-        move(self.folder, output.folder(self.root))
-        sync_folder(self.folder.parent)
+        files.write_json(self.folder / MANIFEST, asdict(output))
+        files.remove(output.folder(self.root))
+        files.move(self.folder, output.folder(self.root))
+        files.sync_folder(self.folder.parent)
         return output

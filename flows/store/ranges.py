@@ -1,5 +1,6 @@
 """Sets of serial numbers as sorted half-open ranges. A file's posts mostly make a single range."""
 
+import sys
 from collections.abc import Iterable
 from itertools import chain
 
@@ -25,21 +26,13 @@ def union(sets: Iterable[Ranges]) -> Ranges:
     return joined
 
 
+def _complement(ranges: Ranges) -> Ranges:
+    bounds = [-sys.maxsize, *chain.from_iterable(ranges), sys.maxsize]
+    return [(start, end) for start, end in zip(bounds[::2], bounds[1::2], strict=True) if start < end]
+
+
 def difference(kept: Ranges, removed: Ranges) -> Ranges:
-    left: Ranges = []
-    cuts = iter(removed)
-    cut = next(cuts, None)
-    for start, end in kept:
-        while cut and cut[0] < end:
-            if start < cut[0]:
-                left.append((start, cut[0]))
-            start = max(start, cut[1])
-            if cut[1] >= end:
-                break
-            cut = next(cuts, None)
-        if start < end:
-            left.append((start, end))
-    return left
+    return _complement(union([_complement(kept), removed]))
 
 
 def intersection(some: Ranges, others: Ranges) -> Ranges:
@@ -47,7 +40,7 @@ def intersection(some: Ranges, others: Ranges) -> Ranges:
 
 
 def overlaps(some: Ranges, others: Ranges) -> bool:
-    return difference(some, others) != some
+    return bool(intersection(some, others))
 
 
 def is_within(number: pl.Expr, ranges: Ranges) -> pl.Expr:

@@ -1,30 +1,34 @@
 """Reads the tables of one state of a store."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from data_contracts.errors import StoreError
+from data_contracts.errors import InputError, StoreError
 from data_contracts.table import Table
 from data_contracts.tables.snapshot import FOLLOWS
+from flows.store.files import drafting, read_parquet, scan_parquet
 from flows.store.outputs import Output, StoredFile, file_name
 from flows.store.state import State
 
 # Separate scans cost milliseconds each; a joint one costs a look-up for every row.
 _FEW_FILES = 20
 
+Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
+
 
 def scan_intervals(table: Table, paths: dict[date, Path]) -> pl.LazyFrame:
     """One frame over a table's files, with an `interval` column added."""
     if len(paths) > _FEW_FILES:
         starts = {str(path): start for start, path in paths.items()}
-        scan = pl.scan_parquet(list(starts), glob=False, schema=table.schema, include_file_paths="interval")
+        scan = scan_parquet(list(starts), schema=table.schema, include_file_paths="interval")
         return scan.with_columns(pl.col("interval").replace_strict(starts, return_dtype=pl.Date))
     scans = [
-        pl.scan_parquet(path, glob=False, schema=table.schema).with_columns(interval=pl.lit(start))
+        scan_parquet(path, schema=table.schema).with_columns(interval=pl.lit(start))
         for start, path in paths.items()
     ]
     return pl.concat(scans) if scans else table.empty().lazy().with_columns(interval=pl.lit(None, pl.Date))
@@ -63,8 +67,7 @@ class Results:
             return self.state.follows, file_name(table)
         interval = interval or self.intervals[-1]
         name = file_name(table, interval if table.per_interval else None)
-        holder = self._holders.get((name, None if table.per_interval else interval))
-        return holder, name
+        return self._holders.get((name, None if table.per_interval else interval)), name
 
     def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
         holder, name = self._locate(table, interval)
@@ -77,12 +80,32 @@ class Results:
         return holder.file(self.root, name).path
 
     def read(self, table: Table, interval: date | None = None) -> pl.DataFrame:
-        return pl.read_parquet(self.path(table, interval), glob=False)
+        return read_parquet(self.path(table, interval))
 
     def scan(self, table: Table, intervals: Iterable[date] | None = None) -> pl.LazyFrame:
         """A per-interval table over `intervals` (default: all), with an `interval` column."""
         starts = self.intervals if intervals is None else intervals
         return scan_intervals(table, {start: self.path(table, start) for start in starts})
 
+    def end_of_fit(self, interval: date) -> date:
+        """The last interval of the fit that covers this one."""
+        return next(block[-1] for block in self.state.blocks if interval in block)
+
+    def scan_fit(self, table: Table, interval: date | None = None) -> pl.LazyFrame:
+        """A table of the fit that covers `interval`, by default the latest."""
+        return scan_parquet(self.path(table, interval and self.end_of_fit(interval)))
+
     def notes(self, step: str, interval: date | None = None) -> dict[str, Any]:
         return self.state.outputs[step][interval or self.intervals[-1]].notes
+
+    def exporting(self, path: Path) -> AbstractContextManager[Path]:
+        """A draft of a file for the user, which must replace nothing that the store depends on."""
+        path, state, outputs = path.resolve(), self.state, self.root.resolve()
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file.")
+        inputs = [Path(name).resolve() for name in (*state.archive.files, state.follows_file) if name]
+        is_manifest = path.parent == outputs.parent and path.suffix == ".json"
+        folders = map(outputs.with_name, ("outputs", "archive", "inbox"))
+        if path in inputs or is_manifest or any(map(path.is_relative_to, folders)):
+            raise InputError(f"{path} is one of the store's own inputs or files. Choose another name.")
+        return drafting(path)

@@ -103,3 +103,7 @@ class State(BaseModel):
         joint = tuple(start for start in self.intervals if self.joint_until and start <= self.joint_until)
         chain = [(start,) for start in self.intervals[len(joint) :]]
         return [joint, *chain] if joint else list(chain)
+
+    def asked(self) -> dict[str, Any]:
+        """What the archive's catalogue keeps of it."""
+        return self.model_dump(mode="json", include={*ASKED, "follows", "crawl_since"})

@@ -1,15 +1,17 @@
 """A store's folder: its format version, its locks, and what is published."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
+
+import polars as pl
 
 from data_contracts.errors import BusyError, InputError, StoreError
 from flows.store import format_1
 from flows.store.archive import Archive
-from flows.store.files import DRAFT_PREFIX, locked, remove, replace_file, write_json
+from flows.store.files import DRAFT_PREFIX, locked, parquet_bytes, remove, replace_file, write_json
 from flows.store.forgotten import Forgotten
 from flows.store.results import Results
 from flows.store.state import State
@@ -62,20 +64,26 @@ class Store:
         with locked(self.path / "writer.lock", "Another run is writing to", wait_seconds):
             if not self._format.exists():
                 self.write_format()
-            if drafts := list(self.outputs.glob(f"*/{DRAFT_PREFIX}*")):
+            if any(self.path.glob(drafts := f"outputs/*/{DRAFT_PREFIX}*")):
                 with suppress(BusyError), self.guarding_outputs():  # else they may be an evaluation's
-                    for abandoned in drafts:
-                        remove(abandoned)
+                    self.discard(drafts)
             yield
 
-    @contextmanager
-    def guarding_outputs(self) -> Iterator[None]:
+    def guarding_outputs(self) -> AbstractContextManager[None]:
         """Keep an evaluation, which adds outputs beside a run, apart from whatever deletes them."""
-        with locked(self.path / "outputs.lock", "`evaluate`, `prune` or `forget` is at work in", seconds=1):
-            yield
+        return locked(self.path / "outputs.lock", "`evaluate`, `prune` or `forget` is at work in", seconds=1)
 
-    def discard(self, step: str) -> None:
-        remove(self.outputs / step)
+    def discard(self, *patterns: str) -> int:
+        """Delete the files and folders that match. Returns their bytes."""
+        return sum(remove(path) for pattern in patterns for path in list(self.path.glob(pattern)))
+
+    def rewrite_inbox(self, pattern: str, new_rows: Callable[[Path], pl.DataFrame]) -> None:
+        self.discard(f"inbox/**/{DRAFT_PREFIX}*.parquet")
+        for path in sorted(self.inbox.glob(pattern)):
+            replace_file(path, parquet_bytes(new_rows(path)))
+
+    def has_report(self) -> bool:
+        return self.report.exists()
 
     def delete_unreferenced(self) -> int:
         """Free the outputs that no run refers to. Returns their bytes. The caller holds both locks."""
@@ -85,8 +93,8 @@ class Store:
             for output in (state.follows, state.anchor, *chain(*map(dict.values, state.outputs.values())))
             if output
         }
-        abandoned_reports = self.path.glob(f"{DRAFT_PREFIX}*/")
-        return sum(map(remove, {*self.outputs.glob("*/*/"), *abandoned_reports} - kept))
+        freed = sum(map(remove, set(self.outputs.glob("*/*/")) - kept))
+        return freed + self.discard(f"{DRAFT_PREFIX}*/")  # abandoned reports
 
     def published(self) -> State | None:
         return _read_state(self.published_file)

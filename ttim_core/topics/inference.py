@@ -7,6 +7,7 @@ from jaxtyping import Float
 
 from data_contracts.kernels import lda_e_step
 from data_contracts.threads import in_parallel
+from data_contracts.vectors import sum_rows
 from ttim_core.topics.corpus import Corpus
 
 POST_ALPHA = 0.05
@@ -38,12 +39,6 @@ def assign_words(
         return by_word
 
     return by_post, np.sum(in_parallel(assign_slice, pairwise(bounds)), axis=0)
-
-
-def sum_rows(
-    rows: Float[np.ndarray, "row topic"], groups: np.ndarray, group_count: int
-) -> Float[np.ndarray, "group topic"]:
-    return np.stack([np.bincount(groups, column, group_count) for column in rows.T], 1).astype(np.float32)
 
 
 def post_shares(corpus: Corpus, counts: Float[np.ndarray, "word topic"]) -> Float[np.ndarray, "post topic"]:

@@ -10,8 +10,9 @@ import tomotopy
 from jaxtyping import Float
 
 from data_contracts.texts import Texts
+from data_contracts.vectors import sum_rows
 from ttim_core.topics.corpus import Corpus
-from ttim_core.topics.inference import WORD_ETA, assign_words, sum_rows
+from ttim_core.topics.inference import WORD_ETA, assign_words
 from ttim_core.topics.merging import merge_topics
 
 GIBBS_TOKENS = 400_000

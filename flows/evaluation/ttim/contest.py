@@ -92,8 +92,7 @@ class Contest:
 
     def measures(self, t: int) -> UserFeatures:
         """Under the λ of the fit that scored the interval."""
-        start = self.results.intervals[t]
-        fit = next(block[-1] for block in self.results.state.blocks if start <= block[-1])
+        fit = self.results.end_of_fit(self.results.intervals[t])
         return measure(self.graphs[t], read_statistics(self.results.read(TTIM_WEIGHTS, fit)).weights())
 
     def _rankings(self, score: Callable[[Graph], np.ndarray]) -> list[Ranking]:

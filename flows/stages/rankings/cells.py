@@ -3,8 +3,8 @@
 Each person also has a cell on ALL_TOPICS, with their sums.
 """
 
-from collections.abc import Mapping
 from datetime import date
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -13,18 +13,18 @@ from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, TOTALS
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES
-from data_contracts.vectors import to_matrix
-from flows.stages.rankings.expressions import IS_ENGAGEMENT, Scan, summed
+from data_contracts.vectors import sum_rows, to_matrix
+from flows.stages.rankings.expressions import IS_ENGAGEMENT, summed
+from flows.store.results import Scan
 
 _OWNER = ["interval", "user"]
 
 
-def read_cells(scan: Scan, before: Mapping[date, date | None], topics: int) -> pl.DataFrame:
-    """The cells of the intervals that `before` maps to their predecessors, those just vacated included."""
-    starts = list(before)
+def read_cells(scan: Scan, readable: list[date], starts: list[date], topics: int) -> pl.DataFrame:
+    """The cells of `starts`, and those vacated since the `readable` interval before each."""
     scores = _with_sums(scan(SCORES, starts), "score", "forecast")
     scores = scores.with_columns(**_evidence(scan, starts, scores, topics))
-    after = {earlier: start for start, earlier in before.items() if earlier}
+    after = {earlier: start for earlier, start in pairwise(readable) if start in starts}
     previous = _with_sums(scan(SCORES, after), "score").select(
         pl.col("interval").replace(after), "user", "topic", previous_score="score"
     )
@@ -54,14 +54,9 @@ def _evidence(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int)
     for name, source in sources.items():
         rows = source.join(owners.lazy(), on=_OWNER, maintain_order="left").drop(_OWNER).collect()
         vectors, times = to_matrix(rows["vector"], topics), rows["times"].cast(pl.Float32).to_numpy()
-        numbers, sums = (
-            rows["owner"].to_numpy().astype(np.intp),
-            np.zeros((topics + 1, owners.height), np.float32),
-        )
-        for topic in range(topics):
-            sums[topic] = np.bincount(numbers, vectors[:, topic] * times, owners.height)
-        sums[ALL_TOPICS] = sums.sum(axis=0)
-        evidence[name] = sums[scores["topic"].to_numpy(), owner]
+        sums = sum_rows(vectors * times[:, None], rows["owner"].to_numpy().astype(np.intp), owners.height)
+        # ALL_TOPICS reaches the last column.
+        evidence[name] = np.column_stack([sums, sum(sums.T)])[owner, scores["topic"].to_numpy()]
     return evidence
 
 

@@ -1,14 +1,8 @@
 """What the rankings' queries share. Apart from the rest, so that a question need not load NumPy."""
 
-from collections.abc import Callable, Iterable
-from datetime import date
-
 import polars as pl
 
-from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES
-
-Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
 
 IS_ENGAGEMENT = pl.col("type").is_in(ENGAGEMENT_TYPES)
 

@@ -1,8 +1,5 @@
 """Writes the rankings' tables. A night adds its interval to the totals of the night before."""
 
-from collections.abc import Iterator
-from datetime import date
-
 import polars as pl
 
 from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, TOTALS
@@ -25,33 +22,20 @@ EXCERPT_LENGTH = 280
 
 def run(work: Work[int]) -> None:
     totals, leaders, posts = work.previous(TOTALS), [], []
-    totals = TOTALS.empty() if totals is None else totals
     sizes = {start: work.scan(SCORES, [start]).select(pl.len()).collect().item() for start in work.intervals}
     depth = LONG_LIST if max(sizes.values()) >= MANY_SCORES else SHORT_LIST
     work.note(depths={"interval": depth, "forecast": depth, "range": LONG_LIST})
-    for before in _batches(work, sizes):
-        work.progress(f"ranking {min(before)}")
-        cells = read_cells(work.scan, before, topics=work.settings)
+    for batch in work.batches(sizes, BATCH_ROWS):
+        work.progress(f"ranking {batch[0]}")
+        cells = read_cells(work.scan, [*work.earlier(SCORES), *work.intervals], batch, topics=work.settings)
         leaders.append(standings(cells, ("interval", "forecast"), depth))
         posts.append(_leading_posts(work, leaders[-1]))
-        totals = add_to_totals(totals, cells, max(before))
+        totals = add_to_totals(totals, cells, batch[-1])
     leaders.append(standings(totals.with_columns(interval=work.intervals[-1]), ["range"], LONG_LIST))
     work.write(TOTALS, totals.sort("user", "topic"))
     work.write(LEADERS, pl.concat(leaders))
     work.write(LEADING_POSTS, pl.concat(posts))
     work.write(NAMES, _names(work))
-
-
-def _batches(work: Work[int], sizes: dict[date, int]) -> Iterator[dict[date, date | None]]:
-    """Each interval with the one before it."""
-    batch: dict[date, date | None] = {}
-    rows, earlier = 0, max(work.earlier(SCORES), default=None)
-    for start in work.intervals:
-        batch[start], earlier = earlier, start
-        rows += sizes[start]
-        if rows >= BATCH_ROWS or start == work.intervals[-1]:
-            yield batch
-            batch, rows = {}, 0
 
 
 def _leading_posts(work: Work[int], leaders: pl.DataFrame) -> pl.DataFrame:
@@ -65,10 +49,9 @@ def _leading_posts(work: Work[int], leaders: pl.DataFrame) -> pl.DataFrame:
 
 
 def _names(work: Work[int]) -> pl.DataFrame:
-    earlier = work.previous(NAMES)
     seen = work.scan(PEOPLE, work.intervals).select("user", "name").filter(pl.col("name") != "")
     return (
-        pl.concat([(NAMES.empty() if earlier is None else earlier).lazy(), seen])
+        pl.concat([work.previous(NAMES).lazy(), seen])
         .unique("user", keep="last")
         .filter(pl.col("name") != pl.col("user"))
         .sort("user")

@@ -1,32 +1,25 @@
 """Turns a range of stored intervals into the numbers that the core works on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from jaxtyping import Bool
 
-from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.sictr import VOCABULARY
 from data_contracts.tables.topics import TOKENS, WORDS
 from data_contracts.texts import Texts
 from data_contracts.vectors import positions, to_texts
+from flows.engine.step import Work
+from flows.store.results import Results
 from sictr_core.timeline import Acts, Timeline
 
 MOST_WORDS = 200_000
 # Counts that have faded below this are forgotten.
 FLOOR = 0.01
-
-
-class Source(Protocol):
-    """A step's `Work`, or a store's `Results`."""
-
-    def read(self, table: Table, interval: date | None = None) -> pl.DataFrame: ...
-
-    def scan(self, table: Table, intervals: Iterable[date]) -> pl.LazyFrame: ...
 
 
 class Dataset(NamedTuple):
@@ -44,7 +37,7 @@ def fading(start: date, now: date, half_life_days: float) -> float:
 
 
 def read_dataset(
-    source: Source,
+    source: Work | Results,
     intervals: Sequence[date],
     half_life_days: float,
     *,

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from data_contracts.table import Table
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.topics import WORDS
 from data_contracts.texts import offsets_of
@@ -20,10 +19,7 @@ class PreviousFit:
     """Before the first fit every table is empty, so one code path serves both ways of fitting."""
 
     def __init__(self, work: Work[SictrStepSettings]) -> None:
-        def read(table: Table) -> pl.DataFrame:
-            frame = work.previous(table)
-            return table.empty() if frame is None else frame
-
+        read = work.previous
         then = max(work.earlier(WORDS), default=work.intervals[-1])
         self.fade = np.float32(fading(then, work.intervals[-1], work.settings.sictr.half_life_days))
         self.vocabulary = read(tables.VOCABULARY).with_columns(pl.col("count") * float(self.fade))
@@ -66,10 +62,8 @@ class PreviousFit:
     def word_credit(self, dataset: Dataset) -> csr_array:
         """Users by words."""
         words = positions(self.vocabulary["word"], dataset.words)[self._credit["word"].to_numpy()]
-        users, credit = (
-            positions(self._credit["user"], dataset.users),
-            self._credit["credit"].to_numpy() * self.fade,
-        )
+        users = positions(self._credit["user"], dataset.users)
+        credit = self._credit["credit"].to_numpy() * self.fade
         stays = (words >= 0) & (users >= 0) & (credit > FLOOR**2)
         shape = dataset.timeline.users, dataset.vocabulary.height
         return csr_array((credit[stays], (users[stays], words[stays])), shape)

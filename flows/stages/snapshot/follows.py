@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import polars as pl
-
 from data_contracts.tables.snapshot import FOLLOWS
 from flows.archive.erasure import follows_without_forgotten
 from flows.engine.step import Step, Unit, Work
 from flows.sources.side_tables import read_follows
 from flows.stages.snapshot.sources import store_of
-from flows.store.files import digest_of, file_digest
+from flows.store.files import digest_of, file_digest, read_parquet
 from flows.store.outputs import Output
 from flows.store.results import Results
 
@@ -30,9 +28,7 @@ def _units(results: Results) -> Iterator[Unit]:
 
 def run(work: Work[None]) -> None:
     file, stored, forgotten, notes = work.given
-    follows = (
-        read_follows(file) if file else pl.read_parquet(stored, glob=False) if stored else FOLLOWS.empty()
-    )
+    follows = read_follows(file) if file else read_parquet(stored) if stored else FOLLOWS.empty()
     work.write(FOLLOWS, follows_without_forgotten(follows, forgotten))
     work.note(**notes)
 

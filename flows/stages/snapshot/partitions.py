@@ -1,6 +1,6 @@
 """Cuts the archive into a table of posts and one of people for each interval, knowing nothing later."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +28,11 @@ class _Extent(NamedTuple):
     first: date
     last: date
     post_counts: dict[date, int]
+    interval: Interval
+
+    def days_of(self, starts: Sequence[date]) -> tuple[date, date]:
+        """The first and last days of some intervals, within the range."""
+        return max(starts[0], self.first), min(next_interval(starts[-1], self.interval) - DAY, self.last)
 
     def scan(self, first: date, last: date) -> pl.LazyFrame:
         rows = scan_parts(path for path, span in self.parts.items() if span[0] <= last and span[1] >= first)
@@ -41,43 +46,28 @@ def _units(results: Results) -> Iterator[Unit]:
     if not state.first_day or not state.last_day:
         return
     spans = {folder / name: (min(p.days), max(p.days)) for name, p in state.archive.parts.items() if p.days}
-    extent = _Extent(spans, state.first_day, state.last_day, state.post_counts)
+    extent = _Extent(spans, state.first_day, state.last_day, state.post_counts, state.settings.interval)
     days, history = list(reversed(state.archive.days().items())), str(state.first_day)
     for unit in each_fit(results):
-        last, checksums = (
-            min(next_interval(unit.intervals[-1], state.settings.interval) - DAY, extent.last),
-            [],
-        )
+        last, checksums = extent.days_of(unit.intervals)[1], []
         while days and days[-1][0] <= last:
             checksums.append(days.pop()[1].checksum)
         history = digest_of([history, checksums])
         yield unit._replace(facts=history, given=extent)
 
 
-def _batches(work: Work[Interval], extent: _Extent) -> Iterator[dict[date, tuple[date, date]]]:
-    """Intervals with their first and last days within the range."""
-    batch, posts = {}, 0
-    for start in work.intervals:
-        last = min(next_interval(start, work.settings) - DAY, extent.last)
-        batch[start], posts = (max(start, extent.first), last), posts + extent.post_counts[start]
-        if posts >= _BATCH_POSTS or start == work.intervals[-1]:
-            yield batch
-            batch, posts = {}, 0
-
-
 def run(work: Work[Interval]) -> None:
     from flows.stages.snapshot.post_index import PostIndex
 
     extent: _Extent = work.given
-    batches = list(_batches(work, extent))
-    since, until = batches[0][work.intervals[0]][0], batches[-1][work.intervals[-1]][1]
+    since, until = extent.days_of(work.intervals)
     index = PostIndex(extent.scan(date.min, until), extent.scan(since, until), work.settings)
     directory = Directory(work.scan(PEOPLE, work.earlier(PEOPLE)))
-    for batch in batches:
-        rows = extent.scan(batch[min(batch)][0], batch[max(batch)][1]).collect()
-        rows = rows.sort("created_at", "post_id", "serial")
+    for batch in work.batches(extent.post_counts, _BATCH_POSTS):
+        rows = extent.scan(*extent.days_of(batch)).collect().sort("created_at", "post_id", "serial")
         days = rows["created_at"].dt.date()
-        for start, (first, last) in batch.items():
+        for start in batch:
+            first, last = extent.days_of([start])
             work.progress(f"snapshot {start}")
             records = rows[days.search_sorted(first) : days.search_sorted(last, "right")]
             posts = records.filter(IS_POST)

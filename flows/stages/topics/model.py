@@ -76,8 +76,7 @@ def _seed_words(work: Work[TopicsStepSettings]) -> dict[str, dict[str, list[str]
 
 def fit_model(work: Work[TopicsStepSettings]) -> FittedTopics:
     """Fit, and write TOPIC_WORDS and TOPICS."""
-    settings, previous = work.settings.topics, work.previous(TOPIC_WORDS)
-    earlier = TOPIC_WORDS.empty() if previous is None else previous
+    settings, earlier = work.settings.topics, work.previous(TOPIC_WORDS)
     words = (
         work.scan(WORDS, work.intervals).group_by("word").agg(pl.col("count").cast(pl.Int64).sum()).collect()
     )
@@ -102,11 +101,10 @@ def fit_model(work: Work[TopicsStepSettings]) -> FittedTopics:
     counts = carried + fitted / rate
 
     names: list[str | None] = [None] * settings.count
-    topics = work.previous(TOPICS)
-    if previous is None:
+    if work.is_first_fit:
         counts, names = _settle_ids(work, vocabulary, counts)
-    elif topics is not None and earlier_tokens > _NAMING_EVIDENCE * (earlier_tokens + tokens):
-        names = topics["name"].to_list()
+    elif earlier_tokens > _NAMING_EVIDENCE * (earlier_tokens + tokens):
+        names = work.previous(TOPICS)["name"].to_list()
     names[: len(seeds)] = seeds
     is_known = counts.any(axis=1)
     model = FittedTopics(vocabulary.filter(is_known), counts[is_known], carried.sum(axis=1)[is_known])
@@ -135,8 +133,8 @@ def _settle_ids(
     topics, seeded = counts.shape[1], len(work.settings.topics.seeds)
     order = np.argsort(-counts[:, seeded:].sum(axis=0), kind="stable")
     names: list[str | None] = [None] * topics
-    anchor_words, anchor = work.read_optional(TOPIC_WORDS, ANCHOR), work.read_optional(TOPICS, ANCHOR)
-    if anchor is not None and anchor_words is not None and anchor.height == topics and len(vocabulary):
+    anchor_words, anchor = work.previous(TOPIC_WORDS, ANCHOR), work.previous(TOPICS, ANCHOR)
+    if anchor.height == topics and len(vocabulary):
         anchored = to_rows(anchor_words["counts"], positions(anchor_words["word"], vocabulary), counts.shape)
         order, overlap = match_topics(anchored[:, seeded:], counts[:, seeded:])
         for topic in seeded + np.flatnonzero(overlap >= _SAME_TOPIC_OVERLAP):

@@ -1,19 +1,18 @@
 """Turns stored tables into the core's graphs. Users' numbers last only as long as one fit or evaluation."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 
 import numpy as np
 import polars as pl
 from jaxtyping import Int
 
-from data_contracts.table import Table
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
 from data_contracts.vectors import positions, to_matrix
 from flows.metrics.rankings import Ranking
+from flows.store.results import Scan
 from ttim_core.graph import NO_TARGET, Graph, Kind, PostTimeline, Words, padded
 
-Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
 _KIND = pl.when("is_repost").then(Kind.REPOST).when("is_reply").then(Kind.REPLY).otherwise(Kind.ORIGINAL)
 
 

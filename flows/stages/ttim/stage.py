@@ -23,10 +23,8 @@ def fit_and_score(work: Work[TtimStepSettings]) -> None:
     settings = work.settings
     weights, state = work.previous(TTIM_WEIGHTS), work.previous(TTIM_STATE)
     intervals = [*work.earlier(TOPIC_EDGES), *work.intervals]
-    graphs = Graphs(work.scan, intervals, settings.topics, [] if state is None else [state["user"]])
-    resume = None
-    if weights is not None and state is not None:
-        resume = from_tables(weights, state, graphs, settings.ttim.hidden)
+    graphs = Graphs(work.scan, intervals, settings.topics, [state["user"]])
+    resume = None if work.is_first_fit else from_tables(weights, state, graphs, settings.ttim.hidden)
 
     work.progress("training")
     model = fit(graphs.load, len(intervals), settings.ttim, settings.top_words, settings.seed, resume)

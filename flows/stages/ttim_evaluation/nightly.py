@@ -21,6 +21,8 @@ BASELINES = {
 LEADERS = 25 * DEPTH
 KEPT_INTERVALS = 60
 IN_SAMPLE = "in-sample: the fit saw the intervals that it forecast; `influence evaluate` gives a fair test"
+_FORECAST = pl.col("forecast")
+_LEADS = (_FORECAST > 0) & _FORECAST.ge(_FORECAST.top_k(DEPTH).min().over("topic"))
 
 
 def judge_forecasts(work: Work[int]) -> None:
@@ -31,11 +33,10 @@ def judge_forecasts(work: Work[int]) -> None:
         _, late = split_intervals([start in work.partial for start in work.intervals])
         judged = [work.intervals[t] for t in late]
     # A forecast may name someone whom only an earlier interval knew.
-    others = [work.read(SCORES, work.intervals[-1]).filter(_leads("forecast"))["user"]]
-    others += [] if carried is None else [carried["user"]]
+    others = [work.read(SCORES, work.intervals[-1]).filter(_LEADS)["user"], carried["user"]]
     graphs = Graphs(work.scan, work.intervals, work.settings, others)
     made: dict[str, Ranking] = {}
-    if carried is not None:
+    if not work.is_first_fit:
         made = {m: graphs.ranking(carried.filter(method=m), "forecast") for m in (MODEL, *BASELINES)}
 
     new: list[tuple[date, int, str, float]] = []
@@ -49,15 +50,15 @@ def judge_forecasts(work: Work[int]) -> None:
             ndcg = ndcg_by_topic(ranking, signals["engagement"])
             new += [(start, int(topic), method, ndcg[topic]) for topic in np.flatnonzero(~np.isnan(ndcg))]
         if t + 1 == len(work.intervals) or work.intervals[t + 1] in judged:
-            made[MODEL] = graphs.ranking(work.read(SCORES, start).filter(_leads("forecast")), "forecast")
+            made[MODEL] = graphs.ranking(work.read(SCORES, start).filter(_LEADS), "forecast")
         signals = {signal: ranking.leaders(4 * LEADERS) for signal, ranking in signals.items()}
         for method, (signal, average) in BASELINES.items():
             made[method] = average.update(made.get(method), signals[signal]).leaders(LEADERS)
 
     cases = pl.DataFrame(new, TTIM_CASES.schema, orient="row")
-    if (earlier := work.previous(TTIM_CASES)) is not None:
+    if not work.is_first_fit:
         recent = pl.col("interval").rank("dense", descending=True) <= KEPT_INTERVALS
-        cases = pl.concat([earlier, cases]).filter(recent)
+        cases = pl.concat([work.previous(TTIM_CASES), cases]).filter(recent)
     # In-sample cases are not carried on, so a chain's figures are all fair.
     work.write(TTIM_CASES, cases.clear() if is_in_sample else cases)
     work.write(
@@ -72,10 +73,6 @@ def judge_forecasts(work: Work[int]) -> None:
         TTIM_EVALUATION,
         Comparison("forecast, in-sample" if is_in_sample else "forecast", NDCG, entries).rows(),
     )
-
-
-def _leads(column: str) -> pl.Expr:
-    return (pl.col(column) > 0) & (pl.col(column) >= pl.col(column).top_k(DEPTH).min().over("topic"))
 
 
 def _rows(method: str, ranking: Ranking, graphs: Graphs) -> pl.DataFrame:
