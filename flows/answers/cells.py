@@ -1,19 +1,15 @@
 """Makes frames fit for flat outputs, in which users' text must stay text."""
 
-from typing import TypeVar
-
 import polars as pl
 import polars.selectors as cs
 
 from flows.printable import REPLACEMENT, UNPRINTABLE
 
-Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
-
 _FORMULA = r"^\s*[=+\-@＝＋－＠]"
 _WHOLE_NUMBER = r"^-\d+$"
 
 
-def flattened(frame: Frame) -> Frame:
+def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """Lists joined into text, and no text left that a terminal would obey."""
     return frame.with_columns(cs.list().list.join(", ")).with_columns(
         cs.string()
@@ -23,7 +19,7 @@ def flattened(frame: Frame) -> Frame:
     )
 
 
-def for_csv(frame: Frame) -> Frame:
+def for_csv(frame: pl.DataFrame) -> pl.DataFrame:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     text = cs.string().as_expr()
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_WHOLE_NUMBER)

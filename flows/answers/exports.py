@@ -57,7 +57,7 @@ class Export:
             for start in self.starts:
                 frame = posts(start).collect()
                 if self.pseudonyms:
-                    frame = frame.with_columns(self.pseudonyms.posts(frame["post_id"])).sort("post_id")
+                    frame = frame.with_columns(self.pseudonyms.of(frame["post_id"], "post")).sort("post_id")
                 for first in range(0, max(frame.height, 1), _CHUNK_POSTS):
                     yield spread(frame.slice(first, _CHUNK_POSTS).lazy()).collect()
 
@@ -112,7 +112,7 @@ class Export:
     def _disguised(self, frame: pl.DataFrame, *users: str) -> pl.DataFrame:
         if self.pseudonyms is None:
             return frame
-        return frame.with_columns(self.pseudonyms.users(frame[name]) for name in users).sort(
+        return frame.with_columns(self.pseudonyms.of(frame[name]) for name in users).sort(
             users, maintain_order=True
         )
 

@@ -97,10 +97,8 @@ class Predictor:
                 "count). Describe the topic in words that its members would use."
             )
         known = known.join(tokens.value_counts(name="repeats"), "word", maintain_order="left")
-        words, repeats = (
-            known["row"].to_numpy().astype(np.int32),
-            known["repeats"].to_numpy().astype(np.float32),
-        )
+        words = known["row"].to_numpy().astype(np.int32)
+        repeats = known["repeats"].to_numpy().astype(np.float32)
         telling = np.sort(np.argsort(-repeats * self._lexicon.rarities[words], kind="stable")[:MOST_WORDS])
         return words[telling], repeats[None, telling]
 

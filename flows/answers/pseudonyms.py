@@ -7,6 +7,7 @@ from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Literal
 
 import polars as pl
 from platformdirs import user_config_path
@@ -46,17 +47,9 @@ class Pseudonyms:
             )
         self._key = blake2b(key.encode()).digest()
 
-    def users(self, ids: pl.Series) -> pl.Series:
-        return self._rename(ids, "person")
-
-    def posts(self, ids: pl.Series) -> pl.Series:
-        return self._rename(ids, "post")
-
-    def _rename(self, ids: pl.Series, kind: str) -> pl.Series:
-        distinct, keyed = (
-            ids.drop_nulls().unique(),
-            blake2b(key=self._key, person=kind.encode(), digest_size=10),
-        )
+    def of(self, ids: pl.Series, kind: Literal["person", "post"] = "person") -> pl.Series:
+        distinct = ids.drop_nulls().unique()
+        keyed = blake2b(key=self._key, person=kind.encode(), digest_size=10)
         digests = bytearray()
         for value in distinct.to_list():
             hasher = keyed.copy()

@@ -67,10 +67,8 @@ def pair(new: pl.DataFrame, old: pl.DataFrame, on: Sequence[str], *, by_time: bo
             if all(map(len, sides)):
                 left, right = (_in_turn(side, (time + offset) // unit) for side in sides)
                 found.append(left.join(right, on=["key", "turn"]).select("row", "serial"))
-                new, old = (
-                    new.join(found[-1], on="row", how="anti"),
-                    old.join(found[-1], on="serial", how="anti"),
-                )
+                new = new.join(found[-1], on="row", how="anti")
+                old = old.join(found[-1], on="serial", how="anti")
     return pl.concat(found)
 
 

@@ -1,4 +1,4 @@
-"""The `influence` command. Heavy modules are imported inside the commands, so that `--help` is instant."""
+"""The `influence` command. Heavy modules wait in `deferred`, so that `--help` is instant."""
 
 import click
 

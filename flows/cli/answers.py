@@ -3,17 +3,15 @@
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from flows.cli import deferred
 from flows.cli.common import command, date_option, format_option, tell
-from flows.cli.output import show
-
-if TYPE_CHECKING:
-    from flows.view import Answers
 
 topic_option = click.option("--topic", metavar="ID|NAME", help="One topic; a word of its name will do.")
+_at_option = date_option("--at", help="The interval that holds this day.  [default: the whole range]")
 
 
 def _count_option(default: int, help: str) -> Callable:
@@ -22,10 +20,8 @@ def _count_option(default: int, help: str) -> Callable:
     )
 
 
-def open_answers(store: Path) -> "Answers":
-    from flows import api
-
-    answers = api.open_store(store)
+def open_answers(store: Path) -> "deferred.api.Answers":
+    answers = deferred.api.open_store(store)
     if remark := answers.staleness():
         tell(remark)
     return answers
@@ -34,59 +30,44 @@ def open_answers(store: Path) -> "Answers":
 @command()
 @click.option("--emerging", is_flag=True, help="List new subjects instead: words that burst together.")
 @click.option("--fine", is_flag=True, help="List the fine topics that `predict` and `measures` use instead.")
-@format_option
-def topics(emerging: bool, fine: bool, output_format: str, store: Path, config: Path | None) -> None:
+@format_option()
+def topics(emerging: bool, fine: bool, output_format: str, store: Path) -> None:
     """List the topics, with their words and leaders."""
     if emerging and fine:
         raise click.UsageError("Choose one of --emerging and --fine.")
     answers = open_answers(store)
     if emerging or fine:
-        show(answers.emerging() if emerging else answers.fine_topics(), output_format)
+        deferred.output.show(answers.emerging() if emerging else answers.fine_topics(), output_format)
     else:
-        from flows.cli.tables import topics_table
-
-        frame = answers.topics()
-        show(topics_table(frame) if output_format == "table" else frame, output_format)
+        deferred.output.show(answers.topics(), output_format, for_reading=deferred.output.topics_table)
 
 
 @command()
 @topic_option
-@date_option("--at", help="The interval that holds this day.  [default: the whole range]")
+@_at_option
 @click.option("--forecast", is_flag=True, help="Rank the interval after --at, or after the latest.")
 @_count_option(10, "People to list.")
 @click.option("--risers", is_flag=True, help="Those who gained most since the interval before.")
 @click.option("--fallers", is_flag=True, help="Those who lost most since the interval before.")
 @click.option("--newcomers", is_flag=True, help="Those who had no score in the interval before.")
 @click.option("--specialists", is_flag=True, help="Those with half or more of their score on --topic.")
-@format_option
+@format_option()
 def top(
-    topic: str | None,
-    at: date | None,
-    forecast: bool,
-    k: int,
-    output_format: str,
-    store: Path,
-    config: Path | None,
-    **lists: bool,
+    topic: str | None, at: date | None, forecast: bool, k: int, output_format: str, store: Path, **lists: bool
 ) -> None:
     """Rank the most influential people.
 
     Scores are summed over topics without --topic, and over the range without --at.
     """
-    from flows.cli.tables import ranking_table, ranking_title
-
     chosen: list[Any] = [name for name, is_asked in lists.items() if is_asked] or ["leaders"]
     if len(chosen) > 1:
         raise click.UsageError("Choose one of --risers, --fallers, --newcomers and --specialists.")
     answers = open_answers(store)
     people = answers.top(topic, at, forecast, k, chosen[0])
-    title = ranking_title(answers.results, topic, at, forecast, chosen[0])
-    if output_format == "table":
-        show(ranking_table(people), output_format, title)
-    else:
-        show(people, output_format)
-        if forecast:
-            tell(title)
+    title = deferred.output.ranking_title(answers.results, topic, at, forecast, chosen[0])
+    deferred.output.show(people, output_format, title, deferred.output.ranking_table)
+    if forecast and output_format != "table":
+        tell(title)
     if people.is_empty():
         tell("Nobody is on this list.")
     elif output_format == "table" and people["is_thin"].any():
@@ -96,53 +77,38 @@ def top(
 @command()
 @click.argument("text")
 @_count_option(10, "People to list.")
-@format_option
-def predict(text: str, k: int, output_format: str, store: Path, config: Path | None) -> None:
+@format_option()
+def predict(text: str, k: int, output_format: str, store: Path) -> None:
     """Rank who would be influential on a new topic.
 
     TEXT describes the topic, in a few words or a whole post.
     """
-    from flows.cli.tables import prediction_table
-
     people = open_answers(store).predict(text, k)
-    show(prediction_table(people) if output_format == "table" else people, output_format)
+    deferred.output.show(people, output_format, for_reading=deferred.output.prediction_table)
 
 
 @command()
 @click.argument("user", required=False)
 @click.option("--fine-topic", type=int, metavar="ID", help="One of `influence topics --fine`.")
 @_count_option(10, "Rows to list.")
-@format_option
-def measures(
-    user: str | None, fine_topic: int | None, k: int, output_format: str, store: Path, config: Path | None
-) -> None:
+@format_option()
+def measures(user: str | None, fine_topic: int | None, k: int, output_format: str, store: Path) -> None:
     """Show the four measures that predictions learn from."""
-    from flows.cli.tables import trimmed
-
     rows = open_answers(store).measures(user, fine_topic, k)
-    show(trimmed(rows) if output_format == "table" else rows, output_format)
+    deferred.output.show(rows, output_format, for_reading=deferred.output.trimmed)
 
 
 @command()
 @click.argument("user")
 @topic_option
-@date_option("--at", help="The interval that holds this day.  [default: the whole range]")
+@_at_option
 @_count_option(5, "People and posts to list.")
-@format_option
-def explain(
-    user: str,
-    topic: str | None,
-    at: date | None,
-    k: int,
-    output_format: str,
-    store: Path,
-    config: Path | None,
-) -> None:
+@format_option()
+def explain(user: str, topic: str | None, at: date | None, k: int, output_format: str, store: Path) -> None:
     """Show the posts, people and interactions behind a score.
 
     USER is an id or a name.
     """
-    from flows.cli.tables import scope, show_explanation
-
     answers = open_answers(store)
-    show_explanation(answers.explain(user, topic, at, k), scope(answers.results, topic, at), output_format)
+    explanation = answers.explain(user, topic, at, k)
+    deferred.output.show_explanation(explanation, output_format, answers.results, topic, at)

@@ -14,18 +14,15 @@ from data_contracts.errors import InfluenceError
 from flows import DEFAULT_CONFIG, DEFAULT_STORE, progress
 from flows.printable import printable
 
-format_option = click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    show_default=True,
-)
-
 
 def tell(text: str) -> None:
     """A remark for the person at the terminal, kept apart from the results."""
     click.echo(printable(text), err=True)
+
+
+def format_option(default: str = "table") -> Callable:
+    formats = click.Choice(["table", "csv", "json"])
+    return click.option("--format", "output_format", type=formats, default=default, show_default=True)
 
 
 def date_option(*names: str, help: str, required: bool = False) -> Callable:
@@ -39,8 +36,8 @@ def date_option(*names: str, help: str, required: bool = False) -> Callable:
     )
 
 
-def command(name: str | None = None, *, store: str = DEFAULT_STORE) -> Callable[[Callable], click.Command]:
-    """A command that takes `store` and `config`, and turns an expected failure into one message."""
+def command(name: str | None = None, *, store: str = DEFAULT_STORE, reads_config: bool = False) -> Callable:
+    """A command that accepts --store and --config, and turns an expected failure into one message."""
 
     def decorate(function: Callable) -> click.Command:
         @wraps(function)
@@ -62,6 +59,7 @@ def command(name: str | None = None, *, store: str = DEFAULT_STORE) -> Callable[
                 ["--config"],
                 type=click.Path(exists=True, dir_okay=False, path_type=Path),
                 help=f"The settings file.  [default: {DEFAULT_CONFIG}, if present]",
+                expose_value=reads_config,
             ),
         ]
         return built

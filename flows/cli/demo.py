@@ -7,19 +7,18 @@ import click
 
 from data_contracts.errors import InputError
 from flows import DEMO_POSTS
+from flows.cli import deferred
 from flows.cli.common import command, format_option, showing_progress, tell
-from flows.cli.output import show
 
 _BRIEF = "a launch for our new espresso grinder"
 
 
-@command(store="influence-demo")
-@format_option
+@command(store="influence-demo", reads_config=True)
+@format_option()
 def demo(store: Path, config: Path | None, output_format: str) -> None:
     """Run everything on a simulated community."""
     import polars as pl
 
-    from flows import api
     from flows.simulation import simulate
     from flows.store.store import Store
 
@@ -31,7 +30,7 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
     with showing_progress():
         truth = simulate(posts, users=2000, posts=20_000, intervals=10)
         # A settings file that merely lies here was written for other data.
-        answers = api.run(posts, store=store, config=config or os.devnull, interval="day")
+        answers = deferred.api.run(posts, store=store, config=config or os.devnull, interval="day")
 
     rows = []
     for topic, name, words in answers.topics().select("topic", "name", "words").iter_rows():
@@ -39,7 +38,7 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
         planted = next((truth.influencers[word] for word in words if word in truth.influencers), [])
         rows.append((topic, name, found, f"{len(set(found) & set(planted))} of {len(planted)}"))
     leaders = pl.DataFrame(rows, ["topic", "name", "most influential", "planted found"], orient="row")
-    show(leaders, output_format, "Who is influential on each topic (simulated)")
+    deferred.output.show(leaders, output_format, "Who is influential on each topic (simulated)")
     if output_format != "table":
         return
     click.echo()
@@ -47,8 +46,8 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
     title = (
         f"Risers on {truth.event_day}, the day of {truth.event_user}'s planted {truth.event_words[0]} post"
     )
-    show(event.select("rank", "user", "score"), output_format, title)
+    deferred.output.show(event.select("rank", "user", "score"), output_format, title)
     click.echo()
     predicted = answers.predict(_BRIEF, k=3).select("rank", "user", "score", "words")
-    show(predicted, output_format, f'Who would be influential on "{_BRIEF}"')
+    deferred.output.show(predicted, output_format, f'Who would be influential on "{_BRIEF}"')
     tell(f"\nOpen {store / 'report.html'}, or try: influence top --store {store} --topic coffee")

@@ -25,7 +25,7 @@ _EXPORTS: dict[Any, str] = {
 @command()
 @click.option("--output", type=Path, metavar="FILE", help="[default: report.html in the store]")
 @_pseudonymise_option
-def report(output: Path | None, pseudonymise: bool, store: Path, config: Path | None) -> None:
+def report(output: Path | None, pseudonymise: bool, store: Path) -> None:
     """Write the report, one HTML file that works offline."""
     tell(f"Wrote {open_answers(store).report(output, pseudonymise)}")
 
@@ -36,7 +36,7 @@ def _export_command(what: Any) -> click.Command:
     @date_option("--from", "since", help="The first day.")
     @date_option("--to", "until", help="The last day.")
     @_pseudonymise_option
-    def write(file: Path, store: Path, config: Path | None, **options: Any) -> None:
+    def write(file: Path, store: Path, **options: Any) -> None:
         tell(f"Wrote {open_answers(store).export(what, file, **options):,} rows to {file}")
 
     write.__doc__ = _EXPORTS[what]

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from flows import DEFAULT_STORE, STAGES
+from flows.cli import deferred
 from flows.cli.common import command, date_option, format_option, showing_progress, tell
-from flows.cli.output import show
 
 _inputs_argument = click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 _replace_option = click.option(
@@ -42,35 +42,31 @@ def _tell_next_steps(store: Path) -> None:
     tell(f"Ask with `influence topics{option}`, `top` and `predict`, or open {store / 'report.html'}")
 
 
-@command()
+@command(reads_config=True)
 @_fit_options(needs_range=False)
 def run(inputs: tuple[str, ...], **options: Any) -> None:
     """Fit the models over a range of posts.
 
     INPUT is a file, a folder or a glob. Without one, the store's sources are read again.
     """
-    from flows import api
-
     with showing_progress():
-        api.run(*inputs, **options)
+        deferred.api.run(*inputs, **options)
     _tell_next_steps(options["store"])
 
 
-@command()
+@command(reads_config=True)
 @_fit_options(needs_range=True)
 def backfill(inputs: tuple[str, ...], **options: Any) -> None:
     """Do for a range of days what nightly runs would have done.
 
     INPUT is added to the store's sources.
     """
-    from flows import api
-
     with showing_progress():
-        api.backfill(*inputs, **options)
+        deferred.api.backfill(*inputs, **options)
     _tell_next_steps(options["store"])
 
 
-@command()
+@command(reads_config=True)
 @_inputs_argument
 @date_option("--as-of", help="Act as if it were the start of this day.  [default: today, in UTC]")
 @_replace_option
@@ -79,13 +75,11 @@ def nightly(inputs: tuple[str, ...], **options: Any) -> None:
 
     INPUT is added to the store's sources.
     """
-    from flows import api
-
     with showing_progress():
-        api.nightly(*inputs, **options)
+        deferred.api.nightly(*inputs, **options)
 
 
-@command()
+@command(reads_config=True)
 @click.argument("name", type=click.Choice(STAGES), metavar="NAME")
 @click.option("--force", is_flag=True, help="Compute it even if it is cached.")
 def stage(name: str, **options: Any) -> None:
@@ -93,10 +87,8 @@ def stage(name: str, **options: Any) -> None:
 
     NAME is snapshot, adjacency, topics, ttim, sictr or evaluation.
     """
-    from flows import api
-
     with showing_progress():
-        api.stage(name, **options)
+        deferred.api.stage(name, **options)
 
 
 @command()
@@ -105,7 +97,7 @@ def stage(name: str, **options: Any) -> None:
 @click.option("--posts", type=int, default=20_000, show_default=True, metavar="N")
 @click.option("--intervals", type=int, default=10, show_default=True, metavar="N", help="Days.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
-def simulate(file: Path, store: Path, config: Path | None, **size: int) -> None:
+def simulate(file: Path, store: Path, **size: int) -> None:
     """Write a made-up community, and print what was planted in it.
 
     FILE ends in .parquet, .csv or .jsonl. Run it with --interval day.
@@ -123,18 +115,16 @@ def simulate(file: Path, store: Path, config: Path | None, **size: int) -> None:
 )
 @click.option("--outcomes", type=Path, metavar="FILE", help="A value for each post_id, such as upvotes.")
 @click.option("--sweeps", is_flag=True, help="Add the papers' searches over settings.")
-@format_option
-def evaluate(output_format: str, config: Path | None, **options: Any) -> None:
+@format_option()
+def evaluate(output_format: str, **options: Any) -> None:
     """Test both models against their baselines, on your data."""
-    from flows import api
-
     with showing_progress():
-        table, verdicts = api.evaluate(**options)
+        table, verdicts = deferred.api.evaluate(**options)
     if output_format == "table":
         for (test, metric), rows in table.group_by("test", "metric", maintain_order=True):
             rows = rows.sort("value", descending=True, nulls_last=True).drop("test", "metric", "is_model")
-            show(rows, output_format, f"{test}: {metric}")
+            deferred.output.show(rows, output_format, f"{test}: {metric}")
     else:
-        show(table, output_format)
+        deferred.output.show(table, output_format)
     for verdict in verdicts:
         tell(verdict)

@@ -1,60 +1,31 @@
 """The commands that look after a store."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
-from flows import DEFAULT_CONFIG, STAGES
+from flows import DEFAULT_CONFIG
+from flows.cli import deferred
 from flows.cli.common import command, format_option, showing_progress, tell
-from flows.cli.output import show
 
 
-@command()
+@command(reads_config=True)
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["table", "csv", "json"]),
-    default="json",
-    show_default=True,
-)
+@format_option("json")
 def inspect(inputs: tuple[str, ...], output_format: str, **options: Any) -> None:
     """Show what the input holds, and what would be skipped."""
-    import polars as pl
-
-    from flows import api
-
     with showing_progress():
-        facts = api.inspect(*inputs, **options)
-    if output_format == "json":
-        click.echo(json.dumps(facts, indent=2, default=str))
-    else:
-        values = [
-            value if isinstance(value, str) else json.dumps(value, default=str) for value in facts.values()
-        ]
-        show(pl.DataFrame({"fact": list(facts), "value": values}), output_format)
+        facts = deferred.api.inspect(*inputs, **options)
+    deferred.output.show_facts(facts, output_format)
 
 
-@command()
-@format_option
+@command(reads_config=True)
+@format_option()
 def status(output_format: str, **options: Any) -> None:
     """Show each stage and interval: fresh, stale, failed or missing."""
-    import polars as pl
-
-    from flows import api
-
-    table, published_at, remarks = api.status(**options)
-    if output_format == "table":
-        grid = table.pivot("stage", index="interval", values="state")
-        stages = [stage for stage in STAGES if stage in grid.columns]
-        table = (
-            grid.group_by(run=pl.struct(stages).rle_id(), maintain_order=True)
-            .agg(pl.first("interval").alias("from"), pl.last("interval").alias("to"), pl.first(*stages))
-            .drop("run")
-        )
-    show(table, output_format)
+    table, published_at, remarks = deferred.api.status(**options)
+    deferred.output.show(table, output_format, for_reading=deferred.output.status_table)
     tell(
         f"Queries answer from the run of {published_at:%Y-%m-%d %H:%M} UTC."
         if published_at
@@ -64,7 +35,7 @@ def status(output_format: str, **options: Any) -> None:
         tell(remark)
 
 
-@command()
+@command(reads_config=True)
 @click.option("--cron", default="0 3 * * *", show_default=True, help="When the nightly run starts, in UTC.")
 @click.option("--name", help="The deployments' name.  [default: the store's]")
 @click.option("--pool", default="influence", show_default=True, help="The Prefect work pool.")
@@ -88,22 +59,18 @@ def schedule(store: Path, config: Path | None, cron: str, name: str | None, pool
 
 
 @command()
-def prune(store: Path, config: Path | None) -> None:
+def prune(store: Path) -> None:
     """Free superseded outputs. The archive and published results stay."""
-    from flows import api
-
-    tell(f"Freed {api.prune(store=store) / 1e6:.1f} MB.")
+    tell(f"Freed {deferred.api.prune(store=store) / 1e6:.1f} MB.")
 
 
 @command()
 @click.argument("user")
-def forget(user: str, store: Path, config: Path | None) -> None:
+def forget(user: str, store: Path) -> None:
     """Remove a person from the store, and keep them out.
 
     USER is an id or a name. Their posts and all derived from them go, and the models are fitted again.
     """
-    from flows import api
-
     with showing_progress():
-        posts = api.forget(user, store=store)
+        posts = deferred.api.forget(user, store=store)
     tell(f"Removed {posts} posts. Your source files, and earlier exports and reports, are unchanged.")

@@ -46,20 +46,14 @@ def evaluate_store(
     labels = None if labels is None else read_labels(labels)
     outcomes = None if outcomes is None else read_outcomes(outcomes)
     store.results()
-    with store.guarding_outputs():  # a night may run meanwhile
-        return _evaluate(store.results(), labels, outcomes, sweeps)
-
-
-@keeping_compiled_programs()
-def _evaluate(
-    published: Results, labels: pl.DataFrame | None, outcomes: pl.DataFrame | None, sweeps: bool
-) -> tuple[pl.DataFrame, list[str]]:
-    standard, online = (refitted(published, is_online=is_online) for is_online in (False, True))
-    progress.info("evaluating TTIM")
-    ttim_rows, ttim_verdicts = ttim.evaluate(standard, online, labels, outcomes)
-    progress.info("evaluating SICTR")
-    sictr_rows, sictr_verdicts = sictr.evaluate(published, labels, sweeps=sweeps)
-    if sweeps:
-        progress.info("searching TTIM's settings")
-        ttim_verdicts.append(search(standard)[1])
+    with store.guarding_outputs(), keeping_compiled_programs():  # a night may run meanwhile
+        published = store.results()
+        standard, online = (refitted(published, is_online=is_online) for is_online in (False, True))
+        progress.info("evaluating TTIM")
+        ttim_rows, ttim_verdicts = ttim.evaluate(standard, online, labels, outcomes)
+        progress.info("evaluating SICTR")
+        sictr_rows, sictr_verdicts = sictr.evaluate(published, labels, sweeps=sweeps)
+        if sweeps:
+            progress.info("searching TTIM's settings")
+            ttim_verdicts.append(search(standard)[1])
     return pl.concat([ttim_rows, sictr_rows]), ttim_verdicts + sictr_verdicts

@@ -1,5 +1,6 @@
 """Labelled users: finding them in a store, and judging scores by them."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,17 @@ from jaxtyping import Float, Int
 from scipy.stats import rankdata, zscore
 
 from data_contracts.errors import InputError
+from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.snapshot import PEOPLE
 from data_contracts.tables.topics import TOPICS
 from flows.identity import handles
+from flows.metrics.verdicts import Comparison, Entry
 from flows.store.results import Results
 
-ALL_TOPICS = -1
 RANK_CORRELATION = "rank correlation"
+
+# A method's name; its scores for a topic, unless the data cannot support it; and a note.
+Scorer = tuple[str, Callable[[int], Float[np.ndarray, " user"]] | None, str | None]
 
 
 class Labels(NamedTuple):
@@ -95,3 +100,19 @@ def detection_cases(
         # Each user's influence on Spearman's ρ, centred on ρ.
         cases[RANK_CORRELATION] = x * y + np.mean(x * y) * (1 - (x**2 + y**2) / 2)
     return cases
+
+
+def compare_on_labels(test: str, methods: Sequence[Scorer], labels: list[Labels]) -> list[Comparison]:
+    """A comparison for each metric."""
+    cases = {
+        name: [detection_cases(scores(group.topic), group) for group in labels] if scores else []
+        for name, scores, _ in methods
+    }
+    comparisons = []
+    for metric in dict.fromkeys(metric for group in next(iter(cases.values())) for metric in group):
+        entries = [
+            Entry(name, np.concatenate([[], *(group.get(metric, []) for group in cases[name])]), note)
+            for name, _, note in methods
+        ]
+        comparisons.append(Comparison(test, metric, entries))
+    return comparisons

@@ -30,7 +30,7 @@ def precision_at(scores: Scores, is_relevant: Bool[np.ndarray, " user"], k: int)
     return float(_gains_in_rank_order(scores, is_relevant, k).sum() / k)
 
 
-def bootstrap_mean(values: Float[np.ndarray, " case"], seed: int = 0) -> tuple[float, float, float]:
+def bootstrap_mean(values: Float[np.ndarray, " case"]) -> tuple[float, float, float]:
     """The mean and its 95% percentile interval, leaving out NaN cases; all NaN when none is left.
 
     For a paired comparison, pass the differences.
@@ -39,6 +39,6 @@ def bootstrap_mean(values: Float[np.ndarray, " case"], seed: int = 0) -> tuple[f
     values = values[~np.isnan(values)]
     if len(values) == 0:
         return float("nan"), float("nan"), float("nan")
-    draws = np.random.default_rng(seed).integers(len(values), size=(RESAMPLES, len(values)))
+    draws = np.random.default_rng(0).integers(len(values), size=(RESAMPLES, len(values)))
     low, high = np.percentile(values[draws].mean(axis=1), [2.5, 97.5])
     return float(values.mean()), float(low), float(high)

@@ -24,10 +24,8 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
         results, boards.range_leaders, {start: posts[start] for start in boards.starts}
     )
     cast = Cast(results, boards, ties)
-    topics, emerging = (
-        describe_topics(results).drop("leaders"),
-        emerging_subjects(results).head(EMERGING_SHOWN),
-    )
+    topics = describe_topics(results).drop("leaders")
+    emerging = emerging_subjects(results).head(EMERGING_SHOWN)
     if pseudonyms:
         topics, emerging = without_names(results, topics, emerging)
     volumes = results.scan(VOLUMES, boards.starts).sort("interval").collect()

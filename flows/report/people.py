@@ -41,7 +41,7 @@ class Cast:
     def people(self, pseudonyms: Pseudonyms | None) -> list[tuple[str, str | None]]:
         """Each person's id, and their name if it is another."""
         if pseudonyms:
-            return [(user, None) for user in pseudonyms.users(self.users)]
+            return [(user, None) for user in pseudonyms.of(self.users)]
         named = with_names(self.results, self.users.to_frame())
         name = pl.when(pl.col("name") != pl.col("user")).then(pl.col("name").str.head(LONGEST_NAME))
         return named.select("user", name).rows()

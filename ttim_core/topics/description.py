@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy.optimize import linear_sum_assignment
 
 from ttim_core.topics.inference import word_probabilities
 
@@ -41,9 +42,6 @@ def match_topics(
     earlier: Float[np.ndarray, "word topic"], later: Float[np.ndarray, "word topic"]
 ) -> tuple[Int[np.ndarray, " topic"], Float[np.ndarray, " topic"]]:
     """For each earlier topic, a later one of its own, and their Bhattacharyya overlap (0 to 1)."""
-    # Here, because it takes 0.2 s to load and few runs need it.
-    from scipy.optimize import linear_sum_assignment
-
     overlap = np.sqrt(word_probabilities(earlier)).T @ np.sqrt(word_probabilities(later))
     rows, columns = linear_sum_assignment(overlap, maximize=True)
     return columns, overlap[rows, columns]

@@ -6,9 +6,9 @@ from jaxtyping import Float
 
 from data_contracts.tables.topics import POST_TOPICS
 from data_contracts.vectors import to_matrix
-from flows.evaluation.labels import ALL_TOPICS, detection_cases, resolve_labels
+from flows.evaluation.labels import ALL_TOPICS, Scorer, compare_on_labels, resolve_labels
 from flows.evaluation.sictr.study import Study
-from flows.metrics.verdicts import Comparison, Entry
+from flows.metrics.verdicts import Comparison
 from flows.store.results import Results
 from sictr_core.measures import influence_matrix
 
@@ -23,18 +23,11 @@ def against_labels(study: Study, results: Results, labels: pl.DataFrame) -> list
         "SICTR's F": influence_matrix(study.measures, results.notes("sictr")["engagement_weight"]),
         **{f"{name} alone": values for name, values in study.measures._asdict().items() if values.nnz},
     }
-    cases = {
-        name: [detection_cases(values @ weights[group.topic], group) for group in groups]
-        for name, values in matrices.items()
-    }
 
-    def entry(name: str, metric: str) -> Entry:
-        return Entry(name, np.concatenate([group[metric] for group in cases[name] if metric in group]))
+    def scorer(name: str) -> Scorer:
+        return name, lambda topic: matrices[name] @ weights[topic], None
 
-    metrics = dict.fromkeys(metric for group in next(iter(cases.values())) for metric in group)
-    return [
-        Comparison("influence matrix", metric, [entry(name, metric) for name in cases]) for metric in metrics
-    ]
+    return compare_on_labels("influence matrix", list(map(scorer, matrices)), groups)
 
 
 def _topic_shares(study: Study, results: Results) -> Float[np.ndarray, "fine topic"]:

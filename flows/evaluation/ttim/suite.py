@@ -1,14 +1,16 @@
 """The forecast, same-interval and detection tests of `influence evaluate`."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
+from jaxtyping import Float
 
 from data_contracts.errors import InputError
 from data_contracts.tables.topics import POST_TOPICS, TOKENS
 from data_contracts.vectors import to_matrix
-from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, resolve_labels
+from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, compare_on_labels, resolve_labels
 from flows.evaluation.ttim.contest import Baseline, Contest
-from flows.evaluation.ttim.detection import detection
 from flows.metrics.rankings import NDCG, Ranking, ndcg_cases
 from flows.metrics.verdicts import MODEL, ONLINE_MODEL, Comparison, Entry
 from flows.store.results import Results
@@ -16,6 +18,7 @@ from ttim_core.graph import sum_by
 
 SCORE = "score_without_likes"
 GRADED, UNGRADED = f"{RANK_CORRELATION}, sum over time", "precision@k, sum over time"
+POOLINGS = {"sum": np.add, "max": np.maximum}
 
 
 def evaluate(
@@ -91,14 +94,28 @@ def detect(contests: dict[str, Contest], labels: pl.DataFrame) -> tuple[list[Com
     """The baselines and the labels' topics are those of the first fit."""
     first = next(iter(contests.values()))
     groups, unknown = resolve_labels(first.results, first.source.names, labels)
-    methods: list[tuple[str, list[Ranking] | None, str | None]] = []
+    methods = []
     for name, contest in contests.items():
         if contest is first or all(group.topic == ALL_TOPICS for group in groups):
             numbers = first.source.numbers(contest.source.names)
             renumbered = [(numbers[ranking.users], ranking.values) for ranking in contest.model(SCORE)]
-            methods.append((name, [Ranking(u[u >= 0], values[u >= 0]) for u, values in renumbered], None))
+            methods.append(Baseline(name, [Ranking(u[u >= 0], values[u >= 0]) for u, values in renumbered]))
         else:
-            methods.append((name, None, "the labels name the standard fit's topics"))
-    methods += [(baseline.name, baseline.rankings, baseline.note) for baseline in first.baselines]
-    methods.append(("In-degree, whole range", [first.whole_range_in_degree()], None))
-    return detection(methods, groups, len(first.source.names)), unknown
+            methods.append(Baseline(name, note="the labels name the standard fit's topics"))
+    methods += [*first.baselines, Baseline("In-degree, whole range", [first.whole_range_in_degree()])]
+
+    def pooled(rankings: list[Ranking], pooling: str, topic: int) -> Float[np.ndarray, " user"]:
+        scores = np.zeros(len(first.source.names))
+        for users, values in rankings:
+            on_topic = values.sum(axis=1) if topic == ALL_TOPICS else values[:, topic]
+            scores[users] = POOLINGS[pooling](scores[users], on_topic)
+        return scores
+
+    comparisons = []
+    for pooling in POOLINGS:
+        scorers = [
+            (name, partial(pooled, r, pooling) if r else None, note) for name, r, _, note, _ in methods
+        ]
+        for found in compare_on_labels("detection", scorers, groups):
+            comparisons.append(found._replace(metric=f"{found.metric}, {pooling} over time"))
+    return comparisons, unknown

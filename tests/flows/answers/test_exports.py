@@ -115,18 +115,18 @@ def test_nothing_personal_survives_in_a_pseudonymous_export(answers, tmp_path, w
 def test_pseudonymous_rows_keep_their_scores_and_lose_their_order(answers, tmp_path):
     answers.export("scores", tmp_path / "s.parquet", pseudonymise=True)
     scores = answers.results.scan(SCORES).select(COLUMNS).collect()
-    expected = scores.with_columns(Pseudonyms().users(scores["user"])).sort("interval", "user", "topic")
+    expected = scores.with_columns(Pseudonyms().of(scores["user"])).sort("interval", "user", "topic")
     assert_frame_equal(pl.read_parquet(tmp_path / "s.parquet"), expected)
 
 
 def test_pseudonyms_depend_on_a_private_key_that_is_made_once(tmp_path, monkeypatch):
     users, key = pl.Series(["ann", "bob", "ann", None]), tmp_path / "config" / "pseudonym.key"
-    given = Pseudonyms().users(users)
+    given = Pseudonyms().of(users)
     assert (given[0] == given[2] != given[1], given[3]) == (True, None)
     monkeypatch.delenv(KEY_VARIABLE)
     monkeypatch.setattr(pseudonyms, "key_file", lambda: key)
-    made = Pseudonyms().users(users)
-    assert made.equals(Pseudonyms().users(users))
+    made = Pseudonyms().of(users)
+    assert made.equals(Pseudonyms().of(users))
     assert not made.equals(given)
     assert stat.S_IMODE(key.stat().st_mode) == 0o600
     monkeypatch.setenv(KEY_VARIABLE, "short")

@@ -26,7 +26,7 @@ def test_nothing_personal_survives_in_a_pseudonymous_report(hostile, tmp_path):
     assert "user77" in answers.topics()["words"].explode()
     named, disguised = (embedded(answers.report(tmp_path / "r.html", flag)) for flag in (False, True))
     assert json.loads(disguised)["boards"] == json.loads(named)["boards"]
-    assert Pseudonyms().users(answers.top()["user"])[0] in disguised
+    assert Pseudonyms().of(answers.top()["user"])[0] in disguised
     disguised = re.sub(r"person-[a-z2-7]{12}", "", disguised)
     for personal in (r"user\d", "Dr USER", r"p\d-\d", r"leak\.test", "cmd\\|", "onerror"):
         assert re.search(personal, named)
