@@ -18,12 +18,3 @@ def next_interval(day: date, interval: Interval) -> date:
     """The first date of the interval after the one that holds `day`."""
     longest = {"day": 1, "week": 7, "month": 31}[interval]
     return interval_start(interval_start(day, interval) + timedelta(days=longest), interval)
-
-
-def intervals_between(first: date, last: date, interval: Interval) -> list[date]:
-    """Every interval that touches the days from `first` to `last`, both included."""
-    starts, start = [], interval_start(first, interval)
-    while start <= last:
-        starts.append(start)
-        start = next_interval(start, interval)
-    return starts

@@ -45,11 +45,8 @@ class Table:
             values = column.explode() if column.dtype == Vector else column
             if values.dtype.is_float() and not values.is_finite().all():
                 raise ContractError(f"{self.name}.{column.name} holds values that are not finite")
-        if self.key and _has_duplicates(frame.select(self.key)):
+        # Distinct hashes prove distinct rows, at a fraction of the cost of comparing strings.
+        keys = frame.select(self.key)
+        if self.key and keys.hash_rows().n_unique() < keys.height and keys.n_unique() < keys.height:
             raise ContractError(f"{self.name} repeats a value of its key {self.key}")
         return frame
-
-
-def _has_duplicates(keys: pl.DataFrame) -> bool:
-    # Distinct hashes prove distinct rows, at a fraction of the cost of comparing strings.
-    return keys.hash_rows().n_unique() < keys.height and keys.n_unique() < keys.height

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
-from data_contracts.table import Vector
 from data_contracts.texts import Texts, offsets_of
 
 
@@ -28,8 +27,6 @@ def to_texts(column: pl.Series, numbers: Int[np.ndarray, " word"], vocabulary: i
 
 
 def to_matrix(column: pl.Series, width: int) -> Float[np.ndarray, "row width"]:
-    if column.is_empty():
-        return np.zeros((0, width), np.float32)
     return column.list.to_array(width).to_numpy()
 
 
@@ -44,8 +41,6 @@ def to_rows(
 
 
 def to_vectors(matrix: Float[np.ndarray, "row width"]) -> pl.Series:
-    if len(matrix) == 0:
-        return pl.Series(dtype=Vector)
     return pl.Series(np.ascontiguousarray(matrix, np.float32)).arr.to_list()
 
 

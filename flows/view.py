@@ -10,7 +10,13 @@ from data_contracts.errors import InputError
 from flows.answers.explain import Explanation, explain_user
 from flows.answers.exports import Export
 from flows.answers.lookup import Day, Topic, find_interval, find_intervals, find_topic, find_user, with_names
-from flows.answers.overview import describe_topics, emerging_subjects, staleness
+from flows.answers.overview import (
+    describe_fine_topics,
+    describe_topics,
+    emerging_subjects,
+    staleness,
+    user_measures,
+)
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.top import top_people
 from flows.stages.rankings.lists import Listing
@@ -75,11 +81,11 @@ class Answers:
     ) -> pl.DataFrame:
         """SICTR's four measures and their blend F (`influence`), by user and fine topic, highest F first."""
         user = None if user is None else find_user(self.results, str(user))
-        return self._named(self._predictor.measures(user, fine_topic, k))
+        return self._named(user_measures(self.results, user, fine_topic, k))
 
     def fine_topics(self) -> pl.DataFrame:
         """SICTR's own topics, which `measures` and `predict` refer to."""
-        return self._predictor.fine_topics()
+        return describe_fine_topics(self.results)
 
     def explain(self, user: str, topic: Topic = None, at: Day = None, k: int = 5) -> Explanation:
         """A person's scores, with the interaction types and the `k` people and posts behind them."""
@@ -119,13 +125,11 @@ class Answers:
         from flows.report import write_report
 
         target = Path(path or (PSEUDONYMOUS_REPORT if pseudonymise else self.store.report)).expanduser()
-        if pseudonymise and target.resolve() == self.store.report.resolve():
+        is_the_stores = target.resolve() == self.store.report.resolve()
+        if pseudonymise and is_the_stores:
             raise InputError(f"The next run would put real names back into {target}. Choose another file.")
         finished = self.results.state.finished_at
-        if (
-            target.resolve() == self.store.report.resolve()
-            and finished != self.store.results().state.finished_at
-        ):
+        if is_the_stores and finished != self.store.results().state.finished_at:
             if path:
                 raise InputError(f"{target} is the report of a later run. Choose another file.")
             target = target.with_name(f"report-of-{finished:%Y-%m-%dT%H%M%S}.html")

@@ -19,9 +19,6 @@ class Measures(NamedTuple):
     engagement: csr_array
     centrality: csr_array
 
-    def plus(self, other: "Measures") -> "Measures":
-        return Measures(*(own + more for own, more in zip(self, other, strict=True)))
-
 
 def measure(timeline: Timeline, members: csr_array) -> Measures:
     return Measures(

@@ -82,7 +82,9 @@ class Model(NamedTuple):
         theta = fold_in(queries[:, is_modelled], self.beta[:, words[is_modelled]]).astype(np.float32)
         nearest = self.influence @ self.lexicon.topic_weights(words, queries).T
         earned = self.word_evidence(words, self.lexicon.word_weights(words, queries))
-        return blend(self.users @ theta.T, nearest, earned, self.nearest_weight, self.word_weight)
+        latent = self.users @ theta.T  # Eq. 14; with both weights at 0 the order is the paper's
+        topical = (1 - self.nearest_weight) * relative(latent) + self.nearest_weight * relative(nearest)
+        return (1 - self.word_weight) * relative(topical) + self.word_weight * relative(earned)
 
     def word_evidence(self, words: Words, weights: Queries) -> Scores:
         """Each user's credit for each query's words, saturated and weighted."""
@@ -112,11 +114,3 @@ def relative(scores: Scores) -> Scores:
     if leaders == 0:
         return scores
     return scores / (np.partition(scores, -leaders, axis=0)[-leaders:].mean(axis=0) + TINY)
-
-
-def blend(
-    latent: Scores, nearest: Scores, words: Scores, nearest_weight: float, word_weight: float
-) -> Scores:
-    """`latent` is Eq. 14, uᵀθ; with both weights at 0 the order is the paper's."""
-    topical = (1 - nearest_weight) * relative(latent) + nearest_weight * relative(nearest)
-    return (1 - word_weight) * relative(topical) + word_weight * relative(words)

@@ -122,6 +122,12 @@ class Graph:
         reverse = positions_in(keys, actor * self.size + influencer)
         return Pairs(keys, influencer, actor, reverse, counts, of_edge)
 
+    def ties(self) -> sparse.csr_array:
+        """Influencers by actors: the replies, reposts, quotes and mentions between them."""
+        pairs, acts = self.pairs, self.pairs.acts
+        ends = pairs.influencer[acts > 0], pairs.actor[acts > 0]
+        return sparse.csr_array((acts[acts > 0], ends), shape=(self.size, self.size))
+
     def received(self, scale: Shaped[np.ndarray, " edge"]) -> Float[np.ndarray, "user topic"]:
         """What each user received on each topic, an edge counting `scale` times."""
         return sum_by(self.influencer, self.weights, self.size, scale)

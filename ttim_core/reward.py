@@ -60,9 +60,7 @@ def circle_discount(graph: Graph) -> Float[np.ndarray, " edge"]:
     if graph.size == 0:
         return np.zeros(0)
     acts = graph.count * graph.is_engagement
-    ties = (graph.actor[acts > 0], graph.influencer[acts > 0])
-    adjacency = sparse.csr_array((acts[acts > 0], ties), shape=(graph.size, graph.size))
-    circles, circle_of = sparse.csgraph.connected_components(adjacency, connection="strong")
+    circles, circle_of = sparse.csgraph.connected_components(graph.ties(), connection="strong")
     circle = circle_of[graph.influencer]
     is_inside = circle == circle_of[graph.actor]
     inside, outside = (np.bincount(circle, acts * side, circles) for side in (is_inside, ~is_inside))

@@ -42,7 +42,7 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
     return Explanation(
         user=user,
         name=with_names(results, pl.DataFrame({"user": [user]}))["name"][0],
-        scores=_scores(results, user, topic, at, _from_readers(own.filter(pl.col("interval").is_in(starts)))),
+        scores=_scores(results, user, topic, at, own.filter(pl.col("interval").is_in(starts))),
         history=_history(results, own),
         types=_types(results, received, at),
         people=_people(results, received, k),
@@ -50,12 +50,8 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
     )
 
 
-def _from_readers(rows: pl.DataFrame) -> pl.DataFrame:
+def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.DataFrame) -> pl.DataFrame:
     with_sums = pl.concat([rows, rows.with_columns(topic=pl.lit(ALL_TOPICS, pl.Int16))])
-    return with_sums.group_by("topic").agg(summed("from_readers"))
-
-
-def _scores(results: Results, user: str, topic: int, at: date | None, readers: pl.DataFrame) -> pl.DataFrame:
     cells = all_cells(results, at).filter(pl.col("score") > 0)
     if topic != ALL_TOPICS:
         cells = cells.filter(topic=topic)
@@ -69,7 +65,7 @@ def _scores(results: Results, user: str, topic: int, at: date | None, readers: p
     return (
         own.join(places.collect(), on="topic")
         .join(results.read(TOPICS), on="topic", how="left")
-        .join(readers, on="topic", how="left")
+        .join(with_sums.group_by("topic").agg(summed("from_readers")), on="topic", how="left")
         .sort("score", "topic", descending=[True, False])
         .select(
             pl.col("topic").replace(ALL_TOPICS, None),

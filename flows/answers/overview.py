@@ -1,10 +1,12 @@
-"""The topics at a glance, and how far the results can be trusted to be current."""
+"""The topics and SICTR's measures at a glance, and how far the results can be trusted to be current."""
 
 from datetime import UTC, datetime
 
 import polars as pl
 
+from data_contracts.errors import InputError
 from data_contracts.intervals import next_interval
+from data_contracts.tables.sictr import FINE_TOPICS, MEASURES
 from data_contracts.tables.topics import EMERGING, TOPICS, VOLUMES
 from flows.answers.lookup import with_names
 from flows.answers.notices import silence
@@ -13,6 +15,7 @@ from flows.store.results import Results
 from flows.store.store import Store
 
 LEADERS_SHOWN = 3
+TOPIC_MEASURES = ("activity", "engagement", "centrality", "influence")
 
 
 def describe_topics(results: Results) -> pl.DataFrame:
@@ -69,3 +72,40 @@ def staleness(store: Store, results: Results) -> str | None:
     if now.date() >= next_interval(next_interval(state.finished_at.date(), interval), interval):
         return f"Answering from a run that {dated}."
     return None
+
+
+def describe_fine_topics(results: Results) -> pl.DataFrame:
+    """Each fine topic's number, commonest words and posts."""
+    return results.scan_fit(FINE_TOPICS).select("fine_topic", "words", "posts").collect()
+
+
+def fine_topic_labels(results: Results) -> pl.Series:
+    return describe_fine_topics(results)["words"].list.head(4).list.join(" ")
+
+
+def user_measures(results: Results, user: str | None, fine_topic: int | None, k: int | None) -> pl.DataFrame:
+    """The four measures and F (`influence`) by user and fine topic, the `k` highest F first.
+
+    A measure that the data lacks is null. An unknown user has no rows.
+    """
+    people, labels = results.scan_fit(MEASURES), fine_topic_labels(results)
+    if user is not None:
+        people = people.filter(pl.col("user") == user)
+    elif fine_topic is None:
+        # People are stored by their highest F.
+        people = people.slice(0, k)
+    rows = by_fine_topic(people)
+    if fine_topic is not None:
+        if not 0 <= fine_topic < len(labels):
+            raise InputError(f"There is no fine topic {fine_topic}; they run from 0 to {len(labels) - 1}.")
+        rows = rows.filter(pl.col("fine_topic") == fine_topic)
+    rows = rows.sort("influence", "user", "fine_topic", descending=[True, False, False]).slice(0, k)
+    label = pl.lit(labels).gather(pl.col("fine_topic"))
+    return rows.collect().select("user", "fine_topic", label.alias("topic"), "followers", *TOPIC_MEASURES)
+
+
+def by_fine_topic(people: pl.LazyFrame) -> pl.LazyFrame:
+    # A measure that the data lacks is a null list, which must become a null for each topic.
+    nulls = pl.col("influence").list.eval(pl.when(pl.element() < 0).then(pl.element()))
+    people = people.with_columns(pl.coalesce(name, nulls) for name in TOPIC_MEASURES[:-1])
+    return people.explode("fine_topics", *TOPIC_MEASURES).rename({"fine_topics": "fine_topic"})

@@ -55,5 +55,5 @@ def evaluate_store(
         sictr_rows, sictr_verdicts = sictr.evaluate(published, labels, sweeps=sweeps)
         if sweeps:
             progress.info("searching TTIM's settings")
-            ttim_verdicts.append(search(standard)[1])
+            ttim_verdicts.append(search(standard))
     return pl.concat([ttim_rows, sictr_rows]), ttim_verdicts + sictr_verdicts

@@ -23,7 +23,7 @@ from flows.stages.snapshot.sources import missing_sources
 from flows.stages.topics.anchor import anchor_topics
 from flows.store.outputs import Output
 from flows.store.results import Results
-from flows.store.state import ASKED, Failure, State
+from flows.store.state import Asked, Failure, State
 from flows.store.store import Store
 
 
@@ -89,10 +89,8 @@ def _all_outputs(
     if request.force or not published or store.pending() or not store.has_report() or missing_sources(state):
         return None
     results = Results(store.outputs, state)
-    is_as_asked = all(
-        getattr(state, name) == getattr(published, name) for name in (*ASKED, "anchor", "archive")
-    )
-    if not is_as_asked or due_intake(results):
+    compared = (*Asked.model_fields, "anchor", "archive")
+    if any(getattr(state, name) != getattr(published, name) for name in compared) or due_intake(results):
         return None
     found = [checked.fresh for checked in assess(results)]
     return list(filter(None, found)) if all(found) else None

@@ -98,7 +98,7 @@ def replace_file(path: Path, content: bytes) -> None:
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
     """Yields a draft, in a scratch folder of its own, that becomes `path` if the block ends well."""
-    make_folder(path.parent)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=DRAFT_PREFIX) as folder:
         yield Path(folder, "draft")
         move(Path(folder, "draft"), path)

@@ -22,6 +22,7 @@ def file_name(table: Table, part: date | int | str | None = None) -> str:
 
 class StoredFile(NamedTuple):
     path: Path
+    stamp: str
     digest: str
 
 
@@ -39,14 +40,10 @@ class Output:
         return root / self.step / self.key
 
     def file(self, root: Path, name: str) -> StoredFile:
-        return StoredFile(root.joinpath(self.step, self.key, name), self.digests[name])
-
-    def holds(self, root: Path, name: str) -> bool:
-        path, digest = self.file(root, name)
-        return files.is_unchanged(path, self.stamps[name], digest)
+        return StoredFile(root.joinpath(self.step, self.key, name), self.stamps[name], self.digests[name])
 
     def is_intact(self, root: Path) -> bool:
-        return all(self.holds(root, name) for name in self.digests)
+        return all(files.is_unchanged(*self.file(root, name)) for name in self.digests)
 
 
 def find_output(root: Path, step: str, key: str) -> Output | None:

@@ -11,7 +11,7 @@ import polars as pl
 from data_contracts.errors import InputError, StoreError
 from data_contracts.table import Table
 from data_contracts.tables.snapshot import FOLLOWS
-from flows.store.files import drafting, read_parquet, scan_parquet
+from flows.store.files import drafting, is_unchanged, read_parquet, scan_parquet
 from flows.store.outputs import Output, StoredFile, file_name
 from flows.store.state import State
 
@@ -62,22 +62,19 @@ class Results:
         self.state.outputs.setdefault(output.step, {})[last] = output
         self._index(last, output)
 
-    def _locate(self, table: Table, interval: date | None) -> tuple[Output | None, str]:
+    def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
         if table is FOLLOWS:
-            return self.state.follows, file_name(table)
+            return self.state.follows.file(self.root, file_name(table)) if self.state.follows else None
         interval = interval or self.intervals[-1]
         name = file_name(table, interval if table.per_interval else None)
-        return self._holders.get((name, None if table.per_interval else interval)), name
-
-    def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
-        holder, name = self._locate(table, interval)
+        holder = self._holders.get((name, None if table.per_interval else interval))
         return holder.file(self.root, name) if holder else None
 
     def path(self, table: Table, interval: date | None = None) -> Path:
-        holder, name = self._locate(table, interval)
-        if holder is None or not holder.holds(self.root, name):
+        if (file := self.find(table, interval)) is None or not is_unchanged(*file):
+            name = file.path.name if file else file_name(table)
             raise StoreError(f"The store's {name} is missing or damaged. Repeat the last run to rebuild it.")
-        return holder.file(self.root, name).path
+        return file.path
 
     def read(self, table: Table, interval: date | None = None) -> pl.DataFrame:
         return read_parquet(self.path(table, interval))

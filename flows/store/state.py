@@ -9,19 +9,6 @@ from data_contracts.settings import Settings
 from flows.store.archive import Catalogue
 from flows.store.outputs import Output
 
-# The fields of a state that say what was asked for.
-ASKED = (
-    "sources",
-    "follows_file",
-    "config",
-    "flags",
-    "settings",
-    "since",
-    "until",
-    "wanted_until",
-    "joint_until",
-)
-
 
 class Failure(BaseModel):
     step: str
@@ -58,8 +45,9 @@ class Intake(BaseModel):
     changes: dict[str, int] = {"added": 0, "changed": 0, "removed": 0}
 
 
-class State(BaseModel):
-    # What was asked for.
+class Asked(BaseModel):
+    """What was asked for."""
+
     sources: list[str] = []
     follows_file: str | None = None
     config: dict[str, Any] = {}
@@ -67,11 +55,14 @@ class State(BaseModel):
     settings: Settings = Settings()
     since: date | None = None
     until: date | None = None
-    crawl_since: date | None = None
     # Intervals up to this one are fitted together; each later one is a link of the online chain.
     joint_until: date | None = None
     # The last day that was asked for by date. Up to it, no post is a stray.
     wanted_until: date | None = None
+
+
+class State(Asked):
+    crawl_since: date | None = None
     intake: Intake = Field(default_factory=Intake, exclude=True)
 
     # What was read.
@@ -106,4 +97,4 @@ class State(BaseModel):
 
     def asked(self) -> dict[str, Any]:
         """What the archive's catalogue keeps of it."""
-        return self.model_dump(mode="json", include={*ASKED, "follows", "crawl_since"})
+        return self.model_dump(mode="json", include={*Asked.model_fields, "follows", "crawl_since"})

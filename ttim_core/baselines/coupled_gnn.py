@@ -35,10 +35,7 @@ class PaddedGraph(NamedTuple):
 
 
 def _describe(graph: Graph) -> tuple[Float[np.ndarray, "user feature"], sparse.csr_array]:
-    pairs = graph.pairs
-    is_tie = pairs.acts > 0
-    ties = (pairs.influencer[is_tie], pairs.actor[is_tie])
-    adjacency = sparse.csr_array((np.ones(is_tie.sum()), ties), shape=(graph.size, graph.size))
+    adjacency = graph.ties() > 0
     counts = [in_degree(graph), adjacency.sum(axis=0), post_count(graph), graph.engagement().sum(axis=1)]
     return np.log1p(np.column_stack(counts)).astype(np.float32) / 3, adjacency
 

@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
+from data_contracts.texts import ranges
 from ttim_core.graph import Graph
 
 SETS = 100_000
@@ -14,14 +15,9 @@ class _Sources:
     """For each actor, those whom they engaged with, as a run of `influencer` with its `acts`."""
 
     def __init__(self, graph: Graph) -> None:
-        pairs = graph.pairs
-        acts = pairs.acts.astype(float)
-        order = np.argsort(pairs.actor, kind="stable")
-        order = order[acts[order] > 0]
-        self.influencer, self.acts = pairs.influencer[order], acts[order]
-        self.degree = np.bincount(pairs.actor[order], minlength=graph.size)
-        self.first = np.cumsum(self.degree) - self.degree
-        self.total = np.bincount(pairs.actor, acts, graph.size)
+        ties = graph.ties().astype(float).tocsc()
+        self.influencer, self.acts, self.total = ties.indices, ties.data, ties.sum(axis=0)
+        self.first, self.degree = ties.indptr[:-1], np.diff(ties.indptr)
         self.acts_before = np.concatenate([[0], np.cumsum(self.acts)])
 
     def keep_each(
@@ -30,7 +26,7 @@ class _Sources:
         """Independent cascade: an in-edge is live with probability w_uv / Σ_x w_xv."""
         degree = self.degree[node]
         parent = np.repeat(np.arange(len(node)), degree)
-        edge = np.arange(len(parent)) + (self.first[node] - np.cumsum(degree) + degree)[parent]
+        edge = ranges(self.first[node], degree)
         is_live = rng.random(len(edge)) * self.total[node][parent] < self.acts[edge]
         return parent[is_live], self.influencer[edge[is_live]]
 

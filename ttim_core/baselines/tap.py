@@ -33,11 +33,10 @@ class _Groups:
 
 def tap(graph: Graph) -> Float[np.ndarray, "user topic"]:
     """Each user's summed influence sigmoid(r_ij + a_ij) on those who engage with them."""
-    pairs, everyone = graph.pairs, np.arange(graph.size)
-    acts = pairs.acts
-    if not acts.any():
+    ties, everyone = graph.ties().tocoo(), np.arange(graph.size)
+    if not ties.nnz:
         return np.zeros_like(graph.posts)
-    actor, influencer, acts = pairs.actor[acts > 0], pairs.influencer[acts > 0], acts[acts > 0]
+    actor, influencer, acts = ties.col, ties.row, ties.data
     mix = topic_mix(graph)
     weights = mix[influencer] * acts[:, None]
     # Link ij: j may be the one who influences i. The links ii come last.

@@ -1,11 +1,10 @@
 """A store's posts under one set of fine topics, without follower counts."""
 
-from functools import cached_property
+from functools import cache
 from typing import Self
 
 import numpy as np
 from jaxtyping import Float
-from scipy.sparse import csr_array
 
 from data_contracts.settings import Settings
 from data_contracts.settings.sictr import TopicModelName
@@ -15,7 +14,7 @@ from flows.stages.sictr.dataset import Dataset, read_dataset
 from flows.store.results import Results
 from sictr_core import model
 from sictr_core.ctr import Content
-from sictr_core.measures import Measures, measure
+from sictr_core.measures import measure
 from sictr_core.topic_models import TopicModel, fit_topics
 
 PAPER_FORM = "SICTR, paper's form"
@@ -26,7 +25,9 @@ class Study:
         self.dataset, self.fine, self.factors, self.settings = dataset, fine, factors, settings
         self.timeline, self.topics = dataset.timeline, fine.counts.shape[1]
         self.frequencies = dataset.vocabulary["count"].to_numpy()
-        self._contents: dict[TopicModelName, Content] = {}
+        self.members = fine.members(self.timeline.texts, settings.sictr.membership)
+        self.measures = measure(self.timeline, self.members)
+        self.content = cache(self._content)
 
     @classmethod
     def of(cls, results: Results) -> Self:
@@ -43,22 +44,11 @@ class Study:
         fine = fit_topics(name, self.timeline.texts, self._blank(topics), self.rng())
         return Study(self.dataset, fine, max(topics // 4, 1), self.settings)
 
-    @cached_property
-    def members(self) -> csr_array:
-        return self.fine.members(self.timeline.texts, self.settings.sictr.membership)
-
-    @cached_property
-    def measures(self) -> Measures:
-        return measure(self.timeline, self.members)
-
-    def content(self, name: TopicModelName) -> Content:
+    def _content(self, name: TopicModelName) -> Content:
         """θ and β with `name` as the second round."""
-        if name not in self._contents:
-            fitted = model.second_round(
-                name, self.timeline.texts, self.members, self._blank(self.factors), self.rng()
-            )
-            self._contents[name] = model.content_of(self.fine.counts, *fitted)
-        return self._contents[name]
+        blank = self._blank(self.factors)
+        fitted = model.second_round(name, self.timeline.texts, self.members, blank, self.rng())
+        return model.content_of(self.fine.counts, *fitted)
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.settings.seed)

@@ -1,9 +1,9 @@
 """The search over ζ₁, ζ₂ and D. It reads nothing after the validation intervals, and no label or outcome."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
-import polars as pl
 from jaxtyping import Bool
 
 from data_contracts.errors import InputError
@@ -55,34 +55,26 @@ class Validation:
         return {"same_interval": now, "next_interval": later, "quality": quality, "top_share": top_share}
 
 
-def search(results: Results) -> tuple[pl.DataFrame, str]:
-    """Vary ζ₁, ζ₂ and D in turn, keeping each one's best. Returns every trial, best first, and the advice.
+def search(results: Results) -> str:
+    """Vary ζ₁, ζ₂ and D in turn, keeping each one's best. Returns the advice.
 
     D goes no higher than the store's `topics.top_words`.
     """
     validation, settings = Validation(results), results.settings
-    best = {
-        "zeta1": settings.ttim.zeta1,
-        "zeta2": settings.ttim.zeta2,
-        "top_words": settings.topics.top_words,
-    }
     depths = [depth for depth in TOP_WORDS if depth < settings.topics.top_words]
-    trials: dict[tuple, dict[str, float]] = {}
 
-    def quality(choice: dict[str, float]) -> float:
-        zeta1, zeta2, top_words = key = tuple(choice.values())
-        if key not in trials:
-            progress.detail(f"trying ζ₁ = {zeta1}, ζ₂ = {zeta2}, D = {top_words}")
-            varied = settings.ttim.model_copy(update={"zeta1": zeta1, "zeta2": zeta2})
-            trials[key] = choice | validation.judge(varied, int(top_words))
-        return trials[key]["quality"]
+    @cache
+    def quality(zeta1: float, zeta2: float, top_words: int) -> float:
+        progress.detail(f"trying ζ₁ = {zeta1}, ζ₂ = {zeta2}, D = {top_words}")
+        varied = settings.ttim.model_copy(update={"zeta1": zeta1, "zeta2": zeta2})
+        return validation.judge(varied, top_words)["quality"]
 
-    before = quality(best)
-    for name, values in {"zeta1": ZETAS, "zeta2": ZETAS, "top_words": depths}.items():
-        best = max([best, *(best | {name: value} for value in values)], key=quality)
-    advice = (
-        f"Best on the validation intervals: ttim.zeta1 = {best['zeta1']}, ttim.zeta2 = {best['zeta2']}, "
-        f"topics.top_words = {best['top_words']} "
-        f"(NDCG@20 {quality(best):.3f}; the present settings get {before:.3f})."
+    zeta1, zeta2, top_words = present = settings.ttim.zeta1, settings.ttim.zeta2, settings.topics.top_words
+    zeta1 = max([zeta1, *ZETAS], key=lambda value: quality(value, zeta2, top_words))
+    zeta2 = max([zeta2, *ZETAS], key=lambda value: quality(zeta1, value, top_words))
+    top_words = max([top_words, *depths], key=lambda value: quality(zeta1, zeta2, value))
+    return (
+        f"Best on the validation intervals: ttim.zeta1 = {zeta1}, ttim.zeta2 = {zeta2}, "
+        f"topics.top_words = {top_words} (NDCG@20 {quality(zeta1, zeta2, top_words):.3f}; "
+        f"the present settings get {quality(*present):.3f})."
     )
-    return pl.DataFrame(list(trials.values())).sort("quality", descending=True, maintain_order=True), advice

@@ -1,6 +1,7 @@
 """One fit of SICTR: the work's own intervals, added to what the fit before it learned."""
 
 from functools import partial
+from operator import add
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from flows.stages.sictr import SictrStepSettings, trials, writing
 from flows.stages.sictr.dataset import Dataset, read_dataset
 from flows.stages.sictr.previous import PreviousFit
 from sictr_core.fit import Inputs, fit
-from sictr_core.measures import measure
+from sictr_core.measures import Measures, measure
 from sictr_core.model import content_of, find_topics, model_sizes
 from sictr_core.prediction import Lexicon
 from sictr_core.timeline import add_word_credit
@@ -57,7 +58,7 @@ def run(work: Work[SictrStepSettings]) -> None:
 
     work.progress("measuring influence")
     timeline = timeline.since(dataset.first_new)
-    measures = measure(timeline, members).plus(previous.measures(dataset, topic_count))
+    measures = Measures(*map(add, measure(timeline, members), previous.measures(dataset, topic_count)))
     del members
 
     work.progress("fitting factors")

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import accumulate, pairwise
 
 from data_contracts.errors import InputError
-from data_contracts.intervals import DAY, interval_start, intervals_between, next_interval
+from data_contracts.intervals import DAY, interval_start, next_interval
 from flows.store.state import State
 
 MAX_INTERVALS = 4000
@@ -94,10 +94,10 @@ def lay_out(state: State) -> None:
     regular = [facts for day, facts in days.items() if day not in strays]
     begin = max(regular[0].first, midnight(since))
     end = min(regular[-1].last, midnight(until + DAY)) if state.until else regular[-1].last
-    gaps = {start for gap in state.gaps for start in intervals_between(gap.first, gap.last, interval)}
 
     def is_partial(start: date) -> bool:
         opens, closes = midnight(start), midnight(next_interval(start, interval))
-        return start in gaps or max(begin - opens, closes - end) > _UNCOVERED * (closes - opens)
+        has_gap = any(gap.first < closes.date() and gap.last >= start for gap in state.gaps)
+        return has_gap or max(begin - opens, closes - end) > _UNCOVERED * (closes - opens)
 
     state.partial = list(filter(is_partial, state.intervals))

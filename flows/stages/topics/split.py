@@ -23,7 +23,7 @@ def run(work: Work[TopicsStepSettings]) -> None:
     word_totals = model.earlier_totals.astype(np.float64)
     answered_later = _answered_later(work)
     answered = {
-        at: _among(work.read(POST_TOPICS, at), answered_later[at])
+        at: work.read(POST_TOPICS, at).join(answered_later[at], on="post_id", how="semi")
         for at in work.earlier(POST_TOPICS)
         if at in answered_later
     }
@@ -51,7 +51,7 @@ def run(work: Work[TopicsStepSettings]) -> None:
             TOPIC_EDGES, _topic_edges(acts, answered, posts["post_id"], shares, users, own + reposted), start
         )
         if start in answered_later:
-            answered[start] = _among(post_topics, answered_later[start])
+            answered[start] = post_topics.join(answered_later[start], on="post_id", how="semi")
 
         subjects = [
             (model.vocabulary.gather(words).to_list(), len(rows), int(shares[rows].sum(axis=0).argmax()))
@@ -66,10 +66,6 @@ def _answered_later(work: Work[TopicsStepSettings]) -> dict[date, pl.DataFrame]:
     acts = work.scan(INTERACTIONS, work.intervals).filter(pl.col("target_interval") < pl.col("interval"))
     targets = acts.select("target_interval", post_id="target_post_id").unique().collect()
     return {at: posts for (at,), posts in targets.group_by("target_interval")}
-
-
-def _among(post_topics: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
-    return post_topics.join(posts, on="post_id", how="semi")
 
 
 def _topic_edges(

@@ -7,6 +7,7 @@ import pytest
 from data_contracts.errors import InputError
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from data_contracts.vectors import to_matrix
+from flows.answers.overview import describe_fine_topics, user_measures
 from flows.answers.predict import Predictor
 from flows.store.store import Store
 from sictr_core.model import topic_queries
@@ -25,14 +26,14 @@ def test_a_themes_star_is_near_the_top_with_reasons(predictor, community):
         assert people["score"].is_sorted(descending=True)
         assert best["words"] == [theme]
         assert best["lift"] > 2
-        shown = predictor.measures(best["user"], best["fine_topic"]).row(0, named=True)
+        shown = user_measures(predictor.results, best["user"], best["fine_topic"], None).row(0, named=True)
         assert (shown["topic"], shown["engagement"]) == (best["topics"][0], best["engagement"])
 
 
 def test_the_stage_and_the_predictor_score_alike(predictor, community):
     """Lift averages 1 over the known topics only if both apply the same formula."""
     table = predictor.results.read(FINE_TOPIC_WORDS)
-    words, queries = topic_queries(to_matrix(table["counts"], predictor.fine_topics().height))
+    words, queries = topic_queries(to_matrix(table["counts"], describe_fine_topics(predictor.results).height))
     star, lifts = next(iter(community.truth.influencers.values()))[0], []
     for query in queries:
         repeats = (200 * query / query.max()).round().astype(int)
@@ -51,14 +52,16 @@ def test_bad_arguments_get_a_message(predictor, community):
     with pytest.raises(InputError, match="at least 1"):
         predictor.predict(community.truth.event_theme, 0)
     with pytest.raises(InputError, match="no fine topic 999"):
-        predictor.measures(fine_topic=999)
+        user_measures(predictor.results, None, 999, None)
 
 
 def test_measures_come_highest_first_and_within_bounds(predictor):
-    everything = predictor.measures()
+    everything = user_measures(predictor.results, None, None, None)
     assert everything["influence"].is_between(0, 1.000001, closed="right").all()
-    assert predictor.measures(fine_topic=3, k=5).equals(everything.filter(pl.col("fine_topic") == 3).head(5))
-    assert predictor.measures("nobody").is_empty()
+    assert user_measures(predictor.results, None, 3, 5).equals(
+        everything.filter(pl.col("fine_topic") == 3).head(5)
+    )
+    assert user_measures(predictor.results, "nobody", None, None).is_empty()
 
 
 def test_predicting_loads_no_heavy_library(store_path, community):

@@ -98,10 +98,17 @@ def test_labels_name_users_and_topics_loosely(store_path):
 
 def test_the_search_varies_each_setting_and_reports_the_best(store_path, monkeypatch):
     monkeypatch.setattr(search, "ZETAS", (50.0,))
-    trials, advice = search.search(Store(store_path).results())
-    assert [trials[name].n_unique() for name in ("zeta1", "zeta2", "top_words")] == [2, 2, 2]
-    assert trials["quality"].is_sorted(descending=True) and trials["zeta1"][0] == 0.5
-    assert f"{trials['quality'][0]:.3f}" in advice
+    trials, judge = [], search.Validation.judge
+
+    def recorded(validation, settings, top_words):
+        figures = judge(validation, settings, top_words)
+        trials.append((figures["quality"], settings.zeta1, settings.zeta2, top_words))
+        return figures
+
+    monkeypatch.setattr(search.Validation, "judge", recorded)
+    advice = search.search(Store(store_path).results())
+    assert [len(set(values)) for values in zip(*trials, strict=True)][1:] == [2, 2, 2]
+    assert f"(NDCG@20 {max(trials)[0]:.3f};" in advice and "ttim.zeta1 = 0.5," in advice
 
 
 def test_whole_range_in_degree_counts_each_person_once(store_path):

@@ -5,6 +5,7 @@ import pytest
 from data_contracts import threads
 from data_contracts.errors import InputError
 from data_contracts.tables import sictr as tables
+from flows.answers.overview import user_measures
 from flows.answers.predict import Predictor
 from flows.simulation import Community
 from flows.stages.sictr import STEP
@@ -28,7 +29,7 @@ def digests(results, interval=None):
 
 def totals(results, user):
     """With one fine topic, a user's measures over all their posts."""
-    return Predictor(results).measures(user).row(0, named=True)
+    return user_measures(results, user, None, None).row(0, named=True)
 
 
 def found_stars(results, truth):
@@ -125,7 +126,9 @@ def test_a_reply_counts_on_the_topic_of_the_post_answered(tmp_path):
     background = [(0, f"user{number}", text) for number in range(10) for text in (BEER, BIKES)]
     posts = table((0, "ann", BEER), *background, (1, "bob", BIKES, {"reply_to": "0"}))
     for joint_days in (None, 0):
-        measures = Predictor(fit(tmp_path / str(joint_days), posts, joint_days=joint_days)).measures("ann")
+        measures = user_measures(
+            fit(tmp_path / str(joint_days), posts, joint_days=joint_days), "ann", None, None
+        )
         assert measures["engagement"].to_list() == [1]
         assert "ale" in measures["topic"][0] or "malt" in measures["topic"][0]
 
@@ -156,6 +159,6 @@ def test_one_word_after_a_wordless_day_gets_a_sound_answer(tmp_path, options):
 @pytest.mark.parametrize("text", ["the", ""])
 def test_posts_without_words_give_a_store_that_says_so(tmp_path, text):
     predictor = Predictor(fit(tmp_path, table((0, "ann", text), (1, "bob", text, {"reply_to": "0"}))))
-    assert predictor.measures().is_empty()
+    assert user_measures(predictor.results, None, None, None).is_empty()
     with pytest.raises(InputError, match="None of the words"):
         predictor.predict("barley")

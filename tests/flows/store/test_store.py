@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data_contracts.errors import ContractError, InputError, StoreError
-from data_contracts.intervals import DAY, interval_start, intervals_between, next_interval
+from data_contracts.intervals import DAY, interval_start, next_interval
 from data_contracts.settings import parse_settings
 from data_contracts.table import Table, Vector
 from flows.store.outputs import Draft, find_output
@@ -89,8 +89,7 @@ def test_settings_name_every_fault():
     st.sampled_from(["day", "week", "month"]),
 )
 def test_intervals_tile_the_days(first, days, interval):
-    starts = intervals_between(first, first + days * DAY, interval)
-    assert starts == sorted({interval_start(first + day * DAY, interval) for day in range(days + 1)})
+    starts = sorted({interval_start(first + day * DAY, interval) for day in range(days + 1)})
     assert [next_interval(start, interval) for start in starts[:-1]] == starts[1:]
     assert interval != "week" or {start.weekday() for start in starts} == {0}
 
