@@ -10,8 +10,7 @@ from data_contracts.tables.topics import TOPIC_EDGES, TOPICS
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
 from flows.answers.lookup import with_names
 from flows.answers.top import all_cells, rounded
-from flows.stages.rankings.expressions import IS_ENGAGEMENT, summed
-from flows.stages.rankings.lists import IS_THIN
+from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, summed
 from flows.stages.rankings.posts import best_posts, posts_behind
 from flows.store.results import Results
 

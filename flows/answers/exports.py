@@ -16,11 +16,10 @@ from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES
-from flows.answers.gexf import write_gexf
 from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
-from flows.answers.writers import EXCEL_ROWS, WRITERS
-from flows.stages.rankings.expressions import summed
+from flows.answers.writers import EXCEL_ROWS, WRITERS, write_gexf
+from flows.stages.rankings.lists import summed
 from flows.store.results import Results
 
 # A smaller part of one act is not an edge on that topic.

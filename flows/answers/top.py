@@ -70,7 +70,7 @@ def top_people(
     rows = stored(results, basis, interval).filter(topic=topic).collect()
     depth = results.notes("rankings", results.end_of_fit(interval))["depths"][basis]
     if k > depth and in_order(rows, listing).height >= depth:
-        from flows.stages.rankings.standings import standings
+        from flows.stages.rankings.cells import standings
 
         cells = all_cells(results, None if basis == "range" else interval)
         cells = cells.filter(pl.col("topic").is_in([topic, ALL_TOPICS]))

@@ -1,4 +1,4 @@
-"""The commands that put questions to the last published results."""
+"""The commands that put questions to the last published results, or write them to files."""
 
 from collections.abc import Callable
 from datetime import date
@@ -12,6 +12,18 @@ from flows.cli.common import command, date_option, format_option, tell
 
 topic_option = click.option("--topic", metavar="ID|NAME", help="One topic; a word of its name will do.")
 _at_option = date_option("--at", help="The interval that holds this day.  [default: the whole range]")
+_pseudonymise_option = click.option(
+    "--pseudonymise",
+    "--pseudonymize",
+    is_flag=True,
+    help="Replace people with keyed pseudonyms; drop text and links.",
+)
+
+_EXPORTS: dict[Any, str] = {
+    "scores": "Write user, interval, topic, score and forecast.\n\nFILE ends in .parquet, .csv or .xlsx.",
+    "post-topics": "Write post_id, topic and share.\n\nFILE ends in .parquet, .csv or .xlsx.",
+    "graph": "Write who acted on whom, and when.\n\nFILE ends in .gexf (for Gephi), .parquet, .csv or .xlsx.",
+}
 
 
 def _count_option(default: int, help: str) -> Callable:
@@ -112,3 +124,29 @@ def explain(user: str, topic: str | None, at: date | None, k: int, output_format
     answers = open_answers(store)
     explanation = answers.explain(user, topic, at, k)
     deferred.output.show_explanation(explanation, output_format, answers.results, topic, at)
+
+
+@command()
+@click.option("--output", type=Path, metavar="FILE", help="[default: report.html in the store]")
+@_pseudonymise_option
+def report(output: Path | None, pseudonymise: bool, store: Path) -> None:
+    """Write the report, one HTML file that works offline."""
+    tell(f"Wrote {open_answers(store).report(output, pseudonymise)}")
+
+
+def _export_command(what: Any) -> click.Command:
+    @click.argument("file", type=Path)
+    @topic_option
+    @date_option("--from", "since", help="The first day.")
+    @date_option("--to", "until", help="The last day.")
+    @_pseudonymise_option
+    def write(file: Path, store: Path, **options: Any) -> None:
+        tell(f"Wrote {open_answers(store).export(what, file, **options):,} rows to {file}")
+
+    write.__doc__ = _EXPORTS[what]
+    return command(what)(write)
+
+
+export = click.Group(
+    "export", list(map(_export_command, _EXPORTS)), help="Write scores, posts' topics or the graph to a file."
+)

@@ -18,10 +18,10 @@ from data_contracts.intervals import next_interval
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import TOPICS
 from flows import STAGES
-from flows.answers.cells import flattened, for_csv
 from flows.answers.explain import Explanation
 from flows.answers.lookup import find_interval, find_topic
 from flows.answers.top import is_in_sample
+from flows.answers.writers import flattened, for_csv
 from flows.printable import UNPRINTABLE, printable
 from flows.stages.rankings.lists import MOVEMENTS
 from flows.store.results import Results

@@ -13,7 +13,7 @@ from flows.evaluation.ttim.search import search
 from flows.sources.side_tables import read_labels, read_outcomes
 from flows.stages.catalogue import STEPS, steps_needed
 from flows.stages.snapshot.partitions import STEP as SNAPSHOT
-from flows.stages.topics.anchor import write_anchor
+from flows.stages.topics import write_anchor
 from flows.stages.ttim import STEP as TTIM
 from flows.stages.ttim.compilation import keeping_compiled_programs
 from flows.store.results import Results

@@ -12,15 +12,13 @@ from flows.engine.build import build_step, first_missing, recall_step
 from flows.engine.jobs import Job
 from flows.engine.runner import Runner
 from flows.engine.step import Step
-from flows.pipeline.freshness import assess, due_intake
 from flows.pipeline.request import Request
-from flows.pipeline.status import missing_message
+from flows.pipeline.status import assess, due_intake, missing_message
 from flows.stages import topics
 from flows.stages.catalogue import INTAKE, STEPS, steps_needed
 from flows.stages.snapshot import follows, merge
 from flows.stages.snapshot.layout import lay_out
 from flows.stages.snapshot.sources import missing_sources
-from flows.stages.topics.anchor import anchor_topics
 from flows.store.outputs import Output
 from flows.store.results import Results
 from flows.store.state import Asked, Failure, State
@@ -52,7 +50,7 @@ def advance(store: Store, state: State, request: Request, runner: Runner) -> Non
             count = 0
             for step in steps:
                 if step is topics.STEP:
-                    anchor_topics(results, published)
+                    topics.anchor_topics(results, published)
                 count += build_step(step, results, runner, force=request.force and step in wanted)
             store.save_pending(state)
             outcome = f"{count} computed" if count else "cached"

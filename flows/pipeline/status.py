@@ -1,5 +1,6 @@
-"""Where a store stands: each stage in each interval, and what a reader should know."""
+"""Where a store stands, told without running anything: which outputs are still what a run would make."""
 
+from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
@@ -8,16 +9,44 @@ import polars as pl
 from data_contracts.errors import InputError
 from flows import STAGES
 from flows.answers.notices import silence, warnings_of
-from flows.pipeline.freshness import assess, due_intake
+from flows.engine.jobs import Job, plan_job
+from flows.engine.step import Step, Unit
 from flows.pipeline.request import with_settings
-from flows.stages.catalogue import STEPS
+from flows.stages.catalogue import INTAKE, STEPS
 from flows.stages.snapshot.sources import missing_sources
+from flows.store.outputs import Output
 from flows.store.results import Results
 from flows.store.store import Store
 
 _WORST_FIRST = ("failed", "missing", "stale", "fresh")
 _STAGE_OF = {step.name: step.stage for step in STEPS}
 _SCHEMA = pl.Schema({"stage": pl.String, "interval": pl.Date, "state": pl.String, "reason": pl.String})
+
+
+class Checked(NamedTuple):
+    step: Step
+    unit: Unit
+    is_held: bool
+    fresh: tuple[Job, Output] | None
+
+
+def due_intake(results: Results) -> list[str]:
+    """What a run would first fetch, read or change in the archive."""
+    return [unit.name for step in INTAKE for unit in step.units(results)]
+
+
+def assess(results: Results) -> Iterator[Checked]:
+    """An output is stale as soon as anything that it was made from is."""
+    state = results.state
+    fresh = Results(results.root, state.model_copy(update={"outputs": {}}))
+    for step in STEPS:
+        for unit in step.units(fresh):
+            held, job = state.outputs.get(step.name, {}).get(unit.intervals[-1]), plan_job(step, unit, fresh)
+            if held and job and held.key == job.key and held.is_intact(results.root):
+                step.record(fresh, unit, held)
+                yield Checked(step, unit, True, (job, held))
+            else:
+                yield Checked(step, unit, held is not None, None)
 
 
 class Status(NamedTuple):

@@ -1,20 +1,27 @@
-"""The leaderboards: for each topic, one for the range and one for each recent interval."""
+"""The leaderboards, for the range and each recent interval, and who responds most to their leaders."""
 
 from collections.abc import Callable
+from datetime import date
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
 
 from data_contracts.table import Table
-from data_contracts.tables.rankings import EVIDENCE, LEADERS, Basis
+from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, Basis
+from data_contracts.tables.topics import TOPIC_EDGES
 from flows.answers.top import rounded
-from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing
+from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, MEASURES, MOVEMENTS, Listing, summed
 from flows.store.files import scan_parquet
 from flows.store.results import Results
 
 # Older intervals are left out beyond this many boards, and boards are shorter beyond the second figure.
 MOST_BOARDS, MOST_LONG_BOARDS = 4000, 600
 LONG_BOARD, SHORT_BOARD, MOVERS = 20, 10, 5
+LEADERS_EACH, TIES_EACH = 8, 4
+# The latest intervals are read, up to this many posts.
+MOST_POSTS = 2_000_000
+LEAST_RESPONSES = 0.3
 
 
 def significant(name: str) -> pl.Expr:
@@ -86,3 +93,27 @@ class Boards:
         return dict(
             boards.select(pl.format("{} {}", "interval", "topic"), significant("average")).iter_rows()
         )
+
+
+def strongest_ties(
+    results: Results, leaders: pl.DataFrame, posts: dict[date, int]
+) -> tuple[pl.DataFrame, date]:
+    """Rows of topic, user, actor and responses, and the first interval that they cover."""
+    fitting = sum(total <= MOST_POSTS for total in accumulate(reversed(posts.values())))
+    starts = list(posts)[-max(1, fitting) :]
+    leaders = leaders.select("user", "topic", place=pl.int_range(pl.len()).over("topic"))
+    leaders = leaders.filter(pl.col("place") < LEADERS_EACH)
+    on_topic = pl.col("weights").list.get(pl.col("topic").clip(0))
+    ties = (
+        results.scan(TOPIC_EDGES, starts)
+        .filter(pl.col("influencer").is_in(leaders["user"].implode()), IS_ENGAGEMENT)
+        .rename({"influencer": "user"})
+        .join(leaders.lazy(), on="user")
+        .with_columns(responses=pl.when(topic=ALL_TOPICS).then("count").otherwise(on_topic))
+        .group_by("topic", "place", "user", "actor")
+        .agg(summed("responses"))
+        .filter(pl.col("responses") >= LEAST_RESPONSES)
+        .sort("topic", "place", "responses", "actor", descending=[False, False, True, False])
+        .filter(pl.int_range(pl.len()).over("topic", "place") < TIES_EACH)
+    )
+    return ties.collect(), starts[0]

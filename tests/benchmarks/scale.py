@@ -12,7 +12,7 @@ import polars as pl
 from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.topics import TOPIC_WORDS
 from flows import api
-from flows.simulation.community import FIRST_DAY
+from flows.simulation import FIRST_DAY
 from tests.benchmarks.commands import influence
 
 USERS, POSTS, INTERVALS = 2_859_809, 17_635_937, 11

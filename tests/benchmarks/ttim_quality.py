@@ -15,10 +15,9 @@ import polars as pl
 from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.ttim import SCORES
 from flows import api
-from flows.evaluation.ttim import evaluate
+from flows.evaluation.ttim import detect, evaluate, same_interval
 from flows.evaluation.ttim.contest import Baseline, Contest
 from flows.evaluation.ttim.search import Validation
-from flows.evaluation.ttim.suite import detect, same_interval
 from flows.metrics.rankings import Ranking
 from flows.metrics.verdicts import MODEL
 from flows.store.store import Store

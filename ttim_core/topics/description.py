@@ -1,11 +1,13 @@
-"""What a topic is called, and which earlier topic it continues."""
+"""A topic's leading words and who wrote them (X_t of TTIM §III-A), its name, and the topic it continues."""
 
 import re
 
 import numpy as np
+import polars as pl
 from jaxtyping import Float, Int
 from scipy.optimize import linear_sum_assignment
 
+from ttim_core.topics.corpus import Corpus
 from ttim_core.topics.inference import word_probabilities
 
 # Sievert and Shirley's relevance: 1 ranks by probability alone, 0 by lift alone.
@@ -45,3 +47,21 @@ def match_topics(
     overlap = np.sqrt(word_probabilities(earlier)).T @ np.sqrt(word_probabilities(later))
     rows, columns = linear_sum_assignment(overlap, maximize=True)
     return columns, overlap[rows, columns]
+
+
+def term_frequencies(corpus: Corpus, leading: Int[np.ndarray, "topic rank"]) -> pl.DataFrame:
+    """The entries of X_t that are not zero: document, topic, rank, count."""
+    topic, rank = np.indices(leading.shape)
+    places = pl.DataFrame(
+        {"word": leading.ravel().astype(np.int32), "topic": topic.ravel(), "rank": rank.ravel()}
+    )
+    is_leading = np.isin(corpus.texts.words, leading, kind="table" if leading.size else None)
+    documents = np.repeat(corpus.documents, corpus.texts.lengths)[is_leading]
+    return (
+        pl.DataFrame({"document": documents, "word": corpus.texts.words[is_leading]})
+        .group_by("document", "word")
+        .len("count")
+        .join(places, on="word")
+        .sort("document", "topic", "rank")
+        .drop("word")
+    )

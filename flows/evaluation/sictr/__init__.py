@@ -1,14 +1,27 @@
 """SICTR beside its baselines: in the matrix, on unseen topics, and against labels."""
 
+import numpy as np
 import polars as pl
+from jaxtyping import Float
 
+from data_contracts.settings.sictr import SictrSettings, TopicModelName
+from data_contracts.tables.sictr import TRIALS
+from data_contracts.tables.topics import POST_TOPICS
 from data_contracts.threads import serial_blas
+from data_contracts.vectors import to_matrix
 from flows import progress
+from flows.evaluation.labels import ALL_TOPICS, Scorer, compare_on_labels, resolve_labels
 from flows.evaluation.sictr import in_matrix
-from flows.evaluation.sictr.labelled import against_labels
-from flows.evaluation.sictr.study import Study
-from flows.evaluation.sictr.unseen import unseen_topics
+from flows.evaluation.sictr.study import PAPER_FORM, Study
+from flows.metrics.verdicts import Comparison, Entry
+from flows.stages.sictr.summary import MODEL, comparisons
+from flows.stages.sictr.trials import run_trials
 from flows.store.results import Results
+from sictr_core.measures import influence_matrix
+from sictr_core.unseen import Entrant, TopicFolds, can_hold_out
+
+# So large that V stays at θ.
+CONTENT_ONLY = 1e9
 
 
 def evaluate(
@@ -29,3 +42,60 @@ def evaluate(
     sentences = [unseen[0].sentence(), hidden[0].sentence(), *in_matrix.ratio_sentences(hidden[0])]
     sentences += [found.sentence() for found in detection if found.metric not in ("F1", "ROC AUC")]
     return pl.concat(found.rows() for found in (*unseen, *hidden, *detection, *swept)), sentences
+
+
+def unseen_topics(study: Study, results: Results) -> list[Comparison]:
+    """The unseen-topic test, with the paper's baselines added to those of the stage."""
+    if not can_hold_out(study.timeline, study.topics):
+        return comparisons(TRIALS.empty())
+    settings = study.settings.sictr
+
+    def in_paper_form(second_round: TopicModelName, lambda_v: float | None = None) -> Entrant:
+        paper = SictrSettings(form="paper", threshold=settings.threshold, lambda_v=lambda_v)
+        return study.content(second_round), paper
+
+    entrants = {
+        MODEL: (study.content(settings.second_round), settings),
+        PAPER_FORM: in_paper_form("btm"),
+        "WNTM-CTR": in_paper_form("wntm"),
+        "LDA-CTR": in_paper_form("lda"),
+        "content-based": in_paper_form("lda", CONTENT_ONLY),
+    }
+    # A standard fit ran these very folds, and its figures are the ones that the user has already seen.
+    stored = results.read(TRIALS) if len(results.state.blocks) == 1 else TRIALS.empty()
+    if stored.height:
+        del entrants[MODEL]
+    tried = run_trials(
+        TopicFolds(study.timeline, study.members, study.frequencies, study.fine.counts), entrants
+    )
+    tried = pl.concat([stored, tried.join(stored, "method", "anti", maintain_order="left")])
+    plain = Entry("CF", note="it cannot score a topic that has no entries")
+    return [found._replace(entries=[*found.entries, plain]) for found in comparisons(tried)]
+
+
+def against_labels(study: Study, results: Results, labels: pl.DataFrame) -> list[Comparison]:
+    """As the paper does with citations: F, and each measure alone, summed over a label's fine topics."""
+    groups, _ = resolve_labels(results, study.dataset.users.categories, labels)
+    weights = {ALL_TOPICS: np.ones(study.topics)}
+    if any(group.topic != ALL_TOPICS for group in groups):
+        weights |= dict(enumerate(_topic_shares(study, results).T))
+    matrices = {
+        "SICTR's F": influence_matrix(study.measures, results.notes("sictr")["engagement_weight"]),
+        **{f"{name} alone": values for name, values in study.measures._asdict().items() if values.nnz},
+    }
+
+    def scorer(name: str) -> Scorer:
+        return name, lambda topic: matrices[name] @ weights[topic], None
+
+    return compare_on_labels("influence matrix", list(map(scorer, matrices)), groups)
+
+
+def _topic_shares(study: Study, results: Results) -> Float[np.ndarray, "fine topic"]:
+    """The mean topic shares of each fine topic's posts."""
+    count = results.settings.topics.count
+    totals, first = np.zeros((study.topics, count)), 0
+    for start in results.intervals:
+        shares = to_matrix(results.read(POST_TOPICS, start)["shares"], count)
+        totals += study.members[first : first + len(shares)].T @ shares
+        first += len(shares)
+    return totals / np.maximum(totals.sum(axis=1, keepdims=True), 1)

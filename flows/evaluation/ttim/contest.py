@@ -13,7 +13,7 @@ from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
 from flows import progress
 from flows.metrics.rankings import Average, Ranking, split_intervals, tune_average
 from flows.stages.ttim.graphs import Graphs
-from flows.stages.ttim.saved import read_statistics
+from flows.stages.ttim.stage import read_statistics
 from flows.store.results import Results
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
 from ttim_core.graph import FOLLOW, Graph, positions_in

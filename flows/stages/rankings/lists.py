@@ -1,9 +1,12 @@
-"""The lists that can be asked for, each defined once."""
+"""The lists that can be asked for, and what their queries share. A question loads them without NumPy."""
 
 from typing import Literal
 
 import polars as pl
 
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES
+
+IS_ENGAGEMENT = pl.col("type").is_in(ENGAGEMENT_TYPES)
 Listing = Literal["leaders", "risers", "fallers", "newcomers", "specialists"]
 # These compare an interval with the one before.
 MOVEMENTS: tuple[Listing, ...] = ("risers", "fallers", "newcomers")
@@ -26,6 +29,11 @@ MEASURES: dict[Listing, pl.Expr] = {
 }
 
 IS_THIN = (pl.col("responses") + pl.col("likes") / LIKES_PER_RESPONSE).round(1) < ENOUGH_RESPONSES
+
+
+def summed(*names: str) -> pl.Expr:
+    """In double precision, so that the order of the rows does not show in the result."""
+    return pl.col(names).cast(pl.Float64).sum().cast(pl.Float32)
 
 
 def in_order(standings: pl.DataFrame, listing: Listing) -> pl.DataFrame:

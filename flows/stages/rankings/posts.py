@@ -9,7 +9,7 @@ from data_contracts.tables.adjacency import INTERACTIONS
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import POST_TOPICS
 from flows.stages.adjacency import IS_REPOST
-from flows.stages.rankings.expressions import IS_ENGAGEMENT
+from flows.stages.rankings.lists import IS_ENGAGEMENT
 from flows.store.results import Scan
 
 _SHOWN = ("post_id", "author", "created_at", "text", "url")

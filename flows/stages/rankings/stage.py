@@ -6,9 +6,8 @@ from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, TOTALS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.ttim import SCORES
 from flows.engine.step import Work
-from flows.stages.rankings.cells import add_to_totals, read_cells
+from flows.stages.rankings.cells import add_to_totals, read_cells, standings
 from flows.stages.rankings.posts import best_posts, posts_behind
-from flows.stages.rankings.standings import standings
 
 # Small intervals are ranked together, up to about this many scores at a time.
 BATCH_ROWS = 500_000

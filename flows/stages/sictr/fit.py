@@ -13,9 +13,9 @@ from data_contracts.tables.topics import TOKENS
 from data_contracts.threads import serial_blas
 from data_contracts.vectors import positions
 from flows.engine.step import Work
-from flows.stages.sictr import SictrStepSettings, trials, writing
+from flows.stages.sictr import SictrStepSettings, saved, trials
 from flows.stages.sictr.dataset import Dataset, read_dataset
-from flows.stages.sictr.previous import PreviousFit
+from flows.stages.sictr.saved import PreviousFit
 from sictr_core.fit import Inputs, fit
 from sictr_core.measures import Measures, measure
 from sictr_core.model import content_of, find_topics, model_sizes
@@ -68,9 +68,9 @@ def run(work: Work[SictrStepSettings]) -> None:
     model, order, influence, factors = fit(inputs, settings, choice, followers)
 
     names = dataset.users.categories.gather(order)
-    writing.write_topics(work, dataset.vocabulary, topics, factors)
-    writing.write_measures(work, names, followers[order], measures, order, influence)
-    writing.write_users(work, names, factors.users, model)
+    saved.write_topics(work, dataset.vocabulary, topics, factors)
+    saved.write_measures(work, names, followers[order], measures, order, influence)
+    saved.write_users(work, names, factors.users, model)
     work.note(fine_topics=topic_count, factors=factor_count, users=len(order), **choice._asdict())
 
 

@@ -57,7 +57,7 @@ def _units(results: Results) -> Iterator[Unit]:
 
 
 def run(work: Work[Interval]) -> None:
-    from flows.stages.snapshot.post_index import PostIndex
+    from flows.stages.snapshot.identities import PostIndex
 
     extent: _Extent = work.given
     since, until = extent.days_of(work.intervals)

@@ -1,7 +1,10 @@
 """The second step of the topics stage: the LDA model, and every post, user and edge split by topic."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import NamedTuple
+
+import polars as pl
 
 from data_contracts.settings.topics import TopicSettings
 from data_contracts.tables.adjacency import INTERACTIONS
@@ -17,13 +20,15 @@ from data_contracts.tables.topics import (
     VOLUMES,
     WORDS,
 )
+from flows.engine.jobs import plan_job
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
-from flows.store.outputs import file_name
+from flows.store.outputs import Draft, Output, file_name
 from flows.store.results import Results
+from flows.store.state import State
 
 # An act on a post older than this many intervals takes the acting post's topics.
 ANSWER_LOOKBACK = 366
-# Files that stand for the topics of a replaced chain.
+# Files that stand for the topics of a replaced chain, whose ids and names the rebuilt one keeps.
 ANCHOR = "anchor"
 
 
@@ -66,3 +71,30 @@ STEP = Step(
     units=_units,
     writes=(TOPICS, TOPIC_WORDS, POST_TOPICS, ACTIVITY, AFFINITY, TOPIC_EDGES, VOLUMES, EMERGING),
 )
+
+
+def write_anchor(published: Results, rebuilt: Results) -> Output:
+    """The published first fit's topics, in the words that the rebuilt one will meet.
+
+    No other word helps to match them, and none of a forgotten person's may linger.
+    """
+    first_fit = published.state.blocks[0][-1]
+    words = rebuilt.scan(WORDS, rebuilt.state.blocks[0]).select("word").collect()
+    counts = published.read(TOPIC_WORDS, first_fit).join(words, on="word", how="semi", maintain_order="left")
+    with Draft(published.root, ANCHOR) as draft:
+        draft.write(TOPICS, published.read(TOPICS, first_fit).with_columns(pl.col("words").list.head(0)))
+        draft.write(TOPIC_WORDS, counts)
+        return draft.commit()
+
+
+def anchor_topics(results: Results, published: State | None) -> None:
+    """If a chain's first topics are about to be fitted anew, tie them to the published ones."""
+    state = results.state
+    if state.joint_until == date.max or published is None:
+        return
+    if state.anchor and not state.anchor.is_intact(results.root):
+        state.anchor = None
+    current = published.outputs[STEP.name][published.blocks[0][-1]]
+    job = plan_job(STEP, next(iter(STEP.units(results))), results)
+    if job and job.key != current.key and current.is_intact(results.root):
+        state.anchor = write_anchor(Results(results.root, published), results)

@@ -11,8 +11,7 @@ from data_contracts.vectors import positions, sum_rows, to_matrix, to_vectors
 from flows.engine.step import Work
 from flows.stages.topics import TopicsStepSettings
 from flows.stages.topics.model import fit_model, read_corpus
-from ttim_core.topics.affinity import term_frequencies
-from ttim_core.topics.description import leading_words
+from ttim_core.topics.description import leading_words, term_frequencies
 from ttim_core.topics.emerging import emerging_subjects
 from ttim_core.topics.inference import post_shares
 

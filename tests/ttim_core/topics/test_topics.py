@@ -4,9 +4,14 @@ import pytest
 from data_contracts.kernels import LDA_ROUNDS
 from data_contracts.texts import Texts, offsets_of
 from tests.texts import texts_of
-from ttim_core.topics.affinity import term_frequencies
 from ttim_core.topics.corpus import Corpus
-from ttim_core.topics.description import leading_words, match_topics, name_topic, presentable
+from ttim_core.topics.description import (
+    leading_words,
+    match_topics,
+    name_topic,
+    presentable,
+    term_frequencies,
+)
 from ttim_core.topics.emerging import emerging_subjects
 from ttim_core.topics.inference import POST_ALPHA, assign_words, post_shares, word_probabilities
 from ttim_core.topics.lda import fit_topics, seed_counts

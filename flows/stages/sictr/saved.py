@@ -1,22 +1,32 @@
-"""What the fit before this one learned: faded, and renumbered for this fit's words and users."""
+"""A fit as tables: reading what the one before learned, and writing this one."""
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.topics import WORDS
 from data_contracts.texts import offsets_of
-from data_contracts.vectors import positions, to_rows
+from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.sictr import SictrStepSettings
 from flows.stages.sictr.dataset import FLOOR, Dataset, fading
+from sictr_core.ctr import Factors
 from sictr_core.measures import Measures
-from sictr_core.model import FineTopics
+from sictr_core.model import FineTopics, top_words, topic_queries
+from sictr_core.prediction import Model
+from sictr_core.topic_models import Counts
+
+LABEL_WORDS = 8
 
 
 class PreviousFit:
-    """Before the first fit every table is empty, so one code path serves both ways of fitting."""
+    """Faded, and renumbered for this fit's words and users.
+
+    Before the first fit every table is empty, so one code path serves both ways of fitting.
+    """
 
     def __init__(self, work: Work[SictrStepSettings]) -> None:
         read = work.previous
@@ -67,3 +77,68 @@ class PreviousFit:
         stays = (words >= 0) & (users >= 0) & (credit > FLOOR**2)
         shape = dataset.timeline.users, dataset.vocabulary.height
         return csr_array((credit[stays], (users[stays], words[stays])), shape)
+
+
+def write_topics(work: Work, vocabulary: pl.DataFrame, found: FineTopics, fitted: Factors) -> None:
+    counts, posts, (_, theta, beta) = found.fine, found.posts, fitted.content
+    words = vocabulary["word"].head(len(counts))
+    shares = posts @ theta
+    sizes = shares / (shares.sum() + 1e-30) * found.coarse.sum(dtype=np.float64)
+    beta = (beta * (beta * sizes[:, None] >= FLOOR)).T
+    work.write(tables.VOCABULARY, vocabulary)
+    work.write(
+        tables.FINE_TOPIC_WORDS,
+        pl.DataFrame({"word": words, "counts": to_vectors(counts), "beta": to_vectors(beta)}),
+    )
+    topics = {"fine_topic": np.arange(len(posts)), "words": _labels(words, counts), "posts": posts}
+    vectors = {"theta": to_vectors(theta), "factors": to_vectors(fitted.topics)}
+    work.write(tables.FINE_TOPICS, pl.DataFrame(topics | vectors))
+    factors = {"factor": np.arange(len(sizes)), "words": _labels(words, beta), "count": sizes}
+    work.write(tables.FACTORS, pl.DataFrame(factors))
+
+
+def _labels(words: pl.Series, counts: Counts) -> pl.Series:
+    names = words.to_numpy()
+    tops = enumerate(top_words(counts, LABEL_WORDS))
+    return pl.Series([names[top[counts[top, at] > 0]].tolist() for at, top in tops], dtype=pl.List(pl.String))
+
+
+def write_measures(
+    work: Work,
+    names: pl.Series,
+    followers: Float[np.ndarray, " ranked"],
+    measures: Measures,
+    order: Int[np.ndarray, " ranked"],
+    influence: csr_array,
+) -> None:
+    def lists(values: np.ndarray) -> pl.Series:
+        # From buffers, because Arrow's other constructors import pandas where it is installed.
+        items, offsets = pl.Series(values).to_arrow(), pa.py_buffer(influence.indptr.astype(np.int64))
+        return pl.Series(
+            pa.Array.from_buffers(pa.large_list(items.type), len(names), [None, offsets], children=[items])
+        )
+
+    users = np.repeat(order.astype(np.int32), np.diff(influence.indptr))
+    frame = pl.DataFrame({"user": names, "followers": pl.Series(followers, nan_to_null=True)}).with_columns(
+        fine_topics=lists(influence.indices.astype(np.int16)),
+        influence=lists(influence.data),
+        **{
+            name: lists(values[users, influence.indices]) if values.nnz else None
+            for name, values in measures._asdict().items()
+        },
+    )
+    work.write(tables.MEASURES, frame)
+
+
+def write_users(
+    work: Work, names: pl.Series, factors: Float[np.ndarray, "ranked factor"], model: Model
+) -> None:
+    usual = model.score(*topic_queries(model.lexicon.counts)).mean(axis=1)
+    padded = pl.Series(usual).extend_constant(None, len(names) - len(usual))
+    work.write(
+        tables.USER_FACTORS, pl.DataFrame({"user": names, "factors": to_vectors(factors), "usual": padded})
+    )
+    words, users, credit = model.credit
+    work.write(
+        tables.WORD_EVIDENCE, pl.DataFrame({"word": words, "user": names.gather(users), "credit": credit})
+    )
