@@ -23,7 +23,6 @@ METRICS = ("recall", "precision", "accuracy", "F-score")
 
 Matrix = Float[np.ndarray, "user topic"]
 Theta = Float[np.ndarray, "topic factor"]
-Predict = Callable[[csr_array, Precisions], Matrix]
 
 # (λ_u, λ_v). Every method gets as many as its rivals; the first is the paper's.
 CTR_PENALTIES = ((0.01, 0.01), (0.3, 100.0), (1.0, 1.0), (3.0, 1.0), (3.0, 3.0), (10.0, 3.0))
@@ -37,34 +36,25 @@ def grid(penalties: Sequence[tuple[float, float]], *confidences: float) -> list[
 class Method(NamedTuple):
     """`is_graded` methods see F itself, the others only who is influential."""
 
-    predict: Predict
+    predict: Callable[[csr_array, Precisions], Matrix]
     settings: Sequence[Precisions]
     is_graded: bool = False
 
 
-def factorisation(content: Content) -> Predict:
+def factorisation(content: Content, known: csr_array, precisions: Precisions) -> Matrix:
     """Eq. 13, uᵀv, with the factors fitted as they are for a prediction."""
-
-    def predict(known: csr_array, precisions: Precisions) -> Matrix:
-        topics = fit_factors(known, content, precisions).topics
-        return solve_users(known, topics, precisions.b, precisions.lambda_u) @ topics.T
-
-    return predict
+    return content_based(fit_factors(known, content, precisions).topics, known, precisions)
 
 
-def collaborative_filtering(start: Theta) -> Predict:
+def collaborative_filtering(start: Theta, known: csr_array, precisions: Precisions) -> Matrix:
     """Eq. 8 and 9 with θ = 0, from a random V."""
-
-    def predict(known: csr_array, precisions: Precisions) -> Matrix:
-        users, topics = next(islice(alternate(known, start, 0 * start, precisions), CF_ROUNDS - 1, None))
-        return users @ topics.T.astype(users.dtype)
-
-    return predict
+    users, topics = next(islice(alternate(known, start, 0 * start, precisions), CF_ROUNDS - 1, None))
+    return users @ topics.T.astype(users.dtype)
 
 
-def content_based(theta: Theta) -> Predict:
+def content_based(theta: Theta, known: csr_array, precisions: Precisions) -> Matrix:
     """V is θ, and only U is learned."""
-    return lambda known, precisions: solve_users(known, theta, precisions.b, precisions.lambda_u) @ theta.T
+    return solve_users(known, theta, precisions.b, precisions.lambda_u) @ theta.T
 
 
 def at_random(known: csr_array, _: Precisions) -> Matrix:
@@ -79,10 +69,7 @@ class HiddenEntries:
         self.is_influential = self.graded > threshold
         self.length = max(1, influence.shape[1] // 10)
         self.folds = _deal(self.is_influential, rng)
-
-    @property
-    def is_possible(self) -> bool:
-        return bool((self.folds >= 0).any())
+        self.is_possible = bool((self.folds >= 0).any())
 
     def cases(self, method: Method) -> Float[np.ndarray, "metric case"]:
         """METRICS for each fold's users, under the setting that had the best recall on the other folds."""

@@ -29,6 +29,12 @@ LAYERS = [
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 CORES = ("ttim_core", "sictr_core")
+# `--help` loads no Polars, a question no pipeline, and `status` or an unchanged run no NumPy and no reader.
+MAY_DEFER = (
+    *("flows.cli.deferred", "flows.cli.demo", "flows.cli.upkeep"),
+    *("flows.api", "flows.view", "flows.answers.top", "flows.answers.writers"),
+    *("flows.pipeline.passes", "flows.stages", "flows.sources", "flows.orchestration"),
+)
 
 
 def part_of(module):
@@ -52,6 +58,16 @@ def test_imports_point_down_the_layers():
 
 def test_imports_inside_functions_are_seen():
     assert "flows.stages.ttim.stage" in imports_of("flows.stages.ttim")
+
+
+def test_an_import_is_deferred_only_where_it_speeds_a_start():
+    def defers(path):
+        functions = (
+            node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.FunctionDef)
+        )
+        return any(isinstance(node, ast.Import | ast.ImportFrom) for f in functions for node in ast.walk(f))
+
+    assert [m for m, path in MODULES.items() if defers(path) and not m.startswith(MAY_DEFER)] == []
 
 
 def test_the_engine_knows_no_table_and_no_model():
@@ -85,8 +101,11 @@ def test_a_class_name_means_one_thing():
     ("module", "heavy"),
     [
         ("flows.cli", {"polars", "pydantic", "numpy"}),
-        ("flows.pipeline.launch", {"jax", "numba", "prefect", "scipy", "tomotopy"}),
-        ("flows.api", {"jax", "numba", "prefect", "scipy", "tomotopy"}),
+        ("flows.pipeline.launch", {"numpy", "prefect", "httpx", "pyarrow", "spylls"}),
+        (
+            "flows.api, flows.cli.output",
+            {"numpy", "prefect", "pyarrow", "xlsxwriter", "flows.pipeline.launch"},
+        ),
     ],
 )
 def test_quick_paths_load_no_heavy_library(module, heavy):

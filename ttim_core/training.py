@@ -13,6 +13,7 @@ from jaxtyping import Array, Float
 
 from data_contracts.errors import DivergedError
 from data_contracts.settings.ttim import TtimSettings
+from data_contracts.threads import blocks
 from ttim_core.episodes import Episodes, sample_episodes
 from ttim_core.frames import Frame, NetworkInputs
 from ttim_core.graph import padded
@@ -94,14 +95,12 @@ class CompiledNetwork:
         """The logits of the score and of the forecast, and the state of the cells that `frame` remembers."""
         before, source = padded(recurrent), padded(frame.source, -1)
         logits, after = np.zeros((2, len(frame))), [recurrent[:0]]
-        for first in range(0, len(frame), BLOCK_CELLS):
+        for first, stop in blocks(len(frame), BLOCK_CELLS):
             rows = np.arange(first, first + BLOCK_CELLS)
-            block = slice(first, first + BLOCK_CELLS)
             rows[rows >= len(frame)] = -1
             outputs, state = self.advance(weights, frame.inputs(rows), before[source[rows]].T)
-            size = min(BLOCK_CELLS, len(frame) - first)
-            logits[:, block] = np.concatenate([outputs.score, outputs.forecast])[:, :size]
-            after.append(np.asarray(state).T[:size][frame.is_remembered[block]])
+            logits[:, first:stop] = np.concatenate([outputs.score, outputs.forecast])[:, : stop - first]
+            after.append(np.asarray(state).T[: stop - first][frame.is_remembered[first:stop]])
         return logits, np.concatenate(after)
 
 

@@ -23,10 +23,6 @@ AS_MEMBER = _AUTHOR + " " + pl.col("author_name")
 AS_COPY = pl.format("{} {} {}", _POST_ID, pl.col("created_at").dt.date(), _OPENING)
 
 
-def _strings(values: list[str]) -> pl.Series:
-    return pl.Series(values, dtype=pl.String)
-
-
 def _distinct(rows: pl.LazyFrame, *values: pl.Expr | str) -> pl.Series:
     columns = pl.concat(rows.select(value=value) for value in values)
     return columns.drop_nulls().unique().collect(engine="streaming")["value"]
@@ -100,13 +96,12 @@ class Traces:
         people = _distinct(rows, "author", *REFERRED_AUTHORS, *in_lists)
 
         def listed_as(kind: Kind, key: pl.Expr, column: str, among: pl.LazyFrame = rows) -> pl.Series:
-            keys = _strings(forgotten.among(kind, _distinct(among, key)))
+            keys = forgotten.among(kind, _distinct(among, key))
             return _distinct(among.filter(is_among(key, keys)), column)
 
-        users = _strings(forgotten.ids_among(people.to_list()))
-        users = pl.concat([users.rename("value"), listed_as("member", AS_MEMBER, "author")])
+        users = pl.concat([forgotten.ids_among(people), listed_as("member", AS_MEMBER, "author")])
         handles = people.filter(people.str.starts_with("@"))
-        names = forgotten.among("name", handles)
+        names = forgotten.among("name", handles).to_list()
         others = everything.filter(~is_among("author", users))
         until = dict.fromkeys(names, _FOR_EVER) | _passed_on(names, others)
         until |= dict.fromkeys(handles.filter(handles.is_in(users.implode())), _FOR_EVER)
@@ -117,7 +112,7 @@ class Traces:
         referred = _distinct(
             rows, *REFERENCES.values(), markup.quoted_id(_TEXT), pl.when(is_long).then(post_id)
         )
-        listed = _strings(forgotten.among("post", referred)).rename("value")
+        listed = forgotten.among("post", referred)
         reused = _distinct(others.filter(IS_POST, ~is_long, is_among("post_id", listed)), "post_id")
         posts = [
             listed.filter(~listed.is_in(reused.implode())),
@@ -195,6 +190,5 @@ def follows_without_forgotten(follows: pl.DataFrame, forgotten: Forgotten) -> pl
     """A table of follows gives ids or handles, and does not say which."""
     if not forgotten.digests:
         return follows
-    people = pl.concat(list(follows)).unique()
-    listed = forgotten.ids_among(people.to_list())
-    return follows.filter(~pl.any_horizontal(pl.all().is_in(_strings(listed).implode())))
+    listed = forgotten.ids_among(pl.concat(list(follows)).unique())
+    return follows.filter(~pl.any_horizontal(is_among(pl.all(), listed)))

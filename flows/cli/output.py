@@ -116,12 +116,9 @@ def prediction_table(people: pl.DataFrame) -> pl.DataFrame:
 
 
 def _topic_label(results: Results, typed: str | None) -> str:
-    topic = find_topic(results, typed)
-    return (
-        "all topics"
-        if topic == ALL_TOPICS
-        else f"topic {topic} ({results.read(TOPICS).filter(topic=topic)['name'][0]})"
-    )
+    if (topic := find_topic(results, typed)) == ALL_TOPICS:
+        return "all topics"
+    return f"topic {topic} ({results.read(TOPICS).filter(topic=topic)['name'][0]})"
 
 
 def _interval_label(results: Results, start: date) -> str:

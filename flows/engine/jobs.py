@@ -1,6 +1,5 @@
 """A job is one step over one unit, with its inputs found and its key worked out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -18,25 +17,22 @@ from flows.store.results import Results
 class Job:
     """Holds paths and no tables, so that it can travel to another process."""
 
-    step: str
-    function: Callable[[Work], None]
+    step: Step
     key: str | None
     root: Path
     settings: Any
     unit: Unit
     partial: tuple[date, ...]
     files: Files
-    expected: frozenset[str]
-    after: tuple[str, ...]
     # How many of the state's intervals come after its own.
     age: int
 
     @property
     def label(self) -> str:
-        return f"{self.step} {self.unit.name}"
+        return f"{self.step.name} {self.unit.name}"
 
     def cached(self) -> Output | None:
-        return find_output(self.root, self.step, self.key) if self.key else None
+        return find_output(self.root, self.step.name, self.key) if self.key else None
 
 
 def plan_job(step: Step, unit: Unit, results: Results) -> Job | None:
@@ -63,21 +59,16 @@ def plan_job(step: Step, unit: Unit, results: Results) -> Job | None:
     inputs += [] if unit.facts is None else [unit.facts]
     settings = step.settings(state.settings)
     key = digest_of([step.name, step.version, settings, block, partial, inputs]) if step.is_cached else None
-    expected = frozenset(
-        file_name(table, start)
-        for table in step.writes
-        for start in (block if table.per_interval else [None])
-    )
     age = len(state.intervals) - position - len(block)
-    return Job(
-        step.name, step.function, key, results.root, settings, unit, partial, files, expected, step.after, age
-    )
+    return Job(step, key, results.root, settings, unit, partial, files, age)
 
 
 def run_job(job: Job) -> Output:
     progress.detail(job.label)
-    with Draft(job.root, job.step) as draft:
-        job.function(Work(job.settings, job.unit.intervals, job.partial, job.files, draft, job.unit.given))
-        if job.expected and (unmatched := job.expected ^ draft.digests.keys()):
+    step, starts = job.step, job.unit.intervals
+    expected = {file_name(t, start) for t in step.writes for start in (starts if t.per_interval else [None])}
+    with Draft(job.root, step.name) as draft:
+        step.function(Work(job.settings, starts, job.partial, job.files, draft, job.unit.given))
+        if expected and (unmatched := expected ^ draft.digests.keys()):
             raise ContractError(f"{job.label} did not write what it declares: {sorted(unmatched)}")
         return draft.commit(job.key)

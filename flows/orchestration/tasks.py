@@ -69,13 +69,13 @@ class PrefectRunner(Runner):
 
     def _call(self, job: Job, *, is_cached: bool) -> State:
         work = None if is_cached else partial(run_job, job)
-        return self._task(job.step)(job.label, work, wait_for=self._upstream(job), return_state=True)
+        return self._task(job.step.name)(job.label, work, wait_for=self._upstream(job), return_state=True)
 
     def _finished(self, job: Job, state: State, output: Output | None = None) -> Output:
-        output = output or find_output(job.root, job.step, state.result())
+        output = output or find_output(job.root, job.step.name, state.result())
         if output is None:
             raise StoreError(f"{job.label} ran, but its output is not in {job.root}.")
-        self._done.setdefault(job.step, {})[output.folder(job.root)] = state
+        self._done.setdefault(job.step.name, {})[output.folder(job.root)] = state
         return output
 
     def _upstream(self, job: Job) -> list[Any]:
@@ -89,7 +89,7 @@ class PrefectRunner(Runner):
                 own.append(file.path.parent)
         folders = dict.fromkeys([*own, *earlier.values()])
         makers = (self._done.get(folder.parent.name, {}).get(folder) for folder in folders)
-        before = (state for step in job.after for state in self._done.get(step, {}).values())
+        before = (state for step in job.step.after for state in self._done.get(step, {}).values())
         return [*filter(None, makers), *before]
 
     def _run_on_dask(self, jobs: list[Job]) -> list[Output]:
@@ -102,7 +102,7 @@ class PrefectRunner(Runner):
             with DaskTaskRunner(address=self.settings.dask) as cluster:
                 futures = [
                     cluster.submit(
-                        self._task(job.step),
+                        self._task(job.step.name),
                         {"label": job.label, "work": partial(run_job, job)},
                         self._upstream(job),
                     )

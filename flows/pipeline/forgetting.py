@@ -38,7 +38,7 @@ def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:
         state, forgotten = store.remembered(), store.forgotten()
         rows = scan_parts(store.archive.folder / name for name in state.archive.parts)
         # Repeating the command must not go on to a namesake.
-        is_repeat, by_name = forgotten.ids_among([user]), forgotten.among("name", [user])
+        is_repeat, by_name = len(forgotten.ids_among([user])), len(forgotten.among("name", [user]))
         person = None if is_repeat else _find(user, rows)
         if not (person or is_repeat or by_name or _is_named(user, rows, Results(store.outputs, state))):
             raise InputError(f"The store holds nobody called {user}.")

@@ -90,7 +90,7 @@ def _all_outputs(
     compared = (*Asked.model_fields, "anchor", "archive")
     if any(getattr(state, name) != getattr(published, name) for name in compared) or due_intake(results):
         return None
-    found = [checked.fresh for checked in assess(results)]
+    found = [fresh for _, _, fresh in assess(results)]
     return list(filter(None, found)) if all(found) else None
 
 

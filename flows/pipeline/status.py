@@ -23,20 +23,13 @@ _STAGE_OF = {step.name: step.stage for step in STEPS}
 _SCHEMA = pl.Schema({"stage": pl.String, "interval": pl.Date, "state": pl.String, "reason": pl.String})
 
 
-class Checked(NamedTuple):
-    step: Step
-    unit: Unit
-    is_held: bool
-    fresh: tuple[Job, Output] | None
-
-
 def due_intake(results: Results) -> list[str]:
     """What a run would first fetch, read or change in the archive."""
     return [unit.name for step in INTAKE for unit in step.units(results)]
 
 
-def assess(results: Results) -> Iterator[Checked]:
-    """An output is stale as soon as anything that it was made from is."""
+def assess(results: Results) -> Iterator[tuple[Step, Unit, tuple[Job, Output] | None]]:
+    """Each unit, with its job and output if fresh. An output is stale as soon as any of its inputs is."""
     state = results.state
     fresh = Results(results.root, state.model_copy(update={"outputs": {}}))
     for step in STEPS:
@@ -44,9 +37,9 @@ def assess(results: Results) -> Iterator[Checked]:
             held, job = state.outputs.get(step.name, {}).get(unit.intervals[-1]), plan_job(step, unit, fresh)
             if held and job and held.key == job.key and held.is_intact(results.root):
                 step.record(fresh, unit, held)
-                yield Checked(step, unit, True, (job, held))
+                yield step, unit, (job, held)
             else:
-                yield Checked(step, unit, held is not None, None)
+                yield step, unit, None
 
 
 class Status(NamedTuple):
@@ -75,7 +68,8 @@ def read_status(store: Store, config: dict[str, Any] | None) -> Status:
     states: dict[tuple[str, date | None], list[str]] = {}
     if missing or changed:
         states[STAGES[0], None] = ["stale"]
-    for step, unit, is_held, fresh in assess(results):
+    for step, unit, fresh in assess(results):
+        is_held = unit.intervals[-1] in state.outputs.get(step.name, {})
         for start in unit.intervals:
             # An unfinished run has not reached everything that the last good one holds.
             was_made = is_held or (published and start in published.intervals)

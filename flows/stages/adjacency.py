@@ -19,26 +19,21 @@ class _Settings(NamedTuple):
     exclude: tuple[str, ...]
 
 
-def _typed(acts: pl.LazyFrame, kind: str) -> pl.LazyFrame:
-    return acts.with_columns(type=pl.lit(kind, InteractionType))
-
-
 def _references(posts: pl.LazyFrame, kind: str) -> pl.LazyFrame:
     column = REFERENCES[kind]
-    acts = posts.select(
+    return posts.select(
         "post_id",
         actor="author",
         influencer=f"{column}_author",
         target_post_id=column,
         target_interval=f"{column}_interval",
     )
-    return _typed(acts, kind)
 
 
 def _mentions(posts: pl.LazyFrame) -> pl.LazyFrame:
     """A reply or quote names its target, which is no second act."""
     mentioned = pl.col("mentions")
-    acts = (
+    return (
         posts.select("post_id", "author", "reply_to_author", "quote_of_author", mentioned)
         .explode("mentions")
         .filter(
@@ -48,7 +43,6 @@ def _mentions(posts: pl.LazyFrame) -> pl.LazyFrame:
         .drop_nulls()
         .unique(maintain_order=True)
     )
-    return _typed(acts, "mention")
 
 
 def _hashtags(posts: pl.LazyFrame, links: int) -> pl.LazyFrame:
@@ -71,13 +65,13 @@ def _hashtags(posts: pl.LazyFrame, links: int) -> pl.LazyFrame:
         )
         for back in range(links + 1)  # 0 links users to themselves, which is dropped later
     )
-    return _typed(acts.unique(maintain_order=True), "hashtag")
+    return acts.unique(maintain_order=True)
 
 
 def _follows(follows: pl.DataFrame, people: pl.DataFrame) -> pl.LazyFrame:
     """Follows have no date; they count in the intervals in which the followed person appears."""
     present = follows.filter(is_among("followed", people["user"]))
-    return _typed(present.lazy().select(actor="follower", influencer="followed"), "follow")
+    return present.lazy().select(actor="follower", influencer="followed")
 
 
 def run(work: Work[_Settings]) -> None:
@@ -90,16 +84,15 @@ def run(work: Work[_Settings]) -> None:
     tagged = _hashtags(
         work.scan(POSTS, recent).filter(is_counted, ~IS_REPOST), work.settings.adjacency.hashtag_links
     )
-    acts = [
-        _references(own_words, "reply"),
-        _references(posts, "repost"),
-        _references(own_words, "quote"),
-        _mentions(own_words),
-        tagged.filter(pl.col("interval") == start).drop("interval"),
-        _follows(work.read(FOLLOWS), work.read(PEOPLE, start)),
-    ]
+    acts = {
+        **{kind: _references(posts if kind == "repost" else own_words, kind) for kind in REFERENCES},
+        "mention": _mentions(own_words),
+        "hashtag": tagged.filter(pl.col("interval") == start).drop("interval"),
+        "follow": _follows(work.read(FOLLOWS), work.read(PEOPLE, start)),
+    }
+    typed = (rows.with_columns(type=pl.lit(kind, InteractionType)) for kind, rows in acts.items())
     interactions = (
-        pl.concat(acts, how="diagonal")
+        pl.concat(typed, how="diagonal")
         .filter(pl.col("influencer") != pl.col("actor"))
         .filter(~is_among("influencer", excluded), ~is_among("actor", excluded))
         .collect()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Literal
 
+import polars as pl
 import xxhash
 from pydantic import BaseModel, Field
 
@@ -33,11 +34,12 @@ class Forgotten(BaseModel):
     def add(self, kind: Kind, values: Iterable[str]) -> None:
         self.digests.update(self._digest(kind, value) for value in values)
 
-    def among(self, kind: Kind, values: Iterable[str]) -> list[str]:
-        return [value for value in values if self._digest(kind, value) in self.digests]
+    def among(self, kind: Kind, values: Iterable[str]) -> pl.Series:
+        listed = [value for value in values if self._digest(kind, value) in self.digests]
+        return pl.Series("value", listed, pl.String)
 
-    def ids_among(self, values: list[str]) -> list[str]:
-        return self.among("user", values) + self.among("exact", values)
+    def ids_among(self, values: pl.Series | list[str]) -> pl.Series:
+        return pl.concat([self.among("user", values), self.among("exact", values)])
 
     def _digest(self, kind: Kind, value: str) -> str:
         value = (

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -118,7 +119,7 @@ def test_hidden_entries_are_never_shown_and_planted_ones_are_found(rng):
     blocks = (np.arange(200)[:, None] % 5 == np.arange(30) % 5) * np.float32(0.9)
     hidden, theta = HiddenEntries(csr_array(blocks), 0.3, rng), np.eye(5)[np.arange(30) % 5]
     content = Content(100 * theta, 0.9 * theta + 0.02, 0.9 * np.eye(5) + 0.02)
-    methods = factorisation(content), at_random, lambda known, _: known.toarray()
+    methods = partial(factorisation, content), at_random, lambda known, _: known.toarray()
     fitted, chance, copied = (
         hidden.cases(Method(method, SETTINGS[1:2], True))[0].mean() for method in methods
     )

@@ -1,7 +1,10 @@
 """The paper's in-matrix comparison and its sweeps."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import get_args
 
+from data_contracts.settings.sictr import TopicModelName
 from flows import progress
 from flows.evaluation.sictr.study import PAPER_FORM, Study
 from flows.metrics.verdicts import Comparison, Entry
@@ -15,21 +18,23 @@ PLAIN, PLAIN_UNTUNED = "CF", "CF, paper's settings"
 LAMBDAS_V = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 TOPIC_COUNTS = (50, 100, 150, 200, 300)
 THRESHOLDS = (0.2, 0.3, 0.4, 0.5)
+TOPIC_MODELS = get_args(TopicModelName)
 PAPER_B = 0.01
 
 
 def _methods(study: Study) -> dict[str, Method]:
-    plain = in_matrix.collaborative_filtering(study.rng().random((study.topics, study.factors)) / 10)
-    own, lda = factorisation(study.content(study.settings.sictr.second_round)), study.content("lda")
+    plain = partial(in_matrix.collaborative_filtering, study.rng().random((study.topics, study.factors)) / 10)
+    ctr = {name: partial(factorisation, study.content(name)) for name in TOPIC_MODELS}
+    by_content = partial(in_matrix.content_based, study.content("lda").theta)
     return {
-        MODEL: Method(own, grid(CTR_PENALTIES, 0.1, 1.0), is_graded=True),
-        PAPER_FORM: Method(factorisation(study.content("btm")), grid(CTR_PENALTIES, PAPER_B)),
-        "WNTM-CTR": Method(factorisation(study.content("wntm")), grid(CTR_PENALTIES, PAPER_B)),
-        "LDA-CTR": Method(factorisation(lda), grid(CTR_PENALTIES, PAPER_B)),
+        MODEL: Method(ctr[study.settings.sictr.second_round], grid(CTR_PENALTIES, 0.1, 1.0), is_graded=True),
+        PAPER_FORM: Method(ctr["btm"], grid(CTR_PENALTIES, PAPER_B)),
+        "WNTM-CTR": Method(ctr["wntm"], grid(CTR_PENALTIES, PAPER_B)),
+        "LDA-CTR": Method(ctr["lda"], grid(CTR_PENALTIES, PAPER_B)),
         PLAIN: Method(plain, grid(PLAIN_PENALTIES, PAPER_B)),
         PLAIN_UNTUNED: Method(plain, grid(PLAIN_PENALTIES[:1], PAPER_B)),
         "CF on graded F": Method(plain, grid(PLAIN_PENALTIES, 0.1, 1.0), is_graded=True),
-        "content-based": Method(in_matrix.content_based(lda.theta), grid(PLAIN_PENALTIES, PAPER_B)),
+        "content-based": Method(by_content, grid(PLAIN_PENALTIES, PAPER_B)),
         "random": Method(in_matrix.at_random, grid(PLAIN_PENALTIES[:1], PAPER_B)),
     }
 
@@ -65,7 +70,11 @@ def ratio_sentences(recall: Comparison) -> list[str]:
 def sweeps(study: Study) -> Iterator[Comparison]:
     """The paper's figures 2 to 5 and §5.4.4: one thing varies, and every method has the paper's settings."""
 
-    def compare(change: str, varied: Study, threshold: float, lambda_v: float = 0.01) -> list[Comparison]:
+    settings = study.settings.sictr
+
+    def compare(
+        change: str, varied: Study, threshold: float = settings.threshold, lambda_v: float = 0.01
+    ) -> list[Comparison]:
         progress.detail(f"in-matrix, {change}")
         methods = {
             name: method._replace(settings=[Precisions(PAPER_B, 0.01, lambda_v if name != PLAIN else 0.01)])
@@ -74,17 +83,12 @@ def sweeps(study: Study) -> Iterator[Comparison]:
         }
         return _compare(f"in-matrix, {change}", varied, methods, threshold)
 
-    settings = study.settings.sictr
     for lambda_v in LAMBDAS_V:
-        yield from compare(f"λ_v = {lambda_v:g}", study, settings.threshold, lambda_v)
+        yield from compare(f"λ_v = {lambda_v:g}", study, lambda_v=lambda_v)
     for threshold in THRESHOLDS:
         yield from compare(f"threshold {threshold:g}", study, threshold)
     for topics in TOPIC_COUNTS:
-        yield from compare(
-            f"{topics} topics", study.refitted(settings.first_round, topics), settings.threshold
-        )
-    for name in ("btm", "wntm", "lda"):
+        yield from compare(f"{topics} topics", study.refitted(settings.first_round, topics))
+    for name in TOPIC_MODELS:
         if name != settings.first_round:
-            yield from compare(
-                f"first round {name.upper()}", study.refitted(name, study.topics), settings.threshold
-            )
+            yield from compare(f"first round {name.upper()}", study.refitted(name, study.topics))

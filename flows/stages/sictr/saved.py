@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.topics import WORDS
-from data_contracts.texts import offsets_of
 from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.sictr import SictrStepSettings
@@ -53,19 +52,12 @@ class PreviousFit:
 
     def measures(self, dataset: Dataset, topics: int) -> Measures:
         columns = self.people["fine_topics"].explode().drop_nulls().to_numpy().astype(np.int32)
-        offsets = offsets_of(self.people["fine_topics"].list.len().to_numpy()).astype(np.int32)
-        # Takes stored rows to their users' rows.
-        places = positions(self.people["user"], dataset.users), np.arange(self.people.height, dtype=np.int32)
-        moves = csr_array(
-            (np.ones(self.people.height, np.float32), places), (dataset.timeline.users, len(places[1]))
-        )
+        rows = np.repeat(positions(self.people["user"], dataset.users), self.people["fine_topics"].list.len())
 
         def faded(name: str) -> csr_array:
             values = self.people[name].explode().drop_nulls().to_numpy() * self.fade
-            if len(values) == 0:
-                return csr_array((dataset.timeline.users, topics), dtype=np.float32)
-            values[values < FLOOR] = 0
-            return moves @ csr_array((values, columns, offsets), (self.people.height, topics))
+            kept = np.flatnonzero(values >= FLOOR)  # none, for a measure that the data lacks
+            return csr_array((values[kept], (rows[kept], columns[kept])), (dataset.timeline.users, topics))
 
         return Measures(*map(faded, Measures._fields))
 

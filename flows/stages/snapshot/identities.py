@@ -2,7 +2,6 @@
 
 from datetime import date
 
-import numpy as np
 import polars as pl
 
 from data_contracts.intervals import Interval
@@ -33,16 +32,12 @@ class PostIndex:
             .with_columns(interval=pl.col("created_at").dt.date().dt.truncate(_TRUNCATION[interval]))
             .rechunk()
         )
-        self._ids = self._rows["id"].to_numpy()
 
     def _look_up(self, post_ids: pl.Series) -> pl.DataFrame:
         """A row for each id, all null where it is unknown."""
-        if len(self._ids) == 0:
-            return self._rows.clear(len(post_ids))
-        hashes = post_ids.hash().to_numpy()
-        order, rows = np.argsort(hashes), np.empty(len(hashes), np.int64)  # sorted searches stay in the cache
-        rows[order] = np.searchsorted(self._ids, hashes[order]).clip(max=len(self._ids) - 1)
-        found = pl.select(pl.when(pl.Series(self._ids[rows] == hashes)).then(pl.Series(rows))).to_series()
+        ids, hashes = self._rows["id"], post_ids.hash()
+        rows = ids.search_sorted(hashes)
+        found = pl.when(ids.gather(rows, null_on_oob=True) == hashes).then(rows)
         return self._rows.select(pl.all().gather(found))
 
     def link(self, posts: pl.DataFrame, first: date, last: date) -> pl.DataFrame:

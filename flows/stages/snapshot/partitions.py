@@ -10,7 +10,7 @@ import polars as pl
 from data_contracts.intervals import DAY, Interval, next_interval
 from data_contracts.tables.snapshot import IS_POST, PEOPLE, POSTS
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
-from flows.stages.snapshot.identities import Directory
+from flows.stages.snapshot.identities import Directory, PostIndex
 from flows.stages.snapshot.layout import MAX_INTERVALS, midnight
 from flows.stages.snapshot.sources import store_of
 from flows.store.archive import scan_parts
@@ -57,8 +57,6 @@ def _units(results: Results) -> Iterator[Unit]:
 
 
 def run(work: Work[Interval]) -> None:
-    from flows.stages.snapshot.identities import PostIndex
-
     extent: _Extent = work.given
     since, until = extent.days_of(work.intervals)
     index = PostIndex(extent.scan(date.min, until), extent.scan(since, until), work.settings)

@@ -84,7 +84,8 @@ def test_the_upgrade_survives_a_kill_at_any_point(lived_in, tmp_path):
         assert sorted(published(store)["post_id"]) == posts
         api.prune(store=store)
         assert sorted(archived(store)["post_id"]) == posts
-        assert Store(store).forgotten().among("user", ["Leaver"]) and not Store(store).needs_upgrade()
+        assert "Leaver" in Store(store).forgotten().among("user", ["Leaver"])
+        assert not Store(store).needs_upgrade()
 
 
 @pytest.mark.parametrize("harm", ["published.json is lost", "a run that dropped files was stopped"])
