@@ -31,8 +31,7 @@ DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 CORES = ("ttim_core", "sictr_core")
 # `--help` loads no Polars, a question no pipeline, and `status` or an unchanged run no NumPy and no reader.
 MAY_DEFER = (
-    *("flows.cli.deferred", "flows.cli.demo", "flows.cli.upkeep"),
-    *("flows.api", "flows.view", "flows.answers.top", "flows.answers.writers"),
+    *("flows.cli", "flows.api", "flows.view", "flows.answers.top", "flows.answers.writers"),
     *("flows.pipeline.passes", "flows.stages", "flows.sources", "flows.orchestration"),
 )
 

@@ -139,8 +139,8 @@ class Work(Generic[S]):
         """A per-interval table over `intervals`, with an `interval` column."""
         return scan_intervals(table, {start: self.files[table.name, start].path for start in intervals})
 
-    def write(self, table: Table, frame: pl.DataFrame, interval: date | None = None) -> None:
-        self.draft.write(table, frame, interval)
+    def write(self, table: Table, data: pl.DataFrame | dict[str, Any], interval: date | None = None) -> None:
+        self.draft.write(table, data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), interval)
 
     def note(self, **facts: Any) -> None:
         """Keep small JSON facts in the manifest. Users are shown a list of strings under `warnings`."""

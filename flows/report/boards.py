@@ -53,9 +53,8 @@ class Boards:
                 .collect()
             )
 
-        self.range_leaders = first("range", "leaders", LONG_BOARD)
         self.lists: dict[str, pl.DataFrame] = {
-            "range": self.range_leaders,
+            "range": first("range", "leaders", LONG_BOARD),
             "leaders": first("interval", "leaders", length),
             "forecast": first("forecast", "leaders", length),
         }

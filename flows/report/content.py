@@ -28,7 +28,7 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
     state, boards = results.state, Boards(results)
     posts = state.post_counts
     ties, ties_since = strongest_ties(
-        results, boards.range_leaders, {start: posts[start] for start in boards.starts}
+        results, boards.lists["range"], {start: posts[start] for start in boards.starts}
     )
     cast = Cast(results, boards, ties)
     topics = describe_topics(results).drop("leaders")
@@ -47,7 +47,7 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
         "range": {"first": results.intervals[0], "last": state.last_day, "intervals": len(results.intervals)},
         "finished": state.finished_at and state.finished_at.date(),
         "posts": sum(posts.values()),
-        "ranked": boards.range_leaders.filter(topic=ALL_TOPICS)["ranked"].max() or 0,
+        "ranked": boards.lists["range"].filter(topic=ALL_TOPICS)["ranked"].max() or 0,
         "topics": topics.join(volumes, on="topic", maintain_order="left").to_dicts(),
         "emerging": emerging.to_dicts(),
         "people": cast.people(pseudonyms),

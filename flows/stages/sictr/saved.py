@@ -79,14 +79,13 @@ def write_topics(work: Work, vocabulary: pl.DataFrame, found: FineTopics, fitted
     beta = (beta * (beta * sizes[:, None] >= FLOOR)).T
     work.write(tables.VOCABULARY, vocabulary)
     work.write(
-        tables.FINE_TOPIC_WORDS,
-        pl.DataFrame({"word": words, "counts": to_vectors(counts), "beta": to_vectors(beta)}),
+        tables.FINE_TOPIC_WORDS, {"word": words, "counts": to_vectors(counts), "beta": to_vectors(beta)}
     )
     topics = {"fine_topic": np.arange(len(posts)), "words": _labels(words, counts), "posts": posts}
     vectors = {"theta": to_vectors(theta), "factors": to_vectors(fitted.topics)}
-    work.write(tables.FINE_TOPICS, pl.DataFrame(topics | vectors))
+    work.write(tables.FINE_TOPICS, topics | vectors)
     factors = {"factor": np.arange(len(sizes)), "words": _labels(words, beta), "count": sizes}
-    work.write(tables.FACTORS, pl.DataFrame(factors))
+    work.write(tables.FACTORS, factors)
 
 
 def _labels(words: pl.Series, counts: Counts) -> pl.Series:
@@ -127,10 +126,6 @@ def write_users(
 ) -> None:
     usual = model.score(*topic_queries(model.lexicon.counts)).mean(axis=1)
     padded = pl.Series(usual).extend_constant(None, len(names) - len(usual))
-    work.write(
-        tables.USER_FACTORS, pl.DataFrame({"user": names, "factors": to_vectors(factors), "usual": padded})
-    )
+    work.write(tables.USER_FACTORS, {"user": names, "factors": to_vectors(factors), "usual": padded})
     words, users, credit = model.credit
-    work.write(
-        tables.WORD_EVIDENCE, pl.DataFrame({"word": words, "user": names.gather(users), "credit": credit})
-    )
+    work.write(tables.WORD_EVIDENCE, {"word": words, "user": names.gather(users), "credit": credit})

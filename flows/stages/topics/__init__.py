@@ -21,7 +21,7 @@ from data_contracts.tables.topics import (
     WORDS,
 )
 from flows.engine.jobs import plan_job
-from flows.engine.step import Reads, Step, Unit, Work, each_fit
+from flows.engine.step import Files, Reads, Step, Unit, Work, each_fit
 from flows.store.outputs import Draft, Output, file_name
 from flows.store.results import Results
 from flows.store.state import State
@@ -42,9 +42,8 @@ def _units(results: Results) -> Iterator[Unit]:
     anchor, tables = results.state.anchor, (TOPICS, TOPIC_WORDS)
     for place, unit in enumerate(each_fit(results)):
         if anchor and place == 0:
-            unit = unit._replace(
-                files={(t.name, ANCHOR): anchor.file(results.root, file_name(t)) for t in tables}
-            )
+            files: Files = {(t.name, ANCHOR): anchor.file(results.root, file_name(t)) for t in tables}
+            unit = unit._replace(files=files)
         yield unit
 
 

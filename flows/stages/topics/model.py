@@ -108,7 +108,7 @@ def fit_model(work: Work[TopicsStepSettings]) -> FittedTopics:
     names[: len(seeds)] = seeds
     is_known = counts.any(axis=1)
     model = FittedTopics(vocabulary.filter(is_known), counts[is_known], carried.sum(axis=1)[is_known])
-    work.write(TOPIC_WORDS, pl.DataFrame({"word": model.vocabulary, "counts": to_vectors(model.counts)}))
+    work.write(TOPIC_WORDS, {"word": model.vocabulary, "counts": to_vectors(model.counts)})
     work.write(TOPICS, _describe(model, names, len(seeds)))
     return model
 

@@ -28,7 +28,7 @@ def fit_and_score(work: Work[TtimStepSettings]) -> None:
     weights, state = work.previous(TTIM_WEIGHTS), work.previous(TTIM_STATE)
     intervals = [*work.earlier(TOPIC_EDGES), *work.intervals]
     graphs = Graphs(work.scan, intervals, settings.topics, [state["user"]])
-    resume = None if work.is_first_fit else from_tables(weights, state, graphs, settings.ttim.hidden)
+    resume = None if work.is_first_fit else _restore(weights, state, graphs, settings.ttim.hidden)
 
     work.progress("training")
     model = fit(graphs.load, len(intervals), settings.ttim, settings.top_words, settings.seed, resume)
@@ -40,10 +40,8 @@ def fit_and_score(work: Work[TtimStepSettings]) -> None:
             work.progress(f"scoring {interval}")
             work.write(SCORES, _score_rows(work, interval, graphs, shares), interval)
 
-    weights, state = to_tables(before_next_window, graphs)
-    work.write(TTIM_WEIGHTS, weights)
-    work.write(TTIM_STATE, state)
-    work.write(TRAINING_CURVE, pl.DataFrame({"step": np.arange(len(model.losses)) + 1, "loss": model.losses}))
+    _save(work, before_next_window, graphs)
+    work.write(TRAINING_CURVE, {"step": np.arange(len(model.losses)) + 1, "loss": model.losses})
     types = pl.DataFrame({"type": INTERACTION_TYPES, "weight": model.start.statistics.weights().types})
     work.write(INTERACTION_WEIGHTS, types.filter(model.has_type))
 
@@ -59,15 +57,15 @@ def _score_rows(work: Work[TtimStepSettings], interval: date, graphs: Graphs, sh
     return graphs.cells(keys).hstack(pl.DataFrame(scores._asdict()))
 
 
-def to_tables(checkpoint: Checkpoint, graphs: Graphs) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """TTIM_WEIGHTS and TTIM_STATE."""
+def _save(work: Work[TtimStepSettings], checkpoint: Checkpoint, graphs: Graphs) -> None:
     memory = checkpoint.memory
     vectors = {**checkpoint.state._asdict(), **checkpoint.statistics._asdict(), "age": [memory.age]}
     rows = [(name, np.asarray(values).tolist()) for name, values in vectors.items()]
     state = graphs.cells(memory.keys).with_columns(
         traces=to_vectors(memory.traces.reshape(-1, TRACES)), recurrent=to_vectors(checkpoint.recurrent)
     )
-    return pl.DataFrame(rows, TTIM_WEIGHTS.schema, orient="row"), state
+    work.write(TTIM_WEIGHTS, pl.DataFrame(rows, TTIM_WEIGHTS.schema, orient="row"))
+    work.write(TTIM_STATE, state)
 
 
 def _vectors(weights: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -78,7 +76,7 @@ def read_statistics(weights: pl.DataFrame) -> TypeStatistics:
     return TypeStatistics(*map(_vectors(weights).__getitem__, TypeStatistics._fields))
 
 
-def from_tables(weights: pl.DataFrame, state: pl.DataFrame, graphs: Graphs, hidden: int) -> Checkpoint:
+def _restore(weights: pl.DataFrame, state: pl.DataFrame, graphs: Graphs, hidden: int) -> Checkpoint:
     vectors = _vectors(weights)
     trained = TrainState(*(vectors[name] for name in TrainState._fields))
     traces = to_matrix(state["traces"], TRACES).reshape(-1, SIGNALS, len(RATES))
