@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -19,8 +20,8 @@ LAYERS = [
     ["flows.evaluation"],
     ["flows.stages"],
     ["flows.engine", "flows.archive"],
-    ["flows.sources"],
-    ["flows.store", "flows.text", "flows.metrics", "flows.simulation"],
+    ["flows.sources", "flows.simulation"],
+    ["flows.store", "flows.text", "flows.metrics"],
     ["flows.identity", "flows.progress", "flows.printable", "flows.environment"],
     ["flows"],
     ["ttim_core", "sictr_core"],
@@ -28,6 +29,11 @@ LAYERS = [
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 CORES = ("ttim_core", "sictr_core")
+# `--help` loads no Polars, a question no pipeline, and `status` or an unchanged run no NumPy and no reader.
+MAY_DEFER = (
+    *("flows.cli", "flows.api", "flows.view", "flows.answers.top", "flows.answers.writers"),
+    *("flows.pipeline.passes", "flows.stages", "flows.sources", "flows.orchestration"),
+)
 
 
 def part_of(module):
@@ -53,6 +59,16 @@ def test_imports_inside_functions_are_seen():
     assert "flows.stages.ttim.stage" in imports_of("flows.stages.ttim")
 
 
+def test_an_import_is_deferred_only_where_it_speeds_a_start():
+    def defers(path):
+        functions = (
+            node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.FunctionDef)
+        )
+        return any(isinstance(node, ast.Import | ast.ImportFrom) for f in functions for node in ast.walk(f))
+
+    assert [m for m, path in MODULES.items() if defers(path) and not m.startswith(MAY_DEFER)] == []
+
+
 def test_the_engine_knows_no_table_and_no_model():
     assert [m for m in users_of("data_contracts.tables", "jax", *CORES) if part_of(m) == "flows.engine"] == []
 
@@ -62,6 +78,13 @@ def test_libraries_stay_where_they_belong():
     assert users_of("shutil", "filelock") == {"flows.store.files"}
     assert set(map(part_of, users_of("pathlib", "tempfile"))).isdisjoint([*CORES, "data_contracts"])
     assert users_of("pickle", "tests", "importlib.import_module", "pkgutil") == set()
+
+
+def test_only_the_store_opens_lists_and_changes_its_files():
+    bare = re.compile(r"pl\.(read|scan)_parquet|\.(r?glob|iterdir|read_bytes|mkdir|unlink|rmdir)\(")
+    above = {f"flows.{part}" for part in ("engine", "stages", "evaluation", "answers", "report", "pipeline")}
+    leaks = {m for m, path in MODULES.items() if part_of(m) in above and bare.search(path.read_text("utf-8"))}
+    assert leaks == {"flows.answers.pseudonyms"}  # its key is kept outside the store
 
 
 def test_a_class_name_means_one_thing():
@@ -77,8 +100,11 @@ def test_a_class_name_means_one_thing():
     ("module", "heavy"),
     [
         ("flows.cli", {"polars", "pydantic", "numpy"}),
-        ("flows.pipeline.launch", {"jax", "numba", "prefect", "scipy", "tomotopy"}),
-        ("flows.api", {"jax", "numba", "prefect", "scipy", "tomotopy"}),
+        ("flows.pipeline.launch", {"numpy", "prefect", "httpx", "pyarrow", "spylls"}),
+        (
+            "flows.api, flows.cli.output",
+            {"numpy", "prefect", "pyarrow", "xlsxwriter", "flows.pipeline.launch"},
+        ),
     ],
 )
 def test_quick_paths_load_no_heavy_library(module, heavy):

@@ -8,10 +8,9 @@ import polars as pl
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
 from data_contracts.tables.topics import TOPIC_EDGES, TOPICS
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
-from flows.answers.lookup import scan_fit, with_names
+from flows.answers.lookup import with_names
 from flows.answers.top import all_cells, rounded
-from flows.stages.rankings.expressions import IS_ENGAGEMENT, summed
-from flows.stages.rankings.lists import IS_THIN
+from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, summed
 from flows.stages.rankings.posts import best_posts, posts_behind
 from flows.store.results import Results
 
@@ -42,7 +41,7 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
     return Explanation(
         user=user,
         name=with_names(results, pl.DataFrame({"user": [user]}))["name"][0],
-        scores=_scores(results, user, topic, at, _from_readers(own.filter(pl.col("interval").is_in(starts)))),
+        scores=_scores(results, user, topic, at, own.filter(pl.col("interval").is_in(starts))),
         history=_history(results, own),
         types=_types(results, received, at),
         people=_people(results, received, k),
@@ -50,12 +49,8 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
     )
 
 
-def _from_readers(rows: pl.DataFrame) -> pl.DataFrame:
+def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.DataFrame) -> pl.DataFrame:
     with_sums = pl.concat([rows, rows.with_columns(topic=pl.lit(ALL_TOPICS, pl.Int16))])
-    return with_sums.group_by("topic").agg(summed("from_readers"))
-
-
-def _scores(results: Results, user: str, topic: int, at: date | None, readers: pl.DataFrame) -> pl.DataFrame:
     cells = all_cells(results, at).filter(pl.col("score") > 0)
     if topic != ALL_TOPICS:
         cells = cells.filter(topic=topic)
@@ -69,7 +64,7 @@ def _scores(results: Results, user: str, topic: int, at: date | None, readers: p
     return (
         own.join(places.collect(), on="topic")
         .join(results.read(TOPICS), on="topic", how="left")
-        .join(readers, on="topic", how="left")
+        .join(with_sums.group_by("topic").agg(summed("from_readers")), on="topic", how="left")
         .sort("score", "topic", descending=[True, False])
         .select(
             pl.col("topic").replace(ALL_TOPICS, None),
@@ -98,7 +93,7 @@ def _types(results: Results, received: pl.DataFrame, at: date | None) -> pl.Data
             people=pl.col("actor").filter(pl.col("acts") >= LEAST_ACT).n_unique(),
         )
         .filter(pl.col("received") > 0)
-        .join(scan_fit(results, INTERACTION_WEIGHTS, at).collect(), on="type", how="left")
+        .join(results.scan_fit(INTERACTION_WEIGHTS, at).collect(), on="type", how="left")
         .sort("received", "type", descending=[True, False])
         .with_columns(pl.col("type").cast(pl.String))
     )

@@ -16,12 +16,10 @@ from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES
-from flows.answers.files import replacing
-from flows.answers.gexf import write_gexf
 from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
-from flows.answers.writers import EXCEL_ROWS, WRITERS
-from flows.stages.rankings.expressions import summed
+from flows.answers.writers import EXCEL_ROWS, WRITERS, write_gexf
+from flows.stages.rankings.lists import summed
 from flows.store.results import Results
 
 # A smaller part of one act is not an edge on that topic.
@@ -58,7 +56,7 @@ class Export:
             for start in self.starts:
                 frame = posts(start).collect()
                 if self.pseudonyms:
-                    frame = frame.with_columns(self.pseudonyms.posts(frame["post_id"])).sort("post_id")
+                    frame = frame.with_columns(self.pseudonyms.of(frame["post_id"], "post")).sort("post_id")
                 for first in range(0, max(frame.height, 1), _CHUNK_POSTS):
                     yield spread(frame.slice(first, _CHUNK_POSTS).lazy()).collect()
 
@@ -73,7 +71,7 @@ class Export:
             chunk.with_columns(last=next_interval(start, interval) - DAY)
             for start, chunk in zip(self.starts, edges, strict=True)
         )
-        with replacing(self.path, self.results) as draft:
+        with self.results.exporting(self.path) as draft:
             write_gexf(self._nodes(), dated, draft)
         return self._count(self._edges)
 
@@ -113,7 +111,7 @@ class Export:
     def _disguised(self, frame: pl.DataFrame, *users: str) -> pl.DataFrame:
         if self.pseudonyms is None:
             return frame
-        return frame.with_columns(self.pseudonyms.users(frame[name]) for name in users).sort(
+        return frame.with_columns(self.pseudonyms.of(frame[name]) for name in users).sort(
             users, maintain_order=True
         )
 
@@ -135,6 +133,6 @@ class Export:
                 f"That is {count:,} rows, and an Excel sheet holds {EXCEL_ROWS:,}. "
                 "Export to .parquet or .csv, or narrow it with --topic, --from and --to."
             )
-        with replacing(self.path, self.results) as draft:
+        with self.results.exporting(self.path) as draft:
             WRITERS[suffix](chunks, draft)
         return count

@@ -12,18 +12,16 @@ from flows.engine.build import build_step, first_missing, recall_step
 from flows.engine.jobs import Job
 from flows.engine.runner import Runner
 from flows.engine.step import Step
-from flows.pipeline.freshness import assess, due_intake
 from flows.pipeline.request import Request
-from flows.pipeline.status import missing_message
+from flows.pipeline.status import assess, due_intake, missing_message
 from flows.stages import topics
 from flows.stages.catalogue import INTAKE, STEPS, steps_needed
 from flows.stages.snapshot import follows, merge
 from flows.stages.snapshot.layout import lay_out
 from flows.stages.snapshot.sources import missing_sources
-from flows.stages.topics.anchor import anchor_topics
 from flows.store.outputs import Output
 from flows.store.results import Results
-from flows.store.state import ASKED, Failure, State
+from flows.store.state import Asked, Failure, State
 from flows.store.store import Store
 
 
@@ -52,7 +50,7 @@ def advance(store: Store, state: State, request: Request, runner: Runner) -> Non
             count = 0
             for step in steps:
                 if step is topics.STEP:
-                    anchor_topics(results, published)
+                    topics.anchor_topics(results, published)
                 count += build_step(step, results, runner, force=request.force and step in wanted)
             store.save_pending(state)
             outcome = f"{count} computed" if count else "cached"
@@ -79,30 +77,20 @@ def advance(store: Store, state: State, request: Request, runner: Runner) -> Non
 
 def discard_intake(store: Store) -> None:
     """Readings are copies of the sources as they are, forgotten people included."""
-    for step in INTAKE:
-        if step is not follows.STEP:
-            store.discard(step.name)
+    store.discard(*(f"outputs/{step.name}" for step in INTAKE if step is not follows.STEP))
 
 
 def _all_outputs(
     store: Store, state: State, published: State | None, request: Request
 ) -> list[tuple[Job, Output]] | None:
     """Every job with its published output, if the request would change nothing."""
-    if (
-        request.force
-        or not published
-        or store.pending()
-        or not store.report.exists()
-        or missing_sources(state)
-    ):
+    if request.force or not published or store.pending() or not store.has_report() or missing_sources(state):
         return None
     results = Results(store.outputs, state)
-    is_as_asked = all(
-        getattr(state, name) == getattr(published, name) for name in (*ASKED, "anchor", "archive")
-    )
-    if not is_as_asked or due_intake(results):
+    compared = (*Asked.model_fields, "anchor", "archive")
+    if any(getattr(state, name) != getattr(published, name) for name in compared) or due_intake(results):
         return None
-    found = [checked.fresh for checked in assess(results)]
+    found = [fresh for _, _, fresh in assess(results)]
     return list(filter(None, found)) if all(found) else None
 
 
@@ -151,9 +139,7 @@ def _take_in(store: Store, results: Results, request: Request, runner: Runner) -
         raise faults[0]
     lay_out(state)
     store.save_pending(state)
-    state.archive = state.archive.model_copy(
-        update={"asked": state.model_dump(mode="json", include={*ASKED, "follows", "crawl_since"})}
-    )
+    state.archive = state.archive.model_copy(update={"asked": state.asked()})
     store.archive.commit(state.archive)
 
 

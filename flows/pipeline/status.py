@@ -1,5 +1,6 @@
-"""Where a store stands: each stage in each interval, and what a reader should know."""
+"""Where a store stands, told without running anything: which outputs are still what a run would make."""
 
+from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
@@ -8,16 +9,37 @@ import polars as pl
 from data_contracts.errors import InputError
 from flows import STAGES
 from flows.answers.notices import silence, warnings_of
-from flows.pipeline.freshness import assess, due_intake
+from flows.engine.jobs import Job, plan_job
+from flows.engine.step import Step, Unit
 from flows.pipeline.request import with_settings
-from flows.stages.catalogue import STEPS
+from flows.stages.catalogue import INTAKE, STEPS
 from flows.stages.snapshot.sources import missing_sources
+from flows.store.outputs import Output
 from flows.store.results import Results
 from flows.store.store import Store
 
 _WORST_FIRST = ("failed", "missing", "stale", "fresh")
 _STAGE_OF = {step.name: step.stage for step in STEPS}
 _SCHEMA = pl.Schema({"stage": pl.String, "interval": pl.Date, "state": pl.String, "reason": pl.String})
+
+
+def due_intake(results: Results) -> list[str]:
+    """What a run would first fetch, read or change in the archive."""
+    return [unit.name for step in INTAKE for unit in step.units(results)]
+
+
+def assess(results: Results) -> Iterator[tuple[Step, Unit, tuple[Job, Output] | None]]:
+    """Each unit, with its job and output if fresh. An output is stale as soon as any of its inputs is."""
+    state = results.state
+    fresh = Results(results.root, state.model_copy(update={"outputs": {}}))
+    for step in STEPS:
+        for unit in step.units(fresh):
+            held, job = state.outputs.get(step.name, {}).get(unit.intervals[-1]), plan_job(step, unit, fresh)
+            if held and job and held.key == job.key and held.is_intact(results.root):
+                step.record(fresh, unit, held)
+                yield step, unit, (job, held)
+            else:
+                yield step, unit, None
 
 
 class Status(NamedTuple):
@@ -46,7 +68,8 @@ def read_status(store: Store, config: dict[str, Any] | None) -> Status:
     states: dict[tuple[str, date | None], list[str]] = {}
     if missing or changed:
         states[STAGES[0], None] = ["stale"]
-    for step, unit, is_held, fresh in assess(results):
+    for step, unit, fresh in assess(results):
+        is_held = unit.intervals[-1] in state.outputs.get(step.name, {})
         for start in unit.intervals:
             # An unfinished run has not reached everything that the last good one holds.
             was_made = is_held or (published and start in published.intervals)

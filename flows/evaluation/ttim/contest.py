@@ -13,7 +13,7 @@ from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
 from flows import progress
 from flows.metrics.rankings import Average, Ranking, split_intervals, tune_average
 from flows.stages.ttim.graphs import Graphs
-from flows.stages.ttim.saved import read_statistics
+from flows.stages.ttim.stage import read_statistics
 from flows.store.results import Results
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
 from ttim_core.graph import FOLLOW, Graph, positions_in
@@ -92,8 +92,7 @@ class Contest:
 
     def measures(self, t: int) -> UserFeatures:
         """Under the λ of the fit that scored the interval."""
-        start = self.results.intervals[t]
-        fit = next(block[-1] for block in self.results.state.blocks if start <= block[-1])
+        fit = self.results.end_of_fit(self.results.intervals[t])
         return measure(self.graphs[t], read_statistics(self.results.read(TTIM_WEIGHTS, fit)).weights())
 
     def _rankings(self, score: Callable[[Graph], np.ndarray]) -> list[Ranking]:

@@ -1,6 +1,7 @@
 """One fit of SICTR: the work's own intervals, added to what the fit before it learned."""
 
 from functools import partial
+from operator import add
 
 import numpy as np
 import polars as pl
@@ -12,11 +13,11 @@ from data_contracts.tables.topics import TOKENS
 from data_contracts.threads import serial_blas
 from data_contracts.vectors import positions
 from flows.engine.step import Work
-from flows.stages.sictr import SictrStepSettings, trials, writing
+from flows.stages.sictr import SictrStepSettings, saved, trials
 from flows.stages.sictr.dataset import Dataset, read_dataset
-from flows.stages.sictr.previous import PreviousFit
+from flows.stages.sictr.saved import PreviousFit
 from sictr_core.fit import Inputs, fit
-from sictr_core.measures import measure
+from sictr_core.measures import Measures, measure
 from sictr_core.model import content_of, find_topics, model_sizes
 from sictr_core.prediction import Lexicon
 from sictr_core.timeline import add_word_credit
@@ -57,7 +58,7 @@ def run(work: Work[SictrStepSettings]) -> None:
 
     work.progress("measuring influence")
     timeline = timeline.since(dataset.first_new)
-    measures = measure(timeline, members).plus(previous.measures(dataset, topic_count))
+    measures = Measures(*map(add, measure(timeline, members), previous.measures(dataset, topic_count)))
     del members
 
     work.progress("fitting factors")
@@ -67,9 +68,9 @@ def run(work: Work[SictrStepSettings]) -> None:
     model, order, influence, factors = fit(inputs, settings, choice, followers)
 
     names = dataset.users.categories.gather(order)
-    writing.write_topics(work, dataset.vocabulary, topics, factors)
-    writing.write_measures(work, names, followers[order], measures, order, influence)
-    writing.write_users(work, names, factors.users, model)
+    saved.write_topics(work, dataset.vocabulary, topics, factors)
+    saved.write_measures(work, names, followers[order], measures, order, influence)
+    saved.write_users(work, names, factors.users, model)
     work.note(fine_topics=topic_count, factors=factor_count, users=len(order), **choice._asdict())
 
 

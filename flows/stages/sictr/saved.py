@@ -1,0 +1,131 @@
+"""A fit as tables: reading what the one before learned, and writing this one."""
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from jaxtyping import Float, Int
+from scipy.sparse import csr_array
+
+from data_contracts.tables import sictr as tables
+from data_contracts.tables.topics import WORDS
+from data_contracts.vectors import positions, to_rows, to_vectors
+from flows.engine.step import Work
+from flows.stages.sictr import SictrStepSettings
+from flows.stages.sictr.dataset import FLOOR, Dataset, fading
+from sictr_core.ctr import Factors
+from sictr_core.measures import Measures
+from sictr_core.model import FineTopics, top_words, topic_queries
+from sictr_core.prediction import Model
+from sictr_core.topic_models import Counts
+
+LABEL_WORDS = 8
+
+
+class PreviousFit:
+    """Faded, and renumbered for this fit's words and users.
+
+    Before the first fit every table is empty, so one code path serves both ways of fitting.
+    """
+
+    def __init__(self, work: Work[SictrStepSettings]) -> None:
+        read = work.previous
+        then = max(work.earlier(WORDS), default=work.intervals[-1])
+        self.fade = np.float32(fading(then, work.intervals[-1], work.settings.sictr.half_life_days))
+        self.vocabulary = read(tables.VOCABULARY).with_columns(pl.col("count") * float(self.fade))
+        self.topics, self.factors = read(tables.FINE_TOPICS), read(tables.FACTORS)
+        self.people, self.trials = read(tables.MEASURES), read(tables.TRIALS)
+        self._topic_words, self._credit = read(tables.FINE_TOPIC_WORDS), read(tables.WORD_EVIDENCE)
+
+    def fine_topics(self, dataset: Dataset, words: int, topics: int, factors: int) -> FineTopics:
+        """At least this many topics and factors: earlier ones are never dropped."""
+        topics, factors = max(topics, self.topics.height), max(factors, self.factors.height)
+        sizes = np.pad(self.factors["count"].to_numpy(), (0, factors - self.factors.height))
+        posts = np.pad(self.topics["posts"].to_numpy() * self.fade, (0, topics - self.topics.height))
+        rows = positions(self._topic_words["word"], dataset.words)
+        theta = to_rows(self.topics["theta"], self.topics["fine_topic"].to_numpy(), (topics, factors))
+        return FineTopics(
+            fine=to_rows(self._topic_words["counts"], rows, (words, topics)) * self.fade,
+            coarse=to_rows(self._topic_words["beta"], rows, (words, factors)) * (sizes * self.fade),
+            posts=posts,
+            theta=posts[:, None] * theta,
+        )
+
+    def measures(self, dataset: Dataset, topics: int) -> Measures:
+        columns = self.people["fine_topics"].explode().drop_nulls().to_numpy().astype(np.int32)
+        rows = np.repeat(positions(self.people["user"], dataset.users), self.people["fine_topics"].list.len())
+
+        def faded(name: str) -> csr_array:
+            values = self.people[name].explode().drop_nulls().to_numpy() * self.fade
+            kept = np.flatnonzero(values >= FLOOR)  # none, for a measure that the data lacks
+            return csr_array((values[kept], (rows[kept], columns[kept])), (dataset.timeline.users, topics))
+
+        return Measures(*map(faded, Measures._fields))
+
+    def word_credit(self, dataset: Dataset) -> csr_array:
+        """Users by words."""
+        words = positions(self.vocabulary["word"], dataset.words)[self._credit["word"].to_numpy()]
+        users = positions(self._credit["user"], dataset.users)
+        credit = self._credit["credit"].to_numpy() * self.fade
+        stays = (words >= 0) & (users >= 0) & (credit > FLOOR**2)
+        shape = dataset.timeline.users, dataset.vocabulary.height
+        return csr_array((credit[stays], (users[stays], words[stays])), shape)
+
+
+def write_topics(work: Work, vocabulary: pl.DataFrame, found: FineTopics, fitted: Factors) -> None:
+    counts, posts, (_, theta, beta) = found.fine, found.posts, fitted.content
+    words = vocabulary["word"].head(len(counts))
+    shares = posts @ theta
+    sizes = shares / (shares.sum() + 1e-30) * found.coarse.sum(dtype=np.float64)
+    beta = (beta * (beta * sizes[:, None] >= FLOOR)).T
+    work.write(tables.VOCABULARY, vocabulary)
+    work.write(
+        tables.FINE_TOPIC_WORDS, {"word": words, "counts": to_vectors(counts), "beta": to_vectors(beta)}
+    )
+    topics = {"fine_topic": np.arange(len(posts)), "words": _labels(words, counts), "posts": posts}
+    vectors = {"theta": to_vectors(theta), "factors": to_vectors(fitted.topics)}
+    work.write(tables.FINE_TOPICS, topics | vectors)
+    factors = {"factor": np.arange(len(sizes)), "words": _labels(words, beta), "count": sizes}
+    work.write(tables.FACTORS, factors)
+
+
+def _labels(words: pl.Series, counts: Counts) -> pl.Series:
+    names = words.to_numpy()
+    tops = enumerate(top_words(counts, LABEL_WORDS))
+    return pl.Series([names[top[counts[top, at] > 0]].tolist() for at, top in tops], dtype=pl.List(pl.String))
+
+
+def write_measures(
+    work: Work,
+    names: pl.Series,
+    followers: Float[np.ndarray, " ranked"],
+    measures: Measures,
+    order: Int[np.ndarray, " ranked"],
+    influence: csr_array,
+) -> None:
+    def lists(values: np.ndarray) -> pl.Series:
+        # From buffers, because Arrow's other constructors import pandas where it is installed.
+        items, offsets = pl.Series(values).to_arrow(), pa.py_buffer(influence.indptr.astype(np.int64))
+        return pl.Series(
+            pa.Array.from_buffers(pa.large_list(items.type), len(names), [None, offsets], children=[items])
+        )
+
+    users = np.repeat(order.astype(np.int32), np.diff(influence.indptr))
+    frame = pl.DataFrame({"user": names, "followers": pl.Series(followers, nan_to_null=True)}).with_columns(
+        fine_topics=lists(influence.indices.astype(np.int16)),
+        influence=lists(influence.data),
+        **{
+            name: lists(values[users, influence.indices]) if values.nnz else None
+            for name, values in measures._asdict().items()
+        },
+    )
+    work.write(tables.MEASURES, frame)
+
+
+def write_users(
+    work: Work, names: pl.Series, factors: Float[np.ndarray, "ranked factor"], model: Model
+) -> None:
+    usual = model.score(*topic_queries(model.lexicon.counts)).mean(axis=1)
+    padded = pl.Series(usual).extend_constant(None, len(names) - len(usual))
+    work.write(tables.USER_FACTORS, {"user": names, "factors": to_vectors(factors), "usual": padded})
+    words, users, credit = model.credit
+    work.write(tables.WORD_EVIDENCE, {"word": words, "user": names.gather(users), "credit": credit})
