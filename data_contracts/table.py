@@ -31,6 +31,11 @@ class Table:
     def empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.schema)
 
+    def completed(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """With nulls for the columns that the table has gained since `frame` was stored."""
+        lacking = {name: pl.lit(None, dtype) for name, dtype in self.columns.items() if name not in frame}
+        return frame.with_columns(**lacking).select(*self.columns) if lacking else frame
+
     def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Return `frame` in the declared column order and types, or raise `ContractError`."""
         if set(frame.columns) != set(self.columns):

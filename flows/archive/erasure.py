@@ -101,7 +101,10 @@ class Traces:
 
         users = pl.concat([forgotten.ids_among(people), listed_as("member", AS_MEMBER, "author")])
         handles = people.filter(people.str.starts_with("@"))
-        names = forgotten.among("name", handles).to_list()
+        # "@name-led" means them too, unless someone goes by all of it.
+        short = handles.to_frame().select(markup.shortest_reading(pl.first())).to_series()
+        run_ons = handles.filter(short.is_in(forgotten.among("name", short.unique()).implode()))
+        names = pl.concat([forgotten.among("name", handles), run_ons]).unique().to_list()
         others = everything.filter(~is_among("author", users))
         until = dict.fromkeys(names, _FOR_EVER) | _passed_on(names, others)
         until |= dict.fromkeys(handles.filter(handles.is_in(users.implode())), _FOR_EVER)
@@ -110,7 +113,7 @@ class Traces:
         post_id = pl.col("post_id")
         is_long = _POST_ID.str.len_bytes() >= LONG_ID
         referred = _distinct(
-            rows, *REFERENCES.values(), markup.quoted_id(_TEXT), pl.when(is_long).then(post_id)
+            rows, *REFERENCES.values(), "thread_id", markup.quoted_id(_TEXT), pl.when(is_long).then(post_id)
         )
         listed = forgotten.among("post", referred)
         reused = _distinct(others.filter(IS_POST, ~is_long, is_among("post_id", listed)), "post_id")
@@ -163,6 +166,7 @@ class Traces:
                 pl.when(~self._points_at_them(column)).then(pl.col(column, f"{column}_author"))
                 for column in REFERENCES.values()
             ),
+            pl.when(~is_among("thread_id", self.posts)).then("thread_id"),
             mentions,
         )
 

@@ -12,6 +12,7 @@ import polars as pl
 
 from data_contracts.tables.snapshot import RECORDS
 from flows.store.archive import SourceFile
+from flows.store.files import scan_parquet
 from flows.store.outputs import Draft, Output
 from flows.store.ranges import union
 
@@ -98,7 +99,7 @@ class Incoming:
         """Each chunk, with its `row` numbers."""
         scans, first = [], self.first
         for path, offset, size in self.chunks:
-            scan = pl.scan_parquet(path, glob=False, schema=RECORDS.schema).slice(offset, size)
+            scan = scan_parquet(path, schema=RECORDS.schema).slice(offset, size)
             scans.append(scan.with_row_index("row").with_columns(pl.col("row").cast(pl.Int64) + first))
             first += size
         return scans

@@ -72,7 +72,7 @@ class Reading:
         for place, size in places.value_counts().iter_rows():
             self.sizes[place] += size
         chunk = chunk if places.is_sorted() else chunk.sort(pl.lit(places), maintain_order=True)
-        chunk = RECORDS.conform(chunk.drop(LINE))
+        chunk = RECORDS.conform(RECORDS.completed(chunk.drop(LINE)))
         posts, referring = chunk.select(posts=IS_POST.sum(), referring=(IS_POST & _REFERS).sum()).row(0)
         self._posts, self._referring = self._posts + posts, self._referring + referring
         return chunk
@@ -167,7 +167,9 @@ def _from_sheets(
 ) -> Iterator[pl.DataFrame]:
     refusals = []
     for sheet in found:
-        if sheet.container == "parquet" and list(sheet.names) == list(RECORDS.columns):
+        if sheet.container == "parquet" and {"is_embedded", "is_deletion"} <= set(sheet.names) <= set(
+            RECORDS.columns
+        ):
             tally.format, tally.has_global_ids = _RECORDS_FORMAT, True
             yield from sheet.read(sheet.names, ())
             continue

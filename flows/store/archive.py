@@ -152,7 +152,7 @@ class Archive:
         catalogue = Catalogue()
         for path in sorted(self.folder.glob("*.parquet"), reverse=True):
             try:
-                rows = files.read_parquet(path)
+                rows = scan_parts([path]).collect()
             except pl.exceptions.PolarsError:
                 # Listed as damaged, and as holding something that no file has.
                 part = Part(digest="", stamp="", rows=0, serials=[(-1, 0)], days={}, notices=0)

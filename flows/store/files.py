@@ -25,7 +25,8 @@ ROW_GROUP_SIZE = 100_000
 
 # A store's path may hold * or [.
 read_parquet = partial(pl.read_parquet, glob=False)
-scan_parquet = partial(pl.scan_parquet, glob=False)
+# A column that a table has gained since its file was written is null.
+scan_parquet = partial(pl.scan_parquet, glob=False, missing_columns="insert")
 
 
 def _as_json(value: Any) -> Any:

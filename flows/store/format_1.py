@@ -44,7 +44,7 @@ def records(path: Path) -> pl.DataFrame:
         rows = read_parquet(path)
     except pl.exceptions.PolarsError:
         return RECORDS.empty()
-    return RECORDS.conform(pl.concat([RECORDS.empty(), rows], how="diagonal").fill_null(False))
+    return RECORDS.conform(RECORDS.completed(rows).with_columns(pl.col("is_deletion").fill_null(False)))
 
 
 def read_batches(outputs: Path, published_file: Path, pending_file: Path) -> Batches:

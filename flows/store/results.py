@@ -77,7 +77,7 @@ class Results:
         return file.path
 
     def read(self, table: Table, interval: date | None = None) -> pl.DataFrame:
-        return read_parquet(self.path(table, interval))
+        return table.completed(read_parquet(self.path(table, interval)))
 
     def scan(self, table: Table, intervals: Iterable[date] | None = None) -> pl.LazyFrame:
         """A per-interval table over `intervals` (default: all), with an `interval` column."""
@@ -90,7 +90,7 @@ class Results:
 
     def scan_fit(self, table: Table, interval: date | None = None) -> pl.LazyFrame:
         """A table of the fit that covers `interval`, by default the latest."""
-        return scan_parquet(self.path(table, interval and self.end_of_fit(interval)))
+        return scan_parquet(self.path(table, interval and self.end_of_fit(interval)), schema=table.schema)
 
     def notes(self, step: str, interval: date | None = None) -> dict[str, Any]:
         return self.state.outputs[step][interval or self.intervals[-1]].notes

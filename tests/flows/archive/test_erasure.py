@@ -165,3 +165,13 @@ def test_a_sites_forgotten_number_follows_the_person(store, folder):
     for path, gone in ((a, "a3"), (b, "b4")):
         api.run(path, store=store)
         assert published(store).height == 18 and gone not in published(store)["author_name"]
+
+
+def test_no_run_on_mention_or_thread_leads_back_to_them(store, folder):
+    posts = forum(30)
+    posts[20] |= {"text": "an @a0-led effort, and @a0-bis too"}
+    posts[1] |= {"author": "a0-bis"}
+    api.run(save(folder / "a.csv", [post | {"thread_id": "1"} for post in posts]), store=store)
+    api.forget("a0", store=store)
+    assert archived(store)["mentions"].explode().drop_nulls().to_list() == ["@a0-bis"]
+    assert archived(store)["thread_id"].drop_nulls().is_empty()
