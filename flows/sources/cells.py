@@ -4,8 +4,10 @@ import polars as pl
 
 from flows.sources.tally import LINE, Tally
 
-_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"]
-_ROUNDED = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$|^[0-9]{16,}\.0+$"
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"]
+TRUE = ["true", "t", "yes", "y", "1", "1.0", "wahr", "vrai"]
+FALSE = ["false", "f", "no", "n", "0", "0.0", "falsch", "faux"]
+ROUNDED = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$|^[0-9]{16,}\.0+$"
 _ENOUGH_TO_JUDGE = 3
 _NAME_KEYS = "screen_name|username|acct|handle|tag|text"
 
@@ -19,11 +21,11 @@ def text(cells: pl.Series) -> pl.Series:
 def labels(cells: pl.Series) -> pl.Series:
     """Short values, trimmed; the usual spellings of "missing" are null."""
     trimmed = text(cells).str.strip_chars()
-    return trimmed.set(trimmed.is_in(_MISSING), None)
+    return trimmed.set(trimmed.is_in(MISSING), None)
 
 
-def ids(frame: pl.DataFrame, column: str, tally: Tally) -> pl.Series:
-    """Ids as strings. Those that a spreadsheet or a float has rounded are refused: they name other posts."""
+def ids(frame: pl.DataFrame, column: str, tally: Tally, *, is_needed: bool = True) -> pl.Series:
+    """Ids as strings. Rounded ones name other posts: they are refused, or dropped if they are not needed."""
     cells = frame[column]
     values = labels(cells)
     # Formatted as a number, a rounded id shows 15 digits and then zeros.
@@ -36,10 +38,16 @@ def ids(frame: pl.DataFrame, column: str, tally: Tally) -> pl.Series:
     elif cells.dtype.is_float():
         is_rounded = cells.fill_nan(None).abs() >= 2 ** (24 if cells.dtype == pl.Float32 else 53)
     elif values.str.contains("[=.+,']").any():
-        is_rounded = values.str.contains(_ROUNDED)
+        is_rounded = values.str.contains(ROUNDED)
     else:
         return values
-    if is_rounded.any():
+    if is_rounded.any() and not is_needed:
+        tally.warn(
+            f"Ids in the column {column!r} were rounded by a spreadsheet or a float column, and are not "
+            "read. Export the table again with ids as text."
+        )
+        values = values.set(is_rounded.fill_null(False), None)
+    elif is_rounded.any():
         row = is_rounded.arg_true()[0]
         raise tally.error(
             f"column {column!r} holds rounded ids, such as {values[row]} at line "
@@ -84,7 +92,7 @@ def counts(cells: pl.Series) -> pl.Series:
 
 
 def flags(cells: pl.Series) -> pl.Series:
-    return labels(cells).str.to_lowercase().is_in(["true", "t", "yes", "y", "1", "1.0", "wahr", "vrai"])
+    return labels(cells).str.to_lowercase().is_in(TRUE)
 
 
 def lists(cells: pl.Series) -> pl.Series:

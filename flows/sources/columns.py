@@ -1,18 +1,19 @@
-"""Which of a table's columns is which. Case, spaces and punctuation in a name do not count."""
+"""The usual names of columns. Case, spaces and punctuation in a name do not count."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 Aliases = Mapping[str, Sequence[str]]
 
-# For each field the likeliest name comes first. `author_id` and `author` are told apart so that a table
-# with both keeps one identity per person.
+# For each field the likeliest name comes first. An `author` may be an id, a handle or a display name.
 _POSTS = {
     "post_id": "comment_id post_id tweet_id status_id message_id id_str id uri",
     "author_id": "author_id user_id user_id_str from_user_id owner_user_id sender_id account_id "
     "author_channel_id",
     "author": "author screen_name user_screen_name username author_username author_handle handle from_user "
     "user speaker by sender account poster from owner account_username",
+    "handle": "screen_name user_screen_name username author_username author_handle handle account_username",
     "author_name": "author_name display_name author_display_name user_display_name full_name name",
     "created_at": "created_at created_utc unix_timestamp timestamp datetime created created_time "
     "creation_date created_date published_at published posted_at posted post_date publish_date "
@@ -40,12 +41,20 @@ _POSTS = {
     "community": "community subreddit forum channel group",
     "url": "url permalink post_url tweet_url link",
     "is_bot": "is_bot bot",
+    "thread_id": "thread_id conversation_id link_id",
+    "is_question": "is_question",
+    "is_accepted": "is_accepted",
 }
 POSTS: Aliases = {field: names.split() for field, names in _POSTS.items()}
 
 
+@lru_cache(1024)
 def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", re.sub(r"\(utc\)", "", name.casefold()))
+
+
+def has(names: Iterable[str], *wanted: str) -> bool:
+    return set(map(plain, wanted)) <= set(map(plain, names))
 
 
 def match(names: Iterable[str], aliases: Aliases, chosen: Mapping[str, str] | None = None) -> dict[str, str]:

@@ -6,13 +6,14 @@ import io
 import json
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
-from flows.sources import streams
+from flows.sources import loose_csv, streams
 from flows.sources.sheets import SAMPLE_ROWS, Sheet
 from flows.sources.streams import Source
 from flows.sources.tally import LINE, NoPostsError, Tally
@@ -24,7 +25,7 @@ Rows = Iterator[tuple[int, list[str]]]
 _HEADER_ROWS = 30
 _MAX_CELL_CHARACTERS = 1 << 20
 _BATCH_ROWS = 2000
-_TRIAL_ROWS = 500
+_TRIAL_ROWS = 2000
 _OTHER_ENCODING = (
     'Save a table as "CSV UTF-8". For tables of posts you can instead name the code page under [input]: '
     'encoding = "cp1252" is what Excel writes in Western countries.'
@@ -83,7 +84,7 @@ def csv_sheet(path: Source, head: bytes, named_encoding: str | None, score: Scor
 
 
 def _dialect(sample: str, score: Score) -> dict[str, Any]:
-    """The delimiter that gives the best header; unusual quoting only if it alone leaves no fault."""
+    """The delimiter that gives the best header; unusual quoting only if the usual one leaves faults."""
     lines = io.StringIO(sample, newline="").readlines()
 
     def rows(dialect: dict[str, Any], faults: Tally, count: int) -> list[tuple[int, list[str]]]:
@@ -97,13 +98,18 @@ def _dialect(sample: str, score: Score) -> dict[str, Any]:
     usual = max(({"delimiter": mark, "skipinitialspace": True} for mark in ",;\t|"), key=header_fit)
     width = header_fit(usual)[1]
 
-    def is_faultless(dialect: dict[str, Any]) -> bool:
+    def faults_of(dialect: dict[str, Any]) -> int:
         faults = Tally("")
-        return all(len(row) <= width for _, row in rows(dialect, faults, _TRIAL_ROWS)) and not faults.bad
+        return sum(any(row[width:]) for _, row in rows(dialect, faults, _TRIAL_ROWS)) + len(faults.bad)
 
     others = [{**usual, "escapechar": "\\"}] if '\\"' in sample else []
     others += [{**usual, "quoting": csv.QUOTE_NONE}] if usual["delimiter"] == "\t" else []
-    return next(filter(is_faultless, [usual, *others]), usual) if others else usual
+    if '"' not in sample or not (faults := faults_of(usual)):
+        return usual
+    loose = {"delimiter": usual["delimiter"], "width": width}
+    return next((other for other in others if not faults_of(other)), None) or (
+        loose if faults_of(loose) < faults else usual
+    )
 
 
 def _text_lines(path: Source, encoding: str, errors: str) -> Iterator[str]:
@@ -117,6 +123,9 @@ def _text_lines(path: Source, encoding: str, errors: str) -> Iterator[str]:
 
 
 def _csv_rows(lines: Iterable[str], dialect: dict[str, Any], tally: Tally) -> Rows:
+    if "width" in dialect:
+        yield from loose_csv.rows(lines, tally=tally, **dialect)
+        return
     reader = csv.reader(lines, strict=True, **dialect)
     done = 0
     while True:
@@ -174,22 +183,27 @@ def _sheet(container: str, rows: Callable[[Tally], Rows], score: Score, tally: T
     header_line, names = _header(top[:_HEADER_ROWS], score)
     width = len(names)
 
+    def tidied(batch: list[tuple[int, list[str]]]) -> Rows:
+        for line, row in batch:
+            if any(row[width:]):
+                tally.seen += 1
+                tally.set_aside([line], "more cells than columns")
+            elif any(row) and row != names:  # joined files repeat their header
+                yield line, row + [""] * (width - len(row))
+
     def read(columns: Sequence[str], _: Collection[str]) -> Iterator[pl.DataFrame]:
-        body = (pair for pair in rows(tally) if pair[0] > header_line)
-        places = {name: names.index(name) for name in columns}
+        body = dropwhile(lambda pair: pair[0] <= header_line, rows(tally))
+        picks = {name: itemgetter(names.index(name)) for name in columns}
+        schema: dict[str, Any] = {**dict.fromkeys(picks, pl.String), LINE: pl.Int64}
         parts: list[pl.DataFrame] = []
         while batch := list(islice(body, _BATCH_ROWS)):
-            kept = []
-            for line, row in batch:
-                if len(row) > width and any(row[width:]):
-                    tally.seen += 1
-                    tally.set_aside([line], "more cells than columns")
-                elif any(row) and row != names:  # joined files repeat their header
-                    kept.append((line, row if len(row) >= width else row + [""] * (width - len(row))))
+            lines, kept = zip(*batch, strict=True)
+            if set(map(len, kept)) != {width} or not all(map(any, kept)) or names in kept:
+                batch = list(tidied(batch))
+                lines, kept = zip(*batch, strict=True) if batch else ((), ())
             tally.seen += len(kept)
-            cells = {name: [row[place] for _, row in kept] for name, place in places.items()}
-            schema: dict[str, Any] = {**dict.fromkeys(places, pl.String), LINE: pl.Int64}
-            parts.append(pl.DataFrame({**cells, LINE: [line for line, _ in kept]}, schema=schema))
+            cells = {name: list(map(pick, kept)) for name, pick in picks.items()}
+            parts.append(pl.DataFrame({**cells, LINE: lines}, schema=schema))
             size = sum(part.estimated_size() for part in parts)
             if len(parts) * _BATCH_ROWS >= streams.CHUNK_ROWS or size >= streams.CHUNK_BYTES:
                 yield pl.concat(parts).rechunk()

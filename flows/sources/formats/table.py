@@ -1,87 +1,178 @@
-"""The plain table: any table with an author, a time and a text."""
+"""The plain table: any table with an author, a time and a text. Tools' tables build on it."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import polars as pl
 import xxhash
 
 from data_contracts.settings.sources import InputSettings
 from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
-from flows.sources import cells, columns, markup
+from flows.sources import cells, columns, markup, prose, threads
+from flows.sources.headings import links
+from flows.sources.headings.candidates import fits
+from flows.sources.headings.matching import REQUIRED, Matching
+from flows.sources.headings.values import Sample
+from flows.sources.headings.words import notions
 from flows.sources.sheets import Sheet
 from flows.sources.tally import LINE, NoPostsError, Tally
 from flows.sources.times import TimeReader
 
-_REQUIRED = ("author", "created_at", "text")
-_IDS = ("post_id", "author", *REFERENCES.values(), *REFERRED_AUTHORS)
+Words = Callable[[pl.Expr], pl.Expr]
+
+_IDS = ("post_id", "author", *REFERENCES.values(), *REFERRED_AUTHORS, "thread", "row_id")
+_READERS = {
+    **dict.fromkeys(["text", "title"], cells.text),
+    **dict.fromkeys(["mentions", "hashtags"], cells.lists),
+    **dict.fromkeys(["likes", "followers"], cells.counts),
+    **dict.fromkeys(["is_bot", "is_question", "is_accepted"], cells.flags),
+}
 _OFTEN_EMPTY = (*REFERENCES.values(), "mentions", "hashtags", "likes", "followers", "community")
 # Lists of people have an id, a name and a time too.
 _PROFILE = {"description", "bio", "aboutme", "karma", "reputation", "followerscount", "followers", "location"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}|1\d{9}(\d{3})?$|\w{3} \w{3} \d\d \d\d:")
+_OF_TWEETS = re.compile("tweet|screenname|replytostatus")
 
 
-def match(names: Sequence[str], settings: InputSettings, sample: object = None) -> dict[str, str]:
-    """Field to column. Given both an id and a handle, the id is the author and the handle their name."""
-    chosen: dict[str, str] = {**settings.columns}  # type: ignore[dict-item]
-    found = columns.match(names, columns.POSTS, chosen)
-    author_id = found.pop("author_id", None)
-    if author_id and not (chosen.get("author") and "author" in found):
-        if "author" in found and not chosen.get("author_name"):
-            found["author_name"] = found["author"]
-        found["author"] = author_id
-    for field, stand_in in (("author", "author_name"), ("text", "title")):
-        if field not in found and stand_in in found:
-            found[field] = found.pop(stand_in)
-    spare = {columns.plain(name): name for name in names if name not in found.values()}
-    if columns.plain(found.get("post_id", "")) == "commentid" and "postid" in spare:
-        found["thread"] = spare["postid"]
-    elif columns.plain(found.get("post_id", "")) == "postid" and "id" in spare and "post_id" not in chosen:
-        found["row_id"] = spare["id"]
-    if columns.plain(found.get("created_at", "")) == "date" and "time" in spare:
-        found["clock"] = spare["time"]
-    return found
+def match(names: Sequence[str], settings: InputSettings, sample: Sample | None = None) -> dict[str, str]:
+    """Field to column. Without a `sample` of the values, the names alone decide."""
+    return Matching(names, _chosen(settings), sample).found
 
 
 def read(
-    sheet: Sheet, settings: InputSettings, tally: Tally, carry: Sequence[str] = ()
+    sheet: Sheet,
+    settings: InputSettings,
+    tally: Tally,
+    known: Mapping[str, str] | None = None,
+    words: Words | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """`carry` names further columns to pass on, for formats that build on this one."""
-    found = match(sheet.names, settings)
-    _require(sheet, found, settings, tally)
-    late = _late_columns(found, settings) if sheet.is_open_ended else []
-    ids = [found[field] for field in _IDS if field in found] + late
+    """Posts, with the text as it was saved in "raw".
+
+    A tool's format gives the columns that it has `known`, as the settings do. Those under keys that are no
+    fields are passed on as text. `words` gives the author's own words in a text.
+    """
+    chosen = {**(known or {}), **_chosen(settings)}
+    matching = Matching(sheet.names, chosen, sheet.sample)
+    _require(sheet, matching, settings, tally)
+    for sentence in matching.warnings:
+        tally.warn(sentence)
+    is_tweets = any(_OF_TWEETS.search(columns.plain(name)) for name in sheet.names) or _has_tweet_ids(
+        matching
+    )
+    words = words or (prose.unescape if is_tweets else prose.from_unknown)
+    chunks = _chunks(sheet, matching, chosen, settings, tally)
+    posts = (_with_text_references(_in_own_words(chunk, words)) for chunk in chunks)
+    return _threaded(posts, matching, chosen, is_tweets)
+
+
+def known(names: Sequence[str], **spellings: str) -> dict[str, str]:
+    """For each key, the first of its spellings, parted by "|", that the table has; or else no column."""
+    by_plain = {columns.plain(name): name for name in reversed(names)}
+    return {
+        key: next(
+            (by_plain[name] for name in map(columns.plain, spelt.split("|")) if name and name in by_plain), ""
+        )
+        for key, spelt in spellings.items()
+    }
+
+
+def _chosen(settings: InputSettings) -> dict[str, str]:
+    return {str(field): name for field, name in settings.columns.items()}
+
+
+def _has_tweet_ids(matching: Matching) -> bool:
+    """X calls a thread a conversation, and its ids are long."""
+    thread = matching.found.get("thread_id", "")
+    ids = matching.values[thread].filled
+    return "conversation" in thread.lower() and bool(ids) and ids[0].isdecimal() and len(ids[0]) >= 17
+
+
+def _chunks(
+    sheet: Sheet, matching: Matching, chosen: Mapping[str, str], settings: InputSettings, tally: Tally
+) -> Iterator[pl.DataFrame]:
+    found, needed = matching.found, set(_IDS) - (matching.unusual - {"post_id", "author"})
+    late = _late_columns(sheet.names, found, chosen) if sheet.is_open_ended else {}
+    later = [name for names in late.values() for name in names]
+    ids = [name for field, name in found.items() if field in _IDS or field.endswith("_id")] + later
     times = TimeReader(tally, settings, heading=found["created_at"])
-    for chunk in sheet.read(list(dict.fromkeys([*found.values(), *late, *carry])), ids):
-        appeared = [name for name in late if name in chunk and chunk[name].count()]
-        found = {**match([*sheet.names, *appeared], settings), **found}
+    for chunk in sheet.read(list(dict.fromkeys([*found.values(), *later])), ids):
+        for field, names in late.items():
+            if name := next((name for name in names if name in chunk and chunk[name].count()), None):
+                found = {field: name, **found}
         tally.columns = found
-        posts = _with_text_references(_typed(chunk, found, times, tally))
-        yield posts.with_columns(cells.ids(chunk, name, tally) for name in carry)
+        yield _typed(chunk, found, needed, times, tally)
 
 
-def _late_columns(found: Mapping[str, str], settings: InputSettings) -> list[str]:
-    usual = [name for field in _OFTEN_EMPTY if field not in found for name in columns.POSTS[field][:6]]
-    return usual + [name for field, name in settings.columns.items() if name and field not in found]
+def _late_columns(
+    names: Sequence[str], found: Mapping[str, str], chosen: Mapping[str, str]
+) -> dict[str, list[str]]:
+    """The names under which fields that the first records lack may yet appear."""
+    usual = {field: columns.POSTS[field][:6] for field in _OFTEN_EMPTY}
+    spellings = usual | {field: [name] for field, name in chosen.items()}
+    return {
+        field: [name for name in spelt if name and name not in names]
+        for field, spelt in spellings.items()
+        if field not in found
+    }
 
 
-def _require(sheet: Sheet, found: Mapping[str, str], settings: InputSettings, tally: Tally) -> None:
-    missing = [field for field in _REQUIRED if field not in found]
+def _threaded(
+    chunks: Iterator[pl.DataFrame], matching: Matching, chosen: Mapping[str, str], is_tweets: bool
+) -> Iterator[pl.DataFrame]:
+    """Where only the thread is given, a post answers its opener."""
+    found = matching.found
+    if "thread_id" not in found or "reply_to" in found or "reply_to" in chosen:
+        return chunks
+    ids, thread = matching.column("post_id"), matching.column("thread_id")
+    said = notions(found["thread_id"])
+    if "post_id" in found and (is_tweets or links.names_openers(thread, ids)):
+        return (threads.answering_thread(chunk, is_tweets=is_tweets) for chunk in chunks)
+    is_of_comments = any("comment" in notions(found.get(field, "")) for field in ("post_id", "text"))
+    if said <= {"thread", "topic", "id", "url", "title"} and said != {"url", "id"} and not is_of_comments:
+        return threads.answering_first(chunks)
+    # The opener is in another table. A small number there may be a comment's here, and a video is no post.
+    if "medium" in said or "id" not in said or links.are_small_numbers(thread):
+        return chunks
+    return (threads.answering_thread(chunk, is_tweets=False) for chunk in chunks)
+
+
+def _require(sheet: Sheet, matching: Matching, settings: InputSettings, tally: Tally) -> None:
+    found = matching.found
+    missing = [field for field in REQUIRED if field not in found]
     has = f"Its columns are {columns.listing(sheet.names)}."
     if "post_id" not in found and "post_id" not in settings.columns and found.keys() & REFERENCES.values():
         missing.insert(0, "post_id")
-    if missing:
-        problem = (
-            f"no column for {', '.join(missing)}. {has} "
-            f'Name it under [input.columns], as in {missing[0]} = "its name".'
-        )
-        if _looks_like_posts(sheet, found):
-            raise tally.error(problem)
-        raise NoPostsError(f"{tally.name} holds no posts: {problem}")
+    is_complete = all(field in matching.rivals for field in missing)
+    if missing and not is_complete and not _looks_like_posts(sheet, found):
+        raise NoPostsError(f"{tally.name} holds no posts: {_lack(missing, matching)} {has}")
     for field, name in settings.columns.items():
         is_absent = name and columns.plain(found.get(field, "")) != columns.plain(name)
         if is_absent and not (sheet.is_open_ended and field in _OFTEN_EMPTY):
             raise tally.error(f"[input.columns] takes {field} from {name!r}, which is not there. {has}")
+    if missing:
+        raise tally.error(f"{_lack(missing, matching)} {has}")
+
+
+def _lack(missing: Sequence[str], matching: Matching) -> str:
+    """Names the candidates, with a setting that can be pasted."""
+    sentences, settings, spare = [], {}, [name for name in matching.spare if name]
+    # The values of a time or a text tell more than those of an author or an id.
+    for field in sorted(missing, key=["created_at", "text", "author", "post_id"].index):
+        likely = matching.rivals.get(field) or [name for name in spare if fits(field, matching.values[name])]
+        if likely:
+            sentences.append(f"The {field} could be {' or '.join(map(repr, likely[:5]))}.")
+            spare = [name for name in spare if name != likely[0]]
+        settings[field] = json.dumps(likely[0] if likely else "its name", ensure_ascii=False)
+    problem = "several columns" if all(field in matching.rivals for field in missing) else "no column"
+    example = " and ".join(f"{field} = {settings[field]}" for field in missing)
+    return " ".join(
+        [
+            f"{problem} for {', '.join(missing)}.",
+            *sentences,
+            f"Name it under [input.columns], as in {example}.",
+        ]
+    )
 
 
 def _looks_like_posts(sheet: Sheet, found: Mapping[str, str]) -> bool:
@@ -99,19 +190,15 @@ def _looks_like_posts(sheet: Sheet, found: Mapping[str, str]) -> bool:
     return has_rows_of_posts or found.keys() >= {"post_id", "author", "created_at"}
 
 
-def _typed(chunk: pl.DataFrame, found: Mapping[str, str], times: TimeReader, tally: Tally) -> pl.DataFrame:
-    readers = {
-        **dict.fromkeys(["text", "title"], cells.text),
-        **dict.fromkeys(["author_name", "community", "url"], cells.labels),
-        **dict.fromkeys(["mentions", "hashtags"], cells.lists),
-        **dict.fromkeys(["likes", "followers"], cells.counts),
-        "is_bot": cells.flags,
-    }
-    values = {field: reader(chunk[found[field]]) for field, reader in readers.items() if field in found}
-    values |= {
-        field: cells.ids(chunk, found[field], tally)
-        for field in (*_IDS, "thread", "row_id")
-        if field in found
+def _typed(
+    chunk: pl.DataFrame, found: Mapping[str, str], needed: set[str], times: TimeReader, tally: Tally
+) -> pl.DataFrame:
+    values = {
+        field: cells.ids(chunk, name, tally, is_needed=field in needed)
+        if field in _IDS or field.endswith("_id")
+        else _READERS.get(field, cells.labels)(chunk[name])
+        for field, name in found.items()
+        if field not in ("created_at", "clock")
     }
     when = chunk[found["created_at"]]
     if "clock" in found:
@@ -123,15 +210,18 @@ def _typed(chunk: pl.DataFrame, found: Mapping[str, str], times: TimeReader, tal
     if "row_id" in frame and frame.n_unique(["post_id", "author"]) > frame.n_unique("post_id"):
         # Several people wrote under one "post_id", so these are its comments and "id" is their own.
         frame = frame.with_columns(post_id="row_id", thread="post_id")
-    if "thread" in frame:
-        frame = frame.with_columns(
-            reply_to=pl.coalesce(pl.selectors.by_name("reply_to", "thread", require_all=False)),
-            thread_id="thread",
-        )
-    if "title" in frame:
-        frame = frame.with_columns(text=markup.titled(pl.col("title"), pl.col("text")))
+    raw = markup.titled(pl.col("title"), pl.col("text")) if "title" in frame else pl.col("text")
+    frame = frame.with_columns(raw=raw)
     if "post_id" not in frame:
         frame = frame.with_columns(post_id=_ids_from_content(frame))
+    if "thread" in frame:
+        # A row without an id of its own is the post that the comments are under.
+        parent = pl.coalesce(pl.selectors.by_name("reply_to", "thread", require_all=False))
+        frame = frame.with_columns(
+            post_id=pl.coalesce("post_id", "thread"),
+            reply_to=pl.when(pl.col("post_id").is_not_null()).then(parent),
+            thread_id="thread",
+        )
     if "reply_to" in found and columns.plain(found.get("reply_to_author", "")).startswith("inreplyto"):
         # A tweet that only starts with a name has the user but no parent, and is no reply.
         frame = frame.with_columns(pl.when(pl.col("reply_to").is_not_null()).then("reply_to_author"))
@@ -142,12 +232,15 @@ def _typed(chunk: pl.DataFrame, found: Mapping[str, str], times: TimeReader, tal
         fixes.append(pl.col("mentions").list.eval(_person(pl.element())))
     if "hashtags" in frame:
         fixes.append(pl.col("hashtags").list.eval(pl.element().str.strip_chars("# ")))
-    for name in REFERENCES.values():
+    for name in (*REFERENCES.values(), "thread_id"):
         if name in frame:
             # Reddit's parents have a prefix that its ids lack. Forums write 0 or -1 for no parent.
             is_bare = ~own_id.str.contains("^t[13]_")
             target = pl.when(is_bare).then(pl.col(name).str.replace("^t[13]_", "")).otherwise(name)
             is_none = (target == "-1") | ((target == "0") & ~(own_id == "0").any())
+            # Others write the post's own id, but a comment may have its thread's by chance.
+            if name == "reply_to" and "thread" not in frame:
+                is_none |= target == own_id
             fixes.append(pl.when(~is_none).then(target).alias(name))
     return frame.with_columns(fixes)
 
@@ -158,9 +251,16 @@ def _person(name: pl.Expr) -> pl.Expr:
 
 
 def _ids_from_content(frame: pl.DataFrame) -> pl.Series:
-    parts = pl.col("author"), pl.col("created_at").dt.epoch(), pl.col("text")
+    parts = pl.col("author"), pl.col("created_at").dt.epoch(), pl.col("raw")
     content = frame.select(pl.concat_str(parts, separator="\n", ignore_nulls=True)).to_series()
     return pl.Series([xxhash.xxh3_64_hexdigest(row) for row in content.cast(pl.Binary)], dtype=pl.String)
+
+
+def _in_own_words(frame: pl.DataFrame, words: Words) -> pl.DataFrame:
+    frame = frame.with_columns(text=words(pl.col("text")))
+    if "title" in frame:
+        return frame.with_columns(text=markup.titled(prose.unescape(pl.col("title")), pl.col("text")))
+    return frame
 
 
 def _with_text_references(frame: pl.DataFrame) -> pl.DataFrame:

@@ -40,21 +40,22 @@ def _recognises(names: Sequence[str]) -> bool:
     return not columns.match(names, {}, _COLUMNS).keys().isdisjoint(REFERENCES.values())
 
 
+def _own_words(text: pl.Expr) -> pl.Expr:
+    return prose.unescape(text.str.replace_all("\\n", "\n", literal=True))
+
+
 def _read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
     # The user may have chosen only some columns.
     chosen = columns.match(sheet.names, {}, _COLUMNS)
     named = columns.match(sheet.names, {}, _TARGET_NAMES)
     targets = {field: name for field, name in named.items() if field in chosen}
-    settings = settings.model_copy(update={"columns": chosen | settings.columns})
-    history = columns.match(sheet.names, {"history": ["edit_history_tweet_ids"]}).get("history")
-    for chunk in table.read(sheet, settings, tally, carry=[*targets.values(), *filter(None, [history])]):
-        tweets = chunk.lazy().with_columns(
-            text=prose.unescape(pl.col("text").str.replace_all("\\n", "\n", literal=True)),
-            url=pl.format("https://x.com/i/status/{}", "post_id"),
-        )
-        if history:
-            tweets = tweets.with_columns(**versions(pl.col("post_id"), pl.lit(cells.lists(chunk[history]))))
-        names = [names_only(tweets, pl.col(field), pl.col(name)) for field, name in targets.items()]
+    known = chosen | {f"{field}_name": name for field, name in targets.items()}
+    known |= table.known(sheet.names, history="edit_history_tweet_ids", profile_url="")
+    for chunk in table.read(sheet, settings, tally, known, _own_words):
+        tweets = chunk.lazy().with_columns(url=pl.format("https://x.com/i/status/{}", "post_id"))
+        if "history" in chunk:
+            tweets = tweets.with_columns(**versions(pl.col("post_id"), pl.lit(cells.lists(chunk["history"]))))
+        names = [names_only(tweets, pl.col(field), pl.col(f"{field}_name")) for field in targets]
         yield stack(tweets, *names)
 
 
