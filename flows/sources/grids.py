@@ -25,7 +25,7 @@ Rows = Iterator[tuple[int, list[str]]]
 _HEADER_ROWS = 30
 _MAX_CELL_CHARACTERS = 1 << 20
 _BATCH_ROWS = 2000
-_TRIAL_ROWS = 2000
+_TRIAL_LINES = 4000
 _OTHER_ENCODING = (
     'Save a table as "CSV UTF-8". For tables of posts you can instead name the code page under [input]: '
     'encoding = "cp1252" is what Excel writes in Western countries.'
@@ -67,7 +67,7 @@ def csv_sheet(path: Source, head: bytes, named_encoding: str | None, score: Scor
     advice = "It is damaged, or joined from files in different encodings." if is_unicode else _OTHER_ENCODING
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
     sample = head.decode(encoding, errors="replace").removeprefix("\ufeff")
-    dialect = _dialect(sample, score)
+    dialect = _dialect(sample, score, is_cut=len(head) == streams.HEAD_BYTES)
 
     def rows(faults: Tally) -> Rows:
         # Only a table that is read must decode; a folder's other files are merely looked at.
@@ -83,9 +83,9 @@ def csv_sheet(path: Source, head: bytes, named_encoding: str | None, score: Scor
     return sheet
 
 
-def _dialect(sample: str, score: Score) -> dict[str, Any]:
+def _dialect(sample: str, score: Score, *, is_cut: bool) -> dict[str, Any]:
     """The delimiter that gives the best header; unusual quoting only if the usual one leaves faults."""
-    lines = io.StringIO(sample, newline="").readlines()
+    lines = list(islice(io.StringIO(sample, newline=""), _TRIAL_LINES))
 
     def rows(dialect: dict[str, Any], faults: Tally, count: int) -> list[tuple[int, list[str]]]:
         faults.seen = sys.maxsize  # a trial never gives up
@@ -98,9 +98,13 @@ def _dialect(sample: str, score: Score) -> dict[str, Any]:
     usual = max(({"delimiter": mark, "skipinitialspace": True} for mark in ",;\t|"), key=header_fit)
     width = header_fit(usual)[1]
 
+    # A row that the sample cuts in two is no fault.
+    judged = len(lines) // 2 if len(lines) == _TRIAL_LINES or is_cut else len(lines)
+
     def faults_of(dialect: dict[str, Any]) -> int:
         faults = Tally("")
-        return sum(any(row[width:]) for _, row in rows(dialect, faults, _TRIAL_ROWS)) + len(faults.bad)
+        wide = [line for line, row in rows(dialect, faults, judged) if any(row[width:])]
+        return sum(line <= judged for line in (*wide, *(line for line, _ in faults.bad)))
 
     others = [{**usual, "escapechar": "\\"}] if '\\"' in sample else []
     others += [{**usual, "quoting": csv.QUOTE_NONE}] if usual["delimiter"] == "\t" else []
@@ -108,7 +112,7 @@ def _dialect(sample: str, score: Score) -> dict[str, Any]:
         return usual
     loose = {"delimiter": usual["delimiter"], "width": width}
     return next((other for other in others if not faults_of(other)), None) or (
-        loose if faults_of(loose) < faults else usual
+        loose if 2 * faults_of(loose) < faults else usual
     )
 
 

@@ -4,10 +4,12 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import count, islice
 
 from flows.sources.tally import Tally
 
-_MOST_LINES, _MOST_PIECES = 100, 500
+# Mending tries each way to join lines and pieces, so their numbers are bounded.
+_MOST_LINES, _MOST_PIECES = 40, 500
 
 
 def rows(lines: Iterable[str], delimiter: str, width: int, tally: Tally) -> Iterator[tuple[int, list[str]]]:
@@ -16,35 +18,45 @@ def rows(lines: Iterable[str], delimiter: str, width: int, tally: Tally) -> Iter
     # A quote ends a cell only ahead of a delimiter.
     find_pieces = re.compile(rf'(?s)(".*?"|[^{mark}]*){mark}').findall
 
-    def as_written(record: str) -> list[str] | None:
-        try:
-            return next(csv.reader([record], delimiter=delimiter, skipinitialspace=True, strict=True))
-        except csv.Error:
-            return None
+    source, ahead = iter(lines), deque[str]()
 
-    def whole(record: str) -> list[str] | None:
-        row = as_written(record)
-        if row is not None and len(row) == width:
-            return row
-        if len(record) > csv.field_size_limit() or record.count(delimiter + '"') > _MOST_PIECES + width:
+    def coming() -> Iterator[str]:
+        """The lines from here on. They stay in `ahead` until a row has taken them."""
+        for place in count():
+            if place == len(ahead):
+                ahead.extend(islice(source, 1))
+            if place == len(ahead):
+                return
+            yield ahead[place]
+
+    def as_written(lines: Iterable[str]) -> tuple[list[str] | None, int]:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            return next(reader), reader.line_num
+        except csv.Error:
+            return None, 1
+
+    def mend(record: str) -> list[str] | None:
+        if len(record) > csv.field_size_limit() or record.count(delimiter) > _MOST_PIECES + width:
             return None
         return _mended(find_pieces(record.rstrip("\r\n") + delimiter), delimiter, width)
 
-    source, ahead, number = iter(lines), deque[str](), 1
-    while first := ahead.popleft() if ahead else next(source, ""):
-        record, row, taken = first, whole(first), 0
-        if row is None and '"' not in record:
-            row = as_written(record)
-        while row is None and taken < _MOST_LINES:
-            if taken == len(ahead):
-                ahead.append(next(source, ""))
-            # A row that is whole by itself never goes on another's text.
-            if not ahead[taken] or (whole(ahead[taken]) and as_written(record + ahead[taken]) is None):
+    def mended() -> tuple[list[str], int] | None:
+        record = ""
+        for taken, line in enumerate(islice(coming(), _MOST_LINES), 1):
+            # A line with a row's cells and quotes of its own is not the rest of another's text.
+            if record and '"' in line and mend(line):
                 break
-            record, taken = record + ahead[taken], taken + 1
-            row = whole(record)
-        if row is None:
-            row, taken = as_written(first), 0
+            record += line
+            if '"' in line and (row := mend(record)):
+                return row, taken
+        return None
+
+    number = 1
+    while first := next(coming(), ""):
+        row, taken = as_written(coming())
+        if '"' in first and (row is None or len(row) != width):
+            row, taken = mended() or (row, taken)
         if row is None:
             tally.seen += 1
             tally.set_aside([number], "broken quoting")
@@ -52,7 +64,7 @@ def rows(lines: Iterable[str], delimiter: str, width: int, tally: Tally) -> Iter
             yield number, row
         for _ in range(taken):
             ahead.popleft()
-        number += taken + 1
+        number += taken
 
 
 def _is_quoted(cell: str) -> bool:

@@ -72,7 +72,7 @@ def _mentions(people: pl.DataFrame) -> pl.Expr:
     # Each becomes a handle of digits, which the usual pattern finds whole.
     stand_ins = [f"@_{place}_" for place in range(len(names))]
     text = (
-        pl.col("text").str.replace_many(names.implode(), stand_ins, leftmost=True)
+        pl.col("text").str.replace_many(names.to_list(), stand_ins, leftmost=True)
         if stand_ins
         else pl.col("text")
     )

@@ -171,7 +171,7 @@ def _from_data_tools(sheet: Sheet, settings: InputSettings, tally: Tally) -> Ite
     for chunk in table.read(
         sheet, settings, tally, known, prose.unescape if known["top"] else prose.from_html
     ):
-        absent = {
+        absent: dict[str, pl.Expr | pl.Series] = {
             "top": pl.lit(None, _S),
             "thread_id": tally.paths_of(chunk[LINE]).str.extract(_VIDEO_IN_FILE_NAME),
         }

@@ -79,7 +79,7 @@ _RULES = {
     "reply_to": _Rule("parent id, parent", _OWN, _are_ids),
     "thread_id": _Rule(
         "thread id, thread post id, topic id, container id, thread, thread url, topic url, thread title, "
-        "topic title, medium id, comment post id",
+        "topic title, medium id",
         "",
         _are("short"),
     ),

@@ -31,7 +31,9 @@ class Matching:
         self.warnings: list[str] = []
         # Those that only the words of their names, or their values, gave away.
         self.unusual: set[str] = set()
-        self._is_of_comments = self._has_comments_beside_posts()
+        # Each row may be a comment, with its post's columns repeated beside it.
+        has_other_text = columns.match(names, {"text": ["text", "full_text", "body", "content", "message"]})
+        self._is_of_comments = not has_other_text and self._texts_of("comment") > self._texts_of("post")
         self._match_time()
         self._match_text()
         self._match_people()
@@ -62,14 +64,10 @@ class Matching:
     def _candidates(self, field: str) -> list[Candidate]:
         return candidates(field, self.spare, self.values, is_of_comments=self._is_of_comments)
 
-    def _has_comments_beside_posts(self) -> bool:
-        """Whether each row is a comment, with its post's columns repeated beside it."""
+    def _texts_of(self, kind: str) -> int:
+        """How many different texts there are in columns that speak of a "post" or of a "comment"."""
         texts = [c.name for c in candidates("text", self._names, self.values) if not c.is_unfit]
-        posts, comments = (
-            [self.values[name].distinct for name in texts if kind in notions(name)]
-            for kind in ("post", "comment")
-        )
-        return bool(posts and comments) and max(comments) > max(posts)
+        return max((self.values[name].distinct for name in texts if kind in notions(name)), default=0)
 
     def _take(self, field: str, options: Sequence[Candidate]) -> None:
         if not options or not self._is_open(field):
@@ -113,7 +111,7 @@ class Matching:
         titles = [
             c for c in self._candidates("title") if not c.is_unusual or notions(c.name) - {"title"} == own
         ]
-        self._take("title", [] if self._is_of_comments else titles)
+        self._take("title", [] if self._is_of_comments and self._texts_of("post") else titles)
         if not text and "text" not in self.rivals and "title" in self.found:
             self.found["text"] = self.found.pop("title")
 
@@ -141,8 +139,14 @@ class Matching:
         self._take("author", ids or names or [c for c in every if not c.is_unusual])
         author = self.found.get("author", "")
         self._has_author_ids = author in {c.name for c in ids}
-        if author:
-            self._take("author_name", [c for c in (*ids[1:], *names) if c.name != author and c.rank >= 100])
+        for candidate in (*ids[1:], *names):
+            if author and candidate.name != author and candidate.rank >= 100:
+                is_theirs = not self._is_of_comments or self._go_together(author, candidate.name)
+                self._take("author_name", [candidate] if is_theirs else [])
+
+    def _go_together(self, author: str, name: str) -> bool:
+        pairs = set(zip(self.values[author].rows, self.values[name].rows, strict=True))
+        return len(pairs) <= 1.5 * min(self.values[author].distinct, self.values[name].distinct) + 1
 
     def _is_repetitive(self, candidate: Candidate) -> bool:
         return 2 * self.values[candidate.name].distinct < self.column("text").distinct
@@ -216,12 +220,15 @@ class Matching:
         def holds_people(name: str) -> bool:
             cells = self.values[name].filled
             named = sum(cell.lstrip("@").lower() in known and not cell.isdecimal() for cell in cells)
-            return 2 * named > len(cells) and ids.isdisjoint(cells)
+            has_no_ids = not ids and self.values[name].share("id") < 0.5 and self.values[name].are("short")
+            return (2 * named > len(cells) or has_no_ids) and ids.isdisjoint(cells)
 
         for column, person in zip(REFERENCES.values(), REFERRED_AUTHORS, strict=True):
-            options = [c for c in self._candidates(column) if not (c.is_unfit and self.values[c.name].filled)]
+            options = self._candidates(column)
             people = [c for c in options if holds_people(c.name)]
-            self._take(column, [c for c in options if c not in people])
+            self._take(
+                column, [c for c in options if c not in people and not (c.is_unfit and self._filled(c.name))]
+            )
             by_id = self._candidates(f"{person}_id") if self._has_author_ids else []
             self._take(person, [*self._candidates(person), *people, *by_id])
 
@@ -268,6 +275,6 @@ class Matching:
         if "post_id" not in self.found:
             for field in sorted(self.unusual & set(REFERENCES.values())):
                 self.warnings.append(
-                    f"The column {self.found.pop(field)!r} seems to refer to posts, but none holds their own ids, "
-                    'so it is not read. Name that column under [input.columns], as in post_id = "its name".'
+                    f"The column {self.found.pop(field)!r} seems to refer to posts, but is not read: no "
+                    'column holds their own ids. Name one under [input.columns], as in post_id = "its name".'
                 )
