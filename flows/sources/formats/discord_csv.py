@@ -8,6 +8,7 @@ from data_contracts.settings.sources import InputSettings
 from flows.sources import columns, markup, prose
 from flows.sources.formats import table
 from flows.sources.formats.file_formats import TableFormat
+from flows.sources.formats.flat_posts import NOTICE, PRIVATE
 from flows.sources.overview import with_overview
 from flows.sources.sheets import Sheet
 from flows.sources.tally import LINE, Tally
@@ -33,9 +34,7 @@ def _read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.Da
     known = table.known(
         sheet.names, author="AuthorID|Author", author_name="Author", reactions="Reactions", likes=""
     )
-    chunks = (
-        _messages(chunk, tally) for chunk in table.read(sheet, settings, tally, known, prose.from_markdown)
-    )
+    chunks = (_messages(chunk, tally) for chunk in table.read(sheet, settings, tally, known, prose.from_chat))
     for posts, people in with_overview(chunks, _people):
         yield posts.with_columns(mentions=_mentions(people))
 
@@ -43,8 +42,8 @@ def _read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.Da
 def _messages(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     chunk = chunk.with_columns(community=tally.paths_of(chunk[LINE]).str.extract(_FILE_NAME))
     is_private = pl.col("community").str.starts_with("Direct Messages - ").fill_null(False)
-    chunk = tally.keep(chunk, ~is_private, "private message")
-    chunk = tally.keep(chunk, ~pl.col("raw").str.contains(_NOTICES).fill_null(False), "notice")
+    chunk = tally.keep(chunk, ~is_private, PRIVATE)
+    chunk = tally.keep(chunk, ~pl.col("raw").str.contains(_NOTICES).fill_null(False), NOTICE)
     if "reactions" in chunk:
         counts = pl.col("reactions").fill_null("").str.extract_all(r"\([0-9]{1,9}\)")
         chunk = chunk.with_columns(

@@ -8,6 +8,7 @@ from data_contracts.settings.sources import InputSettings
 from flows.sources import cells, columns, markup, prose
 from flows.sources.formats import table
 from flows.sources.formats.file_formats import TableFormat
+from flows.sources.formats.flat_posts import NOTICE, PRIVATE
 from flows.sources.sheets import Sheet
 from flows.sources.tally import Tally
 
@@ -27,9 +28,9 @@ _COLUMNS = {
     "deleted_at": "deleted_at",
 }
 _LEFT_OUT = {
-    "private message": pl.col("archetype") == "private_message",
+    PRIVATE: pl.col("archetype") == "private_message",
     "staff whisper": pl.col("post_type") == "4",
-    "notice": (pl.col("post_type") == "3") | pl.col("action").is_not_null(),
+    NOTICE: (pl.col("post_type") == "3") | pl.col("action").is_not_null(),
     "hidden or deleted": pl.col("hidden").str.to_lowercase().is_in(cells.TRUE)
     | pl.col("deleted_at").is_not_null(),
 }
@@ -41,20 +42,26 @@ def _recognises(names: Sequence[str]) -> bool:
     return any(columns.has(names, "topic_id", "post_number", sign) for sign in signs)
 
 
+def _from_raw(text: pl.Expr) -> pl.Expr:
+    return prose.from_markdown(prose.without_forum_code(text))
+
+
 def _read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
     known = table.known(sheet.names, **_COLUMNS)
     known |= {field: name for field, name in table.known(sheet.names, text="cooked|raw").items() if name}
-    words = prose.from_html if columns.has(sheet.names, "cooked") else prose.from_unknown
+    words = prose.from_html if columns.has(sheet.names, "cooked") else _from_raw
     for posts in table.read(sheet, settings, tally, known, words):
         posts = posts.with_columns(pl.lit(None, pl.String).alias(key) for key in known if key not in posts)
         # pandas writes a column of numbers with gaps as 2.0.
         posts = posts.with_columns(pl.col("topic", "parent", "post_type").str.strip_suffix(".0"))
         for reason, is_left_out in _LEFT_OUT.items():
             posts = tally.keep(posts, ~is_left_out.fill_null(False), reason)
-        yield _linked(posts)
+        yield _linked(
+            posts.drop("hashtags"), settings.site_url and settings.site_url.rstrip("/")
+        )  # "#name" is a category
 
 
-def _linked(posts: pl.DataFrame) -> pl.DataFrame:
+def _linked(posts: pl.DataFrame, site: str | None) -> pl.DataFrame:
     def post(number: pl.Expr, topic: pl.Expr | str = "topic") -> pl.Expr:
         return pl.format("{}/{}", topic, number)
 
@@ -77,8 +84,8 @@ def _linked(posts: pl.DataFrame) -> pl.DataFrame:
         quote_of_author=pl.when(quote_of.is_not_null()).then("@" + quoted_name),
         text=markup.titled(pl.when(is_first).then("topic_title"), pl.col("text")),
         is_bot=pl.col("author").str.contains("^-[0-9]+$"),
-        url=pl.col("url") if "url" in posts else "/t/" + post(pl.col("post_id")),
-        profile_url="/u/" + handle,
+        url=pl.col("url") if "url" in posts else pl.lit(site, pl.String) + "/t/" + post(pl.col("post_id")),
+        profile_url=pl.lit(site, pl.String) + "/u/" + handle,
     )
 
 

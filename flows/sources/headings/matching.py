@@ -139,7 +139,7 @@ class Matching:
         self._take("author", ids or names or [c for c in every if not c.is_unusual])
         author = self.found.get("author", "")
         self._has_author_ids = author in {c.name for c in ids}
-        for candidate in (*ids[1:], *names):
+        for candidate in (*ids[1:], *names, *(c for c in every if not c.is_unusual)):
             if author and candidate.name != author and candidate.rank >= 100:
                 is_theirs = not self._is_of_comments or self._go_together(author, candidate.name)
                 self._take("author_name", [candidate] if is_theirs else [])

@@ -200,7 +200,7 @@ def test_discourse(path):
         second, reply_to="3/1", quote_of="9/4", quote_of_author="@cy", text="As @ann says", mentions=["@ann"]
     )
     having(third, reply_to="3/2", thread_id="3/1", is_bot=True)
-    assert reading.summary["skipped"] == {"private message": 1, "staff whisper": 1, "notice": 1}
+    assert reading.summary["skipped"] == {"private chat": 1, "staff whisper": 1, "notice": 1}
 
 
 def test_snscrape(path):
