@@ -6,7 +6,7 @@ import io
 import json
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import dropwhile, islice
+from itertools import chain, dropwhile, islice
 from operator import itemgetter
 from typing import Any
 
@@ -24,7 +24,8 @@ Rows = Iterator[tuple[int, list[str]]]
 
 _HEADER_ROWS = 30
 _MAX_CELL_CHARACTERS = 1 << 20
-_BATCH_ROWS = 2000
+_BLOCK_CHARACTERS = 1 << 15
+_BATCH_ROWS = 500
 _TRIAL_LINES = 4000
 _OTHER_ENCODING = (
     'Save a table as "CSV UTF-8". For tables of posts you can instead name the code page under [input]: '
@@ -73,7 +74,7 @@ def csv_sheet(path: Source, head: bytes, named_encoding: str | None, score: Scor
         # Only a table that is read must decode; a folder's other files are merely looked at.
         errors = "strict" if faults is tally else "replace"
         try:
-            yield from _csv_rows(_text_lines(path, encoding, errors), dialect, faults)
+            yield from _csv_rows(chain.from_iterable(_text_blocks(path, encoding, errors)), dialect, faults)
         except UnicodeError:
             raise tally.error(f"not all of it is {encoding} text. {advice}") from None
 
@@ -116,14 +117,17 @@ def _dialect(sample: str, score: Score, *, is_cut: bool) -> dict[str, Any]:
     )
 
 
-def _text_lines(path: Source, encoding: str, errors: str) -> Iterator[str]:
+def _text_blocks(path: Source, encoding: str, errors: str) -> Iterator[Iterable[str]]:
+    """Whole lines, many at a time."""
     with streams.open_bytes(path) as stream:
         text = io.TextIOWrapper(stream, encoding, errors, newline="")
-        yield text.readline(streams.MAX_LINE_BYTES).removeprefix("\ufeff")
-        while line := text.readline(streams.MAX_LINE_BYTES):
-            if len(line) == streams.MAX_LINE_BYTES:
+        block = text.read(_BLOCK_CHARACTERS).removeprefix("\ufeff")
+        while block:
+            rest = text.readline(streams.MAX_LINE_BYTES)
+            if len(rest) + len(block) - block.rfind("\n") > streams.MAX_LINE_BYTES:
                 raise streams.too_long(str(path))
-            yield line
+            yield io.StringIO(block + rest, newline="")
+            block = text.read(_BLOCK_CHARACTERS)
 
 
 def _csv_rows(lines: Iterable[str], dialect: dict[str, Any], tally: Tally) -> Rows:

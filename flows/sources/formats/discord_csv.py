@@ -13,7 +13,7 @@ from flows.sources.overview import with_overview
 from flows.sources.sheets import Sheet
 from flows.sources.tally import LINE, Tally
 
-_HEADER = {"authorid", "author", "date", "content", "attachments", "reactions", ""}
+_OLDEST = {"author", "date", "content", "attachments"}
 # The exporter writes these in place of a notice's content.
 _NOTICES = (
     r"^(?:(?:Joined the server|Pinned a message|Started a thread|(?:Added|Removed) a recipient|Left the group"
@@ -24,10 +24,8 @@ _CROWDS = ["@everyone", "@here", "@Unknown", "@Deleted", "@deleted-role"]
 
 
 def _recognises(names: Sequence[str]) -> bool:
-    return (
-        columns.has(names, "Author", "Date", "Content", "Attachments")
-        and set(map(columns.plain, names)) <= _HEADER
-    )
+    plain = set(map(columns.plain, names)) - {""}
+    return plain == _OLDEST or plain >= {*_OLDEST, "reactions"} or plain == {*_OLDEST, "authorid"}
 
 
 def _read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:

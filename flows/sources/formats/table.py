@@ -11,7 +11,7 @@ from data_contracts.settings.sources import InputSettings
 from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
 from flows.sources import cells, columns, markup, prose, threads
 from flows.sources.headings import links
-from flows.sources.headings.candidates import fits
+from flows.sources.headings.candidates import fits, is_meaningful
 from flows.sources.headings.matching import REQUIRED, Matching
 from flows.sources.headings.values import Sample
 from flows.sources.headings.words import notions
@@ -37,6 +37,8 @@ _OF_TWEETS = re.compile("tweet|screenname|replytostatus")
 
 def match(names: Sequence[str], settings: InputSettings, sample: Sample | None = None) -> dict[str, str]:
     """Field to column. Without a `sample` of the values, the names alone decide."""
+    if not settings.columns and not any(map(is_meaningful, names)):
+        return {}  # most rows that are tried as a header
     return Matching(names, _chosen(settings), sample).found
 
 
@@ -63,7 +65,7 @@ def read(
     words = words or (prose.unescape if is_tweets else prose.from_unknown)
     chunks = _chunks(sheet, matching, chosen, settings, tally)
     posts = (_with_text_references(_in_own_words(chunk, words)) for chunk in chunks)
-    return _threaded(posts, matching, chosen, is_tweets)
+    return _threaded(posts, matching, chosen, is_tweets, tally)
 
 
 def known(names: Sequence[str], **spellings: str) -> dict[str, str]:
@@ -118,7 +120,11 @@ def _late_columns(
 
 
 def _threaded(
-    chunks: Iterator[pl.DataFrame], matching: Matching, chosen: Mapping[str, str], is_tweets: bool
+    chunks: Iterator[pl.DataFrame],
+    matching: Matching,
+    chosen: Mapping[str, str],
+    is_tweets: bool,
+    tally: Tally,
 ) -> Iterator[pl.DataFrame]:
     """Where only the thread is given, a post answers its opener."""
     found = matching.found
@@ -130,6 +136,10 @@ def _threaded(
         return (threads.answering_thread(chunk, is_tweets=is_tweets) for chunk in chunks)
     is_of_comments = any("comment" in notions(found.get(field, "")) for field in ("post_id", "text"))
     if said <= {"thread", "topic", "id", "url", "title"} and said != {"url", "id"} and not is_of_comments:
+        tally.warn(
+            "No column gives parents, so a post answers the earliest in its file with the same "
+            f'{found["thread_id"]!r}. If that is no thread, set thread_id = "" under [input.columns].'
+        )
         return threads.answering_first(chunks)
     # The opener is in another table. A small number there may be a comment's here, and a video is no post.
     if "medium" in said or "id" not in said or links.are_small_numbers(thread):
@@ -186,8 +196,9 @@ def _looks_like_posts(sheet: Sheet, found: Mapping[str, str]) -> bool:
         return False
     values = [cells[0] for name, cells in sheet.sample.items() if cells and cells[0] and "." not in name]
     has_prose = any(value.count(" ") >= 3 and not _DATE.match(value) for value in values)
+    has_ids = "post_id" in found or "thread" in found
     has_rows_of_posts = len(values) >= 3 and has_prose and any(map(_DATE.match, values))
-    return has_rows_of_posts or found.keys() >= {"post_id", "author", "created_at"}
+    return has_rows_of_posts or (has_ids and found.keys() >= {"author", "created_at"})
 
 
 def _typed(

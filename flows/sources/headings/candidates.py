@@ -1,6 +1,7 @@
 """The columns that could be a field, best first: by a usual name, or by a name's words and its values."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from flows.sources import columns
@@ -25,6 +26,7 @@ class Candidate(NamedTuple):
     distance: int
     is_unusual: bool
     rank: int
+    field: str
     name: str
 
 
@@ -32,14 +34,14 @@ def _are(kind: str) -> Callable[[Values], bool]:
     return lambda values: values.are(kind)
 
 
-def _are_people(values: Values) -> bool:
+def _are_labels(values: Values) -> bool:
     is_time = values.are("time") and not values.are("number")
     is_flag = values.are("flag") and not values.are("number")
-    return values.are("short") and not (is_time or is_flag or values.are("link"))
+    return values.are("short") and not (is_time or is_flag)
 
 
 def _are_names(values: Values) -> bool:
-    return _are_people(values) and values.share("words") > 0.5
+    return _are_labels(values) and values.share("words") > 0.5 and not values.are("link")
 
 
 def _are_ids(values: Values) -> bool:
@@ -66,8 +68,8 @@ _OWN = "post comment"
 _RULES = {
     "post_id": _Rule("comment id, post id, id", "", _are_ids),
     "author_id": _Rule("author id, author community id", _OWN, _are_ids),
-    "handle": _Rule("author handle, handle", _OWN, _are_people),
-    "author": _Rule("author", _OWN, _are_people),
+    "handle": _Rule("author handle, handle", _OWN, _are_labels),
+    "author": _Rule("author", _OWN, _are_labels),
     "author_name": _Rule("author name, name, comment name", _OWN, _are_names),
     "created_at": _Rule("time utc, time", _OWN, _are_times),
     "text": _Rule("text, text html, comment, post, html", _OWN, _are_texts),
@@ -81,7 +83,7 @@ _RULES = {
         "thread id, thread post id, topic id, container id, thread, thread url, topic url, thread title, "
         "topic title, medium id",
         "",
-        _are("short"),
+        _are_labels,
     ),
     "likes": _Rule("likes", f"{_OWN} count", _are("number")),
     "followers": _Rule("followers", "author count", _are("number")),
@@ -119,24 +121,38 @@ def fits(field: str, values: Values) -> bool:
     return _VAGUE.get(field, _RULES[field].fits)(values)
 
 
+@lru_cache(4096)
+def _ranks(name: str) -> dict[str, tuple[int, bool]]:
+    """For each field that the name could mean, its rank and whether it is a usual one."""
+    said, plain, ranks = notions(name), columns.plain(name), {}
+    for field, rule in _RULES.items():
+        if plain in _USUAL[field]:
+            ranks[field] = _USUAL[field][plain], True
+        elif said - {UNKNOWN}:
+            beside = {UNKNOWN, *rule.beside.split()}
+            fitting = [rank for rank, form in enumerate(_FORMS[field]) if form <= said <= form | beside]
+            ranks |= {field: (fitting[0], False)} if fitting else {}
+    return ranks
+
+
+def is_meaningful(name: str) -> bool:
+    return bool(_ranks(name))
+
+
 def candidates(
     field: str, names: Sequence[str], sample: Columns, *, is_of_comments: bool = False
 ) -> list[Candidate]:
     """A usual name counts even against its values, as a last resort. Other names need them."""
-    rule, found = _RULES[field], []
-    beside = {UNKNOWN, *rule.beside.split()}
+    found = []
     for name in names:
-        said = notions(name)
-        usual = _USUAL[field].get(columns.plain(name))
-        ranks = (rank for rank, form in enumerate(_FORMS[field]) if form <= said <= form | beside)
-        rank = next(ranks, None) if usual is None else usual
-        if rank is None:
+        if field not in _ranks(name):
             continue
-        if is_vague := usual is None and UNKNOWN in said:
+        said, (rank, is_usual) = notions(name), _ranks(name)[field]
+        if is_vague := not is_usual and UNKNOWN in said:
             is_fit = bool(field in _VAGUE and said & _TELLING and sample.height) and fits(field, sample[name])
         else:
-            is_fit = not sample.height or rule.fits(sample[name])
-        if is_fit or usual is not None:
+            is_fit = not sample.height or _RULES[field].fits(sample[name])
+        if is_fit or is_usual:
             distance = (("post" in said) - ("comment" in said)) * is_of_comments
-            found.append(Candidate(not is_fit, is_vague, distance, usual is None, rank, name))
+            found.append(Candidate(not is_fit, is_vague, distance, not is_usual, rank, field, name))
     return sorted(found, key=lambda candidate: candidate[:-1])

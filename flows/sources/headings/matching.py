@@ -10,8 +10,9 @@ from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
 from flows.sources import columns
 from flows.sources.headings import links
 from flows.sources.headings.candidates import Candidate, candidates
+from flows.sources.headings.people import People, are_pages
 from flows.sources.headings.values import Columns, Sample, Values
-from flows.sources.headings.words import notions
+from flows.sources.headings.words import UNKNOWN, notions
 
 REQUIRED = ("author", "created_at", "text")
 _LINKS = (*REFERENCES.values(), "thread_id", "thread")
@@ -41,7 +42,6 @@ class Matching:
         self._take("url", sorted(self._candidates("url"), key=self._is_repetitive))
         for field in _DETAILS:
             self._take(field, self._candidates(field))
-        self._match_profile()
         self._match_ids()
         self._match_references()
         self._match_threads()
@@ -116,69 +116,21 @@ class Matching:
             self.found["text"] = self.found.pop("title")
 
     def _match_people(self) -> None:
-        """An id is the person, or else a handle, or else a display name. The next best is their name."""
-        kinds = [self._candidates(kind) for kind in ("author_id", "handle", "author", "author_name")]
-        # Columns of different kinds never tie.
-        every = [c._replace(rank=100 * place + c.rank) for place, kind in enumerate(kinds) for c in kind]
-        fit = [c for c in every if not (c.is_unfit or c.is_vague)] or [c for c in every if not c.is_unfit]
-        fullest = max((len(self._filled(c.name)) for c in fit), default=0)
-        fit = [c for c in fit if 2 * len(self._filled(c.name)) >= fullest]
-
-        def is_display(candidate: Candidate) -> bool:
-            return candidate.rank >= 300 or any(" " in cell for cell in self._filled(candidate.name))
-
-        def is_id(candidate: Candidate) -> bool:
-            return candidate.rank < 100 or (
-                columns.plain(candidate.name) == "author" and self.values[candidate.name].share("id") == 1
-            )
-
-        names = sorted((c for c in fit if not is_id(c)), key=lambda c: (c.distance, is_display(c)))
-        ids = [c for c in fit if is_id(c) and not (names and self._has_guests(c.name, names[0].name))]
-        if any(not (c.is_unusual or is_display(c)) for c in names):
-            ids = [c for c in ids if not c.is_unusual]  # beside a usual handle, it may be someone else's
-        self._take("author", ids or names or [c for c in every if not c.is_unusual])
-        author = self.found.get("author", "")
-        self._has_author_ids = author in {c.name for c in ids}
-        for candidate in (*ids[1:], *names, *(c for c in every if not c.is_unusual)):
-            if author and candidate.name != author and candidate.rank >= 100:
-                is_theirs = not self._is_of_comments or self._go_together(author, candidate.name)
-                self._take("author_name", [candidate] if is_theirs else [])
-
-    def _go_together(self, author: str, name: str) -> bool:
-        pairs = set(zip(self.values[author].rows, self.values[name].rows, strict=True))
-        return len(pairs) <= 1.5 * min(self.values[author].distinct, self.values[name].distinct) + 1
+        people = People(self._candidates, self.values)
+        self._take("author", people.authors)
+        author = self.found.get("author")
+        self._has_author_ids = author in {c.name for c in people.ids}
+        if author:
+            self._take("author_name", people.names_of(author, is_of_comments=self._is_of_comments))
+        named = [self.column("author"), self.column("author_name")]
+        # Beside a count of followers, as in Twitter's data, "profile_url" is a person's own site.
+        usual = () if self._candidates("followers") else ("profileurl", "profilelink")
+        pages = self._candidates("profile_url")
+        pages = [c for c in pages if columns.plain(c.name) in usual or are_pages(self.values[c.name], named)]
+        self._take("profile_url", pages)
 
     def _is_repetitive(self, candidate: Candidate) -> bool:
         return 2 * self.values[candidate.name].distinct < self.column("text").distinct
-
-    def _has_guests(self, ids: str, names: str) -> bool:
-        """Blogs give every visitor the number 0."""
-        pairs = zip(self.values[ids].rows, self.values[names].rows, strict=True)
-        return len({name for number, name in pairs if number == "0"}) > 1
-
-    def _match_profile(self) -> None:
-        """An author's link is their page if it has their name, and otherwise may be any site of theirs."""
-        people = [
-            self.values[self.found[field]].rows for field in ("author", "author_name") if field in self.found
-        ]
-
-        def is_page(name: str) -> bool:
-            rows = zip(self.values[name].rows, *people, strict=True)
-            named = sum(
-                any(who and who.lstrip("@").lower() in link.lower() for who in row) for link, *row in rows
-            )
-            return 2 * named > len(self.values[name].filled)
-
-        options = self._candidates("profile_url")
-        is_twitters = "followers" in self.found
-        self._take(
-            "profile_url",
-            [
-                c
-                for c in options
-                if is_page(c.name) or (columns.plain(c.name) == "profileurl" and not is_twitters)
-            ],
-        )
 
     def _match_ids(self) -> None:
         options = self._candidates("post_id")
@@ -195,14 +147,17 @@ class Matching:
             return columns.plain(name) != "id" and links.is_shared(self.values[name], author, community)
 
         shared = [c.name for c in options if is_shared(c.name)]
-        own = [c for c in options if c.name not in shared]
+        # An id that few rows have belongs to something else, such as the message that a notice pins.
+        own = [
+            c for c in options if c.name not in shared and 5 * len(self._filled(c.name)) >= self.values.height
+        ]
         own = [c for c in own if not (c.is_unusual and (is_sparse(c.name) or self._is_repetitive(c)))]
         own.sort(key=lambda c: is_sparse(c.name))
         self._take("post_id", own)
         post_id = self.found.get("post_id", "")
         above = [name for name in shared if "post" in notions(name)]
-        if "comment" in notions(post_id):
-            above += [c.name for c in options if notions(c.name) == {"post", "id"} and not c.is_unfit]
+        if "comment" in notions(post_id) and "postid" in spare:
+            above.insert(0, spare["postid"])
         above = [name for name in above if name != post_id]
         if above and self._is_open("thread_id"):
             self.found["thread"] = above[0]
@@ -226,49 +181,45 @@ class Matching:
         for column, person in zip(REFERENCES.values(), REFERRED_AUTHORS, strict=True):
             options = self._candidates(column)
             people = [c for c in options if holds_people(c.name)]
-            self._take(
-                column, [c for c in options if c not in people and not (c.is_unfit and self._filled(c.name))]
-            )
+            posts = [
+                c
+                for c in options
+                if not c.is_unfit or not self._filled(c.name) or ids & set(self._filled(c.name))
+            ]
+            self._take(column, [c for c in posts if c not in people])
             by_id = self._candidates(f"{person}_id") if self._has_author_ids else []
             self._take(person, [*self._candidates(person), *people, *by_id])
 
     def _match_threads(self) -> None:
         if "thread" not in self.found:
             self._take("thread_id", [c for c in self._candidates("thread_id") if not c.is_unfit])
-        if "post_id" not in self.found:
-            return
-        ids = self.values[self.found["post_id"]]
-        if self._is_open("reply_to") or self._is_open("thread_id"):
+        if "post_id" in self.found and "reply_to" not in self._chosen:
+            ids = self.column("post_id")
             spare = [name for name in self.spare if not notions(name) & _NO_IDS]
             kinds = {name: links.kind_of(self.values[name], ids) for name in spare}
             for field in ("thread_id", "reply_to"):
                 self._take_by_values(field, [name for name, kind in kinds.items() if kind == field])
 
     def _take_by_values(self, field: str, names: Sequence[str]) -> None:
-        if not names or field in self._chosen or (field == "thread_id" and field in self.found):
+        if not names or not self._is_open(field):
             return
-        hint = f'under [input.columns], as in {field} = "{names[0]}"'
-        if len(names) == 1 and self._is_open(field) and not notions(names[0]) & _NO_PARENT:
+        if len(names) == 1 and not notions(names[0]) & _NO_PARENT:
             self.found[field] = names[0]
             self.unusual.add(field)
             self.warnings.append(
                 f"The column {names[0]!r} holds other rows' ids, and is read as {field}. "
                 f'If it is something else, set {field} = "" under [input.columns].'
             )
-        elif field not in self.found:
+        else:
             self.warnings.append(
                 f"Other rows' ids in {columns.listing(names)} are not read, so replies may be missing. "
-                f"Name the right column {hint}."
+                f'Name the right column under [input.columns], as in {field} = "{names[0]}".'
             )
 
     def _settle_ids(self) -> None:
         """An id of an unusual name is worth the doubt only if the table needs it, or is unusual itself."""
-        is_referred_to = bool(self.found.keys() & _LINKS)
-        is_vague = "post_id" in self.unusual and not notions(self.found["post_id"]) <= {
-            "id",
-            "post",
-            "comment",
-        }
+        is_referred_to = any("medium" not in notions(self.found[link]) for link in self.found.keys() & _LINKS)
+        is_vague = UNKNOWN in notions(self.found.get("post_id", ""))
         is_usual_table = self.unusual.isdisjoint(REQUIRED)
         if "post_id" in self.unusual and not is_referred_to and (is_vague or is_usual_table):
             del self.found["post_id"]

@@ -25,6 +25,7 @@ _KINDS = {
     "flag": f"(?i:{'|'.join(map(re.escape, TRUE + FALSE))})",
     "link": r"(?:https?://|www\.|/)\S*",
     "token": r"[^\s\[{]\S*",
+    "spaced": r".*\s.*",
     "id": r"[^\s\d]*\d\S*",
     "short": r"[^\[{][^\n]{0,80}",
     "words": r"(?s)(?![\[{]['\"{\]}]|https?://\S*$).*?[^\W\d_].*",

@@ -128,10 +128,11 @@ def test_one_reused_id_leaves_the_other_replies_linked(store, folder):
     assert texts(stored) == texts([*posts, flaw]) and replies(stored) == replies(posts)
 
 
-def test_comments_that_are_numbered_apart_answer_their_posts(store, folder):
+@pytest.mark.parametrize("own_id", ["comment_id", "unknown"])
+def test_comments_that_are_numbered_apart_answer_their_posts(store, folder, own_id):
     posts = [post | {"reply_to": None} for post in forum(10, "asker")]
     comments = [
-        {"comment_id": c["id"], "post_id": str(int(c["id"]) % 10 + 1), **without_ids([c])[0]}
+        {own_id: c["id"], "post_id": str(int(c["id"]) ** 2 % 10 + 1), **without_ids([c])[0]}
         for c in forum(30, "helper")
     ]
     save(folder / "posts.csv", posts)

@@ -123,7 +123,7 @@ HEADERS = {
     ),
     "glued words": (
         "postid:id=post_id, authorname:name=author, postdate:day=created_at, posttime:clock=clock, "
-        "posttext:text=text, nlikes:count=likes, profile_link:page"
+        "posttext:text=text, nlikes:count=likes, profile_link:page=profile_url"
     ),
     "questions": (
         "id:id=post_id, user:handle=author, date:time=created_at, body:text=text, "

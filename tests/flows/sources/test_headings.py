@@ -156,7 +156,7 @@ def test_comments_on_a_video_do_not_answer_each_other(path):
 
 
 def test_rounded_ids_that_are_not_needed_are_dropped_with_a_warning(path):
-    records, reading = read(path, f"id,conversation_id,user,time,text\n1,1.53E+18,a,{ISO},x")
+    records, reading = read(path, f"tweet_id,conversation_id,user,time,text\n1,1.53E+18,a,{ISO},x")
     assert records["thread_id"].count() == 0 and "rounded" in reading.summary["warnings"][0]
 
 

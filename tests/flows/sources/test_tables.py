@@ -119,7 +119,8 @@ def test_each_way_of_saving_gives_the_clean_result(saving, path, clean):
     ],
 )
 def test_each_spelling_of_a_time_gives_the_clean_result(spell, path, clean):
-    assert read(path, as_csv([HEADER, *rows(spell)]))[0].equals(clean)
+    for name in ("created_at", "publicationTime"):
+        assert read(path, as_csv([HEADER, *rows(spell)]).replace("created_at", name))[0].equals(clean)
 
 
 def test_a_date_and_a_time_in_two_columns_are_joined(path):
