@@ -6,13 +6,14 @@ import io
 import json
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, dropwhile, islice
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
-from flows.sources import streams
+from flows.sources import loose_csv, streams
 from flows.sources.sheets import SAMPLE_ROWS, Sheet
 from flows.sources.streams import Source
 from flows.sources.tally import LINE, NoPostsError, Tally
@@ -23,8 +24,9 @@ Rows = Iterator[tuple[int, list[str]]]
 
 _HEADER_ROWS = 30
 _MAX_CELL_CHARACTERS = 1 << 20
-_BATCH_ROWS = 2000
-_TRIAL_ROWS = 500
+_BLOCK_CHARACTERS = 1 << 15
+_BATCH_ROWS = 500
+_TRIAL_LINES = 4000
 _OTHER_ENCODING = (
     'Save a table as "CSV UTF-8". For tables of posts you can instead name the code page under [input]: '
     'encoding = "cp1252" is what Excel writes in Western countries.'
@@ -66,13 +68,13 @@ def csv_sheet(path: Source, head: bytes, named_encoding: str | None, score: Scor
     advice = "It is damaged, or joined from files in different encodings." if is_unicode else _OTHER_ENCODING
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
     sample = head.decode(encoding, errors="replace").removeprefix("\ufeff")
-    dialect = _dialect(sample, score)
+    dialect = _dialect(sample, score, is_cut=len(head) == streams.HEAD_BYTES)
 
     def rows(faults: Tally) -> Rows:
         # Only a table that is read must decode; a folder's other files are merely looked at.
         errors = "strict" if faults is tally else "replace"
         try:
-            yield from _csv_rows(_text_lines(path, encoding, errors), dialect, faults)
+            yield from _csv_rows(chain.from_iterable(_text_blocks(path, encoding, errors)), dialect, faults)
         except UnicodeError:
             raise tally.error(f"not all of it is {encoding} text. {advice}") from None
 
@@ -82,9 +84,9 @@ def csv_sheet(path: Source, head: bytes, named_encoding: str | None, score: Scor
     return sheet
 
 
-def _dialect(sample: str, score: Score) -> dict[str, Any]:
-    """The delimiter that gives the best header; unusual quoting only if it alone leaves no fault."""
-    lines = io.StringIO(sample, newline="").readlines()
+def _dialect(sample: str, score: Score, *, is_cut: bool) -> dict[str, Any]:
+    """The delimiter that gives the best header; unusual quoting only if the usual one leaves faults."""
+    lines = list(islice(io.StringIO(sample, newline=""), _TRIAL_LINES))
 
     def rows(dialect: dict[str, Any], faults: Tally, count: int) -> list[tuple[int, list[str]]]:
         faults.seen = sys.maxsize  # a trial never gives up
@@ -97,26 +99,41 @@ def _dialect(sample: str, score: Score) -> dict[str, Any]:
     usual = max(({"delimiter": mark, "skipinitialspace": True} for mark in ",;\t|"), key=header_fit)
     width = header_fit(usual)[1]
 
-    def is_faultless(dialect: dict[str, Any]) -> bool:
+    # A row that the sample cuts in two is no fault.
+    judged = len(lines) // 2 if len(lines) == _TRIAL_LINES or is_cut else len(lines)
+
+    def faults_of(dialect: dict[str, Any]) -> int:
         faults = Tally("")
-        return all(len(row) <= width for _, row in rows(dialect, faults, _TRIAL_ROWS)) and not faults.bad
+        wide = [line for line, row in rows(dialect, faults, judged) if any(row[width:])]
+        return sum(line <= judged for line in (*wide, *(line for line, _ in faults.bad)))
 
     others = [{**usual, "escapechar": "\\"}] if '\\"' in sample else []
     others += [{**usual, "quoting": csv.QUOTE_NONE}] if usual["delimiter"] == "\t" else []
-    return next(filter(is_faultless, [usual, *others]), usual) if others else usual
+    if '"' not in sample or not (faults := faults_of(usual)):
+        return usual
+    loose = {"delimiter": usual["delimiter"], "width": width}
+    return next((other for other in others if not faults_of(other)), None) or (
+        loose if 2 * faults_of(loose) < faults else usual
+    )
 
 
-def _text_lines(path: Source, encoding: str, errors: str) -> Iterator[str]:
+def _text_blocks(path: Source, encoding: str, errors: str) -> Iterator[Iterable[str]]:
+    """Whole lines, many at a time."""
     with streams.open_bytes(path) as stream:
         text = io.TextIOWrapper(stream, encoding, errors, newline="")
-        yield text.readline(streams.MAX_LINE_BYTES).removeprefix("\ufeff")
-        while line := text.readline(streams.MAX_LINE_BYTES):
-            if len(line) == streams.MAX_LINE_BYTES:
+        block = text.read(_BLOCK_CHARACTERS).removeprefix("\ufeff")
+        while block:
+            rest = text.readline(streams.MAX_LINE_BYTES)
+            if len(rest) + len(block) - block.rfind("\n") > streams.MAX_LINE_BYTES:
                 raise streams.too_long(str(path))
-            yield line
+            yield io.StringIO(block + rest, newline="")
+            block = text.read(_BLOCK_CHARACTERS)
 
 
 def _csv_rows(lines: Iterable[str], dialect: dict[str, Any], tally: Tally) -> Rows:
+    if "width" in dialect:
+        yield from loose_csv.rows(lines, tally=tally, **dialect)
+        return
     reader = csv.reader(lines, strict=True, **dialect)
     done = 0
     while True:
@@ -174,22 +191,27 @@ def _sheet(container: str, rows: Callable[[Tally], Rows], score: Score, tally: T
     header_line, names = _header(top[:_HEADER_ROWS], score)
     width = len(names)
 
+    def tidied(batch: list[tuple[int, list[str]]]) -> Rows:
+        for line, row in batch:
+            if any(row[width:]):
+                tally.seen += 1
+                tally.set_aside([line], "more cells than columns")
+            elif any(row) and row != names:  # joined files repeat their header
+                yield line, row + [""] * (width - len(row))
+
     def read(columns: Sequence[str], _: Collection[str]) -> Iterator[pl.DataFrame]:
-        body = (pair for pair in rows(tally) if pair[0] > header_line)
-        places = {name: names.index(name) for name in columns}
+        body = dropwhile(lambda pair: pair[0] <= header_line, rows(tally))
+        picks = {name: itemgetter(names.index(name)) for name in columns}
+        schema: dict[str, Any] = {**dict.fromkeys(picks, pl.String), LINE: pl.Int64}
         parts: list[pl.DataFrame] = []
         while batch := list(islice(body, _BATCH_ROWS)):
-            kept = []
-            for line, row in batch:
-                if len(row) > width and any(row[width:]):
-                    tally.seen += 1
-                    tally.set_aside([line], "more cells than columns")
-                elif any(row) and row != names:  # joined files repeat their header
-                    kept.append((line, row if len(row) >= width else row + [""] * (width - len(row))))
+            lines, kept = zip(*batch, strict=True)
+            if set(map(len, kept)) != {width} or not all(map(any, kept)) or names in kept:
+                batch = list(tidied(batch))
+                lines, kept = zip(*batch, strict=True) if batch else ((), ())
             tally.seen += len(kept)
-            cells = {name: [row[place] for _, row in kept] for name, place in places.items()}
-            schema: dict[str, Any] = {**dict.fromkeys(places, pl.String), LINE: pl.Int64}
-            parts.append(pl.DataFrame({**cells, LINE: [line for line, _ in kept]}, schema=schema))
+            cells = {name: list(map(pick, kept)) for name, pick in picks.items()}
+            parts.append(pl.DataFrame({**cells, LINE: lines}, schema=schema))
             size = sum(part.estimated_size() for part in parts)
             if len(parts) * _BATCH_ROWS >= streams.CHUNK_ROWS or size >= streams.CHUNK_BYTES:
                 yield pl.concat(parts).rechunk()
