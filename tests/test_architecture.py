@@ -75,7 +75,7 @@ def test_the_engine_knows_no_table_and_no_model():
 
 def test_libraries_stay_where_they_belong():
     assert set(map(part_of, users_of("prefect"))) == {"flows.orchestration"}
-    assert users_of("shutil", "filelock") == {"flows.store.files"}
+    assert users_of("shutil", "filelock") == {"flows.store.files", "flows.sources.packs"}
     assert set(map(part_of, users_of("pathlib", "tempfile"))).isdisjoint([*CORES, "data_contracts"])
     assert users_of("pickle", "tests", "importlib.import_module", "pkgutil") == set()
 

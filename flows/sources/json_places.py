@@ -38,17 +38,21 @@ class _Place:
     routes: dict[str, Route]
     # Field to column.
     found: dict[str, str]
+    holds_posts: bool
     is_under_post: bool
     # Keeps its ids apart from those of another kind of post.
     prefix: str = ""
 
-    @property
-    def holds_posts(self) -> bool:
-        if not self.found.keys() >= set(_ESSENTIAL):
-            return False
-        author, time, text = (self.routes[self.found[field]] for field in _ESSENTIAL)
-        is_wrapper = len(text) > 1 and author[0] == text[0] and (len(author) > 2 or time[0] == text[0])
-        return not is_wrapper
+    @classmethod
+    def of(cls, records: list[Record], settings: InputSettings, is_under_post: bool) -> "_Place":
+        routes, sample = columns_of(records)
+        found = table.match(list(routes), settings, sample)
+        holds_posts = found.keys() >= set(_ESSENTIAL)
+        if holds_posts and len(text := routes[found["text"]]) > 1:
+            # A wrapper has an id and a time of its own, which are not the post's.
+            inner = _objects([record.get(text[0]) for record in records])
+            holds_posts = not cls.of(inner, settings, is_under_post).holds_posts
+        return cls(records, routes, found, holds_posts, is_under_post)
 
     def value(self, record: Record, field: str) -> Any:
         return dig(record, *self.routes[self.found[field]]) if field in self.found else None
@@ -97,9 +101,7 @@ def _survey(documents: list[Record], settings: InputSettings) -> dict[Route, _Pl
         if route in places:
             places[route].records += records
         else:
-            routes, sample = columns_of(records)
-            found = table.match(list(routes), settings, sample)
-            places[route] = _Place(records, routes, found, route in under_posts)
+            places[route] = _Place.of(records, settings, route in under_posts)
         place = places[route]
         for key, value in chain.from_iterable(record.items() for record in records):
             inner = (key,) if place.holds_posts else (*route, key)

@@ -6,7 +6,6 @@ from pathlib import Path
 from data_contracts.tables.snapshot import FOLLOWS
 from flows.archive.erasure import follows_without_forgotten
 from flows.engine.step import Step, Unit, Work
-from flows.sources.side_tables import read_follows
 from flows.stages.snapshot.sources import store_of
 from flows.store.files import digest_of, file_digest, read_parquet
 from flows.store.outputs import Output
@@ -27,6 +26,8 @@ def _units(results: Results) -> Iterator[Unit]:
 
 
 def run(work: Work[None]) -> None:
+    from flows.sources.side_tables import read_follows
+
     file, stored, forgotten, notes = work.given
     follows = read_follows(file) if file else read_parquet(stored) if stored else FOLLOWS.empty()
     work.write(FOLLOWS, follows_without_forgotten(follows, forgotten))

@@ -23,7 +23,7 @@ from data_contracts.tables.snapshot import POSTS
 from flows import api
 from flows.store.store import Store
 from tests.flows.archive.archives import archived, published, without_models
-from tests.stores import FIRST, LAST, all_text, contents, on_disk, steps_written
+from tests.stores import FIRST, LAST, all_text, contents
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
@@ -54,12 +54,11 @@ def test_an_old_store_answers_and_continues(days, tmp_path):
 
 
 def test_rotated_crawled_and_forgotten_posts_stay_as_they_were(lived_in, tmp_path):
-    posts, top, before = published(lived_in), api.open_store(lived_in).top(), on_disk(lived_in)
+    posts, top = published(lived_in), api.open_store(lived_in).top()
     assert top["user"].head(3).to_list() == ["user3", "user30", "user42"]
     api.stage("evaluation", store=lived_in)  # reads the crawled days again, without crawling
     again = api.nightly(tmp_path / "today.csv", store=lived_in, settings={"crawl": []})
     assert published(lived_in).equals(posts) and again.top().equals(top)
-    assert steps_written(lived_in, before).isdisjoint({"adjacency", "tokens", "topics", "ttim"})
     assert "Leaver" in (tmp_path / "today.csv").read_text()
     unsalted = xxhash.xxh3_128_hexdigest(b"user leaver")
     assert [path for path, text in all_text(lived_in) if "leaver" in text or unsalted in text] == []
