@@ -19,7 +19,7 @@ from flows.sources import markup
 from flows.store.archive import Archive, Catalogue, SourceFile
 from flows.store.forgotten import Forgotten
 from flows.store.outputs import Draft, Output
-from flows.store.ranges import Ranges, difference, intersection, is_within, ranges_of, union
+from flows.store.ranges import Ranges, difference, extend, intersection, is_within, ranges_of, union
 
 # A mirror that loses more than this, and more than a few posts, is more likely broken than pruned.
 _MIRROR_LOSS, _FEW_POSTS = 0.1, 2
@@ -148,9 +148,9 @@ def _place(
 
 def _note_history(files: dict[str, SourceFile], before: Catalogue, read: Collection[str]) -> None:
     """`files` are in the order of their readings."""
-    stored, later = before.serials(), Ranges()
+    stored, later, unseen = before.serials(), Ranges(), SourceFile()
     for name, file in reversed(files.items()):
-        earlier = before.files.get(name, SourceFile())
+        earlier = before.files.get(name, unseen)
         update = {"superseded": union([file.superseded, intersection(file.holds, later)])}
         if name in read:
             update["lost"] = intersection(
@@ -158,7 +158,8 @@ def _note_history(files: dict[str, SourceFile], before: Catalogue, read: Collect
             )
         if name in read and file.content == earlier.content:
             update["superseded"] = union([update["superseded"], earlier.superseded])
-        files[name], later = file.model_copy(update=update), union([later, file.holds])
+        files[name] = file.model_copy(update=update)
+        extend(later, file.holds)
 
 
 def _unwanted(

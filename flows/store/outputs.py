@@ -1,7 +1,7 @@
 """Immutable outputs: a folder of Parquet files that a manifest and one rename make visible."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -92,7 +92,7 @@ class Draft:
             return existing
         stamps = {name: files.file_stamp(self.folder / name) for name in self.digests}
         output = Output(self.step, key, self.digests, stamps, notes)
-        files.write_json(self.folder / MANIFEST, asdict(output))
+        files.write_json(self.folder / MANIFEST, vars(output))
         files.remove(output.folder(self.root))
         files.move(self.folder, output.folder(self.root))
         files.sync_folder(self.folder.parent)

@@ -1,8 +1,10 @@
 """Sets of serial numbers as sorted half-open ranges. A file's posts mostly make a single range."""
 
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import chain
+from operator import itemgetter
 
 import polars as pl
 
@@ -32,11 +34,26 @@ def _complement(ranges: Ranges) -> Ranges:
 
 
 def difference(kept: Ranges, removed: Ranges) -> Ranges:
-    return _complement(union([_complement(kept), removed]))
+    return intersection(kept, _complement(removed))
 
 
 def intersection(some: Ranges, others: Ranges) -> Ranges:
-    return difference(some, difference(some, others))
+    """Quick if `some` are few, however many the `others` are."""
+    near = (
+        (max(start, a), min(end, b)) for start, end in some for a, b in others[_touching(others, start, end)]
+    )
+    return [(start, end) for start, end in near if start < end]
+
+
+def extend(ranges: Ranges, more: Ranges) -> None:
+    """The union, in place."""
+    for start, end in more:
+        near = _touching(ranges, start, end)
+        ranges[near] = union([ranges[near], [(start, end)]])
+
+
+def _touching(ranges: Ranges, start: int, end: int) -> slice:
+    return slice(bisect_left(ranges, start, key=itemgetter(1)), bisect_right(ranges, end, key=itemgetter(0)))
 
 
 def overlaps(some: Ranges, others: Ranges) -> bool:

@@ -9,7 +9,19 @@ from multiprocessing import get_context
 
 import polars as pl
 
-SPEED = ("pipeline", "nights", "prefect", "queries", "readers", "topics", "ttim_epoch", "btm", "ctr", "scale")
+SPEED = (
+    "pipeline",
+    "nights",
+    "prefect",
+    "queries",
+    "readers",
+    "exports",
+    "topics",
+    "ttim_epoch",
+    "btm",
+    "ctr",
+    "scale",
+)
 QUALITY = ("ttim_quality", "sictr_quality")
 
 

@@ -11,7 +11,7 @@ from data_contracts.intervals import DAY, interval_start, next_interval
 from data_contracts.settings import parse_settings
 from data_contracts.table import Table, Vector
 from flows.store.outputs import Draft, find_output
-from flows.store.ranges import difference, is_within, ranges_of, union
+from flows.store.ranges import difference, extend, intersection, is_within, ranges_of, union
 from flows.store.store import FORMAT_VERSION, Store
 
 TABLE = Table("things", {"id": pl.String, "weights": Vector}, key=("id",), per_interval=False)
@@ -101,5 +101,8 @@ def test_ranges_behave_as_sets(some, others):
 
     assert union([packed(some), packed(others)]) == packed(some | others)
     assert difference(packed(some), packed(others)) == packed(some - others)
+    assert intersection(packed(some), packed(others)) == packed(some & others)
+    extend(grown := packed(some), packed(others))
+    assert grown == packed(some | others)
     numbers = pl.DataFrame({"n": range(31)})
     assert set(numbers.filter(is_within(pl.col("n"), packed(some)))["n"]) == some
