@@ -1,4 +1,4 @@
-"""Which column is the person: an id, or else a handle, or else a display name. The next best is their name."""
+"""Which column is the person: an id, else a handle, else a display name. The next best is their name."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
