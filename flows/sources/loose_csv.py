@@ -9,7 +9,7 @@ from itertools import count, islice
 from flows.sources.tally import Tally
 
 # Mending tries each way to join lines and pieces, so their numbers are bounded.
-_MOST_LINES, _MOST_PIECES = 40, 500
+_MOST_LINES, _MOST_QUOTED_LINES, _MOST_PIECES = 100, 8, 500
 
 
 def rows(lines: Iterable[str], delimiter: str, width: int, tally: Tally) -> Iterator[tuple[int, list[str]]]:
@@ -42,13 +42,15 @@ def rows(lines: Iterable[str], delimiter: str, width: int, tally: Tally) -> Iter
         return _mended(find_pieces(record.rstrip("\r\n") + delimiter), delimiter, width)
 
     def mended() -> tuple[list[str], int] | None:
-        record = ""
+        record, tries = "", 0
         for taken, line in enumerate(islice(coming(), _MOST_LINES), 1):
-            # A line with a row's cells and quotes of its own is not the rest of another's text.
-            if record and '"' in line and mend(line):
-                break
             record += line
-            if '"' in line and (row := mend(record)):
+            if '"' not in line:
+                continue
+            # A line with a row's cells and quotes of its own is not the rest of another's text.
+            if (tries := tries + 1) > _MOST_QUOTED_LINES or (taken > 1 and mend(line)):
+                break
+            if row := mend(record):
                 return row, taken
         return None
 

@@ -1,4 +1,4 @@
-"""snscrape's tweets, saved through pandas: each user or tweet in a cell is a Python literal or a link."""
+"""snscrape's tweets, saved through pandas: a user or a tweet in one is a Python literal, a link or more columns."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,15 +13,17 @@ from flows.sources.tally import Tally
 
 _COLUMNS = {
     "post_id": "id",
-    "author": "user",
+    "author": "user|user.username",
+    "user_id": "user.id",
     "created_at": "date",
     "text": "rawContent|content|renderedContent",
-    "reply_to": "",
+    **dict.fromkeys(["reply_to", "repost_of", "quote_of"], ""),
     "thread_id": "conversationId",
     "parent_id": "inReplyToTweetId",
-    "answered": "inReplyToUser",
-    "repost": "retweetedTweet",
-    "quote": "quotedTweet",
+    "answered": "inReplyToUser.username|inReplyToUser",
+    "repost": "retweetedTweet.url|retweetedTweet",
+    "quote": "quotedTweet.url|quotedTweet",
+    "followers": "user.followersCount",
     "mentions": "",
     "named": "mentionedUsers",
 }
@@ -31,7 +33,8 @@ _HANDLE = r"""\busername['"]?[:=] ?['"](\w+)"""
 
 
 def _recognises(names: Sequence[str]) -> bool:
-    return columns.has(names, "id", "date", "user", "conversationId", "quotedTweet")
+    signs = (("user", "quotedTweet"), ("user.username", "inReplyToTweetId"))
+    return any(columns.has(names, "id", "date", "conversationId", *sign) for sign in signs)
 
 
 def _handle(cell: pl.Expr) -> pl.Expr:
@@ -57,9 +60,9 @@ def _read(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.Da
             referred[f"{kind}_of_author"] = pl.coalesce("@" + _handle(pl.col(kind)), f"{kind}_of_author")
         yield posts.with_columns(
             **referred,
-            author=pl.coalesce(_number(user, "id"), _handle(user)),
+            author=pl.coalesce("user_id", _number(user, "id"), _handle(user)),
             author_name=_handle(user),
-            followers=_number(user, "followersCount"),
+            followers=pl.coalesce("followers", _number(user, "followersCount").cast(pl.Int64)),
             profile_url="https://x.com/" + _handle(user),
             reply_to="parent_id",
             reply_to_author="@" + _handle(pl.col("answered")),

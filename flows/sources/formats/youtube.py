@@ -42,6 +42,8 @@ _DATA_TOOLS = {
 _VIDEO_IN_FILE_NAME = r"(?:^|/)video(?:info|comments)_([\w-]{11})_[^/]*$"
 # The sign may be doubled, or follow a character without width.
 _OPENING = r"^[\s\u200b-\u200f\u2060\ufeff]*@+"
+# A reply's id is its top comment's, a point, and more.
+_TOP_IN_ID = pl.col("post_id").str.extract(r"^([^.]+)\.")
 _HANDLE = r"^@[\w.-]*\w"
 _ROUGH_TIMES = (
     'YouTube\'s pages give times only as "3 months ago", so those of scraped comments are rough, '
@@ -146,8 +148,7 @@ def _from_scrapers(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         author_name="author",
         **{field: pl.coalesce(keys) for field, keys in _SCRAPED.items()},
     )
-    # A reply's id is its top comment's, a point, and more.
-    parent = pl.coalesce(pl.col("parent").replace("root", None), pl.col("post_id").str.extract(r"^([^.]+)\."))
+    parent = pl.coalesce(pl.col("parent").replace("root", None), _TOP_IN_ID)
     return _completed(
         comments.with_columns(
             created_at=times.epoch(pl.col("created_at")),
@@ -180,9 +181,23 @@ def _from_data_tools(sheet: Sheet, settings: InputSettings, tally: Tally) -> Ite
         )
 
 
+def _is_from_downloader(names: Sequence[str]) -> bool:
+    return columns.has(names, "cid", "text", "channel", "votes", "time_parsed")
+
+
+def _from_downloader(sheet: Sheet, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+    tally.warn(_ROUGH_TIMES)
+    known = table.known(
+        sheet.names, author_name="author", **{field: keys[1] for field, keys in _SCRAPED.items()}
+    )
+    for chunk in table.read(sheet, settings, tally, known, prose.unescape):
+        yield _completed(chunk.with_columns(reply_to=_TOP_IN_ID, top=_TOP_IN_ID, thread_id=pl.lit(None, _S)))
+
+
 _SCRAPED_KEYS = ["text", "parent", "author", *(key for keys in _SCRAPED.values() for key in keys)]
 FORMATS = (
     JsonFormat("youtube api", _is_from_api, _API, _from_api),
     JsonFormat("youtube scraped", _is_scraped, dict.fromkeys(_SCRAPED_KEYS, _S), _from_scrapers),
+    TableFormat("youtube scraped", _is_from_downloader, _from_downloader),
     TableFormat("youtube data tools", _is_from_data_tools, _from_data_tools),
 )

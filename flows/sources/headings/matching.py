@@ -87,6 +87,10 @@ class Matching:
         times = self._candidates("created_at")
         if times and times[0].is_unusual:
             times.sort(key=lambda c: (*c[:3], self.values[c.name].are("day")))
+        # Beside "data.text", "data.time" is the post's, and a bare "time" that of its collection.
+        texts = self._candidates("text")
+        if texts and texts[0].is_unusual and (place := texts[0].name.rpartition(".")[0]):
+            times.sort(key=lambda c: (c.is_unfit, not c.name.startswith(f"{place}.")))
         self._take("created_at", times)
         if when := self.found.get("created_at"):
             is_day = self.values[when].are("day")

@@ -236,6 +236,13 @@ def test_snscrape(path):
     assert "rounded" in reading.summary["warnings"][0]
 
 
+def test_snscrape_with_its_objects_spread_over_columns(path):
+    header = "date,content,id,user.username,user.id,conversationId,inReplyToTweetId,inReplyToUser.username"
+    row = [ISO, "x", "2", "bo", "8", "1", "1.7646e+18", "ann", "https://twitter.com/cy/status/5"]
+    post = posts(path, saved(f"{header},quotedTweet.url", row))["2"]
+    having(post, author="8", author_name="bo", reply_to_author="@ann", quote_of="5", quote_of_author="@cy")
+
+
 COMMENTS = [
     ("T", None, ANN, "@ann", "Flat & dense"),
     ("T.1", "T", BO, "@bo.k", "More water"),
@@ -287,6 +294,7 @@ YOUTUBE = {
         for key, _, channel, name, text in COMMENTS
     ],
 }
+YOUTUBE["downloader as CSV"] = pl.DataFrame(YOUTUBE["downloader"]).write_csv()
 
 
 @pytest.mark.parametrize("tool", YOUTUBE)
@@ -299,7 +307,7 @@ def test_a_youtube_reply_answers_whom_it_names(tool, tmp_path):
     having(found["T.2"], reply_to="T.1", mentions=[BO, "@ann"])
     having(found["T.3"], reply_to="T.2", mentions=[CY])
     having(found["T.4"], reply_to=None, reply_to_author="@gone-away", mentions=["@gone-away"])
-    has_video = tool not in ("yt-dlp", "downloader")
+    has_video = not tool.startswith(("yt-dlp", "downloader"))
     assert {post["thread_id"] for post in found.values()} == {"aBcDeFgHiJk" if has_video else "T"}
 
 
