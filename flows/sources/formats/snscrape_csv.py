@@ -1,4 +1,4 @@
-"""snscrape's tweets, saved through pandas: a user or a tweet in one is a Python literal, a link or more columns."""
+"""snscrape's tweets, saved through pandas: a user or a tweet is a Python literal, a link or more columns."""
 
 from collections.abc import Iterator, Sequence
 
