@@ -25,7 +25,7 @@ Rows = Iterator[tuple[int, list[str]]]
 _HEADER_ROWS = 30
 _MAX_CELL_CHARACTERS = 1 << 20
 _BLOCK_CHARACTERS = 1 << 15
-_BATCH_ROWS = 500
+_BATCH_ROWS = 1000
 _TRIAL_LINES = 4000
 _OTHER_ENCODING = (
     'Save a table as "CSV UTF-8". For tables of posts you can instead name the code page under [input]: '
@@ -204,6 +204,7 @@ def _sheet(container: str, rows: Callable[[Tally], Rows], score: Score, tally: T
         picks = {name: itemgetter(names.index(name)) for name in columns}
         schema: dict[str, Any] = {**dict.fromkeys(picks, pl.String), LINE: pl.Int64}
         parts: list[pl.DataFrame] = []
+        size = 0.0
         while batch := list(islice(body, _BATCH_ROWS)):
             lines, kept = zip(*batch, strict=True)
             if set(map(len, kept)) != {width} or not all(map(any, kept)) or names in kept:
@@ -212,12 +213,13 @@ def _sheet(container: str, rows: Callable[[Tally], Rows], score: Score, tally: T
             tally.seen += len(kept)
             cells = {name: list(map(pick, kept)) for name, pick in picks.items()}
             parts.append(pl.DataFrame({**cells, LINE: lines}, schema=schema))
-            size = sum(part.estimated_size() for part in parts)
+            size += parts[-1].estimated_size()
             if len(parts) * _BATCH_ROWS >= streams.CHUNK_ROWS or size >= streams.CHUNK_BYTES:
-                yield pl.concat(parts).rechunk()
-                parts = []
+                parts, size = [pl.concat(parts).rechunk()], 0.0
+                yield parts.pop()
         if parts:
-            yield pl.concat(parts).rechunk()
+            parts = [pl.concat(parts).rechunk()]
+            yield parts.pop()
 
     first = [row + [""] * (width - len(row)) for line, row in top if line > header_line and any(row)]
     sample = {name: [row[names.index(name)] for row in first] for name in names}
