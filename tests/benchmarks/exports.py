@@ -8,7 +8,8 @@ from tests.benchmarks import json_samples, mail_samples, table_samples
 from tests.benchmarks.commands import influence, timed
 
 _READ = (
-    "import sys; from data_contracts.settings import InputSettings; from flows.sources.read import read_posts;"
+    "import sys; from data_contracts.settings import InputSettings;"
+    "from flows.sources.read import read_posts;"
     "assert sum(map(len, read_posts(sys.argv[1], InputSettings()))) >= int(sys.argv[2])"
 )
 

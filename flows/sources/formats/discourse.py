@@ -8,7 +8,7 @@ import re
 import polars as pl
 
 from flows.sources import prose
-from flows.sources.formats.flat_posts import NOTICE, PRIVATE, flat_format, total
+from flows.sources.formats.flat_posts import NOTICE, PRIVATE, flat_format, total, whole
 from flows.sources.json_trees import Record, dig
 from flows.sources.records import LEFT_OUT
 
@@ -31,9 +31,9 @@ def _recognises(record: Record) -> bool:
 def _left_out(post: Record, topic: Record) -> str | None:
     if "private_message" in (topic.get("archetype"), post.get("topic_archetype")):
         return PRIVATE
-    if post.get("post_type") == _WHISPER:
+    if whole(post.get("post_type")) == _WHISPER:
         return "staff whisper"
-    if post.get("post_type") == _SMALL_ACTION or post.get("action_code"):
+    if whole(post.get("post_type")) == _SMALL_ACTION or post.get("action_code"):
         return NOTICE
     return (
         "hidden or deleted"
@@ -45,7 +45,7 @@ def _left_out(post: Record, topic: Record) -> str | None:
 def _adapt(post: Record, topic: Record) -> Record:
     if reason := _left_out(post, topic):
         return {LEFT_OUT: reason}
-    topic_id, number, handle = post["topic_id"], post["post_number"], post.get("username")
+    topic_id, number, handle = post["topic_id"], whole(post["post_number"]), post.get("username")
     text, user, is_first = post.get("cooked") or post.get("raw") or "", post.get("user_id"), number == 1
     parent = None if is_first else f"{topic_id}/{post.get('reply_to_post_number') or 1}"
     answered = post.get("reply_to_user")
@@ -53,13 +53,15 @@ def _adapt(post: Record, topic: Record) -> Record:
         answered = dig(topic, "details", "created_by")
     quoted = dict(_QUOTED.findall(quote[0])) if (quote := _QUOTE.search(text)) else {}
     source = f"{quoted.get('topic', topic_id)}/{quoted['post']}" if "post" in quoted else parent
-    likes = total([action for action in post.get("actions_summary") or () if action.get("id") == _LIKE])
+    likes = total(
+        [action for action in post.get("actions_summary") or () if whole(action.get("id")) == _LIKE]
+    )
     is_solved = bool(post.get("topic_accepted_answer") or topic.get("accepted_answer"))
     return {
         "post_id": f"{topic_id}/{number}",
         "author": handle if user is None else user,
         "author_name": handle,
-        "is_bot": user is not None and user < 1,
+        "is_bot": user is not None and whole(user) < 1,
         "created_at": post["created_at"],
         "title": (topic.get("title") or post.get("topic_title")) if is_first else None,
         "text": text,
@@ -71,7 +73,7 @@ def _adapt(post: Record, topic: Record) -> Record:
         "quote_of_author": f"@{quoted['username']}" if source != parent and "username" in quoted else None,
         "hashtags": [dig(tag, "name") or tag for tag in topic.get("tags") or ()] if is_first else None,
         # The plugin's reactions include the likes.
-        "likes": max(likes, total(post.get("reactions")), post.get("like_count") or 0),
+        "likes": max(likes, total(post.get("reactions")), whole(post.get("like_count"))),
         "is_question": is_first if is_solved else None,
         "is_accepted": post.get("accepted_answer"),
         "url": f"/t/{topic_id}/{number}",

@@ -54,5 +54,10 @@ def flat_format(
     return JsonFormat(name, recognises, _SHAPE, convert, adapt=adapt, **others)
 
 
+def whole(value: Any) -> int:
+    """A number, which another tool may have saved as text. Anything else is 0."""
+    return value if type(value) is int else int(value) if str(value).removeprefix("-").isdecimal() else 0
+
+
 def total(reactions: list[Record] | None) -> int:
-    return sum(reaction.get("count") or 0 for reaction in reactions or ())
+    return sum(whole(reaction.get("count")) for reaction in reactions or ())

@@ -9,7 +9,7 @@ import re
 import polars as pl
 
 from flows.sources import prose
-from flows.sources.formats.flat_posts import NOTICE, flat_format, total
+from flows.sources.formats.flat_posts import NOTICE, flat_format, total, whole
 from flows.sources.json_trees import Record, dig
 from flows.sources.records import LEFT_OUT
 
@@ -44,9 +44,7 @@ def _person(record: Record) -> tuple[str | None, str | None]:
     """An id and a login. `ghost` stands for every deleted account."""
     user = record.get("user") or record.get("author") or {}
     login, number = user.get("login"), user.get("databaseId", user.get("id"))
-    return (
-        (None, None) if login in (None, "ghost") else (str(number) if type(number) is int else login, login)
-    )
+    return (None, None) if login in (None, "ghost") else (str(number) if whole(number) else login, login)
 
 
 def _adapt(record: Record, around: Record) -> Record:
@@ -101,8 +99,8 @@ def _likes(record: Record) -> int | None:
     reactions = record.get("reactions")
     if type(reactions) is not dict:
         return record.get("upvoteCount")
-    count = reactions.get("total_count", reactions.get("totalCount", 0))
-    return count - reactions.get("-1", 0) - reactions.get("confused", 0)
+    count = whole(reactions.get("total_count", reactions.get("totalCount")))
+    return count - whole(reactions.get("-1")) - whole(reactions.get("confused"))
 
 
 def _own_words(text: pl.Expr) -> pl.Expr:

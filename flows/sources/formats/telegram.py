@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from flows.sources.formats.flat_posts import NOTICE, PRIVATE, flat_format, total
+from flows.sources.formats.flat_posts import NOTICE, PRIVATE, flat_format, total, whole
 from flows.sources.formats.json_format import Finisher
 from flows.sources.json_trees import Record, dig
 from flows.sources.records import LEFT_OUT
@@ -21,7 +21,7 @@ def _recognises(record: Record) -> bool:
 
 
 def _person(sender: Any) -> str | None:
-    return f"user{sender}" if isinstance(sender, int) else sender
+    return f"user{sender}" if whole(sender) else sender
 
 
 def _adapt(message: Record, chat: Record) -> Record:

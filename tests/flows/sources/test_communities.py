@@ -1,6 +1,7 @@
 """Chats, forums and issue trackers, as their tools export them."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -292,6 +293,15 @@ def test_every_layout_keeps_its_posts_and_their_parents(name, tmp_path):
     parents = [post["reply_to"] for post in found.values() if post["reply_to"]]
     assert (len(found), len(parents)) == (50, 25 if name == "nested JSON" else 40)
     assert set(parents) <= found.keys()
+
+
+@pytest.mark.parametrize("name", ["Telegram", "Discourse", "GitHub", "Hacker News"])
+@pytest.mark.parametrize("spelling", ["{}.0", '"{}"'])
+def test_numbers_may_have_been_through_another_tool(name, spelling, tmp_path):
+    json_samples.write(name, tmp_path / "channel", 10)
+    clean = posts(path := next((tmp_path / "channel").iterdir()))
+    respelt = re.sub(r'(?<=": )[0-9]+', lambda number: spelling.format(number[0]), path.read_text())
+    assert posts(path, respelt) == clean
 
 
 def _slots(value):
