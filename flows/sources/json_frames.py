@@ -29,7 +29,7 @@ Unpack = Callable[[Any], Sequence[dict[str, Any] | None]]
 _SAMPLE_RECORDS = 300
 _BATCH_BYTES = 1 << 20
 _ENCODER = msgspec.json.Encoder()
-# 12.0 is a whole number that has been through a float. One too long for that keeps its spelling, as others do.
+# 12.0 is a whole number that has been through a float. Any other float keeps its spelling.
 _DECODER = msgspec.json.Decoder(float_hook=lambda f: int(f[:-2]) if f.endswith(".0") and len(f) < 18 else f)
 
 

@@ -16,7 +16,11 @@ _FORUM_TAGS = r"(?i)\[/?(?:b|i|u|s|url|color|size|font|list|center|spoiler|detai
 _BLOCK_STARTS = r"(?i)</?(?:br|p|li|tr|td|th|h[1-6]|pre|div|blockquote|aside|summary)\b"
 _NOT_OWN_TAGS = ("blockquote", "aside", "pre", "code", "script", "style", "svg", "head", "template")
 # A picture's caption, a formula, and the link that stands in for a quoted post.
-_NOT_OWN_CLASSES = etree.XPath("//*[@class='meta' or @class='math' or @class='quote-inline']")
+_NOT_OWN_CLASSES = ("meta", "math", "quote-inline")
+_NOT_OWN_CLASS = f'class="(?:{"|".join(_NOT_OWN_CLASSES)})"'
+_NOT_OWN_ELEMENTS = etree.XPath("|".join(f"//*[@class='{name}']" for name in _NOT_OWN_CLASSES))
+# Most posts have only these, whose words all stay. They are spared the parser, at a third of its time.
+_SIMPLE_TAGS = r'(?:</?(?:p|br|a|span|i|b|em|strong|ul|ol|li|h[1-6]|hr|img)(?: [a-z-]+="[^"]*")* ?/?>)+'
 _EXTENSIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH
 _MARKDOWN_SIGNS = r"(?m)[`]|\]\(|\*\*|~~|\\[_*#\[]|</?[a-zA-Z!][^<>]*>|<!--|^#{1,6} |\n\r?\n(?: {4}|\t)"
 # Where nothing says that a text has markup, only what no one types otherwise shows it.
@@ -79,11 +83,12 @@ def _unquoted(texts: pl.Series) -> pl.Series:
     return texts.str.replace_all(_QUOTED_LINES, "").str.strip_chars()
 
 
-def _unescape(texts: pl.Series) -> pl.Series:
-    # Exporters often escape twice.
+def _unescape(texts: pl.Series, times: int = 2) -> pl.Series:
+    """Exporters often escape twice."""
     entities = texts.str.extract_all(r"&(?:amp;)?#?[A-Za-z0-9]{1,10};").explode().drop_nulls().unique()
-    longest_first = sorted(entities, key=len, reverse=True)
-    letters = {entity: html.unescape(html.unescape(entity)) for entity in longest_first}
+    letters = {entity: entity for entity in sorted(entities, key=len, reverse=True)}
+    for _ in range(times):
+        letters = {entity: html.unescape(text) for entity, text in letters.items()}
     return texts.str.replace_many(letters, leftmost=True) if letters else texts
 
 
@@ -107,20 +112,22 @@ def _rendered(texts: pl.Series) -> pl.Series:
 
 
 def _html_texts(pages: pl.Series) -> pl.Series:
+    # Blocks become line breaks. Other tags vanish, so that `#<span>tag</span>` stays one word.
+    broken = pages.str.replace_all(_BLOCK_STARTS, "\n${0}")
+    bare = broken.str.replace_all(_SIMPLE_TAGS, "")
+    is_hard = bare.str.contains("<", literal=True) | pages.str.contains(_NOT_OWN_CLASS)
+    texts = _where(_unescape(bare, times=1).zip_with(~is_hard, broken), is_hard, _parsed)
+    return texts.str.replace_all(r"[ \t]+\n\s*|\n\s+", "\n").str.strip_chars()
+
+
+def _parsed(pages: pl.Series) -> pl.Series:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
 
     def text_of(page: bytes) -> str:
         root = etree.fromstring(b"<body>" + page, parser)
         etree.strip_elements(root, *_NOT_OWN_TAGS, with_tail=False)
-        for element in _NOT_OWN_CLASSES(root) if b"class=" in page else ():
+        for element in _NOT_OWN_ELEMENTS(root) if b"class=" in page else ():
             element.clear(keep_tail=True)
         return etree.tostring(root, method="text", encoding="unicode")
 
-    def parse(tagged: pl.Series) -> pl.Series:
-        # Blocks become line breaks. Other tags vanish, so that `#<span>tag</span>` stays one word.
-        broken = tagged.str.replace_all(_BLOCK_STARTS, "\n${0}").cast(pl.Binary)
-        texts = pl.Series([text_of(page) for page in broken], dtype=pl.String)
-        return texts.str.replace_all(r"[ \t]*\n\s*", "\n")
-
-    has_tags = pages.str.contains("<", literal=True)
-    return _where(_where(pages, has_tags, parse), ~has_tags, _unescape).str.strip_chars()
+    return pl.Series([text_of(page) for page in pages.cast(pl.Binary)], dtype=pl.String)

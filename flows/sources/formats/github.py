@@ -13,7 +13,7 @@ from flows.sources.formats.flat_posts import NOTICE, flat_format, total, whole
 from flows.sources.json_trees import Record, dig
 from flows.sources.records import LEFT_OUT
 
-_PLACE = re.compile(r"([\w.-]+/[\w.-]+)/(?:issues|pulls?|discussions)/([0-9]+)(?:[^#]*#(.+))?")
+_PLACE = re.compile(r"([\w.-]{1,100}/[\w.-]{1,100})/(?:issues|pulls?|discussions)/([0-9]+)(?:[^#]*#(.+))?")
 _TIMES = ("created_at", "createdAt", "submitted_at", "submittedAt")
 _ISSUE_LINKS = ("issue_url", "pull_request_url")
 # `gh` leaves "[bot]" off the logins in comments.

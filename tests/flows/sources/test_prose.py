@@ -85,3 +85,25 @@ def test_a_text_is_read_alike_whatever_its_neighbours(reader, texts):
     together = own(reader, *texts)
     assert together == [own(reader, text)[0] for text in texts]
     assert [text is None for text in together] == [text is None for text in texts]
+
+
+_SIMPLE = [
+    "<p>",
+    "</p>",
+    "<br />",
+    '<a href="a>b">',
+    "</a>",
+    "<li>",
+    "&amp;lt;",
+    "&#x27;",
+    " ",
+    "\n",
+    "é",
+    "a",
+]
+
+
+@given(st.lists(st.sampled_from(_SIMPLE), max_size=10).map("".join))
+def test_simple_html_is_read_as_the_parser_reads_it(page):
+    quick, parsed = own(prose.from_html, page, page + "<u></u>")
+    assert quick == parsed
