@@ -61,6 +61,9 @@ class InputSettings(Section):
         pattern=r"^https?://[^\s@?#]+$",
         description="The forum's address, for links to posts and profiles where an export does not give it.",
     )
+    every_row: bool = Field(
+        False, description="Also read a plain table's rows that mark themselves as private or as notices."
+    )
     posts_in: tuple[str, ...] = Field(
         (), description="The keys under which nested JSON holds its posts. Needed only where that is unclear."
     )

@@ -9,7 +9,7 @@ TRUE = ["true", "t", "yes", "y", "1", "1.0", "wahr", "vrai"]
 FALSE = ["false", "f", "no", "n", "0", "0.0", "falsch", "faux"]
 ROUNDED = r"^[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,2}$|^[0-9]{16,}\.0+$"
 _ENOUGH_TO_JUDGE = 3
-_NAME_KEYS = "screen_name|username|acct|handle|tag|text"
+_NAME_KEYS = "screen_name|screenName|username|userName|login|acct|handle|tag|text"
 
 
 def text(cells: pl.Series) -> pl.Series:

@@ -36,6 +36,8 @@ _OTHER_FILES = (
     ),
     ("Slack", r"__uploads/", "channels.json"),
     ("Telegram", r"(?:chats/chat_\d+/)?(?:files|photos|stickers|\w+_messages)/", "result.json"),
+    ("GitHub", r"(?:milestones|releases|labels|hooks)/[^/]+\.json$", "issues"),
+    ("Facebook or Instagram", r"messages/(?:inbox|archived_threads|message_requests)/", "*"),
     ("Discord", r"[^/]+\.(?:json|csv)_Files/", "*"),
 )
 _OTHER_FILE = re.compile("/(?:" + "|".join(f"({pattern})" for _, pattern, _ in _OTHER_FILES) + ")")
@@ -103,7 +105,7 @@ def why_no_posts(path: Path) -> str | None:
     for found in _OTHER_FILE.finditer(text := path.as_posix()):
         export, _, sign = _OTHER_FILES[(found.lastindex or 0) - 1]
         if any(Path(text[: found.start() + 1]).glob(sign)):
-            return f"it is one of the other files of a {export} export"
+            return f"it is a side file or a private chat of a {export} export"
     return None
 
 

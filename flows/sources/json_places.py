@@ -29,6 +29,7 @@ _NOT_POSTS = re.compile(
     "(?i)(?<!pro)file|attach|embed|media|image|link|(?<!r)edit|histor|revision|version|reaction|mention"
     "|pinned|related|suggested|parent|quoted|referenced|include"
 )
+_PRIVATE = re.compile("(?i)direct_?(?:post|mess)|private|(?:^|[._])dms?$")
 _MOST_PLACES = 200
 
 
@@ -61,13 +62,20 @@ class _Place:
 def posts_sheet(
     path: Source, head: bytes, records: list[Record], settings: InputSettings, tally: Tally
 ) -> Sheet:
+    if rows := _transposed(records[0]):
+        return json_sheet(path, head, rows, tally, _transposed)
     places = _survey(records, settings)
     chosen = _choose(places, settings, tally)
     if not chosen:  # the likeliest is the one to explain
         listed = [
             route
             for route in places
-            if not route or (len(route) == 1 and any(_items(r.get(route[0])) for r in records))
+            if not route
+            or (
+                len(route) == 1
+                and not _PRIVATE.search(route[0])
+                and any(_items(r.get(route[0])) for r in records)
+            )
         ]
         likeliest = max(listed, key=lambda route: len(places[route].found))
         chosen = {likeliest: places[likeliest]}
@@ -78,6 +86,15 @@ def posts_sheet(
         return json_sheet(path, head, records, tally)
     unpack = _Unpacker(chosen)
     return json_sheet(path, head, list(chain.from_iterable(map(unpack, records))), tally, unpack)
+
+
+def _transposed(document: Record) -> list[Record]:
+    """The rows of a table that is saved column by column, as pandas does by default."""
+    lists = list(document.values())
+    if not lists or not all(type(column) is dict and column.keys() == lists[0].keys() for column in lists):
+        return []
+    rows = lists[0] if all(map(str.isdecimal, lists[0])) else ()
+    return [{name: column[row] for name, column in document.items()} for row in rows]
 
 
 def _items(value: Any) -> list[Record] | None:
@@ -125,6 +142,11 @@ def _choose(places: dict[Route, _Place], settings: InputSettings, tally: Tally) 
         return named
     candidates = {route: place for route, place in places.items() if place.holds_posts}
     candidates = {r: p for r, p in candidates.items() if not _NOT_POSTS.search(names[r])}
+    if private := [route for route in candidates if _PRIVATE.search(names[route])]:
+        tally.warn(
+            f"What is under {columns.listing([names[r] for r in private])} is private, and is not read."
+        )
+    candidates = {route: place for route, place in candidates.items() if route not in private}
     outer = [route for route, place in candidates.items() if not place.is_under_post]
     layouts = [candidates[route].found for route in outer]
 

@@ -1,9 +1,12 @@
 """Posts at any depth of a JSON document: in an API's page, under their chat, or under one another."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 Record = dict[str, Any]
+Test = Callable[[Record], bool]
 
 
 def objects(documents: Sequence[Any], passed_over: Collection[str] = ()) -> Iterator[Record]:
@@ -20,30 +23,35 @@ def _inside(value: Any, passed_over: Collection[str]) -> list[Any]:
     return [inner for inner in value if isinstance(inner, dict | list)] if isinstance(value, list) else []
 
 
+@lru_cache(4096)
+def is_nest(key: str) -> bool:
+    """Whether a post may hold its replies under this key."""
+    return bool(re.search("(?i)replies|comment|review|answers|event|timeline|child|kids", key))
+
+
 def find(
-    document: Any, is_post: Callable[[Record], bool], nests: Sequence[str], passed_over: Collection[str]
+    document: Any, is_post: Test, is_reply: Test, passed_over: Collection[str]
 ) -> list[tuple[Record, Record]]:
     """Each post, with the fields of the objects around it, of which the nearest win.
 
-    Within a post only its `nests` are searched, so its files and link previews are never taken for posts.
+    Within a post only its nests are searched, so its files and link previews are never taken for posts.
     """
     found = []
 
-    def search(value: Any, around: Record) -> None:
+    def search(value: Any, around: Record, test: Test) -> None:
         if type(value) is list:
             for item in value:
-                search(item, around)
+                search(item, around, test)
         elif type(value) is not dict:
             return
-        elif is_post(value):
+        elif test(value):
             found.append((value, around))
-            for key in nests:
-                if inner := value.get(key):
-                    search(inner, around | value)
+            for key in filter(is_nest, value):
+                search(value[key], around | value, is_reply)
         else:
-            search(_inside(value, passed_over), around | value)
+            search(_inside(value, passed_over), around | value, test)
 
-    search(document, {})
+    search(document, {}, is_post)
     return found
 
 

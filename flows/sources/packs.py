@@ -75,7 +75,7 @@ class _Unpacking:
             with streams.seekable(path) as file, zipfile.ZipFile(file) as pack:
                 for entry in pack.infolist():  # a zip gives no more than it declares
                     self._count(entry.file_size)
-                yield from ((e.filename, pack.open(e)) for e in pack.infolist() if not e.is_dir())
+                yield from ((_name(e), pack.open(e)) for e in pack.infolist() if not e.is_dir())
         else:
             with streams.open_bytes(path) as stream, tarfile.open(fileobj=stream, mode="r|") as tape:
                 for member in tape:
@@ -91,6 +91,14 @@ class _Unpacking:
 
     def _refusal(self, fault: str) -> InputError:
         return InputError(f"{self._path} {fault}, the limit. If you trust it, unpack it and give the folder.")
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
+    """Many programs, Slack among them, write UTF-8 without saying so."""
+    try:
+        return entry.filename.encode("cp437").decode()
+    except UnicodeError:
+        return entry.filename
 
 
 def _write(folder: Path, name: str, content: IO[bytes] | None) -> Path | None:

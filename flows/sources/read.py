@@ -124,9 +124,9 @@ def text_format(head: bytes) -> TextFormat | None:
 def json_format(sample: list[Record], settings: InputSettings) -> tuple[JsonFormat | None, bool]:
     """The format of the shallowest record that has one, and whether its records lie within others."""
     if kind := next((kind for kind in JSON_FORMATS if any(map(kind.recognises, sample))), None):
-        others = json_trees.objects([record for record in sample if not kind.recognises(record)])
-        has_nests = any(type(record.get(key)) in (list, dict) for record in sample for key in kind.nests)
-        return kind, has_nests or any(map(kind.recognises, others))
+        others = [record for record in sample if not kind.recognises(record)]
+        others += [record[key] for record in sample for key in filter(json_trees.is_nest, record)]
+        return kind, any(map(kind.recognises, json_trees.objects(others)))
     for record in json_trees.objects(sample, {key for kind in JSON_FORMATS for key in kind.passed_over}):
         if kind := next((kind for kind in JSON_FORMATS if kind.recognises(record)), None):
             # A post of another kind may carry a tweet.

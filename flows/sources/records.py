@@ -10,7 +10,8 @@ from flows.sources.tally import LINE, Tally
 
 # A column in which a reader may give the reason why a sound record is no post.
 LEFT_OUT = "left_out"
-_NOBODY = ["", "[deleted]", "[removed]", "[unknown]", "<deleted>", "REDACTED", "-1"]
+NOTICE, PRIVATE = "notice", "private chat"
+_NOBODY = ["", "[deleted]", "[removed]", "[unknown]", "<deleted>", "REDACTED", "DELETED", "-1"]
 _KNOWN_BOTS = (
     "(?i-u)^(?:AutoModerator|RemindMeBot|sneakpeekbot|WikiTextBot|WikiSummarizerBot|TotesMessenger|SaveVideo"
     r"|[\w-]+\[bot\]|AmputatorBot|RepostSleuthBot|autotldr|\w+-ModTeam)$"

@@ -17,9 +17,9 @@ def answering_thread(posts: pl.DataFrame, *, is_tweets: bool) -> pl.DataFrame:
     if is_tweets:
         leading = markup.mentions(pl.col("text").str.extract(r"^\s*(@\S+)")).list.first()
         named = pl.coalesce(named, pl.when(is_reply).then(leading))
-    return posts.with_columns(
-        reply_to=pl.when(is_reply & named.is_null()).then(_THREAD), reply_to_author=named
-    )
+    parents = [pl.col("reply_to")] if "reply_to" in posts else []
+    opener = pl.when(is_reply & named.is_null()).then(_THREAD)
+    return posts.with_columns(reply_to=pl.coalesce(*parents, opener), reply_to_author=named)
 
 
 def answering_first(chunks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -3,9 +3,9 @@
 import re
 
 from flows.sources import prose
-from flows.sources.formats.flat_posts import NOTICE, PRIVATE, flat_format, total
+from flows.sources.formats.flat_posts import flat_format, total
 from flows.sources.json_trees import Record, dig
-from flows.sources.records import LEFT_OUT
+from flows.sources.records import LEFT_OUT, NOTICE, PRIVATE
 
 # 20 and 23 are a bot's answers to commands.
 _POSTS = {"Default", "Reply", "0", "19", "20", "23"}
@@ -15,7 +15,9 @@ _CODES = re.compile(r"<(?:@[!&]?|#|a?:\w+:|t:)[0-9]+(?::\w)?>")
 
 
 def _recognises(record: Record) -> bool:
-    has_signs = "isPinned" in record or ("channel_id" in record and "mention_everyone" in record)
+    has_signs = "isPinned" in record or (
+        "channel_id" in record and ("mention_everyone" in record or "mention_roles" in record)
+    )
     return has_signs and "timestamp" in record and "content" in record and type(record.get("author")) is dict
 
 

@@ -8,8 +8,8 @@ from data_contracts.settings.sources import InputSettings
 from flows.sources import columns, markup, prose
 from flows.sources.formats import table
 from flows.sources.formats.file_formats import TableFormat
-from flows.sources.formats.flat_posts import NOTICE, PRIVATE
 from flows.sources.overview import with_overview
+from flows.sources.records import NOTICE, PRIVATE
 from flows.sources.sheets import Sheet
 from flows.sources.tally import LINE, Tally
 

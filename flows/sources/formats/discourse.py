@@ -8,9 +8,9 @@ import re
 import polars as pl
 
 from flows.sources import prose
-from flows.sources.formats.flat_posts import NOTICE, PRIVATE, flat_format, total, whole
+from flows.sources.formats.flat_posts import flat_format, total, whole
 from flows.sources.json_trees import Record, dig
-from flows.sources.records import LEFT_OUT
+from flows.sources.records import LEFT_OUT, NOTICE, PRIVATE
 
 _SMALL_ACTION, _WHISPER, _LIKE = 3, 4, 2
 _QUOTE = re.compile(r'<aside class="quote[^<>]*>|\[quote="[^"\n]*"\]')

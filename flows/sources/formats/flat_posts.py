@@ -13,7 +13,6 @@ from flows.sources.records import LEFT_OUT, names_only
 from flows.sources.tally import LINE, Tally
 from flows.sources.times import TimeReader
 
-NOTICE, PRIVATE = "notice", "private chat"
 _SHAPE = {
     **{name: [pl.String] if dtype == pl.List else dtype for name, dtype in RECORDS.columns.items()},
     "created_at": pl.String,  # in any spelling

@@ -9,9 +9,9 @@ import re
 import polars as pl
 
 from flows.sources import prose
-from flows.sources.formats.flat_posts import NOTICE, flat_format, total, whole
+from flows.sources.formats.flat_posts import flat_format, total, whole
 from flows.sources.json_trees import Record, dig
-from flows.sources.records import LEFT_OUT
+from flows.sources.records import LEFT_OUT, NOTICE
 
 _PLACE = re.compile(r"([\w.-]{1,100}/[\w.-]{1,100})/(?:issues|pulls?|discussions)/([0-9]+)(?:[^#]*#(.+))?")
 _TIMES = ("created_at", "createdAt", "submitted_at", "submittedAt")
@@ -27,17 +27,28 @@ def _link(record: Record) -> re.Match[str] | None:
     return next(filter(None, (_PLACE.search(link) for link in links if type(link) is str)), None)
 
 
+def _is_written(record: Record) -> bool:
+    has_author = "user" in record or "author" in record
+    return "body" in record and has_author and any(key in record for key in _TIMES)
+
+
 def _recognises(record: Record) -> bool:
-    has_fields = "body" in record and ("user" in record or "author" in record)
-    is_review = "submittedAt" in record and "authorAssociation" in record  # `gh` gives it no link
-    return has_fields and any(key in record for key in _TIMES) and (is_review or _link(record) is not None)
+    is_from_graphql = "createdAt" in record and "title" in record and dig(record, "author", "login")
+    return _is_written(record) and bool(is_from_graphql or _link(record))
 
 
-def _fragment(record: Record, link: re.Match[str] | None) -> str | None:
-    if "title" in record:
-        return None
-    kind = "issuecomment-" if "issue_url" in record else "discussion_r" if "path" in record else "review-"
-    return (link and link[3]) or f"{kind}{record['id']}"
+def _issue(record: Record) -> str:
+    """A query may not have asked for links."""
+    return (
+        f"{link[1]}#{link[2]}" if (link := _link(record)) else f"#{record.get('number') or record['title']}"
+    )
+
+
+def _fragment(record: Record, time: str) -> str:
+    if (link := _link(record)) and link[3]:
+        return link[3]
+    kind = "issuecomment-" if "issue_url" in record else "discussion_r" if "path" in record else ""
+    return f"{kind}{record.get('id') or f'{time}-{_person(record)[1]}'}"
 
 
 def _person(record: Record) -> tuple[str | None, str | None]:
@@ -48,11 +59,9 @@ def _person(record: Record) -> tuple[str | None, str | None]:
 
 
 def _adapt(record: Record, around: Record) -> Record:
-    own_link = _link(record)
-    link = own_link or _link(around)
-    if link is None:
-        raise ValueError("no link")
-    issue, fragment = f"{link[1]}#{link[2]}", _fragment(record, own_link)
+    time = next(record[key] for key in _TIMES if key in record)
+    fragment = None if "title" in record else _fragment(record, time)
+    issue = _issue(around if fragment and "title" in around and "body" in around else record)
     if "payload" in around and (
         around.get("action") == "deleted" if fragment else around.get("action") != "opened"
     ):
@@ -65,8 +74,8 @@ def _adapt(record: Record, around: Record) -> Record:
     parent = issue if fragment else None
     if answered := record.get("in_reply_to_id"):
         parent = f"{issue}/discussion_r{answered}"
-    elif "replies" in around and (above := _link(around)) and above[3]:
-        parent = f"{issue}/{above[3]}"
+    elif "replies" in around and "createdAt" in around:  # the nearest fields are those of the comment above
+        parent = f"{issue}/{_fragment(around, around['createdAt'])}"
     opener = around.get("issue") or around.get("pull_request")
     labels = record.get("labels")
     labels = [dig(label, "name") for label in dig(labels, "nodes") or labels or ()]
@@ -76,7 +85,7 @@ def _adapt(record: Record, around: Record) -> Record:
         "author": author,
         "author_name": login,
         "is_bot": "Bot" in (user.get("type"), user.get("__typename")) or bool(_APP.fullmatch(login or "")),
-        "created_at": next(record[key] for key in _TIMES if key in record),
+        "created_at": time,
         "title": record.get("title"),
         "text": record["body"],
         "thread_id": issue,
@@ -85,7 +94,7 @@ def _adapt(record: Record, around: Record) -> Record:
         "likes": _likes(record),
         "is_question": "question" in labels or dig(record, "category", "isAnswerable") or None,
         "is_accepted": record.get("isAnswer"),
-        "community": link[1],
+        "community": issue.partition("#")[0] or None,
         "url": page,
         "profile_url": page and login and f"{'/'.join(page.split('/')[:3])}/{login}",
     }
@@ -113,6 +122,6 @@ FORMAT = flat_format(
     _adapt,
     _own_words,
     mentions_in_text=True,
-    nests=("comments", "comment_data", "reviews", "review_data", "replies", "events", "timeline"),
+    recognises_reply=_is_written,
     passed_over=("source",),  # another issue, which referred to this one
 )

@@ -3,6 +3,7 @@
 from flows.sources import prose
 from flows.sources.formats.flat_posts import flat_format
 from flows.sources.json_trees import Record
+from flows.sources.records import LEFT_OUT
 
 _KINDS = ("story", "comment", "job", "poll", "pollopt")
 _FILLER = ("[dead]", "[flagged]", "[delayed]")
@@ -21,6 +22,8 @@ def _adapt(item: Record, _: Record) -> Record:
         item.get("by") or item.get("author"),
         item.get("title"),
     )
+    if item.get("type") == "pollopt":
+        return {LEFT_OUT: "option of a poll"}
     text = item.get("text") or item.get("comment_text") or item.get("story_text")
     parent = item.get("parent") or item.get("parent_id")
     return {
@@ -38,6 +41,4 @@ def _adapt(item: Record, _: Record) -> Record:
     }
 
 
-FORMAT = flat_format(
-    "hacker news", _recognises, _adapt, prose.from_html, nests=("children", "kids", "comments", "replies")
-)
+FORMAT = flat_format("hacker news", _recognises, _adapt, prose.from_html)

@@ -29,8 +29,9 @@ class JsonFormat:
     finisher: Callable[[Tally], Finisher] = lambda _: lambda chunk: chunk
     # From a record, and the fields of the objects around it, to one of `shape`.
     adapt: Callable[[Record, Record], Record] | None = None
-    # The keys under which a post holds further posts, and those under which a document holds only copies.
-    nests: tuple[str, ...] = ()
+    # Under a post, less may do to recognise another.
+    recognises_reply: Callable[[Record], bool] | None = None
+    # The keys under which a document holds only copies of posts.
     passed_over: tuple[str, ...] = ()
 
     def read(
@@ -43,7 +44,9 @@ class JsonFormat:
 
     def _unpack(self, document: Any) -> list[Record | None]:
         """A document's records, each of `shape`, or None if it is not laid out as the format says."""
-        found = json_trees.find(document, self.recognises, self.nests, self.passed_over)
+        found = json_trees.find(
+            document, self.recognises, self.recognises_reply or self.recognises, self.passed_over
+        )
         return [self._shaped(record, around) for record, around in found]
 
     def _shaped(self, record: Record, around: Record) -> Record | None:

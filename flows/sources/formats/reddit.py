@@ -4,9 +4,10 @@ from typing import Any
 
 import polars as pl
 
-from flows.sources import markup, prose, times
+from flows.sources import markup, prose
 from flows.sources.formats.json_format import JsonFormat, at
 from flows.sources.tally import LINE, Tally
+from flows.sources.times import TimeReader
 
 _S = pl.String
 _ITEM = {
@@ -53,9 +54,9 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     thread = pl.col("link_id").str.strip_prefix("t3_") + "/_/"
     return chunk.select(
         LINE,
-        "author",
+        pl.col("author").str.strip_prefix("u/"),
         post_id=prefix + bare_id,
-        created_at=pl.coalesce(times.epoch(pl.col("created_utc")), times.iso(pl.col("created_utc"))),
+        created_at=TimeReader(tally).read(chunk["created_utc"]),
         text=markup.titled(prose.unescape(pl.col("title")), prose.from_markdown(_with_quotes(body))),
         thread_id=pl.coalesce("link_id", pl.when(pl.col("title").is_not_null()).then(prefix + bare_id)),
         reply_to=parent,
@@ -68,4 +69,4 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     ).with_columns(mentions=markup.reddit_mentions(pl.col("text")))
 
 
-FORMAT = JsonFormat("reddit", _recognises, _ITEM, _convert, nests=("replies", "comments"))
+FORMAT = JsonFormat("reddit", _recognises, _ITEM, _convert)

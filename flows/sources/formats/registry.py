@@ -11,13 +11,16 @@ from flows.sources.formats import (
     github,
     hacker_news,
     jetstream,
+    lemmy,
     mail,
     mastodon,
+    matrix,
     nodexl,
     reddit,
     slack,
     snscrape_csv,
     stack_exchange,
+    stack_exchange_api,
     telegram,
     twarc_csv,
     twarc_v1_csv,
@@ -57,6 +60,9 @@ FORMATS: tuple[JsonFormat | TableFormat | TextFormat, ...] = (
     discourse.FORMAT,
     github.FORMAT,
     hacker_news.FORMAT,
+    matrix.FORMAT,
+    lemmy.FORMAT,
+    stack_exchange_api.FORMAT,
 )
 TEXT_FORMATS = [kind for kind in FORMATS if isinstance(kind, TextFormat)]
 TABLE_FORMATS = [kind for kind in FORMATS if isinstance(kind, TableFormat)]

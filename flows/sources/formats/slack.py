@@ -9,17 +9,17 @@ from pathlib import Path
 import polars as pl
 
 from flows.sources import files, json_lines, prose
-from flows.sources.formats.flat_posts import NOTICE, PRIVATE, flat_format, total
+from flows.sources.formats.flat_posts import flat_format, total
 from flows.sources.formats.json_format import Finisher
 from flows.sources.json_trees import Record, dig
-from flows.sources.records import LEFT_OUT
+from flows.sources.records import LEFT_OUT, NOTICE, PRIVATE
 from flows.sources.tally import LINE, Tally
 
 _POSTS = {None, "thread_broadcast", "reply_broadcast", "bot_message", "me_message", "file_share"}
 _POSTS |= {"file_comment", "slack_image", "tombstone"}
 _QUOTED = re.compile(r"(?ms)```.*?```|`[^`\n]*`|^&gt;[^\n]*")
 _MENTION = re.compile(r"<@(\w+)")
-_PRIVATE_FOLDER = re.compile(r"D[A-Z0-9]{8,}|mpdm-.*")
+_PRIVATE_NAME = re.compile(r"D(?=.*[0-9])[A-Z0-9]{8,}|mpdm-.*")
 
 
 def _recognises(record: Record) -> bool:
@@ -60,7 +60,11 @@ def _adapt(message: Record, _: Record) -> Record:
 def _channel(path: Path, public: dict[str, str], private: set[str]) -> tuple[str | None, str, bool]:
     """Its name, its id, and whether it is private. The id outlasts a change of name."""
     name = path.parent.name if files.SLACK_DAY.match(path.name) else ""
-    is_private = name not in public and (name in private or _PRIVATE_FOLDER.fullmatch(name) is not None)
+    # Every public channel is listed, though a name may have been garbled in unpacking.
+    is_unlisted = bool(public and name and name.isascii())
+    is_private = name not in public and (
+        is_unlisted or name in private or _PRIVATE_NAME.fullmatch(name or path.stem) is not None
+    )
     return name or None, public.get(name, name), is_private
 
 

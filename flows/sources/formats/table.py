@@ -9,7 +9,7 @@ import xxhash
 
 from data_contracts.settings.sources import InputSettings
 from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
-from flows.sources import cells, columns, markup, prose, threads
+from flows.sources import cells, columns, markup, prose, row_kinds, threads
 from flows.sources.headings import links
 from flows.sources.headings.candidates import fits, is_meaningful
 from flows.sources.headings.matching import REQUIRED, Matching
@@ -23,7 +23,7 @@ Words = Callable[[pl.Expr], pl.Expr]
 
 _IDS = ("post_id", "author", *REFERENCES.values(), *REFERRED_AUTHORS, "thread", "row_id")
 _READERS = {
-    **dict.fromkeys(["text", "title"], cells.text),
+    **dict.fromkeys(["text", "other_text", "title"], cells.text),
     **dict.fromkeys(["mentions", "hashtags"], cells.lists),
     **dict.fromkeys(["likes", "followers"], cells.counts),
     **dict.fromkeys(["is_bot", "is_question", "is_accepted"], cells.flags),
@@ -31,6 +31,7 @@ _READERS = {
 _OFTEN_EMPTY = (*REFERENCES.values(), "mentions", "hashtags", "likes", "followers", "community")
 # Lists of people have an id, a name and a time too.
 _PROFILE = {"description", "bio", "aboutme", "karma", "reputation", "followerscount", "followers", "location"}
+_LISTS = re.compile(r"(?i)(?:users|members|people|profiles|accounts|rooms|channels|groups|categories)\b")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}|1\d{9}(\d{3})?$|\w{3} \w{3} \d\d \d\d:")
 _OF_TWEETS = re.compile("tweet|screenname|replytostatus")
 
@@ -98,19 +99,21 @@ def _chunks(
     later = [name for names in late.values() for name in names]
     ids = [name for field, name in found.items() if field in _IDS or field.endswith("_id")] + later
     times = TimeReader(tally, settings, heading=found["created_at"])
-    for chunk in sheet.read(list(dict.fromkeys([*found.values(), *later])), ids):
+    marks = [] if settings.every_row else row_kinds.marks(sheet.names)
+    for chunk in sheet.read(list(dict.fromkeys([*found.values(), *later, *marks])), ids):
         for field, names in late.items():
             if name := next((name for name in names if name in chunk and chunk[name].count()), None):
                 found = {field: name, **found}
         tally.columns = found
-        yield _typed(chunk, found, needed, times, tally)
+        posts = _typed(chunk, found, needed, times, tally)
+        yield posts.with_columns(row_kinds.left_out(chunk, marks)) if marks else posts
 
 
 def _late_columns(
     names: Sequence[str], found: Mapping[str, str], chosen: Mapping[str, str]
 ) -> dict[str, list[str]]:
     """The names under which fields that the first records lack may yet appear."""
-    usual = {field: columns.POSTS[field][:6] for field in _OFTEN_EMPTY}
+    usual = {field: columns.POSTS[field][: None if field == "reply_to" else 6] for field in _OFTEN_EMPTY}
     spellings = usual | {field: [name] for field, name in chosen.items()}
     return {
         field: [name for name in spelt if name and name not in names]
@@ -126,14 +129,16 @@ def _threaded(
     is_tweets: bool,
     tally: Tally,
 ) -> Iterator[pl.DataFrame]:
-    """Where only the thread is given, a post answers its opener."""
+    """A post that has a thread but no parent answers the opener."""
     found = matching.found
-    if "thread_id" not in found or "reply_to" in found or "reply_to" in chosen:
+    if "thread_id" not in found or "reply_to" in chosen or (is_tweets and "reply_to" in found):
         return chunks
     ids, thread = matching.column("post_id"), matching.column("thread_id")
     said = notions(found["thread_id"])
     if "post_id" in found and (is_tweets or links.names_openers(thread, ids)):
         return (threads.answering_thread(chunk, is_tweets=is_tweets) for chunk in chunks)
+    if "reply_to" in found:
+        return chunks
     is_of_comments = any("comment" in notions(found.get(field, "")) for field in ("post_id", "text"))
     if said <= {"thread", "topic", "id", "url", "title"} and said != {"url", "id"} and not is_of_comments:
         tally.warn(
@@ -153,6 +158,9 @@ def _require(sheet: Sheet, matching: Matching, settings: InputSettings, tally: T
     has = f"Its columns are {columns.listing(sheet.names)}."
     if "post_id" not in found and "post_id" not in settings.columns and found.keys() & REFERENCES.values():
         missing.insert(0, "post_id")
+    listed = tally.paths and _LISTS.match(tally.paths[1].name)
+    if listed and not notions(found.get("text", "title")) - {"title", "description"}:
+        raise NoPostsError(f"{tally.name} holds no posts: by its name and columns it lists {listed[0]}.")
     is_complete = all(field in matching.rivals for field in missing)
     if missing and not is_complete and not _looks_like_posts(sheet, found):
         raise NoPostsError(f"{tally.name} holds no posts: {_lack(missing, matching)} {has}")
@@ -221,6 +229,8 @@ def _typed(
     if "row_id" in frame and frame.n_unique(["post_id", "author"]) > frame.n_unique("post_id"):
         # Several people wrote under one "post_id", so these are its comments and "id" is their own.
         frame = frame.with_columns(post_id="row_id", thread="post_id")
+    if "other_text" in frame:
+        frame = frame.with_columns(text=pl.coalesce(markup.unless_deleted(pl.col("text")), "other_text"))
     raw = markup.titled(pl.col("title"), pl.col("text")) if "title" in frame else pl.col("text")
     frame = frame.with_columns(raw=raw)
     if "post_id" not in frame:
@@ -285,4 +295,6 @@ def _with_text_references(frame: pl.DataFrame) -> pl.DataFrame:
         "mentions": markup.mentions(own),
         "hashtags": markup.hashtags(own),
     }
+    if "mentions" in frame:  # a row may lack the column that others have
+        frame = frame.with_columns(mentions=pl.coalesce("mentions", derived["mentions"]))
     return frame.with_columns(**{name: value for name, value in derived.items() if name not in frame})

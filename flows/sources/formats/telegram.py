@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from flows.sources.formats.flat_posts import NOTICE, PRIVATE, flat_format, total, whole
+from flows.sources.formats.flat_posts import flat_format, total, whole
 from flows.sources.formats.json_format import Finisher
 from flows.sources.json_trees import Record, dig
-from flows.sources.records import LEFT_OUT
+from flows.sources.records import LEFT_OUT, NOTICE, PRIVATE
 from flows.sources.tally import Tally
 
 _NOT_OWN_WORDS = ("code", "pre", "blockquote")

@@ -11,7 +11,7 @@ def _is_web_tweet(record: Record) -> bool:
     return type(legacy := record.get("legacy")) is dict and "full_text" in legacy and "created_at" in legacy
 
 
-def _web_tweet(result: Any, _: Record | None = None) -> Record:
+def _web_tweet(result: Any, around: Record | None = None) -> Record:
     """Empty for a tombstone."""
     result = dig(result, "tweet") or result
     if not dig(result, "legacy"):
@@ -28,7 +28,9 @@ def _web_tweet(result: Any, _: Record | None = None) -> Record:
         },
         "extended_tweet": note and {"full_text": note.get("text"), "entities": note.get("entity_set")},
         # An advertisement's likes were bought.
-        "favorite_count": None if result.get("promoted") else legacy.get("favorite_count"),
+        "favorite_count": None
+        if result.get("promoted") or dig(around, "promotedMetadata")
+        else legacy.get("favorite_count"),
         "retweeted_status": _web_tweet(dig(legacy, "retweeted_status_result", "result")) or None,
         "retweeted_status_result": None,
         "quoted_status": _web_tweet(dig(result, "quoted_status_result", "result")) or None,

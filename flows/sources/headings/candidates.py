@@ -126,7 +126,11 @@ def _ranks(name: str) -> dict[str, tuple[int, bool]]:
     """For each field that the name could mean, its rank and whether it is a usual one."""
     said, plain, ranks = notions(name), columns.plain(name), {}
     for field, rule in _RULES.items():
-        if plain in _USUAL[field]:
+        if (
+            plain in _USUAL[field]
+            and not name.endswith("._")
+            and not (name.endswith(".name") and field != "author_name")
+        ):
             ranks[field] = _USUAL[field][plain], True
         elif said - {UNKNOWN}:
             beside = {UNKNOWN, *rule.beside.split()}

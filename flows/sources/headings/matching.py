@@ -1,10 +1,12 @@
 """Gives each field of a post its column.
 
 Beside the fields of the settings there are "clock", the time of day of a "created_at" that has none;
-"thread", the post in another table that a comment is under; and "row_id", an id beside a "post_id".
+"thread", the post in another table that a comment is under; "row_id", an id beside a "post_id"; and
+"other_text", the words of the rows that have no "text".
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
 from flows.sources import columns
@@ -35,6 +37,9 @@ class Matching:
         # Each row may be a comment, with its post's columns repeated beside it.
         has_other_text = columns.match(names, {"text": ["text", "full_text", "body", "content", "message"]})
         self._is_of_comments = not has_other_text and self._texts_of("comment") > self._texts_of("post")
+        texts = self._candidates("text") or self._candidates("description")
+        place = texts[0].name.rpartition(".")[0] if texts and texts[0].is_unusual else ""
+        self._place = place and f"{place}."
         self._match_time()
         self._match_text()
         self._match_people()
@@ -88,9 +93,16 @@ class Matching:
         if times and times[0].is_unusual:
             times.sort(key=lambda c: (*c[:3], self.values[c.name].are("day")))
         # Beside "data.text", "data.time" is the post's, and a bare "time" that of its collection.
-        texts = self._candidates("text")
-        if texts and texts[0].is_unusual and (place := texts[0].name.rpartition(".")[0]):
-            times.sort(key=lambda c: (c.is_unfit, not c.name.startswith(f"{place}.")))
+        if self._place:
+            times.sort(key=lambda c: (c.is_unfit, not c.name.startswith(self._place)))
+        # "date" beside "date_gmt" is the server's own clock.
+        in_utc = [
+            c
+            for c in times
+            if not c.is_unfit
+            and c.name.lower() in (f"{times[0].name.lower()}_{zone}" for zone in ("gmt", "utc"))
+        ]
+        times = in_utc or times
         self._take("created_at", times)
         if when := self.found.get("created_at"):
             is_day = self.values[when].are("day")
@@ -110,6 +122,16 @@ class Matching:
             texts = self._candidates("description")  # in any other table it is a person's
         self._take("text", texts)
         text = self.found.get("text")
+        # Posts and comments in one table may each have a column for their words.
+        is_taken = list(map(bool, self.values[text].rows))
+        for other in (c for c in self._candidates("text") if not (c.is_unusual or c.is_unfit)):
+            if (
+                text
+                and "text" not in self._chosen
+                and self._filled(other.name)
+                and not any(compress(self.values[other.name].rows, is_taken))
+            ):
+                self.found.setdefault("other_text", other.name)
         # "post_title" goes with "post_content", and not with the comment beside it.
         own = notions(text) - {"text"} if text and self.unusual else None
         titles = [
@@ -156,7 +178,13 @@ class Matching:
             c for c in options if c.name not in shared and 5 * len(self._filled(c.name)) >= self.values.height
         ]
         own = [c for c in own if not (c.is_unusual and (is_sparse(c.name) or self._is_repetitive(c)))]
-        own.sort(key=lambda c: is_sparse(c.name))
+        own.sort(
+            key=lambda c: (
+                is_sparse(c.name),
+                not c.name.startswith(self._place),
+                c.is_unusual and -self.values[c.name].distinct,
+            )
+        )
         self._take("post_id", own)
         post_id = self.found.get("post_id", "")
         above = [name for name in shared if "post" in notions(name)]
@@ -190,6 +218,7 @@ class Matching:
                 for c in options
                 if not c.is_unfit or not self._filled(c.name) or ids & set(self._filled(c.name))
             ]
+            posts.sort(key=lambda c: c.is_unusual and set(self._filled(c.name)) <= {"0", "-1"})
             self._take(column, [c for c in posts if c not in people])
             by_id = self._candidates(f"{person}_id") if self._has_author_ids else []
             self._take(person, [*self._candidates(person), *people, *by_id])
@@ -201,6 +230,12 @@ class Matching:
             ids = self.column("post_id")
             spare = [name for name in self.spare if not notions(name) & _NO_IDS]
             kinds = {name: links.kind_of(self.values[name], ids) for name in spare}
+            if (
+                "reply_to" in self.found
+            ):  # a second parent is the top of the thread, for rows without the first
+                kinds = {name: kind and "thread_id" for name, kind in kinds.items()}
+                if any(kinds.values()) and "medium" in notions(self.found.get("thread_id", "")):
+                    del self.found["thread_id"]
             for field in ("thread_id", "reply_to"):
                 self._take_by_values(field, [name for name, kind in kinds.items() if kind == field])
 

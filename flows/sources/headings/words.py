@@ -65,8 +65,10 @@ _GLUED = sorted((word for word in _NOTIONS if len(word) > 2 or word in ("id", "a
 @lru_cache(4096)
 def notions(name: str) -> frozenset[str]:
     """The name "ownerUsername" gives author and handle. Each word that is not known gives `UNKNOWN`."""
-    if len(name) > _LONGEST_NAME:
+    if len(name) > _LONGEST_NAME or name.endswith("._"):  # "_" holds the name of a class
         return frozenset({"other"})
+    if name.lower().endswith(".name"):  # "user.name" is no username
+        return notions(name[:-5]) | {"name"}
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
     words = [word.lower() for word in _WORD.findall(re.sub(r"\(.*\)$", "", unaccented))]
     if len(words) > _MOST_WORDS:

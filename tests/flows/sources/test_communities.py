@@ -60,7 +60,7 @@ def test_slack_threads_names_and_markup(workspace):
     having(comment, author="U3", text="nice")
 
 
-@pytest.mark.parametrize("channel", ["staff", "D0123456789", "mpdm-ann--bo-1"])
+@pytest.mark.parametrize("channel", ["staff", "unlisted", "D0123456789", "mpdm-ann--bo-1"])
 def test_slacks_private_conversations_are_left_out(workspace, channel):
     with pytest.raises(NoPostsError, match="private chat"):
         read(workspace(channel), json.dumps([slack(1)]))
@@ -284,6 +284,62 @@ def test_a_reddit_listing_gives_its_nested_comments(path):
 
     found = posts(path, json.dumps([{"data": {"children": [comment("b", "t3_a", comment("c", "t1_b"))]}}]))
     having(found["t1_c"], reply_to="t1_b", text="mine u/cy_d", mentions=["@cy_d"], thread_id="t3_a")
+
+
+def test_replies_under_any_key_that_says_so(path):
+    first = "1709640001.000100"
+    thread = slack(
+        1, thread_ts=first, replies=[{"user": "U2"}], dump_thread_replies=[slack(2, thread_ts=first)]
+    )
+    assert len(posts(path, json.dumps({"messages": [thread]}))) == 2
+    comment = {"body": "hello", "createdAt": ISO, "author": None}
+    issue = comment | {"number": 7, "title": "How?", "author": {"login": "ann"}}
+    found = posts(path, json.dumps([issue | {"comments": {"edges": [{"node": comment}]}}]))
+    assert [post["reply_to"] for post in found.values()] == [None, "#7"]
+
+
+def test_matrix_threads_edits_and_reactions(path):
+    def event(name, kind="m.room.message", **relation):
+        content = {"msgtype": "m.text", "body": "> <@bo:a.example> theirs\n\nmine", "m.relates_to": relation}
+        sent = {"event_id": name, "sender": "@ann:a.example", "origin_server_ts": 1709640000000}
+        return sent | {"type": kind, "content": content}
+
+    to_second = {"m.in_reply_to": {"event_id": "$2"}}
+    events = [
+        event("$1"),
+        event("$2", rel_type="m.replace", event_id="$1"),
+        event("$3", "m.reaction"),
+        event("$4", rel_type="m.thread", event_id="$1", is_falling_back=True, **to_second),
+        event("$5", **to_second),
+    ]
+    found = posts(path, json.dumps({"room_name": "Dye", "messages": events}))
+    assert {name: post["reply_to"] for name, post in found.items()} == {"$1": None, "$4": "$1", "$5": "$2"}
+    having(found["$1"], text="mine", author="ann:a.example", community="Dye")
+
+
+def test_lemmy_comments_follow_their_paths(path):
+    creator = {"name": "ann", "actor_id": "https://a.example/u/ann"}
+    view = {"creator": creator, "post": {"id": 1, "creator_id": 3, "name": "Woad", "published": ISO}}
+    comments = [
+        {"id": int(route[-1]), "path": route, "content": "hi", "published": ISO} for route in ("0.1", "0.1.2")
+    ]
+    found = posts(
+        path, json.dumps({"post_view": view, "comments": [view | {"comment": c} for c in comments]})
+    )
+    assert [post["reply_to"] for post in found.values()] == [None, "post/1", "comment/1"]
+    having(found["post/1"], author="ann@a.example", text="Woad")
+
+
+def test_the_stack_exchange_api_nests_answers_and_comments(path):
+    item = {"creation_date": 1709640000, "owner": {"user_id": 4}, "body": "<p>hi</p>"}
+    comment = item | {"comment_id": 1, "post_id": 2, "reply_to_user": {"user_id": 5}}
+    answer = item | {"question_id": 1, "answer_id": 2, "is_accepted": True, "comments": [comment]}
+    found = posts(
+        path, json.dumps({"items": [item | {"question_id": 1, "title": "It&#39;s", "answers": [answer]}]})
+    )
+    having(found["1"], text="It's\nhi", is_question=True)
+    having(found["2"], reply_to="1", is_accepted=True)
+    having(found["c1"], reply_to="2", mentions=["5"])
 
 
 @pytest.mark.parametrize("name", json_samples.LAYOUTS)

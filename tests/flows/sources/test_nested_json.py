@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from data_contracts.errors import InputError
 from flows.sources import json_frames, json_pages, streams
+from flows.sources.read import NoPostsError
 from tests.flows.sources.reading import having, posts, read
 from tests.flows.sources.test_communities import telegram
 
@@ -83,6 +84,58 @@ def test_replies_that_cannot_be_read_are_told_of(path):
     assert reading.summary["warnings"] == [
         "What is under 'comments' has no created_at, so those replies are not read."
     ]
+
+
+def test_what_marks_itself_as_private_or_as_a_notice_is_left_out(path):
+    marks = [
+        {"type": "service"},
+        {"type": "private"},
+        {"type": "system_join"},
+        {"system": True},
+        {"internal": 1},
+    ]
+    records, reading = read(path, [post(number, **mark) for number, mark in enumerate(marks)])
+    assert (records.height, reading.summary["skipped"]) == (1, {"private chat": 2, "notice": 2})
+    assert len(posts(path, every_row=True)) == 5
+    records, reading = read(path, [{"post": post(1)}, {"direct_post": post(2)}])
+    assert records["post_id"].to_list() == ["1"] and "is private" in reading.summary["warnings"][0]
+
+
+def test_a_list_of_members_is_no_list_of_posts(tmp_path):
+    members = [{"id": 1, "username": "ann", "created_at": ISO, "title": "Regular"}]
+    with pytest.raises(NoPostsError, match="lists members"):
+        read(tmp_path / "members.json", members)
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"author": None, "user": {"name": "Alex", "username": "alex1"}}, {"author": "alex1"}),
+        ({"author": None, "from_id": {"_": "PeerUser", "user_id": 111}}, {"author": "111"}),
+        ({"parent_id": "", "root_id": "a1"}, {"reply_to": "a1"}),
+        ({"reply_to_reply_id": "0", "reply_id": "a1", "video_id": "v1"}, {"reply_to": "a1"}),
+        ({"text": None, "selftext": "its own words"}, {"text": "its own words"}),
+        ({"mentions": [{"screenName": "bo-b"}]}, {"mentions": ["@bo-b"]}),
+    ],
+)
+def test_other_tools_fields(path, fields, expected):
+    def row(number, **more):
+        whole = post(number, **more) | {"id": f"a{number}"}
+        return {key: value for key, value in whole.items() if value is not None}
+
+    opener = row(1, **fields) if "author" in fields else row(1)
+    having(posts(path, [opener, *(row(number, **fields) for number in range(2, 6))])["a2"], **expected)
+
+
+def test_universal_time_wins_over_the_servers_own(path):
+    row = {"id": 1, "author": "ann", "date": "2024-03-05T07:00:00", "date_gmt": ISO[:-1], "content": "hello"}
+    assert posts(path, [row])["1"]["created_at"].hour == 12
+
+
+def test_a_table_that_is_saved_column_by_column(path):
+    rows = [post(1, reply_to=None), post(2, reply_to=1.0)]
+    by_column = {name: {str(place): row[name] for place, row in enumerate(rows)} for name in rows[0]}
+    assert parents(posts(path, json.dumps(by_column))) == {"post 2": "post 1"}
 
 
 def test_a_document_may_be_longer_than_any_line(path, monkeypatch):
