@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from data_contracts.settings import Settings
+from data_contracts.settings.crawl import CrawlSettings
 from data_contracts.settings.section import Section
-from data_contracts.settings.sources import CrawlSettings
 from flows.cli import main
 from flows.simulation import simulate
 

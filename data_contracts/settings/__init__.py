@@ -7,9 +7,10 @@ from pydantic import Field, ValidationError
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import Interval
+from data_contracts.settings.crawl import CrawlSettings
 from data_contracts.settings.section import Section
 from data_contracts.settings.sictr import SictrSettings
-from data_contracts.settings.sources import CrawlSettings, InputSettings
+from data_contracts.settings.sources import InputSettings
 from data_contracts.settings.topics import TopicSettings
 from data_contracts.settings.ttim import TtimSettings
 

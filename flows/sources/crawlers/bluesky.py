@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from data_contracts.errors import InputError, TransientError
-from data_contracts.settings.sources import CrawlSettings
+from data_contracts.settings.crawl import CrawlSettings
 from flows.sources.crawlers.client import Client, RefusedError, secret
 from flows.sources.crawlers.walks import (
     Cursor,

@@ -17,7 +17,7 @@ import polars as pl
 
 from data_contracts.errors import TransientError
 from data_contracts.settings import RunSettings
-from data_contracts.settings.sources import CrawlSettings
+from data_contracts.settings.crawl import CrawlSettings
 from data_contracts.tables.snapshot import RECORDS
 from flows import progress
 from flows.sources.crawlers import bluesky, mastodon, x

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 import polars as pl
 
 from data_contracts.intervals import DAY
-from data_contracts.settings.sources import CrawlSettings
+from data_contracts.settings.crawl import CrawlSettings
 from flows.sources.crawlers.client import Client, RefusedError, secret
 from flows.sources.crawlers.walks import (
     Cursor,

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from data_contracts.errors import InputError, TransientError
-from data_contracts.settings.sources import CrawlSettings
+from data_contracts.settings.crawl import CrawlSettings
 from data_contracts.tables.snapshot import RECORDS
 from flows.sources.crawlers.client import Client, secret
 from flows.sources.crawlers.walks import Cursor, Page, Shortfall, Span, Walk, as_records, objects

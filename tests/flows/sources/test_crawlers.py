@@ -9,7 +9,7 @@ import pytest
 
 from data_contracts.errors import InputError, TransientError
 from data_contracts.settings import InputSettings, RunSettings, parse_settings
-from data_contracts.settings.sources import CrawlSettings
+from data_contracts.settings.crawl import CrawlSettings
 from data_contracts.tables.snapshot import POSTS
 from flows import api
 from flows.sources.crawlers import client, crawl, crawled_files

@@ -1,0 +1,57 @@
+"""The `[[crawl]]` settings."""
+
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from data_contracts.settings.section import Section
+
+_USUAL_URLS = {"bluesky": "https://public.api.bsky.app", "x": "https://api.x.com"}
+_BLUESKY_ACCOUNT_URL = "https://bsky.social"
+_TARGETS = {
+    "mastodon": ("hashtags", "accounts", "threads"),
+    "bluesky": ("accounts", "queries"),
+    "x": ("queries",),
+}
+
+
+class CrawlSettings(Section):
+    service: Literal["mastodon", "bluesky", "x"] = Field(description="The service to fetch from.")
+    url: str | None = Field(None, description="The server. Mastodon needs it; the others have a usual one.")
+    hashtags: tuple[str, ...] = Field((), description="Mastodon: hashtags whose timelines to fetch.")
+    accounts: tuple[str, ...] = Field((), description="Mastodon, Bluesky: accounts whose posts to fetch.")
+    threads: tuple[str, ...] = Field((), description="Mastodon: ids of statuses whose threads to fetch.")
+    queries: tuple[str, ...] = Field((), description="Bluesky, X: searches, in the service's own syntax.")
+    replies: bool = Field(True, description="Mastodon: also fetch the replies to each post found.")
+
+    @property
+    def server(self) -> str:
+        # Bluesky's public host refuses searches.
+        is_search = self.service == "bluesky" and self.queries
+        return (self.url or (_BLUESKY_ACCOUNT_URL if is_search else _USUAL_URLS[self.service])).rstrip("/")
+
+    @field_validator("url")
+    @classmethod
+    def _is_safe(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        is_local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+        if not parts.hostname or not (parts.scheme == "https" or is_local) or parts.port == 0:
+            raise ValueError("must start with https:// (http:// only for this machine)")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("must hold no password or query; secrets come from the environment")
+        return url
+
+    @model_validator(mode="after")
+    def _fits_service(self) -> Self:
+        allowed = _TARGETS[self.service]
+        given = [kind for kind in ("hashtags", "accounts", "threads", "queries") if getattr(self, kind)]
+        if not given or not set(given) <= set(allowed):
+            raise ValueError(f"{self.service} takes one or more of: {', '.join(allowed)}")
+        if not all(target.strip(" #@.") for kind in given for target in getattr(self, kind)):
+            raise ValueError("a hashtag, account, thread or query is empty")
+        if self.service == "mastodon" and not self.url:
+            raise ValueError("mastodon needs the url of a server")
+        return self
