@@ -9,6 +9,7 @@ from data_contracts.settings.section import Section
 
 _USUAL_URLS = {"bluesky": "https://public.api.bsky.app", "x": "https://api.x.com"}
 _BLUESKY_ACCOUNT_URL = "https://bsky.social"
+_X_CAP = 2000
 _TARGETS = {
     "mastodon": ("hashtags", "accounts", "threads"),
     "bluesky": ("accounts", "queries"),
@@ -23,7 +24,32 @@ class CrawlSettings(Section):
     accounts: tuple[str, ...] = Field((), description="Mastodon, Bluesky: accounts whose posts to fetch.")
     threads: tuple[str, ...] = Field((), description="Mastodon: ids of statuses whose threads to fetch.")
     queries: tuple[str, ...] = Field((), description="Bluesky, X: searches, in the service's own syntax.")
-    replies: bool = Field(True, description="Mastodon: also fetch the replies to each post found.")
+    replies: bool = Field(True, description="Mastodon, Bluesky: also fetch the replies to each post found.")
+    reposts: bool | None = Field(
+        None, description="Mastodon, Bluesky: also fetch their reposts and quotes. Unset, as `replies`."
+    )
+    revisit_days: int = Field(
+        30, ge=0, description="Mastodon, Bluesky: quiet days after which a post is no longer revisited."
+    )
+    reread_days: int | None = Field(
+        None,
+        ge=0,
+        le=3650,
+        description="Recent days to fetch again. Unset, `run.reread_days`, but none on X.",
+    )
+    max_posts: int | None = Field(
+        None,
+        ge=100,
+        description=f"Most posts to fetch in a night. Unset, {_X_CAP:,} on X and no cap elsewhere.",
+    )
+
+    @property
+    def wants_reposts(self) -> bool:
+        return self.replies if self.reposts is None else self.reposts
+
+    @property
+    def nightly_cap(self) -> int | None:
+        return self.max_posts or (_X_CAP if self.service == "x" else None)
 
     @property
     def server(self) -> str:

@@ -24,6 +24,8 @@ class Gap(BaseModel):
     first: date
     last: date
     reason: str
+    # Whether so little is missing that its intervals still count as whole.
+    is_slight: bool = False
 
 
 class Intake(BaseModel):

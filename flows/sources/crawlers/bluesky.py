@@ -1,126 +1,184 @@
-"""Bluesky: authors' feeds, which need no login, and searches, which do."""
+"""Bluesky: authors' feeds, which need no login, searches, which do, and the audience of both."""
 
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from data_contracts.errors import InputError, TransientError
-from data_contracts.settings.crawl import CrawlSettings
-from flows.sources.crawlers.client import Client, RefusedError, secret
-from flows.sources.crawlers.walks import (
-    Cursor,
-    Page,
-    Span,
-    Walk,
-    as_records,
-    has_passed,
-    moments,
-    objects,
-    stamp,
-    unavailable,
-)
-from flows.sources.formats.bluesky import FEED, VIEWS
+import polars as pl
+
+from data_contracts.settings import CrawlSettings
+from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
+from flows.sources.crawlers.audience import Kind, Sighting, audience_of
+from flows.sources.crawlers.bluesky_session import Session
+from flows.sources.crawlers.bodies import Item, as_records, batches, number, objects, one, part
+from flows.sources.crawlers.client import Client, RefusedError
+from flows.sources.crawlers.service import Cursor, Page, Service, Target, unavailable
+from flows.sources.crawlers.span import Span, moments, stamp
+from flows.sources.formats.bluesky import FEED
 
 _PAGE = 100
-_LOGIN = ("BLUESKY_IDENTIFIER", "BLUESKY_PASSWORD")
+# The lexicon allows more, but the service stops here.
+_THREAD_DEPTH = 10
 _NO_ACCOUNT = ("InvalidRequest", "AccountTakedown", "AccountDeactivated", "BlockedActor", "BlockedByActor")
+_COUNTS: dict[Kind, str] = {"replies": "replyCount", "reposts": "repostCount", "quotes": "quoteCount"}
+_REPOST = "app.bsky.feed.defs#reasonRepost"
 
 
-class _Session:
-    """Tokens live in memory only. Logins are rationed, so an expired token is refreshed first."""
+class Bluesky(Service):
+    batch_size = 25
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._refresh_token: str | None = None
+    def __init__(self, spec: CrawlSettings, client: Client) -> None:
+        super().__init__(spec, client)
+        # Whether each person met so far may be stored.
+        self._is_shown: dict[str, bool] = {}
+        if spec.queries or spec.url:  # the public host takes no login
+            client.renew = Session(client, is_usual_server=not spec.url).renew
 
-    def renew(self) -> None:
-        if self._refresh_token:
-            try:
-                return self._open("refreshSession", self._refresh_token)
-            except RefusedError:
-                pass  # it has expired too
-        identifier, password = map(secret, _LOGIN)
-        if not identifier or not password:
-            raise InputError(f"Bluesky's search needs a login. {self._client.access_hint}")
-        return self._open("createSession", None, json={"identifier": identifier, "password": password})
+    def targets(self) -> dict[str, Target]:
+        audience = audience_of(self, replies=self.spec.replies, reposts=self.spec.wants_reposts)
+        names = [name.strip().lstrip("@") for name in self.spec.accounts]
+        return {
+            **{f"@{name}": Target(partial(self._author, name), audience) for name in names},
+            **{f"search {q}": Target(partial(self._search, q), audience) for q in self.spec.queries},
+        }
 
-    def _open(self, method: str, token: str | None, **content: Any) -> None:
-        (body,) = objects(
-            [self._client.request("POST", f"/xrpc/com.atproto.server.{method}", token, **content).body]
+    def take_secrets(self) -> None:
+        """They are read when the server asks for a login."""
+
+    def _get(self, method: str, **query: Any) -> Item:
+        if self.spec.queries and self.client.renew and not self.client.token:
+            self.client.renew()
+        body = one(self.client.get(f"/xrpc/app.bsky.{method}", query).body)
+        self._is_shown |= {profile["did"]: _is_public(profile) for profile in _profiles(body)}
+        return body
+
+    def _author(self, name: str, span: Span, cursor: Cursor) -> Page:
+        try:
+            body = self._get("feed.getAuthorFeed", actor=name, cursor=cursor.get("cursor"), limit=_PAGE)
+        except RefusedError as error:
+            if cursor or error.code not in _NO_ACCOUNT:
+                raise
+            return unavailable(span, "the account is unknown, closed or blocked")
+        items = objects(body, "feed")
+        # A repost stands in the feed at its own time, not the original's.
+        times = moments(
+            part(item, "reason").get("indexedAt") or part(item, "post").get("indexedAt") for item in items
         )
-        tokens = body.get("accessJwt"), body.get("refreshJwt")
-        if not all(isinstance(token, str) and token.isascii() for token in tokens):
-            raise TransientError(f"{self._client.server} answered a login without tokens.")
-        self._client.token, self._refresh_token = tokens
+        is_over = span.is_passed(times) or body.get("cursor") in (None, "", cursor.get("cursor"))
+        return self._page(items, span, None if is_over else {"cursor": body["cursor"]})
+
+    def _search(self, query: str, span: Span, cursor: Cursor) -> Page:
+        until: str = cursor.get("until", stamp(span.end))
+        asked = {"q": query, "sort": "latest", "since": stamp(span.start), "until": until, "limit": _PAGE}
+        body = self._get("feed.searchPosts", **asked, cursor=cursor.get("cursor"))
+        views = objects(body, "posts")
+        times = moments(
+            time for view in views for time in (view.get("indexedAt"), part(view, "record").get("createdAt"))
+        )
+        # `until` is exclusive, and other posts may share the oldest one's time.
+        reached = [stamp(time + timedelta(milliseconds=1)) for time in times if span.start <= time < span.end]
+        oldest = min([str(cursor.get("oldest", until)), *reached])
+        # A search ends near 10,000 results without saying so. Only a narrower one shows that it was all.
+        following = {"until": oldest} if oldest < until else None
+        if body.get("cursor") not in (None, "", cursor.get("cursor")):
+            following = {"until": until, "cursor": body["cursor"], "oldest": oldest}
+        return self._page([{"post": view} for view in views], span, following)
+
+    def _page(self, items: list[Item], span: Span, following: Cursor | None) -> Page:
+        self.client.meter.add(posts=len(items))
+        own = [part(item, "post") for item in items if part(item, "reason").get("$type") != _REPOST]
+        records = self._without_hidden(span.cut(as_records(items, FEED)))
+        return Page(records, following, seeds=list(map(_sighting, own)))
+
+    def look_up(self, refs: Sequence[str]) -> list[Sighting]:
+        views = objects(self._get("feed.getPosts", uris=list(refs)), "posts")
+        self.client.meter.add(posts=len(views))
+        return list(map(_sighting, views))
+
+    def thread(self, post: Sighting) -> list[Sighting]:
+        try:
+            body = self._get("feed.getPostThread", uri=post.ref, depth=_THREAD_DEPTH, parentHeight=0)
+        except RefusedError as error:
+            if error.code != "NotFound":
+                raise
+            return []
+        views, waiting = [], list(objects(part(body, "thread").get("replies", [])))
+        while waiting:
+            node = waiting.pop()
+            views += [node["post"]] if part(node, "post") else []  # others are blocked or gone
+            waiting += objects(node.get("replies", []))
+        self.client.meter.add(posts=len(views))
+        return list(map(_sighting, views))
+
+    def listed(self, kind: Kind, post: Sighting, cursor: str | None) -> tuple[list[Item], str | None]:
+        method = "feed.getRepostedBy" if kind == "reposts" else "feed.getQuotes"
+        body = self._get(method, uri=post.ref, cursor=cursor, limit=_PAGE)
+        if kind == "reposts":
+            items = [
+                {**post.item, "reason": {"$type": _REPOST, "by": by}} for by in objects(body, "repostedBy")
+            ]
+        else:
+            items = [{"post": view} for view in objects(body, "posts")]
+        self.client.meter.add(posts=len(items))
+        return items, str(body["cursor"]) if body.get("cursor") else None
+
+    def records(self, items: Sequence[Item]) -> pl.DataFrame:
+        return self._without_hidden(as_records(items, FEED))
+
+    def _without_hidden(self, records: pl.DataFrame) -> pl.DataFrame:
+        """A post names its parent, quote and mentions by id alone, so their labels may need a request."""
+        columns = [*records.select("author", *REFERRED_AUTHORS), records["mentions"].explode()]
+        people = set(pl.concat(columns).drop_nulls())
+        unknown = sorted(person for person in people - self._is_shown.keys() if person.startswith("did:"))
+        for batch in batches(unknown, self.batch_size):
+            objects(self._get("actor.getProfiles", actors=batch), "profiles")
+            self._is_shown |= {person: False for person in batch if person not in self._is_shown}
+        hidden = pl.Series([person for person in people if not self._is_shown.get(person)], dtype=pl.String)
+        if hidden.is_empty():
+            return records
+
+        def is_hidden(person: pl.Expr) -> pl.Expr:
+            return person.is_in(hidden.implode()).fill_null(False)
+
+        return records.filter(
+            ~is_hidden(pl.col("author")), ~is_hidden(pl.col("repost_of_author"))
+        ).with_columns(
+            *(
+                pl.when(~is_hidden(pl.col(f"{column}_author"))).then(pl.col(column, f"{column}_author"))
+                for column in REFERENCES.values()
+            ),
+            pl.col("mentions").list.filter(~is_hidden(pl.element())),
+        )
 
 
-def walks(spec: CrawlSettings, client: Client) -> dict[str, Walk]:
-    if spec.queries:
-        client.access_hint = f"Put a handle in {_LOGIN[0]} and a valid app password in {_LOGIN[1]}."
-        client.renew = _Session(client).renew
-    names = [name.strip().lstrip("@") for name in spec.accounts]
-    return {
-        **{f"@{name}": partial(_author, client, name) for name in names},
-        **{f"search {query}": partial(_search, client, query) for query in spec.queries},
-    }
-
-
-def _get(client: Client, method: str, query: dict[str, Any]) -> Any:
-    if client.renew and not client.token:
-        client.renew()
-    return client.get(f"/xrpc/app.bsky.feed.{method}", {**query, "limit": _PAGE}).body
-
-
-def _author(client: Client, name: str, span: Span, cursor: Cursor) -> Page:
-    try:
-        body = _get(client, "getAuthorFeed", {"actor": name, "cursor": cursor.get("cursor")})
-    except RefusedError as error:
-        if cursor or error.code not in _NO_ACCOUNT:
-            raise
-        return unavailable(span, "the account is unknown, closed or blocked")
-    items = objects(body, "feed")
-    # A repost stands in the feed at its own time, not the original's.
-    times = moments(
-        _part(item, "reason").get("indexedAt") or _part(item, "post").get("indexedAt") for item in items
+def _sighting(view: Item) -> Sighting:
+    uri, record = str(view.get("uri")), part(view, "record")
+    return Sighting(
+        post_id=uri,
+        ref=uri,
+        parent=part(record, "reply", "parent").get("uri"),
+        day=next((time.date() for time in moments([view.get("indexedAt")])), None),
+        counts={kind: number(view, key) for kind, key in _COUNTS.items()},
+        is_public=_is_public(part(view, "author")),
+        item={"post": view},
     )
-    is_over = has_passed(span, times) or body.get("cursor") in (None, "", cursor.get("cursor"))
-    public = [
-        item
-        for item in items
-        if _is_public(_part(_part(item, "post"), "author"), _part(_part(item, "reason"), "by"))
-    ]
-    return Page(as_records(public, FEED), None if is_over else {"cursor": body["cursor"]})
 
 
-def _search(client: Client, query: str, span: Span, cursor: Cursor) -> Page:
-    until: str = cursor.get("until", stamp(span.end))
-    asked = {
-        "q": query,
-        "sort": "latest",
-        "since": stamp(span.start),
-        "until": until,
-        "cursor": cursor.get("cursor"),
-    }
-    body = _get(client, "searchPosts", asked)
-    views = objects(body, "posts")
-    records = as_records([view for view in views if _is_public(_part(view, "author"))], VIEWS)
-    times = moments(
-        time for view in views for time in (view.get("indexedAt"), _part(view, "record").get("createdAt"))
-    )
-    # `until` is exclusive, and other posts may share the oldest one's time.
-    reached = [stamp(time + timedelta(milliseconds=1)) for time in times if time >= span.start]
-    oldest = min([str(cursor.get("oldest", until)), *reached])
-    if body.get("cursor") not in (None, "", cursor.get("cursor")):
-        return Page(records, {"until": until, "cursor": body["cursor"], "oldest": oldest})
-    # A search ends near 10,000 results without saying so. Only a narrower one shows that it was all.
-    return Page(records, {"until": oldest} if oldest < until else None)
+def _profiles(body: Item) -> Iterator[Item]:
+    """Those that the service vouches for: a post's own record may hold anything."""
+    waiting: list[Any] = [body]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, list):
+            waiting += value
+        elif isinstance(value, dict):
+            if isinstance(value.get("did"), str) and "handle" in value:
+                yield value
+            is_view = "author" in value and "uri" in value
+            waiting += [inner for key, inner in value.items() if not (is_view and key in ("record", "value"))]
 
 
-def _part(whole: dict[str, Any], key: str) -> dict[str, Any]:
-    return whole[key] if isinstance(whole.get(key), dict) else {}
-
-
-def _is_public(*profiles: dict[str, Any]) -> bool:
+def _is_public(profile: Item) -> bool:
     """This label asks that an account be hidden from those who are not logged in."""
-    labels = [label for profile in profiles for label in objects(profile.get("labels") or [])]
-    return all(label.get("val") != "!no-unauthenticated" for label in labels)
+    return all(label.get("val") != "!no-unauthenticated" for label in objects(profile.get("labels") or []))

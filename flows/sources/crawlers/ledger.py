@@ -1,4 +1,4 @@
-"""What has been fetched for one target, and where its unfinished walk stands."""
+"""What has been fetched for one target, where its unfinished walk stands, and which posts it revisits."""
 
 from datetime import date
 from pathlib import Path
@@ -6,12 +6,16 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from flows.store.files import write_json
+from data_contracts.intervals import DAY
+from flows.sources.crawlers.audience import Counts
+from flows.store.files import replace_file
 
 
-class Hole(BaseModel):
+class Hole(BaseModel, frozen=True):
     reason: str
     is_final: bool
+    # Whether the day may still count as a whole one.
+    is_slight: bool = False
 
 
 class Underway(BaseModel):
@@ -21,10 +25,39 @@ class Underway(BaseModel):
     holes: dict[date, Hole] = {}
 
 
+class Watch(BaseModel):
+    """A post whose audience may still grow. The wait for each visit is as long as it has been quiet."""
+
+    ref: str
+    day: date
+    # None once the visits are over.
+    due: date | None
+    counts: Counts = {}
+    # When these counts were first seen, and when they last moved. Both are None before the first visit.
+    counted: date | None = None
+    moved: date | None = None
+
+    def note_visit(self, today: date, counts: Counts, latest_post: date | None, revisit_days: int) -> None:
+        if self.moved is None:
+            self.counted, self.moved = today, min(today, max(self.day, latest_post or self.day))
+        elif counts != self.counts:
+            self.counted = self.moved = today
+        quiet = today - self.moved
+        self.counts = counts
+        self.due = today + max(DAY, quiet) if quiet.days < revisit_days else None
+
+    def short_counts(self) -> Counts:
+        return {key: (counted, came) for key, (counted, came) in self.counts.items() if came < counted}
+
+
 class Ledger(BaseModel):
     # Each day that has been walked, with what it lacks.
     days: dict[date, Hole | None] = {}
     underway: Underway | None = None
+    # By post id.
+    watches: dict[str, Watch] = {}
+    # Whether its days were fetched with their audience, as those of release 0.1.0 were not.
+    has_audience: bool = False
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -35,7 +68,7 @@ class Ledger(BaseModel):
             return cls()
 
     def save(self, path: Path) -> None:
-        write_json(path, self.model_dump(mode="json"))
+        replace_file(path, self.model_dump_json().encode())
 
     def lacks(self, day: date) -> bool:
         hole = self.days.get(day)
@@ -45,3 +78,16 @@ class Ledger(BaseModel):
         """A day once fetched in full stays so, even when the service has since forgotten it."""
         is_whole = day in self.days and self.days[day] is None
         self.days[day] = None if is_whole else hole
+
+    def lose(self, days: list[date]) -> None:
+        self.days = {day: hole for day, hole in self.days.items() if day not in days}
+        for watch in self.watches.values():
+            if watch.day <= max(days):
+                watch.due, watch.moved, watch.counts = watch.day, None, {}
+
+    def take_up_audience(self) -> None:
+        if not self.has_audience:
+            reason = "fetched without reposts and late replies; delete these days' files to fetch them again"
+            lacking = Hole(reason=reason, is_final=True, is_slight=True)
+            self.days = {day: hole or lacking for day, hole in self.days.items()}
+        self.has_audience = True

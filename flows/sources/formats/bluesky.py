@@ -7,6 +7,7 @@ import polars as pl
 from flows.sources import times
 from flows.sources.formats import bluesky_record as post
 from flows.sources.formats.json_format import JsonFormat, at, each, stack
+from flows.sources.formats.reposts import repost_id
 from flows.sources.records import names_only
 from flows.sources.tally import LINE, Tally
 
@@ -83,13 +84,15 @@ def _convert_items(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     # A pinned post has a reason too, but is the account's own.
     is_repost = at("reason.$type").str.ends_with("#reasonRepost").fill_null(False)
     own = posts.filter(~is_repost)
-    passed_on = posts.filter(is_repost).with_columns(created_at=times.iso(at("reason.indexedAt")))
+    # A list of reposters gives no times, so those reposts take their post's.
+    reposted_at = pl.coalesce(times.iso(at("reason.indexedAt")), "created_at")
+    passed_on = posts.filter(is_repost).with_columns(created_at=reposted_at)
     reposts = passed_on.select(
         LINE,
         "created_at",
         "text",
         "url",
-        post_id=post.repost_id(at("reason.by.did"), pl.col("uri")),
+        post_id=repost_id(at("reason.by.did"), pl.col("uri")),
         repost_of="uri",
         repost_of_author="author",
         **_person(at("reason.by")),

@@ -25,11 +25,6 @@ def owner(uri: pl.Expr) -> pl.Expr:
     return uri.str.split("/").list.get(2, null_on_oob=True)
 
 
-def repost_id(reposter: pl.Expr, original: pl.Expr) -> pl.Expr:
-    """Feeds often omit a repost's own uri, so all sources key it by who passed on what."""
-    return reposter + "/repost/" + original
-
-
 def posted_at(uri: pl.Expr, claimed: pl.Expr, seen: pl.Expr) -> pl.Expr:
     """A client may claim any time, so the earlier of that and the first sighting; else the key's own."""
     known = (pl.when(time.dt.year() > 1970).then(time) for time in (times.iso(claimed), seen))

@@ -7,6 +7,7 @@ import polars as pl
 from flows.sources import times
 from flows.sources.formats import bluesky_record as post
 from flows.sources.formats.json_format import JsonFormat, at, stack
+from flows.sources.formats.reposts import repost_id
 from flows.sources.records import deletions
 from flows.sources.tally import LINE, Tally
 
@@ -38,7 +39,7 @@ def _convert(events: pl.DataFrame, seen: pl.Expr, tally: Tally) -> pl.DataFrame:
         .filter(~is_notice)
         .select(
             LINE,
-            post_id=pl.when(is_repost).then(post.repost_id(pl.col("did"), original)).otherwise(uri),
+            post_id=pl.when(is_repost).then(repost_id(pl.col("did"), original)).otherwise(uri),
             other_ids=pl.when(is_repost).then(pl.concat_list(uri)),  # undoing a repost names this one
             author="did",
             created_at=post.posted_at(uri, at("record.createdAt"), seen),

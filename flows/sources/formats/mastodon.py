@@ -6,6 +6,7 @@ import polars as pl
 
 from flows.sources import markup, prose, times
 from flows.sources.formats.json_format import JsonFormat, at, each, stack
+from flows.sources.formats.reposts import repost_id
 from flows.sources.tally import LINE, Tally
 
 _S = pl.String
@@ -91,6 +92,8 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
             statuses.select(id=each(at("mentions"), "id").explode(), address=pl.col("mentioned").explode()),
         ]
     ).unique("id", keep="last")
+    # A list of boosters gives no ids. A boost's own id goes first, and the other finds its double.
+    made_up = repost_id(pl.col("author"), at("reblog.uri"))
     posts = (
         statuses.lazy()
         .join(
@@ -116,7 +119,9 @@ def _convert(chunk: pl.DataFrame, tally: Tally) -> pl.DataFrame:
             LINE,
             "created_at",
             "text",
-            *_basics(None),
+            *_basics(None).keys() - {"post_id"},
+            post_id=pl.coalesce("post_id", made_up),
+            other_ids=pl.when(pl.col("post_id") != made_up).then(pl.concat_list(made_up)),
             reply_to=pl.coalesce(at("parent.post_id"), _own_parent(), "local:" + pl.col("in_reply_to_id")),
             reply_to_author=pl.when(pl.col("in_reply_to_id").is_not_null()).then(
                 pl.coalesce(at("parent.author"), "address")

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from data_contracts.errors import OutageError, TransientError
 from data_contracts.settings import CrawlSettings, RunSettings
 from flows.archive.erasure import without_forgotten
 from flows.engine.step import Step, Unit, Work
@@ -35,14 +34,13 @@ def _units(results: Results) -> Iterator[Unit]:
 
 
 def run(work: Work[RunSettings]) -> None:
-    from flows.sources.crawlers import crawl
+    from flows.sources.crawlers.crawling import crawl
 
     spec, inbox, first, last, refetch_from, forgotten = work.given
     keep = partial(without_forgotten, forgotten=forgotten)
-    try:
-        gaps = crawl(spec, inbox, first, last, refetch_from=refetch_from, run=work.settings, keep=keep)
-    except TransientError as error:
-        raise OutageError(str(error)) from error
+    gaps, faults = crawl(spec, inbox, first, last, refetch_from=refetch_from, run=work.settings, keep=keep)
+    if faults:
+        raise faults[0]
     work.note(gaps=[gap.model_dump() for gap in gaps])
 
 

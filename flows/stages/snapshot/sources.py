@@ -16,7 +16,7 @@ def source_files(results: Results) -> list[Path]:
     state = results.state
     files = find_files(state.sources, missing_ok=True)
     if state.settings.crawl:
-        from flows.sources.crawlers import crawled_files
+        from flows.sources.crawlers.inbox import crawled_files
 
         files += [
             path for spec in state.settings.crawl for path in crawled_files(spec, store_of(results).inbox)
