@@ -9,13 +9,13 @@ from flows.sources.crawlers import clock
 from flows.store.files import replace_file
 
 
-class Usage(BaseModel):
+class Spent(BaseModel):
     requests: int = 0
     # All that the service sent, repeats and posts that are not stored included.
     posts: int = 0
 
 
-_NIGHTS = TypeAdapter(dict[date, Usage])
+_NIGHTS = TypeAdapter(dict[date, Spent])
 
 
 class CapReachedError(Exception):
@@ -33,7 +33,7 @@ class Meter:
         self._night = clock.today()
 
     def add(self, *, requests: int = 0, posts: int = 0) -> None:
-        usage = self.nights.setdefault(self._night, Usage())
+        usage = self.nights.setdefault(self._night, Spent())
         usage.requests += requests
         usage.posts += posts
 
@@ -41,7 +41,7 @@ class Meter:
         """How many more posts the cap allows tonight."""
         if self._cap is None:
             return float("inf")
-        room = self._cap - self.nights.get(self._night, Usage()).posts
+        room = self._cap - self.nights.get(self._night, Spent()).posts
         if room < at_least:
             raise CapReachedError(f"the night's cap of {self._cap:,} posts is reached (crawl.max_posts)")
         return room
