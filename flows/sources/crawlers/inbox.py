@@ -21,7 +21,7 @@ from flows.sources.formats.reposts import repost_id
 from flows.store.files import DRAFT_PREFIX, digest_of, make_folder, parquet_bytes, remove, replace_file
 
 Keep = Callable[[pl.DataFrame], pl.DataFrame]
-_NUMBERED, _LEDGERS = "[0-9]*.parquet", ".ledgers/[!.]*.json"
+_DAYS, _LEDGERS = "[0-9][0-9][0-9][0-9]-??-??.parquet", ".ledgers/[!.]*.json"
 
 
 def home_of(spec: CrawlSettings, folder: Path) -> Path:
@@ -33,7 +33,7 @@ def home_of(spec: CrawlSettings, folder: Path) -> Path:
 
 
 def crawled_files(spec: CrawlSettings, folder: Path) -> list[Path]:
-    return sorted(home_of(spec, folder).glob(_NUMBERED))
+    return sorted(home_of(spec, folder).glob(_DAYS))
 
 
 def erase_from_inbox(folder: Path, keep: Keep) -> None:
@@ -88,11 +88,11 @@ class Inbox:
     def file(self, days: Iterable[date], refetch_from: date) -> None:
         """Merge the pages into the files of `days` and those that exist. A quiet day gets an empty one."""
         self.save()
-        filed = {date.fromisoformat(path.stem): path for path in self._home.glob(_NUMBERED)}
+        filed = {date.fromisoformat(path.stem): path for path in self._home.glob(_DAYS)}
         wanted = {*days, *filed}
         by_day: dict[date, list[Path]] = {day: [] for day in wanted - filed.keys()}
         by_day |= {day: [] for day, path in filed.items() if self._renames and self._is_misnamed(path)}
-        sources = [path for path in [self._outside, *sorted(self._pages.glob(_NUMBERED))] if path.exists()]
+        sources = [path for path in [self._outside, *sorted(self._pages.glob("[0-9]*.parquet"))] if path.exists()]
         for path in sources:
             for day in wanted.intersection(_scan([path]).select(POST_DAY.unique()).collect().to_series()):
                 by_day.setdefault(day, []).append(path)
@@ -147,7 +147,7 @@ class Inbox:
     def _forget_lost_days(self) -> None:
         """A day whose file is gone or unreadable is fetched again, with the answers that it may have held."""
         sound = set()
-        for path in [*self._home.glob(_NUMBERED), *self._home.glob(self._outside.name)]:
+        for path in [*self._home.glob(_DAYS), *self._home.glob(self._outside.name)]:
             try:
                 _scan([path]).collect_schema()
                 sound.add(path)

@@ -105,9 +105,15 @@ class Mastodon(Service):
         return self.client.find(f"/api/v1/statuses/{quote(ref, safe='')}{route}", query)
 
     def _statuses(self, refs: Sequence[str]) -> list[Item]:
-        reply = self.client.find("/api/v1/statuses", {"id[]": list(refs)}) if self._takes_batches else None
-        self._takes_batches = reply is not None  # since Mastodon 4.3
-        found = objects(reply.body if reply else [r.body for ref in refs if (r := self._of_status(ref))])
+        """Batches came with Mastodon 4.3, and its kin may answer them with nothing. Only a 404 means gone."""
+        found = []
+        try:
+            if self._takes_batches:
+                found = objects(self.client.get("/api/v1/statuses", {"id[]": list(refs)}).body)
+        except RefusedError:
+            self._takes_batches = False
+        rest = sorted(set(refs) - {str(status.get("id")) for status in found})
+        found += [one(reply.body) for ref in rest if (reply := self._of_status(ref))]
         self.client.meter.add(posts=len(found))
         return found
 

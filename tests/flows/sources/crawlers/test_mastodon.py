@@ -51,12 +51,12 @@ def test_quotes_that_need_a_token_are_a_gap_without_one(open_site, monkeypatch):
     assert "1 more quotes" in gap.reason
 
 
-def test_a_server_without_batches_is_asked_post_by_post(open_site):
+@pytest.mark.parametrize("answer", [(404, {}), (400, {}), (200, [])])
+def test_a_server_without_batches_is_asked_post_by_post(answer, open_site):
     site = open_site("mastodon", posts := lively(5, 4))
-    site.service.takes_batches = False
+    site.service.fault = lambda request: request.path == "/api/v1/statuses" and answer
     site.fetch()
     assert site.edges() == edges(post for post in posts if post.at < at(0, 0))
-    assert len(site.service.asked("/statuses")) == 1
 
 
 def test_a_reply_in_a_timeline_finds_its_parent_and_does_not_store_it(open_site):

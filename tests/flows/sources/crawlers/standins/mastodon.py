@@ -10,7 +10,6 @@ class Mastodon(StandIn):
     domain = WEB
     # Only a token that belongs to a user lifts a context's limits. An application's does not.
     is_users_token = True
-    takes_batches = True
 
     def throttle(self, end):
         return (
@@ -62,7 +61,7 @@ class Mastodon(StandIn):
                 return self._paged(request, [post for post in posts if f"id-{post.user}" == account])
             case ["timelines", "tag", _]:
                 return self._paged(request, [post for post in posts if post.is_opener or "#" in post.text])
-            case ["statuses"] if self.takes_batches:
+            case ["statuses"]:
                 if len(request.lists["id[]"]) > 20:
                     return 422, {"error": "Mastodon::ValidationError"}
                 return 200, [self.status(post) for post in posts if str(post.id) in request.lists["id[]"]]
