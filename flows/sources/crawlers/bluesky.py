@@ -88,7 +88,7 @@ class Bluesky(Service):
     def _page(self, items: list[Item], span: Span, following: Cursor | None) -> Page:
         self.client.meter.add(posts=len(items))
         own = [part(item, "post") for item in items if part(item, "reason").get("$type") != _REPOST]
-        records = self._without_hidden(span.cut(as_records(items, FEED)))
+        records = self._without_hidden(span.cut(_read(items)))
         return Page(records, following, seeds=list(map(_sighting, own)))
 
     def look_up(self, refs: Sequence[str]) -> list[Sighting]:
@@ -124,7 +124,7 @@ class Bluesky(Service):
         return items, str(body["cursor"]) if body.get("cursor") else None
 
     def records(self, items: Sequence[Item]) -> pl.DataFrame:
-        return self._without_hidden(as_records(items, FEED))
+        return self._without_hidden(_read(items))
 
     def _without_hidden(self, records: pl.DataFrame) -> pl.DataFrame:
         """A post names its parent, quote and mentions by id alone, so their labels may need a request."""
@@ -150,6 +150,11 @@ class Bluesky(Service):
             ),
             pl.col("mentions").list.filter(~is_hidden(pl.element())),
         )
+
+
+def _read(items: Sequence[Item]) -> pl.DataFrame:
+    """In order of time, so that the rows which tell names do not depend on how the posts were paged."""
+    return as_records(sorted(items, key=lambda item: str(part(item, "post").get("indexedAt"))), FEED)
 
 
 def _sighting(view: Item) -> Sighting:

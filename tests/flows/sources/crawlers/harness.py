@@ -56,6 +56,9 @@ class Site:
         days = map(pl.read_parquet, crawled_files(self.spec, self.folder))
         return pl.concat([RECORDS.empty(), *days]).filter(IS_POST)
 
+    def day_files(self):
+        return [path.read_bytes() for path in crawled_files(self.spec, self.folder)]
+
     def is_whole(self):
         """Whether each public post is stored once, and nothing else."""
         public = [post for post in self.service.written() if post.state == "public" and post.at < at(0, 0)]

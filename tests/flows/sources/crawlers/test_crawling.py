@@ -55,7 +55,7 @@ def test_nights_equal_one_backfill_once_the_revisits_are_done(name, open_site):
         assert faults == []
     assert gaps == [] and nightly.edges() == edges(until_today(posts))
     once.fetch(first)
-    assert nightly.posts().drop("url").equals(once.posts().drop("url"))
+    assert nightly.day_files() == once.day_files()
 
 
 @each_service
