@@ -1,5 +1,6 @@
 """The `[[crawl]]` settings."""
 
+import re
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
@@ -7,23 +8,35 @@ from pydantic import Field, field_validator, model_validator
 
 from data_contracts.settings.section import Section
 
-_USUAL_URLS = {"bluesky": "https://public.api.bsky.app", "x": "https://api.x.com"}
+_USUAL_URLS = {
+    "bluesky": "https://public.api.bsky.app",
+    "x": "https://api.x.com",
+    "github": "https://api.github.com",
+}
 _BLUESKY_ACCOUNT_URL = "https://bsky.social"
 _X_CAP = 2000
+_REPOSITORY = re.compile(r"[\w-]+/(?!\.+$)[\w.-]+", re.ASCII)
 _TARGETS = {
     "mastodon": ("hashtags", "accounts", "threads"),
     "bluesky": ("accounts", "queries"),
     "x": ("queries",),
+    "discourse": (),
+    "github": ("repositories",),
 }
 
 
 class CrawlSettings(Section):
-    service: Literal["mastodon", "bluesky", "x"] = Field(description="The service to fetch from.")
-    url: str | None = Field(None, description="The server. Mastodon needs it; the others have a usual one.")
+    service: Literal["mastodon", "bluesky", "x", "discourse", "github"] = Field(
+        description="The service to fetch from."
+    )
+    url: str | None = Field(
+        None, description="The server. Mastodon and Discourse need it; the others have a usual one."
+    )
     hashtags: tuple[str, ...] = Field((), description="Mastodon: hashtags whose timelines to fetch.")
     accounts: tuple[str, ...] = Field((), description="Mastodon, Bluesky: accounts whose posts to fetch.")
     threads: tuple[str, ...] = Field((), description="Mastodon: ids of statuses whose threads to fetch.")
     queries: tuple[str, ...] = Field((), description="Bluesky, X: searches, in the service's own syntax.")
+    repositories: tuple[str, ...] = Field((), description="GitHub: repositories, each as `owner/name`.")
     replies: bool = Field(True, description="Mastodon, Bluesky: also fetch the replies to each post found.")
     reposts: bool | None = Field(
         None, description="Mastodon, Bluesky: also fetch their reposts and quotes. Unset, as `replies`."
@@ -57,6 +70,10 @@ class CrawlSettings(Section):
         is_search = self.service == "bluesky" and self.queries
         return (self.url or (_BLUESKY_ACCOUNT_URL if is_search else _USUAL_URLS[self.service])).rstrip("/")
 
+    @property
+    def is_usual_server(self) -> bool:
+        return self.server == _USUAL_URLS.get(self.service)
+
     @field_validator("url")
     @classmethod
     def _is_safe(cls, url: str | None) -> str | None:
@@ -73,11 +90,15 @@ class CrawlSettings(Section):
     @model_validator(mode="after")
     def _fits_service(self) -> Self:
         allowed = _TARGETS[self.service]
-        given = [kind for kind in ("hashtags", "accounts", "threads", "queries") if getattr(self, kind)]
-        if not given or not set(given) <= set(allowed):
+        given = {kind for kinds in _TARGETS.values() for kind in kinds if getattr(self, kind)}
+        if given and not allowed:
+            raise ValueError(f"{self.service} fetches the whole site, and takes no {min(given)}")
+        if allowed and (not given or not given <= set(allowed)):
             raise ValueError(f"{self.service} takes one or more of: {', '.join(allowed)}")
+        if not all(map(_REPOSITORY.fullmatch, self.repositories)):
+            raise ValueError("a repository is written as owner/name")
         if not all(target.strip(" #@.") for kind in given for target in getattr(self, kind)):
             raise ValueError("a hashtag, account, thread or query is empty")
-        if self.service == "mastodon" and not self.url:
-            raise ValueError("mastodon needs the url of a server")
+        if self.service not in _USUAL_URLS and not self.url:
+            raise ValueError(f"{self.service} needs the url of a server")
         return self

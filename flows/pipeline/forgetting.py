@@ -14,6 +14,7 @@ from flows.pipeline.passes import advance
 from flows.pipeline.request import Request, plan_state
 from flows.pipeline.upgrade import upgrade
 from flows.sources import markup
+from flows.sources.crawlers.inbox import drop_watches
 from flows.store.archive import scan_parts
 from flows.store.files import read_parquet
 from flows.store.forgotten import Forgotten
@@ -48,6 +49,7 @@ def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:
         if not person and not by_name:  # they have not posted here, and no earlier removal is unfinished
             forgotten.add("user", [user])
         store.save_forgotten(forgotten)
+        drop_watches(store.inbox, partial(without_forgotten, forgotten=forgotten))
         store.rewrite_inbox("**/*.parquet", lambda path: without_forgotten(read_parquet(path), forgotten))
 
         request = Request(command="stage", stage=STAGES[-1])

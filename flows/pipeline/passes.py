@@ -16,7 +16,7 @@ from flows.pipeline.request import Request
 from flows.pipeline.status import assess, due_intake, missing_message
 from flows.stages import topics
 from flows.stages.catalogue import INTAKE, STEPS, steps_needed
-from flows.stages.snapshot import follows, merge
+from flows.stages.snapshot import crawl, follows, merge
 from flows.stages.snapshot.layout import lay_out
 from flows.stages.snapshot.sources import missing_sources
 from flows.store.outputs import Output
@@ -73,6 +73,8 @@ def advance(store: Store, state: State, request: Request, runner: Runner) -> Non
         store.publish(state)
         runner.with_retries(partial(_write_report, store, results), "the report")
         store.clear_pending()
+    if fault := crawl.fault_of(state.intake):
+        raise fault
 
 
 def discard_intake(store: Store) -> None:
@@ -114,6 +116,7 @@ def _take_in(store: Store, results: Results, request: Request, runner: Runner) -
     """Bring the archive up to date, and lay out the intervals.
 
     One source's fault fails the run only after the others are archived: by tomorrow they may be overwritten.
+    A crawl's fault is a gap, and does not hold up the fit.
     """
     state, faults = results.state, list[Exception]()
 
@@ -135,9 +138,14 @@ def _take_in(store: Store, results: Results, request: Request, runner: Runner) -
     finally:
         discard_intake(store)
     _tell_changes(state)
-    if faults:
-        raise faults[0]
-    lay_out(state)
+    try:
+        if faults:
+            raise faults[0]
+        lay_out(state)
+    except InputError as error:  # a crawl's fault may be why there are no posts
+        if fault := crawl.fault_of(state.intake):
+            raise (InputError if faults else type(fault))(f"{fault}\n{error}") from error
+        raise
     store.save_pending(state)
     state.archive = state.archive.model_copy(update={"asked": state.asked()})
     store.archive.commit(state.archive)

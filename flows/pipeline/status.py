@@ -12,6 +12,7 @@ from flows.answers.notices import silence, warnings_of
 from flows.engine.jobs import Job, plan_job
 from flows.engine.step import Step, Unit
 from flows.pipeline.request import with_settings
+from flows.sources.crawlers.usage import recent_nights
 from flows.stages.catalogue import INTAKE, STEPS
 from flows.stages.snapshot.sources import missing_sources
 from flows.store.outputs import Output
@@ -88,7 +89,7 @@ def read_status(store: Store, config: dict[str, Any] | None) -> Status:
     ]
     table = pl.DataFrame(rows, _SCHEMA, orient="row").sort("interval", pl.col("stage").cast(pl.Enum(STAGES)))
 
-    remarks = warnings_of(held)
+    remarks = warnings_of(held) + recent_nights(store.inbox)
     if store.needs_upgrade():
         remarks.append("The store is of an earlier format. The next run upgrades it.")
     elif changed:

@@ -33,6 +33,9 @@ class Intake(BaseModel):
 
     crawl_until: date | None = None
     refetch_from: date = date.max
+    # Why crawled targets stopped early. These fail the command, but only at its end.
+    refusals: list[str] = []
+    outages: list[str] = []
     reads_sources: bool = True
     # Whether the command names files or frames, and whether some source could not be read.
     has_inputs: bool = False

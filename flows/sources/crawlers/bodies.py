@@ -8,21 +8,21 @@ import polars as pl
 
 from data_contracts.errors import TransientError
 from data_contracts.tables.snapshot import RECORDS
-from flows.sources import json_frames, records
+from flows.sources import records
 from flows.sources.formats.json_format import JsonFormat
-from flows.sources.tally import Tally
+from flows.sources.tally import LINE, Tally
 
 Item = dict[str, Any]
 T = TypeVar("T")
 
 
-def as_records(items: Sequence[Any], json_format: JsonFormat) -> pl.DataFrame:
+def as_records(items: Sequence[Any], json_format: JsonFormat, site: str | None = None) -> pl.DataFrame:
     """Read a page's items as a file's would be."""
     if not items:
         return RECORDS.empty()
     tally = Tally(f"A page of {json_format.name}")
-    chunks = json_frames.frames([[json.dumps(item).encode() for item in items]], json_format.shape, tally)
-    read = [records.finish(json_format.convert(chunk, tally), tally) for chunk in chunks]
+    chunks = json_format.read([[json.dumps(item).encode() for item in items]], tally)
+    read = [RECORDS.conform(records.finish(chunk, tally, site).drop(LINE)) for chunk in chunks]
     tally.refuse_if_many_bad()
     return pl.concat([RECORDS.empty(), *read])
 

@@ -18,7 +18,16 @@ from data_contracts.tables.snapshot import IS_POST, RECORDS, REFERRED_AUTHORS
 from flows.sources.crawlers.ledger import Ledger
 from flows.sources.crawlers.span import POST_DAY, Span
 from flows.sources.formats.reposts import repost_id
-from flows.store.files import DRAFT_PREFIX, digest_of, make_folder, parquet_bytes, remove, replace_file
+from flows.store.files import (
+    DRAFT_PREFIX,
+    digest_of,
+    make_folder,
+    parquet_bytes,
+    read_parquet,
+    remove,
+    replace_file,
+    scan_parquet,
+)
 
 Keep = Callable[[pl.DataFrame], pl.DataFrame]
 _DAYS, _LEDGERS = "[0-9][0-9][0-9][0-9]-??-??.parquet", ".ledgers/[!.]*.json"
@@ -36,23 +45,20 @@ def crawled_files(spec: CrawlSettings, folder: Path) -> list[Path]:
     return sorted(home_of(spec, folder).glob(_DAYS))
 
 
-def erase_from_inbox(folder: Path, keep: Keep) -> None:
-    """Pass every stored row through `keep`, and stop watching the posts that it drops."""
-    gone: set[str] = set()
-    for path in sorted(folder.rglob("*.parquet")):
-        if not path.name.startswith(DRAFT_PREFIX):
-            rows = pl.read_parquet(path, glob=False)
-            gone |= set(rows["post_id"]) - set(keep(rows)["post_id"])
-    # The ledgers go first: once the rows are gone, a repeated command could not tell which to drop.
-    for path in folder.glob(f"*/{_LEDGERS}"):
-        ledger = Ledger.load(path)
-        if not gone.isdisjoint(ledger.watches):
-            ledger.watches = {key: watch for key, watch in ledger.watches.items() if key not in gone}
-            ledger.save(path)
-    for path in folder.rglob(f"{DRAFT_PREFIX}*"):
+def drop_watches(folder: Path, keep: Keep) -> None:
+    """Stop revisiting the stored posts that `keep` drops: a ledger has their ids."""
+    for path in folder.glob(f"*/.ledgers/{DRAFT_PREFIX}*"):
         remove(path)
-    for path in sorted(folder.rglob("*.parquet")):
-        replace_file(path, parquet_bytes(keep(pl.read_parquet(path, glob=False))))
+    for home in folder.glob("*/"):
+        ledgers = {path: Ledger.load(path) for path in home.glob(_LEDGERS)}
+        watched = [key for ledger in ledgers.values() for key in ledger.watches]
+        files = [path for path in home.rglob("*.parquet") if not path.name.startswith(DRAFT_PREFIX)]
+        posts = _scan(files if watched else []).filter(IS_POST, pl.col("post_id").is_in(watched)).collect()
+        kept = set(keep(posts)["post_id"])
+        for path, ledger in ledgers.items():
+            if not ledger.watches.keys() <= kept:
+                ledger.watches = {key: watch for key, watch in ledger.watches.items() if key in kept}
+                ledger.save(path)
 
 
 class Inbox:
@@ -92,7 +98,9 @@ class Inbox:
         wanted = {*days, *filed}
         by_day: dict[date, list[Path]] = {day: [] for day in wanted - filed.keys()}
         by_day |= {day: [] for day, path in filed.items() if self._renames and self._is_misnamed(path)}
-        sources = [path for path in [self._outside, *sorted(self._pages.glob("[0-9]*.parquet"))] if path.exists()]
+        sources = [
+            path for path in [self._outside, *sorted(self._pages.glob("[0-9]*.parquet"))] if path.exists()
+        ]
         for path in sources:
             for day in wanted.intersection(_scan([path]).select(POST_DAY.unique()).collect().to_series()):
                 by_day.setdefault(day, []).append(path)
@@ -141,7 +149,7 @@ class Inbox:
         )
 
     def _is_misnamed(self, path: Path) -> bool:
-        people = pl.read_parquet(path, columns=["author", *REFERRED_AUTHORS, "mentions"], glob=False)
+        people = read_parquet(path, columns=["author", *REFERRED_AUTHORS, "mentions"])
         return not self._renamed(people).equals(people)
 
     def _forget_lost_days(self) -> None:
@@ -149,7 +157,7 @@ class Inbox:
         sound = set()
         for path in [*self._home.glob(_DAYS), *self._home.glob(self._outside.name)]:
             try:
-                _scan([path]).collect_schema()
+                scan_parquet(path).collect_schema()
                 sound.add(path)
             except pl.exceptions.PolarsError:
                 remove(path)
@@ -171,7 +179,7 @@ def _doubled_reposts(new: pl.LazyFrame, known: pl.LazyFrame) -> list[str]:
 
 
 def _scan(paths: list[Path]) -> pl.LazyFrame:
-    return pl.scan_parquet(paths, glob=False) if paths else RECORDS.empty().lazy()
+    return scan_parquet(paths, schema=RECORDS.schema) if paths else RECORDS.empty().lazy()
 
 
 def _write(records: pl.DataFrame, path: Path) -> None:

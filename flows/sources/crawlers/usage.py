@@ -16,6 +16,7 @@ class Spent(BaseModel):
 
 
 _NIGHTS = TypeAdapter(dict[date, Spent])
+_NIGHTS_SHOWN = 7
 
 
 class CapReachedError(Exception):
@@ -48,3 +49,12 @@ class Meter:
 
     def save(self) -> None:
         replace_file(self._path, _NIGHTS.dump_json(self.nights))
+
+
+def recent_nights(inbox: Path) -> list[str]:
+    """A line for each server's latest nights, failed and killed ones included."""
+    return [
+        f"Crawl of {home.name} on {night}: {spent.requests:,} request(s), {spent.posts:,} post(s)."
+        for home in sorted(inbox.glob("*/"))
+        for night, spent in sorted(Meter(home).nights.items())[-_NIGHTS_SHOWN:]
+    ]

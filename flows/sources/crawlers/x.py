@@ -24,12 +24,12 @@ _USERS = {"user.fields": "protected,public_metrics,username"}
 # X's manual has the first spelling and its OpenAPI file the second.
 _SPELLINGS = (
     {
-        "tweet.fields": "author_id,created_at,entities,in_reply_to_user_id,note_tweet,public_metrics,"
-        "referenced_tweets",
+        "tweet.fields": "author_id,conversation_id,created_at,entities,in_reply_to_user_id,note_tweet,"
+        "public_metrics,referenced_tweets",
         "expansions": "author_id,referenced_tweets.id,referenced_tweets.id.author_id",
     },
     {
-        "post.fields": "created_at,entities,note_post,public_metrics",
+        "post.fields": "conversation_id,created_at,entities,note_post,public_metrics",
         "expansions": "author_id,in_reply_to_user_id,referenced_posts",
     },
 )

@@ -50,6 +50,7 @@ def _person(profile: pl.Expr) -> dict[str, pl.Expr]:
     return {
         "author": at("did", profile),
         "author_name": _handle(profile),
+        "profile_url": post.PROFILES + at("did", profile),
         "is_bot": each(at("labels", profile), "val").list.contains("bot"),
     }
 

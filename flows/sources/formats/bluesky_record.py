@@ -9,6 +9,7 @@ from flows.sources import times
 from flows.sources.formats.json_format import at
 
 POST = "app.bsky.feed.post"
+PROFILES = "https://bsky.app/profile/"
 _S = pl.String
 RECORD = {
     "text": _S,
@@ -59,6 +60,5 @@ def content(uri: pl.Expr, record: pl.Expr) -> dict[str, pl.Expr]:
         "quote_of_author": owner(quoted),
         "mentions": features.list.eval(at("did", pl.element())),
         "hashtags": pl.concat_list(tags, at("tags", record).fill_null(no_tags)),
-        "url": "https://bsky.app/profile/"
-        + uri.str.strip_prefix("at://").str.replace(POST, "post", literal=True),
+        "url": PROFILES + uri.str.strip_prefix("at://").str.replace(POST, "post", literal=True),
     }

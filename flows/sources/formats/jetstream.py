@@ -42,6 +42,7 @@ def _convert(events: pl.DataFrame, seen: pl.Expr, tally: Tally) -> pl.DataFrame:
             post_id=pl.when(is_repost).then(repost_id(pl.col("did"), original)).otherwise(uri),
             other_ids=pl.when(is_repost).then(pl.concat_list(uri)),  # undoing a repost names this one
             author="did",
+            profile_url=post.PROFILES + pl.col("did"),
             created_at=post.posted_at(uri, at("record.createdAt"), seen),
             repost_of=original,
             repost_of_author=post.owner(original),

@@ -53,6 +53,7 @@ def _basics(status: pl.Expr | None) -> dict[str, pl.Expr]:
     return {
         "post_id": at("uri", status),
         "author": _address(at("account", status)),
+        "profile_url": at("account.url", status),
         "followers": at("account.followers_count", status),
         "is_bot": at("account.bot", status),
         "likes": at("favourites_count", status),

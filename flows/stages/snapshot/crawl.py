@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from data_contracts.errors import InfluenceError, InputError, OutageError
 from data_contracts.settings import CrawlSettings, RunSettings
 from flows.archive.erasure import without_forgotten
 from flows.engine.step import Step, Unit, Work
@@ -13,7 +14,7 @@ from flows.stages.snapshot.sources import store_of
 from flows.store.forgotten import Forgotten
 from flows.store.outputs import Output
 from flows.store.results import Results
-from flows.store.state import Gap
+from flows.store.state import Gap, Intake
 
 
 class _Crawl(NamedTuple):
@@ -38,14 +39,20 @@ def run(work: Work[RunSettings]) -> None:
 
     spec, inbox, first, last, refetch_from, forgotten = work.given
     keep = partial(without_forgotten, forgotten=forgotten)
-    gaps, faults = crawl(spec, inbox, first, last, refetch_from=refetch_from, run=work.settings, keep=keep)
-    if faults:
-        raise faults[0]
-    work.note(gaps=[gap.model_dump() for gap in gaps])
+    found = crawl(spec, inbox, first, last, refetch_from=refetch_from, run=work.settings, keep=keep)
+    work.note(gaps=[gap.model_dump() for gap in found.gaps], refusals=found.refusals, outages=found.outages)
 
 
 def _record(results: Results, _: Unit, output: Output) -> None:
     results.state.gaps += [Gap(**gap) for gap in output.notes["gaps"]]
+    results.state.intake.refusals += output.notes["refusals"]
+    results.state.intake.outages += output.notes["outages"]
+
+
+def fault_of(intake: Intake) -> InfluenceError | None:
+    """One error for all the targets that stopped early."""
+    message = "\n".join([*intake.refusals, *intake.outages])
+    return (InputError if intake.refusals else OutageError)(message) if message else None
 
 
 STEP = Step(

@@ -97,7 +97,7 @@ def lay_out(state: State) -> None:
 
     def is_partial(start: date) -> bool:
         opens, closes = midnight(start), midnight(next_interval(start, interval))
-        has_gap = any(gap.first < closes.date() and gap.last >= start for gap in state.gaps)
+        has_gap = any(g.first < closes.date() and g.last >= start and not g.is_slight for g in state.gaps)
         return has_gap or max(begin - opens, closes - end) > _UNCOVERED * (closes - opens)
 
     state.partial = list(filter(is_partial, state.intervals))

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,15 +12,34 @@ from flows.sources.crawlers.crawling import crawl
 from flows.sources.crawlers.inbox import crawled_files, home_of
 from flows.sources.crawlers.usage import Meter
 from tests.flows.sources.crawlers.standins.bluesky import Bluesky
+from tests.flows.sources.crawlers.standins.discourse import Discourse
+from tests.flows.sources.crawlers.standins.github import GitHub
 from tests.flows.sources.crawlers.standins.mastodon import Mastodon
-from tests.flows.sources.crawlers.standins.server import SECRET
+from tests.flows.sources.crawlers.standins.server import SECRET, user_name
 from tests.flows.sources.crawlers.standins.world import at, day
 from tests.flows.sources.crawlers.standins.x import X
 
 RUN = RunSettings(retries=2, retry_seconds=0.001)
-STANDINS = {"mastodon": Mastodon, "bluesky": Bluesky, "x": X}
-TARGETS = {"mastodon": {"hashtags": ["#Town"]}, "bluesky": {"queries": ["town"]}, "x": {"queries": ["town"]}}
-VARIABLES = {"mastodon": "MASTODON_TOKEN_127_0_0_1", "bluesky": "BLUESKY_PASSWORD", "x": "X_BEARER_TOKEN"}
+STANDINS = {"mastodon": Mastodon, "bluesky": Bluesky, "x": X, "discourse": Discourse, "github": GitHub}
+TARGETS = {
+    "mastodon": {"hashtags": ["#Town"]},
+    "bluesky": {"queries": ["town"]},
+    "x": {"queries": ["town"]},
+    "discourse": {},
+    "github": {"repositories": ["Town/hall"]},
+}
+VARIABLES = {
+    "mastodon": "MASTODON_TOKEN_127_0_0_1",
+    "bluesky": "BLUESKY_PASSWORD",
+    "x": "X_BEARER_TOKEN",
+    "discourse": "DISCOURSE_KEY_127_0_0_1",
+    "github": "GITHUB_TOKEN_127_0_0_1",
+}
+
+
+class Attempt(NamedTuple):
+    gaps: list
+    faults: list
 
 
 class Site:
@@ -37,9 +57,10 @@ class Site:
         return CrawlSettings(**self.settings)
 
     def attempt(self, first=5, last=1, refetch=0, **options):
-        return crawl(
+        gaps, refusals, outages = crawl(
             self.spec, self.folder, day(first), day(last), refetch_from=day(refetch), run=RUN, **options
         )
+        return Attempt(gaps, refusals + outages)
 
     def fetch(self, *days, **options):
         """The gaps of a crawl that must meet no fault."""
@@ -74,7 +95,9 @@ class Site:
 
 def who(user):
     """The planted name in any service's id."""
-    return user and re.search(r"(user|host|fan|late|shy)\d*", user)[0]
+    if number := re.match(r"\d+", user):
+        return user_name(number[0])
+    return re.search(r"(user|host|fan|late|shy)\d*", user)[0]
 
 
 def stored_edges(posts):

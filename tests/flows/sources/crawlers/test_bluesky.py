@@ -60,7 +60,7 @@ def test_the_usual_server_gets_the_password_only_of_its_own_accounts(
     monkeypatch.setenv("BLUESKY_IDENTIFIER", identifier)
     spec = CrawlSettings(service="bluesky", queries=["town"])
     assert spec.server == service.url
-    faults = crawling.crawl(spec, tmp_path, day(1), day(1), refetch_from=day(0), run=RUN).faults
+    faults = crawling.crawl(spec, tmp_path, day(1), day(1), refetch_from=day(0), run=RUN).refusals
     assert [complaint in str(fault) for fault in faults] == [True] * bool(complaint)
     assert saw_password(service) == (not complaint)
 

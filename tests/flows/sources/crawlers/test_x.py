@@ -24,7 +24,7 @@ def test_the_cap_is_on_by_default_and_holds_with_what_posts_bring_along(open_sit
 
 
 def test_a_slow_first_crawl_finishes_as_its_start_leaves_the_seven_days(open_site, clock):
-    site = open_site("x", town(days=8, a_day=72))
+    site = open_site("x", town(days=8) + [Post("user1", at(7, 4 + n / 3)) for n in range(56)])
     site.service.fault = lambda _: clock.sleep(20 * 60)
     (gap,) = site.fetch(8)
     assert (gap.first, gap.last) == (day(8), day(7)) and "seven days" in gap.reason

@@ -113,3 +113,11 @@ def is_shown(post):
 def page_of(items, cursor, size=PAGE):
     start = int(cursor or 0)
     return items[start : start + size], str(start + size) if start + size < len(items) else None
+
+
+def user_id(user):
+    return int.from_bytes(user.encode(), "big")
+
+
+def user_name(id):
+    return int(id).to_bytes(8, "big").lstrip(b"\0").decode()

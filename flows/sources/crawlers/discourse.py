@@ -1,0 +1,105 @@
+"""Discourse: all the posts of a forum that are not in a restricted category."""
+
+import re
+from urllib.parse import urlsplit
+
+import polars as pl
+
+from data_contracts.settings import CrawlSettings
+from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
+from flows.sources.crawlers.bodies import Item, number, objects, one, part
+from flows.sources.crawlers.client import Client, RefusedError, host_variable
+from flows.sources.crawlers.parents import Parents
+from flows.sources.crawlers.service import Cursor, Page, Service, Shortfall, Target, unavailable
+from flows.sources.crawlers.span import POST_DAY, Span, moments
+from flows.sources.formats.discourse import FORMAT
+
+# Older versions list only what they may show of this many ids, so their empty page is not the end.
+_WINDOW = 50
+
+
+class Discourse(Service):
+    def __init__(self, spec: CrawlSettings, client: Client) -> None:
+        super().__init__(spec, client)
+        self._parents = Parents(FORMAT, self._parent, spec.server)
+        self._open_categories: dict[int, bool] = {}
+        self._denied_topics: set[str] = set()
+
+    def targets(self) -> dict[str, Target]:
+        return {"posts": Target(self._walk)}
+
+    def take_secrets(self) -> None:
+        variables = [host_variable(f"DISCOURSE_{name}", self.spec.server) for name in ("KEY", "USERNAME")]
+        key, user = map(self.client.secret, variables)
+        self.client.secrets -= {user} - {key}
+        self.client.headers = {"Api-Key": key} | ({"Api-Username": user} if user else {}) if key else {}
+        self.client.access_hint = f"Put an API key in {variables[0]}, and its user's name in {variables[1]}."
+
+    def _walk(self, span: Span, cursor: Cursor) -> Page:
+        """Newest first."""
+        before = cursor.get("before")
+        posts = objects(self.client.get("/posts.json", {"before": before}).body, "latest_posts")
+        self.client.meter.add(posts=len(posts))
+        if not posts and not before:
+            return unavailable(span, "the forum lists no recent posts")
+        ids = [number(post, "id") for post in posts]
+        top = before or max(ids)
+        lowest = min([top, *ids])
+        has_no_window = cursor.get("has_no_window") or top - lowest >= _WINDOW
+        if lowest == top:
+            lowest = 0 if has_no_window else top - _WINDOW + 1
+        is_over = lowest <= 1 or span.is_passed(moments(post.get("created_at") for post in posts))
+
+        following = None if is_over else {"before": lowest, "has_no_window": has_no_window}
+        records = self._read(list(filter(self._is_open, posts)), span)
+        unanswered = records.filter(pl.col("reply_to").is_in(list(self._denied_topics))).select(
+            POST_DAY.unique()
+        )
+        reason = "the forum does not show who opened a topic; the key may lack the scope"
+        shortfalls = [Shortfall(Span(day, day), reason) for day in unanswered.to_series()]
+        return Page(self._of_this_forum(records), following, shortfalls)
+
+    def _read(self, posts: list[Item], span: Span) -> pl.DataFrame:
+        for post in posts:
+            if "id" in (user := part(post, "reply_to_user")):  # which spares a request
+                parent = f"{post.get('topic_id')}/{post.get('reply_to_post_number')}"
+                author = str(user["id"]), user.get("username"), number(user, "id") < 1
+                self._parents.authors.setdefault(parent, author)
+        return self._parents.read(posts, span)
+
+    def _is_open(self, post: Item) -> bool:
+        """A key also shows what only some groups may read."""
+        if not self.client.headers:
+            return True
+        category = number(post, "category_id")
+        if category not in self._open_categories:
+            reply = self.client.find(f"/c/{category}/show.json")
+            is_restricted = part(one(reply.body), "category").get("read_restricted") if reply else None
+            self._open_categories[category] = is_restricted is False
+        return self._open_categories[category]
+
+    def _parent(self, post_id: str) -> Item | None:
+        if not re.fullmatch("[0-9]+/[0-9]+", post_id):
+            return None
+        try:
+            reply = self.client.find(f"/posts/by_number/{post_id}.json")
+        except RefusedError as error:
+            if error.status != 403:
+                raise
+            reply = None  # a hidden post, unless it opens a topic that is listed
+            self._denied_topics |= {post_id} if post_id.endswith("/1") else set()
+        self.client.meter.add(posts=bool(reply))
+        return one(reply.body) if reply else None
+
+    def _of_this_forum(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Every forum numbers its topics and people from 1."""
+        server = urlsplit(self.spec.server)
+        forum = server.netloc.lower() + server.path
+
+        def person(user: pl.Expr) -> pl.Expr:
+            return pl.when(user.str.starts_with("@")).then(user).otherwise(user + f"@{forum}")
+
+        return records.with_columns(
+            (f"{forum}/" + pl.col("post_id", "thread_id", *REFERENCES.values())).name.keep(),
+            person(pl.col("author", *REFERRED_AUTHORS)).name.keep(),
+        )
