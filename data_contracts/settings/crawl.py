@@ -72,7 +72,10 @@ class CrawlSettings(Section):
 
     @property
     def is_usual_server(self) -> bool:
-        return self.server == _USUAL_URLS.get(self.service)
+        return self.server in (
+            _USUAL_URLS.get(self.service),
+            self.service == "bluesky" and _BLUESKY_ACCOUNT_URL,
+        )
 
     @field_validator("url")
     @classmethod

@@ -12,11 +12,10 @@ import polars as pl
 
 from data_contracts.errors import TransientError
 from flows.sources.crawlers.bodies import Item
+from flows.sources.crawlers.ledger import Counts
 from flows.store.files import digest_of
 
 Kind = Literal["replies", "reposts", "quotes"]
-# For each kind and post, how many the service counts and how many came. The key names nobody.
-Counts = dict[str, tuple[int, int]]
 
 
 class Sighting(NamedTuple):

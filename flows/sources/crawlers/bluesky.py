@@ -33,7 +33,7 @@ class Bluesky(Service):
         # Whether each person met so far may be stored.
         self._is_shown: dict[str, bool] = {}
         if spec.queries or spec.url:  # the public host takes no login
-            client.renew = Session(client, is_usual_server=not spec.url).renew
+            client.renew = Session(client, spec).renew
 
     def targets(self) -> dict[str, Target]:
         audience = audience_of(self, replies=self.spec.replies, reposts=self.spec.wants_reposts)

@@ -4,6 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from data_contracts.errors import InputError, TransientError
+from data_contracts.settings import CrawlSettings
 from flows.sources.crawlers.bodies import objects, one, part
 from flows.sources.crawlers.client import Client, RefusedError
 
@@ -15,8 +16,8 @@ _USUAL_HOSTS, _USUAL_HANDLES = ".host.bsky.network", ".bsky.social"
 class Session:
     """Tokens live in memory only. Logins are rationed, so a token is refreshed and a refusal remembered."""
 
-    def __init__(self, client: Client, *, is_usual_server: bool) -> None:
-        self._client, self._is_usual_server = client, is_usual_server
+    def __init__(self, client: Client, spec: CrawlSettings) -> None:
+        self._client, self._spec = client, spec
         self._refresh_token: str | None = None
         self._refusal: InputError | None = None
         client.access_hint = f"Put a handle in {_IDENTIFIER} and a valid app password in {_PASSWORD}."
@@ -43,14 +44,14 @@ class Session:
             self._client.secrets.discard(identifier)  # a handle is public, and shares words with servers
             identifier = identifier.lstrip("@")
             self._require_account(identifier)
-        elif self._is_usual_server:
+        elif not self._spec.url:
             raise InputError(
                 f"An address does not show which server has the account. Put its handle in {_IDENTIFIER}."
             )
         self._open("createSession", None, json={"identifier": identifier, "password": password})
 
     def _require_account(self, handle: str) -> None:
-        if self._is_usual_server and handle.lower().endswith(_USUAL_HANDLES):
+        if self._spec.is_usual_server and handle.lower().endswith(_USUAL_HANDLES):
             return
         server = self._client.server
         try:
@@ -60,8 +61,8 @@ class Session:
             homes = [
                 str(s.get("serviceEndpoint")) for s in services if str(s.get("id")).endswith("#atproto_pds")
             ]
-            # The usual server also describes accounts that live elsewhere.
-            if not self._is_usual_server or any(home == server or _is_usual(home) for home in homes):
+            # The usual server may also describe accounts that live elsewhere.
+            if not self._spec.is_usual_server or any(home == server or _is_usual(home) for home in homes):
                 return
             why = "its server is " + self._client.withheld(" ".join(homes) or "unknown")
         except RefusedError as error:

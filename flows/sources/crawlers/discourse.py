@@ -31,7 +31,7 @@ class Discourse(Service):
     def take_secrets(self) -> None:
         variables = [host_variable(f"DISCOURSE_{name}", self.spec.server) for name in ("KEY", "USERNAME")]
         key, user = map(self.client.secret, variables)
-        self.client.secrets -= {user} - {key}
+        self.client.secrets.discard(user or "")  # a name is public
         self.client.headers = {"Api-Key": key} | ({"Api-Username": user} if user else {}) if key else {}
         self.client.access_hint = f"Put an API key in {variables[0]}, and its user's name in {variables[1]}."
 
@@ -61,10 +61,9 @@ class Discourse(Service):
 
     def _read(self, posts: list[Item], span: Span) -> pl.DataFrame:
         for post in posts:
-            if "id" in (user := part(post, "reply_to_user")):  # which spares a request
+            if number(user := part(post, "reply_to_user"), "id") > 0:  # which spares a request
                 parent = f"{post.get('topic_id')}/{post.get('reply_to_post_number')}"
-                author = str(user["id"]), user.get("username"), number(user, "id") < 1
-                self._parents.authors.setdefault(parent, author)
+                self._parents.authors.setdefault(parent, (str(user["id"]), user.get("username"), False))
         return self._parents.read(posts, span)
 
     def _is_open(self, post: Item) -> bool:

@@ -7,8 +7,10 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from data_contracts.intervals import DAY
-from flows.sources.crawlers.audience import Counts
 from flows.store.files import replace_file
+
+# For each kind and post, how many the service counts and how many came. The key names nobody.
+Counts = dict[str, tuple[int, int]]
 
 
 class Hole(BaseModel, frozen=True):

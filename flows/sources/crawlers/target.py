@@ -8,11 +8,11 @@ import polars as pl
 from data_contracts.errors import InfluenceError, TransientError
 from data_contracts.tables.snapshot import IS_POST
 from flows import progress
-from flows.sources.crawlers.audience import Audience, Counts, Gathering, Sighting
+from flows.sources.crawlers.audience import Audience, Gathering, Sighting
 from flows.sources.crawlers.bodies import batches
 from flows.sources.crawlers.client import RefusedError
 from flows.sources.crawlers.inbox import Inbox
-from flows.sources.crawlers.ledger import Hole, Ledger, Underway, Watch
+from flows.sources.crawlers.ledger import Counts, Hole, Ledger, Underway, Watch
 from flows.sources.crawlers.service import Service, Target
 from flows.sources.crawlers.span import POST_DAY, Span, spans_of
 from flows.store.files import digest_of

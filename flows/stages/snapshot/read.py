@@ -16,7 +16,7 @@ from flows.store.files import digest_of, file_digest, file_stamp
 from flows.store.outputs import Draft, Output
 from flows.store.results import Results
 
-VERSION = 4
+VERSION = 5
 # Many files are read in units of this size.
 _UNIT_BYTES = 256 << 20
 
