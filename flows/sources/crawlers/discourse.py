@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import polars as pl
 
+from data_contracts.errors import InputError
 from data_contracts.settings import CrawlSettings
 from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
 from flows.sources.crawlers.bodies import Item, number, objects, one, part
@@ -22,7 +23,7 @@ class Discourse(Service):
     def __init__(self, spec: CrawlSettings, client: Client) -> None:
         super().__init__(spec, client)
         self._parents = Parents(FORMAT, self._parent, spec.server)
-        self._open_categories: dict[int, bool] = {}
+        self._open_categories: dict[int, bool] = {0: False}  # only messages have none
         self._denied_topics: set[str] = set()
 
     def targets(self) -> dict[str, Target]:
@@ -52,11 +53,9 @@ class Discourse(Service):
 
         following = None if is_over else {"before": lowest, "has_no_window": has_no_window}
         records = self._read(list(filter(self._is_open, posts)), span)
-        unanswered = records.filter(pl.col("reply_to").is_in(list(self._denied_topics))).select(
-            POST_DAY.unique()
-        )
+        unanswered = records.filter(pl.col("reply_to").is_in(list(self._denied_topics)))
         reason = "the forum does not show who opened a topic; the key may lack the scope"
-        shortfalls = [Shortfall(Span(day, day), reason) for day in unanswered.to_series()]
+        shortfalls = [Shortfall(Span(day, day), reason) for day in unanswered.select(POST_DAY).to_series()]
         return Page(self._of_this_forum(records), following, shortfalls)
 
     def _read(self, posts: list[Item], span: Span) -> pl.DataFrame:
@@ -72,9 +71,10 @@ class Discourse(Service):
             return True
         category = number(post, "category_id")
         if category not in self._open_categories:
-            reply = self.client.find(f"/c/{category}/show.json")
-            is_restricted = part(one(reply.body), "category").get("read_restricted") if reply else None
-            self._open_categories[category] = is_restricted is False
+            body = one(self.client.get(f"/c/{category}/show.json").body)
+            if not isinstance(is_restricted := part(body, "category").get("read_restricted"), bool):
+                raise InputError(f"The forum does not say whether category {category} is restricted.")
+            self._open_categories[category] = not is_restricted
         return self._open_categories[category]
 
     def _parent(self, post_id: str) -> Item | None:

@@ -38,6 +38,8 @@ class Watch(BaseModel):
     # When these counts were first seen, and when they last moved. Both are None before the first visit.
     counted: date | None = None
     moved: date | None = None
+    # Visits in a row that have ended in a fault.
+    faults: int = 0
 
     def note_visit(self, today: date, counts: Counts, latest_post: date | None, revisit_days: int) -> None:
         if self.moved is None:
@@ -45,7 +47,7 @@ class Watch(BaseModel):
         elif counts != self.counts:
             self.counted = self.moved = today
         quiet = today - self.moved
-        self.counts = counts
+        self.counts, self.faults = counts, 0
         self.due = today + max(DAY, quiet) if quiet.days < revisit_days else None
 
     def short_counts(self) -> Counts:

@@ -101,8 +101,8 @@ class TargetCrawl:
         watches = self.ledger.watches
         settled = {key: pair for watch in watches.values() for key, pair in watch.counts.items()}
         due = [key for key, watch in watches.items() if watch.due and watch.due <= self._today]
-        # Oldest first, so that a thread comes before the replies in it.
-        due.sort(key=lambda key: (watches[key].day, watches[key].ref))
+        # Oldest first, so that a thread comes before the replies in it. Those that keep failing go last.
+        due.sort(key=lambda key: (watches[key].faults, watches[key].day, watches[key].ref))
         faults, in_a_row = list[InfluenceError](), 0
         for batch in batches(due, audience.source.batch_size):
             progress.detail(f"crawling {self.source}: the audience of {watches[batch[0]].day}")
@@ -123,6 +123,7 @@ class TargetCrawl:
                         visits[key], in_a_row = gathering.visit(seed), 0
                     except InfluenceError as fault:
                         faults.append(fault)
+                        watches[key].faults += 1
                         if (in_a_row := in_a_row + 1) == _FAULTS_IN_A_ROW:
                             raise
             finally:

@@ -121,11 +121,15 @@ def test_replies_and_reposts_can_be_left_out(follow, options, kinds):
     assert site.fetch() == [] and {edge[1] for edge in site.edges()} == kinds
 
 
-def test_a_thread_that_always_fails_is_a_gap_and_blocks_no_other(follow):
-    bad, good = Post("host", at(3)), Post("host", at(2))
-    site = follow([bad, good, Post("fan1", at(2), bad), Post("fan2", at(1), good)])
-    site.service.fault = lambda r: str(bad.id) in r.path + r.query.get("uri", "") and (500, {})
-    gaps, faults = site.attempt()
+@pytest.mark.parametrize(("failing", "runs"), [(1, 1), (3, 2)])
+def test_threads_that_always_fail_are_a_gap_and_block_no_other(follow, failing, runs):
+    bad, good = [Post("host", at(3, n)) for n in range(failing)], Post("host", at(2))
+    site = follow([*bad, good, *(Post("fan1", at(2), post) for post in bad), Post("fan2", at(1), good)])
+    site.service.fault = lambda r: (
+        any(str(p.id) in r.path + r.query.get("uri", "") for p in bad) and (500, {})
+    )
+    for _ in range(runs):
+        gaps, faults = site.attempt()
     assert len(faults) == 1 and covered(gaps) == {day(3), day(2), day(1)}
     assert [edge[0] for edge in site.edges()] == ["fan2"]
 

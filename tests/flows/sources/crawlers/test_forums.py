@@ -60,6 +60,14 @@ def test_an_opener_that_a_discourse_key_may_not_read_is_a_gap(open_site):
     assert covered(site.fetch()) == {day(2)} and site.posts().height == 1
 
 
+@pytest.mark.parametrize("answer", [(404, {}), (200, {"category": {}})])
+def test_a_category_that_may_be_restricted_is_a_fault_and_not_a_quiet_day(answer, open_site):
+    site = open_site("discourse")
+    site.service.fault = lambda request: request.path.startswith("/c/") and answer
+    gaps, faults = site.attempt()
+    assert (len(covered(gaps)), len(faults), site.posts().height) == (5, 1, 0)
+
+
 def test_two_forums_share_no_post_and_no_person(open_site):
     one, other = sites = [open_site("discourse"), open_site("discourse")]
     for site in sites:
