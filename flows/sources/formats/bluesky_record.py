@@ -9,6 +9,7 @@ from flows.sources import times
 from flows.sources.formats.json_format import at
 
 POST = "app.bsky.feed.post"
+PROFILES = "https://bsky.app/profile/"
 _S = pl.String
 RECORD = {
     "text": _S,
@@ -23,11 +24,6 @@ _KEY_DIGITS = str.maketrans("234567abcdefghijklmnopqrstuvwxyz", "0123456789abcde
 
 def owner(uri: pl.Expr) -> pl.Expr:
     return uri.str.split("/").list.get(2, null_on_oob=True)
-
-
-def repost_id(reposter: pl.Expr, original: pl.Expr) -> pl.Expr:
-    """Feeds often omit a repost's own uri, so all sources key it by who passed on what."""
-    return reposter + "/repost/" + original
 
 
 def posted_at(uri: pl.Expr, claimed: pl.Expr, seen: pl.Expr) -> pl.Expr:
@@ -64,6 +60,5 @@ def content(uri: pl.Expr, record: pl.Expr) -> dict[str, pl.Expr]:
         "quote_of_author": owner(quoted),
         "mentions": features.list.eval(at("did", pl.element())),
         "hashtags": pl.concat_list(tags, at("tags", record).fill_null(no_tags)),
-        "url": "https://bsky.app/profile/"
-        + uri.str.strip_prefix("at://").str.replace(POST, "post", literal=True),
+        "url": PROFILES + uri.str.strip_prefix("at://").str.replace(POST, "post", literal=True),
     }
