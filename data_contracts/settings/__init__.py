@@ -45,6 +45,14 @@ class Settings(Section):
     sictr: SictrSettings = SictrSettings()
     run: RunSettings = RunSettings()
 
+    @property
+    def reading(self) -> InputSettings:
+        """An export beside the crawl of one forum is of that forum, unless `site_url` names another."""
+        forums = {spec.server for spec in self.crawl if spec.service == "discourse"}
+        if self.input.site_url or len(forums) != 1:
+            return self.input
+        return self.input.model_copy(update={"site_url": forums.pop()})
+
 
 def parse_settings(values: Mapping[str, Any]) -> Settings:
     """Validate nested `values`, or raise one `InputError` that names each fault."""

@@ -50,7 +50,7 @@ class InputSettings(Section):
     site_url: str | None = Field(
         None,
         pattern=r"^https?://[^\s@?#]+$",
-        description="The forum's address, for links to posts and profiles where an export does not give it.",
+        description="The address of the Discourse or Stack Exchange site that the exports are from.",
     )
     every_row: bool = Field(
         False, description="Also read a plain table's rows that mark themselves as private or as notices."

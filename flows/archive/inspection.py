@@ -29,7 +29,7 @@ def inspect_inputs(inputs: Sequence[str], settings: Settings) -> dict[str, Any]:
     named = {str(path) for path in find_files([name for name in inputs if Path(name).expanduser().is_file()])}
     with TemporaryDirectory() as scratch:
         with Draft(Path(scratch), readings.STEP) as draft:
-            sources = take_in(draft, find_files(inputs), settings.input, stops_at_fault=True)
+            sources = take_in(draft, find_files(inputs), settings.reading, stops_at_fault=True)
             reading = draft.commit("inspected")
         outcomes = [outcome for found in sources.values() for outcome in found]
         files = dict.fromkeys(sources, SourceFile())

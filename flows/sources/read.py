@@ -22,7 +22,7 @@ from flows.sources import (
 from flows.sources.formats import table
 from flows.sources.formats.file_formats import TableFormat, TextFormat
 from flows.sources.formats.json_format import JsonFormat
-from flows.sources.formats.registry import JSON_FORMATS, TABLE_FORMATS, TEXT_FORMATS
+from flows.sources.formats.registry import JSON_FORMATS, OF_SITE, TABLE_FORMATS, TEXT_FORMATS
 from flows.sources.json_trees import Record
 from flows.sources.streams import Source
 from flows.sources.tally import LINE, NoPostsError, Tally
@@ -59,6 +59,8 @@ class Reading:
         with containers.explaining(tally):
             for chunk in self._chunks(tally):
                 chunk = chunk if tally.format == _RECORDS_FORMAT else records.finish(chunk, tally, self._site)
+                if self._site and tally.format in OF_SITE:
+                    chunk, tally.has_global_ids = OF_SITE[tally.format](chunk, self._site), True
                 if chunk.height:
                     yield self._counted(chunk)
         tally.refuse_if_many_bad()

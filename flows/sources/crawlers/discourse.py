@@ -1,19 +1,17 @@
 """Discourse: all the posts of a forum that are not in a restricted category."""
 
 import re
-from urllib.parse import urlsplit
 
 import polars as pl
 
 from data_contracts.errors import InputError
 from data_contracts.settings import CrawlSettings
-from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
 from flows.sources.crawlers.bodies import Item, number, objects, one, part
 from flows.sources.crawlers.client import Client, RefusedError, host_variable
 from flows.sources.crawlers.parents import Parents
 from flows.sources.crawlers.service import Cursor, Page, Service, Shortfall, Target, unavailable
 from flows.sources.crawlers.span import POST_DAY, Span, moments
-from flows.sources.formats.discourse import FORMAT
+from flows.sources.formats.discourse import FORMAT, of_forum
 
 # Older versions list only what they may show of this many ids, so their empty page is not the end.
 _WINDOW = 50
@@ -56,7 +54,7 @@ class Discourse(Service):
         unanswered = records.filter(pl.col("reply_to").is_in(list(self._denied_topics)))
         reason = "the forum does not show who opened a topic; the key may lack the scope"
         shortfalls = [Shortfall(Span(day, day), reason) for day in unanswered.select(POST_DAY).to_series()]
-        return Page(self._of_this_forum(records), following, shortfalls)
+        return Page(of_forum(records, self.spec.server), following, shortfalls)
 
     def _read(self, posts: list[Item], span: Span) -> pl.DataFrame:
         for post in posts:
@@ -89,16 +87,3 @@ class Discourse(Service):
             self._denied_topics |= {post_id} if post_id.endswith("/1") else set()
         self.client.meter.add(posts=bool(reply))
         return one(reply.body) if reply else None
-
-    def _of_this_forum(self, records: pl.DataFrame) -> pl.DataFrame:
-        """Every forum numbers its topics and people from 1."""
-        server = urlsplit(self.spec.server)
-        forum = server.netloc.lower() + server.path
-
-        def person(user: pl.Expr) -> pl.Expr:
-            return pl.when(user.str.starts_with("@")).then(user).otherwise(user + f"@{forum}")
-
-        return records.with_columns(
-            (f"{forum}/" + pl.col("post_id", "thread_id", *REFERENCES.values())).name.keep(),
-            person(pl.col("author", *REFERRED_AUTHORS)).name.keep(),
-        )

@@ -4,9 +4,11 @@ Replies and quotes point at a post's number within its topic, so a post's id is 
 """
 
 import re
+from urllib.parse import urlsplit
 
 import polars as pl
 
+from data_contracts.tables.snapshot import REFERENCES, REFERRED_AUTHORS
 from flows.sources import prose
 from flows.sources.formats.flat_posts import flat_format, total, whole
 from flows.sources.json_trees import Record, dig
@@ -86,6 +88,20 @@ def _own_words(text: pl.Expr) -> pl.Expr:
     is_cooked = text.str.starts_with("<")
     cooked = prose.from_html(pl.when(is_cooked).then(text).str.replace_all(_NOBODY, "<span>"))
     return pl.coalesce(cooked, prose.from_markdown(prose.without_forum_code(pl.when(~is_cooked).then(text))))
+
+
+def of_forum(records: pl.DataFrame, site: str) -> pl.DataFrame:
+    """Every forum numbers its topics and people from 1. With its address, the ids hold everywhere."""
+    address = urlsplit(site)
+    forum = address.netloc.lower() + address.path
+
+    def person(user: pl.Expr) -> pl.Expr:
+        return pl.when(user.str.starts_with("@")).then(user).otherwise(user + f"@{forum}")
+
+    return records.with_columns(
+        (f"{forum}/" + pl.col("post_id", "thread_id", *REFERENCES.values())).name.keep(),
+        person(pl.col("author", *REFERRED_AUTHORS)).name.keep(),
+    )
 
 
 FORMAT = flat_format(

@@ -24,8 +24,6 @@ _STATUS = {
     "reblog": _ORIGINAL,
     "quote": {"state": _S, "quoted_status_id": _S, "quoted_status": _ORIGINAL},
 }
-# The link that stands in for a quote in older clients.
-_QUOTE_LINK = r'(?s)<p class="quote-inline">.*?</p>|<span class="quote-inline">.*?</a></span>'
 _HIDDEN = ["private", "direct", "limited"]
 
 
@@ -45,7 +43,7 @@ def _address(account: pl.Expr) -> pl.Expr:
 
 
 def _text(status: pl.Expr | None) -> pl.Expr:
-    body = prose.from_html(at("content", status).str.replace_all(_QUOTE_LINK, ""))
+    body = prose.from_html(at("content", status))
     return markup.titled(at("spoiler_text", status), body)
 
 

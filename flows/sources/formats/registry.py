@@ -67,3 +67,5 @@ FORMATS: tuple[JsonFormat | TableFormat | TextFormat, ...] = (
 TEXT_FORMATS = [kind for kind in FORMATS if isinstance(kind, TextFormat)]
 TABLE_FORMATS = [kind for kind in FORMATS if isinstance(kind, TableFormat)]
 JSON_FORMATS = [kind for kind in FORMATS if isinstance(kind, JsonFormat)]
+# Formats whose ids are a site's own until its address is known, and how they then become a crawler's.
+OF_SITE = dict.fromkeys((discourse.FORMAT.name, discourse_csv.FORMAT.name), discourse.of_forum)

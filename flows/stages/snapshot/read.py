@@ -42,7 +42,7 @@ def reader_of(settings: InputSettings) -> str:
 
 
 def _units(results: Results) -> Iterator[Unit]:
-    state, reader, identities = results.state, reader_of(results.settings.input), Identities()
+    state, reader, identities = results.state, reader_of(results.settings.reading), Identities()
     is_damaged, due = store_of(results).archive.damaged(state.archive), []
     for path in source_files(results) if state.intake.reads_sources else ():
         known = state.archive.files.get(str(path))
@@ -108,7 +108,7 @@ def read_frame_into(results: Results, frame: Any) -> None:
     """A frame goes the way of a file, under a name that its content gives it."""
     from flows.sources.read import read_frame
 
-    intake, settings, archive = results.state.intake, results.settings.input, results.state.archive
+    intake, settings, archive = results.state.intake, results.settings.reading, results.state.archive
     with Draft(results.root, readings.STEP) as draft:
         reading = read_frame(frame, settings)
         chunks = readings.write_chunks(draft, reading)
@@ -126,7 +126,7 @@ STEP = Step(
     stage="snapshot",
     version=VERSION,
     function=run,
-    settings=lambda settings: settings.input,
+    settings=lambda settings: settings.reading,
     after=("crawl",),
     units=_units,
     record=_record,

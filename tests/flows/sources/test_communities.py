@@ -165,16 +165,16 @@ def test_discourse_quotes_solutions_whispers_and_links(path):
         "title": "Woad",
         "user_id": 11,
     }
-    found = posts(path, json.dumps(topic), site_url="https://dye.example/")
+    found = posts(path, json.dumps(topic))
     assert list(found) == ["3/1", "3/2", "3/5"]
-    having(found["3/1"], text="Woad\n\nhello", is_question=True, url="https://dye.example/t/3/1")
+    having(found["3/1"], text="Woad\n\nhello", is_question=True, url=None)
     having(found["3/2"], reply_to="3/1", quote_of="9/4", quote_of_author="@zed", is_accepted=True, likes=4)
-    having(
-        found["3/2"], text="@bo-b.c and staff", mentions=["@bo-b.c"], profile_url="https://dye.example/u/u.2"
-    )
+    having(found["3/2"], text="@bo-b.c and staff", mentions=["@bo-b.c"])
     having(found["3/5"], reply_to="3/2", quote_of=None, text="new")
-    records, reading = read(path)
-    assert records["url"].null_count() == 3
+    records, reading = read(path, site_url="https://dye.example/")
+    first = records.row(0, named=True)
+    having(first, post_id="dye.example/3/1", author="11@dye.example", url="https://dye.example/t/3/1")
+    having(first, profile_url="https://dye.example/u/u.1")
     assert reading.summary["skipped"] == {"staff whisper": 1}
     assert "only 20" in reading.summary["warnings"][0]
     with pytest.raises(NoPostsError, match="private chat"):

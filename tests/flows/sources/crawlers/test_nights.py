@@ -1,5 +1,6 @@
 """Crawls within whole runs."""
 
+import json
 import logging
 
 import polars as pl
@@ -95,3 +96,13 @@ def test_someone_forgotten_leaves_the_ledger_and_is_not_revisited(open_site, sto
     assert site.service.asked("getPosts") and "user1" not in str(site.service.asked("getPosts"))
     assert not holds(store / "inbox", "user1")
     assert stored(store).filter(pl.col("author").str.contains("user1")).is_empty()
+
+
+def test_an_export_of_a_crawled_forum_counts_once(open_site, store, tmp_path):
+    site = open_site("discourse", planted := town(days=3, a_day=12))
+    numbered, export = site.service.numbered(), tmp_path / "export.json"
+    export.write_text(
+        json.dumps([site.service.post(post, numbered) for post in planted if post.at < at(1, 0)])
+    )
+    api.backfill(export, since=day(3), until=day(1), store=store, settings=settings_of(site), topics=2)
+    assert stored(store).height == len(planted) and stored_edges(stored(store)) == edges(planted)
