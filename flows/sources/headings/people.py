@@ -34,7 +34,8 @@ class People:
         return [
             c
             for c in (*self.ids, *self._names, *self._usual)
-            if c.name != author and not self._is_id(c)
+            if c.name != author and c.field != "author_id"
+            if not (self._is_id(c) and self._values[c.name].are("number"))
             if not (is_of_comments or c.is_unusual)
             or _go_together(self._values[author], self._values[c.name])
         ]
