@@ -20,6 +20,7 @@ from data_contracts.settings.sources import InputSettings
 from data_contracts.tables.snapshot import IS_POST
 from flows.sources import files, json_frames, sheets, streams
 from flows.sources.read import NoPostsError, Reading, json_format, read_source, text_format
+from flows.sources.tally import LINE
 
 _JOINED_BYTES = 32 << 20
 _TOP = msgspec.json.Decoder(list[msgspec.Raw] | dict[str, msgspec.Raw])
@@ -146,12 +147,13 @@ def _joined(pieces: list[_Piece]) -> tuple[bytes, list[int]]:
     """With the number of lines or rows in each."""
     if not pieces[0].content.startswith(sheets.PARQUET_MAGIC):
         return b"".join(piece.content for piece in pieces), [piece.content.count(b"\n") for piece in pieces]
-    tables, joined = [pl.read_parquet(piece.content, parallel="none") for piece in pieces], io.BytesIO()
-    pl.concat(tables, how="vertical_relaxed", rechunk=True).write_parquet(joined, compression="uncompressed")
-    # An empty table would start where the next does.
-    if not all(map(len, tables)):
-        raise InputError("")
-    return joined.getvalue(), list(map(len, tables))
+    paths = [str(piece.path) for piece in pieces]
+    table, joined = pl.read_parquet(paths, glob=False, include_file_paths=LINE), io.BytesIO()
+    table.drop(LINE).rechunk().write_parquet(joined, compression="uncompressed")
+    sizes = table[LINE].rle().struct.field("len").to_list()
+    if len(sizes) < len(paths):
+        raise InputError("An empty table would start where the next does.")
+    return joined.getvalue(), sizes
 
 
 def _passed_over(pieces: list[_Piece], reading: Reading, layouts: _Layouts) -> set[int]:

@@ -5,7 +5,6 @@ often a tenth of the bytes, is then parsed into columns.
 """
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -51,9 +50,9 @@ def frames(
     tally: Tally,
     *,
     unpack: Unpack | None = None,
-    mark: bytes = b"",
+    marks: Sequence[bytes] = (),
 ) -> Iterator[pl.DataFrame]:
-    """Chunks with `shape`'s columns and `LINE`. A whole line that lacks `mark` is no post."""
+    """Chunks with `shape`'s columns and `LINE`. A whole line with none of the `marks` is no post."""
     schema = pl.Schema({name: _dtype(part) for name, part in shape.items()})
     is_nested = _depth(shape) > 2
     batches: list[tuple[bytes, list[int], Future[pl.DataFrame | None]]] = []
@@ -68,7 +67,7 @@ def frames(
 
     # The parsers free the interpreter, so one batch is parsed while the next is pruned.
     with ThreadPoolExecutor(1) as worker:
-        for slim, numbers in _pruned(lines, shape, tally, unpack, mark):
+        for slim, numbers in _pruned(lines, shape, tally, unpack, marks):
             batches.append((slim, numbers, worker.submit(_parse, slim, numbers, schema, is_nested)))
             rows, size = sum(len(batch[1]) for batch in batches), sum(len(batch[0]) for batch in batches)
             if rows >= streams.CHUNK_ROWS or size >= streams.CHUNK_BYTES:
@@ -78,19 +77,19 @@ def frames(
 
 
 def _pruned(
-    lines: Iterable[list[bytes]], shape: Shape, tally: Tally, unpack: Unpack | None, mark: bytes
+    lines: Iterable[list[bytes]], shape: Shape, tally: Tally, unpack: Unpack | None, marks: Sequence[bytes]
 ) -> Iterator[tuple[bytes, list[int]]]:
     """Batches of JSON Lines that hold only `shape`'s fields, with the line that each came from."""
     decode = msgspec.json.Decoder(_struct(shape), float_hook=str).decode
-    is_marked = re.compile(mark).search
     slim, count = bytearray(), 0
     numbers: list[int] = []
     for block in lines:
         numbered: Iterable[tuple[int, bytes]] = enumerate(block, count + 1)
         count += len(block)
         tally.seen += len(block)
-        if mark:
-            numbered = [pair for pair in numbered if is_marked(pair[1]) or not pair[1].endswith(b"}}\n")]
+        if marks:
+            marked = {line for mark in marks for line in block if mark in line}
+            numbered = [pair for pair in numbered if pair[1] in marked or not pair[1].endswith(b"}}\n")]
             tally.skip("not a post", len(block) - len(numbered))
         rows, row_numbers = _decode(_unpacked(numbered, unpack, tally) if unpack else numbered, decode, tally)
         slim += _ENCODER.encode_lines(rows)

@@ -16,7 +16,7 @@ _REPOST = "app.bsky.feed.repost"
 _COMMIT = {"operation": _S, "collection": _S, "rkey": _S, "record": {**post.RECORD, "subject": {"uri": _S}}}
 _ACCOUNT = {"status": _S}
 # The end of both collections' names, or an account's end. Most events are likes.
-_MARK = b'post"|"deleted"'
+_MARKS = (b'post"', b'"deleted"')
 
 
 def _is_v1(record: dict[str, Any]) -> bool:
@@ -58,12 +58,12 @@ V1 = JsonFormat(
     _is_v1,
     {"did": _S, "time_us": pl.Int64, "commit": _COMMIT, "account": _ACCOUNT},
     lambda chunk, tally: _convert(chunk.unnest("commit"), times.epoch(pl.col("time_us")), tally),
-    _MARK,
+    _MARKS,
 )
 V2 = JsonFormat(
     "bluesky jetstream",
     _is_v2,
     {"payload": {"did": _S, "time": _S, "account": _ACCOUNT, **_COMMIT}},
     lambda chunk, tally: _convert(chunk.unnest("payload"), times.iso(pl.col("time")), tally),
-    _MARK,
+    _MARKS,
 )

@@ -22,8 +22,8 @@ class JsonFormat:
     shape: Shape
     # From a chunk with `shape`'s columns to one with RECORDS columns.
     convert: Callable[[pl.DataFrame, Tally], pl.DataFrame]
-    # Where most lines are no posts and not worth parsing, a pattern that every wanted line holds.
-    mark: bytes = b""
+    # Where most lines are no posts and not worth parsing, every wanted line holds one of these.
+    marks: tuple[bytes, ...] = ()
     has_global_ids: bool = True
     # Makes a last step for one reading, which may draw on the files beside it and on earlier chunks.
     finisher: Callable[[Tally], Finisher] = lambda _: lambda chunk: chunk
@@ -39,7 +39,7 @@ class JsonFormat:
     ) -> Iterator[pl.DataFrame]:
         """Lines that are each one record are spared the search."""
         finish, unpack = self.finisher(tally), self._unpack if is_nested or self.adapt else None
-        for chunk in json_frames.frames(lines, self.shape, tally, unpack=unpack, mark=self.mark):
+        for chunk in json_frames.frames(lines, self.shape, tally, unpack=unpack, marks=self.marks):
             yield finish(self.convert(chunk, tally))
 
     def _unpack(self, document: Any) -> list[Record | None]:

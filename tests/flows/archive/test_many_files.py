@@ -7,6 +7,7 @@ import tarfile
 import zipfile
 from datetime import timedelta
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -79,6 +80,13 @@ def test_joining_changes_no_result(tmp_path_factory, data):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "FEWEST_JOINED", 99)
         assert joined == inspect(folder)
+
+
+def test_small_parquet_files_are_joined_unless_they_differ(tmp_path, batches):
+    for number, part in enumerate(pl.DataFrame(POSTS).iter_slices(6)):
+        (part.rename({"text": "body"}) if number == 19 else part).write_parquet(tmp_path / f"{number:02}")
+    assert inspect(tmp_path)["edges"]["reply"] == 40
+    assert batches[0] == 10 and sum(batches) == 20
 
 
 def test_a_file_of_another_format_with_the_same_keys_is_not_lost(tmp_path):
