@@ -82,9 +82,10 @@ class _Layouts:
             kind, content = self._json(content)
         elif text := text_format(content[:4096]):
             kind, content = (text.name, text.joined(content)) if text.joined else (None, content)
+        # An open quote would run on into the next file, and one file's code page would hold for all.
         elif content.count(b'"') % 2 == 0 and content.count(b"\r") == content.count(b"\r\n"):
-            # An open quote would run on into the next file.
-            kind = (_TABLE, content[: content.find(b"\n")].rstrip())
+            is_utf8 = "\ufffd" not in content.decode(errors="replace")
+            kind = (_TABLE, content[: content.find(b"\n")].rstrip(), is_utf8)
         ended = content if content.endswith(b"\n") else content + b"\n"
         return ((kind, self._companions(path)), ended) if kind and content else None
 

@@ -89,6 +89,12 @@ def test_small_parquet_files_are_joined_unless_they_differ(tmp_path, batches):
     assert batches[0] == 10 and sum(batches) == 20
 
 
+def test_a_code_page_does_not_spread_to_the_unicode_files_beside_it(tmp_path):
+    folder = spread(tmp_path / "in", forum(120, "é"))
+    (odd := folder / "060.csv").write_bytes(odd.read_bytes().decode().encode("cp1252"))
+    assert inspect_inputs([str(folder)], Settings(input={"encoding": "cp1252"}))["authors"] == 7
+
+
 def test_a_file_of_another_format_with_the_same_keys_is_not_lost(tmp_path):
     for number in range(1, 11):
         make = json_samples.hacker_news if number == 5 else json_samples.telegram
