@@ -5,8 +5,14 @@ import polars as pl
 from data_contracts.table import Table, Vector
 from data_contracts.tables.adjacency import EDGES
 
-# The interval's own vocabulary: `TOKENS.words` are row numbers in it.
-WORDS = Table("words", {"word": pl.String, "count": pl.UInt32}, key=("word",))
+# The interval's own vocabulary: `TOKENS.words` are row numbers in it. `language` is that of most of the
+# posts that have the word.
+WORDS = Table(
+    "words",
+    {"word": pl.String, "count": pl.UInt32, "language": pl.String},
+    key=("word",),
+    nullable=("language",),
+)
 
 # Every post in time order, but for those of bots and excluded users. `target` is the row of the post
 # that one answers, reposts or quotes, or EARLIER if that lies in an earlier interval.

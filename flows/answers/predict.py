@@ -10,6 +10,7 @@ from data_contracts.vectors import positions, to_matrix
 from flows.answers.overview import TOPIC_MEASURES, by_fine_topic, fine_topic_labels
 from flows.stages.tokens import tokenise_with
 from flows.store.results import Results
+from flows.text.segmentation import as_letter_pairs
 from sictr_core.prediction import Lexicon, Model, WordCredit
 
 # A long text is cut to its most telling words.
@@ -17,6 +18,8 @@ MOST_WORDS = 200
 REASONS = 3
 # Keeps the lift of someone with next to no record from being huge.
 USUAL_FLOOR = 0.02
+# Before this version of the tokens step, scripts without spaces were stored as pairs of letters.
+_SEGMENTING_VERSION = 4
 
 
 class Predictor:
@@ -78,6 +81,8 @@ class Predictor:
     def _query(self, text: str) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
         text = text.encode(errors="replace").decode()
         tokens = tokenise_with(self.results.settings.topics, pl.Series("word", [text])).explode().drop_nulls()
+        if self.results.state.versions.get("tokens", 0) < _SEGMENTING_VERSION:
+            tokens = as_letter_pairs(tokens)
         known = self._vocabulary.filter(pl.col("word").is_in(tokens.implode()))
         if known.is_empty():
             raise InputError(

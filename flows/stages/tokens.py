@@ -12,7 +12,8 @@ from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
 from flows.engine.step import Reads, Step, Work, each_interval
 from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import excluded_users, is_among
-from flows.text import tokenise
+from flows.text.boilerplate import without_boilerplate
+from flows.text.tokens import END, analyse, tokenise
 
 # Posts tokenised at a time: their words take ten times the memory of their numbers.
 _SLICE = 100_000
@@ -47,6 +48,7 @@ def _threaded(posts: pl.LazyFrame, start: date, end: date) -> pl.LazyFrame:
             "post_id",
             "author",
             "text",
+            "target_id",
             is_repost=IS_REPOST,
             is_reply=~IS_REPOST & pl.coalesce("reply_to", "reply_to_author").is_not_null(),
             target=pl.coalesce("row", pl.when(is_earlier).then(EARLIER)),
@@ -65,32 +67,44 @@ def run(work: Work[_Settings]) -> None:
         .pipe(_threaded, start, next_interval(start, interval))
         .collect()
     )
-    coded = pl.List(pl.Categorical(pl.Categories.random()))
+    coded = pl.Categorical(pl.Categories.random())
+    end = pl.Series([END], dtype=coded)  # a code lasts only while some series holds it
     slices = [
-        tokenise(posts["text"].slice(offset, _SLICE), stop_words=stop_words, phrases=phrases).cast(coded)
-        for offset in range(0, posts.height, _SLICE)
+        analyse(posts["text"].slice(offset, _SLICE), stop_words, phrases).cast({"words": pl.List(coded)})
+        for offset in range(0, max(posts.height, 1), _SLICE)
     ]
-    words = pl.concat(slices) if slices else pl.Series(dtype=coded)
-    vocabulary = (
-        words.explode()
-        .drop_nulls()
-        .alias("word")
-        .value_counts()
-        .with_columns(pl.col("word").cast(pl.String), code=pl.col("word").to_physical())
-        .sort("count", "word", descending=[True, False])
-    )
+    analysed = pl.concat(slices)
+    codes = without_boilerplate(analysed["words"].to_physical(), end.to_physical().item(), posts["target_id"])
+    vocabulary = _vocabulary(analysed.with_columns(code=codes), coded)
     # Codes run from 0 in no fixed order; row numbers of the sorted vocabulary do not vary.
-    numbers = words.to_physical().list.eval(
+    numbers = codes.list.eval(
         pl.element().replace_strict(vocabulary["code"], pl.int_range(vocabulary.height, eager=True))
     )
     work.write(WORDS, vocabulary.drop("code"), start)
-    work.write(TOKENS, posts.drop("text").with_columns(words=numbers), start)
+    work.write(TOKENS, posts.drop("text", "target_id").with_columns(words=numbers), start)
+
+
+def _vocabulary(posts: pl.DataFrame, coded: pl.Categorical) -> pl.DataFrame:
+    """A row for each word, commonest first, with the language of most of the posts that use it."""
+    count = pl.col("count")
+    return (
+        posts.select("code", "language")
+        .explode("code")
+        .drop_nulls()
+        .group_by("code", "language")
+        .len("count")
+        .sort(count, "language", descending=[True, False])
+        .group_by("code")
+        .agg(count.sum(), pl.first("language"))
+        .with_columns(word=pl.col("code").cat.to(coded).cast(pl.String))
+        .sort(count, "word", descending=[True, False])
+    )
 
 
 STEP = Step(
     name="tokens",
     stage="topics",
-    version=3,
+    version=4,
     function=run,
     reads=lambda _: (Reads(POSTS), Reads(PEOPLE)),
     settings=lambda settings: _Settings(

@@ -28,6 +28,7 @@ _OTHER_SCRIPTS = (
     "zh",
 )
 _WEB_WORDS = ("amp", "deleted", "http", "https", "lol", "qt", "removed", "rt", "www", "the", "and", "of")
+_CHINESE_FILLER = "今天 昨天 明天 现在 已经 没有 不能 非常 觉得 知道 真的 应该 需要 可能 今日 昨日 明日"
 # Markers that English texts have too, as names or abbreviations. Like two-letter ones, they count half.
 _WEAK = (
     r"^(?:[a-z]{2}|ali|ben|bio|con|dan|dat|del|den|din|est|lang|las|los|mint|mit|non|pro|sam|ska|sus|van)$"
@@ -91,34 +92,44 @@ def of_language(language: str) -> pl.Series:
 @cache
 def of_other_scripts() -> pl.Series:
     words = pl.concat(of_language(language) for language in _OTHER_SCRIPTS)
-    return words.filter(~words.str.contains("[a-z]"))
+    return pl.concat([words.filter(~words.str.contains("[a-z]")), pl.Series(_CHINESE_FILLER.split())])
 
 
 @cache
-def chinese_separators() -> list[str]:
-    """Longer stop words, longest first. Cut out before letters are paired, they leave fewer false pairs."""
-    filler = "今天 昨天 明天 现在 已经 没有 不能 非常 觉得 知道 真的 应该 需要 可能 今日 昨日 明日"
-    words = {word for word in of_language("zh") if len(word) > 1 and not word.isascii()} | set(filler.split())
-    return sorted(words, key=lambda word: (-len(word), word))
+def _of_marked_languages() -> pl.DataFrame:
+    names = markers()["language"].unique()
+    return pl.concat(of_language(name).to_frame().with_columns(language=pl.lit(name)) for name in names)
 
 
 def languages(words: pl.Series) -> pl.Series:
-    """Each text's language: the one with most markers, if they outnumber its English stop words."""
+    """Each text's language: English, unless the markers of another outnumber its English stop words.
+
+    Related languages share most markers, so their whole lists decide between them.
+    """
     found = pl.repeat(ENGLISH, len(words), eager=True)
     has_marker = words.list.eval(pl.element().is_in(markers()["word"].implode())).list.any()
     if not has_marker.any():
         return found
-    best = (
+    used = (
         pl.LazyFrame({"word": words.filter(has_marker), "row": has_marker.arg_true()})
         .explode("word")
         .with_columns(english=pl.col("word").is_in(_only_english().implode()).sum().over("row"))
         .unique(["row", "word"])
-        .join(markers().lazy(), on="word")
+        .collect()
+    )
+    marked = (
+        used.join(markers(), on="word")
         .group_by("row", "language")
         .agg(pl.col("english").first(), votes=pl.col("weight").sum())
-        .filter(pl.col("votes") >= 1, pl.col("votes") > pl.col("english"))
-        .sort("row", -pl.col("votes"), "language")
+    )
+    foreign = marked.filter(pl.col("votes") >= 1, pl.col("votes") > pl.col("english"))
+    best = (
+        used.join(foreign, on="row", how="semi")
+        .join(_of_marked_languages(), on="word")
+        .group_by("row", "language")
+        .len()
+        .join(marked, on=["row", "language"], how="left")
+        .sort("row", -pl.sum_horizontal("len", "votes"), "language")
         .unique("row", keep="first", maintain_order=True)
-        .collect()
     )
     return found.scatter(best["row"], best["language"])

@@ -49,7 +49,7 @@ def read_dataset(
     starts = [*context, *intervals]
     weights = {start: fading(start, starts[-1], half_life_days) for start in starts}
     words = {start: source.read(WORDS, start) for start in starts}
-    counted = [words[start].with_columns(pl.col("count") * weights[start]) for start in intervals]
+    counted = [words[start].select("word", pl.col("count") * weights[start]) for start in intervals]
     vocabulary = _vocabulary(counted if known_words is None else [known_words, *counted])
     acts = source.scan(INTERACTIONS, starts).filter(pl.col("type").is_in(ENGAGEMENT_TYPES))
     named = [

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flows.text import tokenise
+from flows.text.segmentation import as_letter_pairs
 
 
 def words(text, **options):
@@ -28,9 +29,13 @@ def words(text, **options):
         ("Il governo non ha un piano per il lavoro", "governo piano lavoro"),
         ("Это не война и не мир", "война мир"),
         ("भारत में चुनाव है", "भारत चुनाव"),
-        ("我们的经济很好。人工智能", "经济 人工 工智 智能"),
+        ("我们的经济很好。人工智能", "经济 人工智能"),
+        ("回复@小明abc:马拉多纳 哈哈哈哈哈", "回复 马拉多纳"),
+        ("รัฐบาลประกาศนโยบายเศรษฐกิจ", "รัฐบาล ประกาศ นโยบาย เศรษฐกิจ"),
+        ("La ciutat ja és per a la gent de la col·lectivitat", "ciutat gent col·lectivitat"),
+        (r"state $\frac{qubit}{\sqrt 2}$ :tada:", "state qubit"),
         ("如果没有芯片今天就不能训练", "芯片 训练"),
-        ("猫とラーメンが好きです。東京で選挙", "猫 ラーメン 東京 選挙"),
+        ("猫とラーメンが好きです。東京で選挙", "猫 ラーメン 好き 東京 選挙"),
         ("ＡＩ技術とﾗｰﾒﾝ", "ai 技術 ラーメン"),
         ("대통령은 경제를", "대통령 경제"),
         (None, ""),
@@ -58,6 +63,20 @@ def test_phrases_become_one_token_and_the_longest_wins():
 
 def test_the_users_stop_words_are_dropped_in_any_case_and_script():
     assert words("Beer hops #IPA 啤酒 工厂", stop_words=["BEER", "#ipa", "啤酒"]) == ["hops", "工厂"]
+
+
+def test_words_can_be_sought_among_the_letter_pairs_of_an_older_store():
+    assert as_letter_pairs(pl.Series(["人工智能", "猫", "ai"])).to_list() == [
+        "人工",
+        "工智",
+        "智能",
+        "猫",
+        "ai",
+    ]
+
+
+def test_a_phrase_may_hold_full_stops():
+    assert words("The U.S. Army. Army", phrases=["U.S. Army"]) == ["u_s_army", "army"]
 
 
 def test_no_texts_give_no_lists():
