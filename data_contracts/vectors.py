@@ -27,7 +27,13 @@ def to_texts(column: pl.Series, numbers: Int[np.ndarray, " word"], vocabulary: i
 
 
 def to_matrix(column: pl.Series, width: int) -> Float[np.ndarray, "row width"]:
-    return column.list.to_array(width).to_numpy()
+    """Vectors of another length are cut, or filled up with zeros."""
+    lengths = column.list.len()
+    if (lengths == width).all():
+        return column.list.to_array(width).to_numpy()
+    matrix = np.zeros((len(column), width), np.float32)
+    matrix[np.arange(width) < lengths.to_numpy()[:, None]] = column.list.head(width).explode().drop_nulls()
+    return matrix
 
 
 def to_rows(

@@ -19,6 +19,7 @@ from flows.answers.overview import (
 )
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.top import top_people
+from flows.stages.curation import curation_of
 from flows.stages.rankings.lists import Listing
 from flows.store.store import Store
 
@@ -42,14 +43,14 @@ class Answers:
     def __repr__(self) -> str:
         results = self.results
         span = f"{results.intervals[0]} to {results.state.last_day}, by {results.settings.interval}"
-        return f"<Answers from {self.store.path}: {span}, {results.settings.topics.count} topics>"
+        return f"<Answers from {self.store.path}: {span}, {curation_of(results).listed.height} topics>"
 
     def staleness(self) -> str | None:
         """A sentence on the results' age if they are old, or if a later run has failed or is unfinished."""
         return staleness(self.store, self.results)
 
     def topics(self) -> pl.DataFrame:
-        """Each topic's id, name, volume, words and leaders."""
+        """Each topic's id, name, volume, words, leaders, stability, life and typical posts."""
         return describe_topics(self.results)
 
     def emerging(self) -> pl.DataFrame:

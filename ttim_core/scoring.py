@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
-from ttim_core.frames import ENGAGEMENT, ROOT_SHARE, ByCell, Frame
+from ttim_core.frames import CARRIED_ACTS, ENGAGEMENT, ROOT_SHARE, ByCell, Frame
 from ttim_core.graph import padded, positions_in, sum_by
 
 # A smaller share is not published, unless it is the user's largest.
@@ -87,3 +87,14 @@ def finish_scores(shares: Shares, posts: Likes) -> tuple[Int[np.ndarray, " cell"
     rows = (without_likes > 0) | (np.maximum(score, forecast) >= SCORE_FLOOR)
     from_readers = shares.from_readers * kept[topic]
     return shares.keys[rows], Scores(score[rows], forecast[rows], without_likes[rows], from_readers[rows])
+
+
+def topic_weights(
+    acts: ByTopic, is_blank: Bool[np.ndarray, " topic"], is_retired: Bool[np.ndarray, " topic"]
+) -> ByTopic:
+    """What each topic's shares count for. An act on no topic is worth no more than the average act."""
+    is_live = ~is_blank & ~is_retired
+    # A topic's shares sum to about (acts - CARRIED_ACTS) / acts.
+    new = np.maximum(acts[is_live] - CARRIED_ACTS, 1e-6)
+    per_act = (new / acts[is_live]).sum() / new.sum() if is_live.any() else 1
+    return np.where(is_blank, np.minimum(1, per_act * acts), ~is_retired).astype(np.float32)

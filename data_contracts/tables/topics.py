@@ -1,4 +1,9 @@
-"""Tokens, the seeded LDA model, and everything that is split by topic. A vector has an entry per topic."""
+"""Tokens, the seeded LDA model, and everything that is split by topic.
+
+A vector has an entry for each topic that there was by then. A topic born later has no share in it.
+"""
+
+from typing import Any
 
 import polars as pl
 
@@ -15,7 +20,8 @@ WORDS = Table(
 )
 
 # Every post in time order, but for those of bots and excluded users. `target` is the row of the post
-# that one answers, reposts or quotes, or EARLIER if that lies in an earlier interval.
+# that one answers, reposts or quotes, or EARLIER if that lies in an earlier interval, which
+# `target_id` and `target_interval` then name.
 # `tick` is its time, on a clock that divides the interval into TICKS parts.
 EARLIER, TICKS = -1, 10_000
 TOKENS = Table(
@@ -28,19 +34,55 @@ TOKENS = Table(
         "target": pl.Int32,
         "tick": pl.Int16,
         "words": pl.List(pl.UInt32),
+        "target_id": pl.String,
+        "target_interval": pl.Date,
     },
-    nullable=("author", "target"),
+    nullable=("author", "target", "target_id", "target_interval"),
 )
 
+_LIFE: dict[str, Any] = {
+    "is_blank": pl.Boolean,  # it holds the posts that say nothing, and is listed nowhere
+    "stability": pl.Float32,  # from 0 to 1; null: it comes from no consensus
+    "former_names": pl.List(pl.String),
+    "born": pl.Date,  # its first interval; null: it is from the first fit
+    "retired": pl.Date,  # the first interval without it
+    "first_words": pl.List(pl.String),  # `words` as it was born, or last fitted from nothing
+    "recent_share": pl.Float64,  # a moving average of their share of all words
+    "peak_share": pl.Float64,
+    "evidence": pl.Float64,  # the words that the chain had met when it was last fitted from nothing
+}
+# Every topic so far. Ids run from 0 without a gap.
 TOPICS = Table(
     "topics",
-    {"topic": pl.Int16, "name": pl.String, "words": pl.List(pl.String), "is_seeded": pl.Boolean},
+    {"topic": pl.Int16, "name": pl.String, "words": pl.List(pl.String), "is_seeded": pl.Boolean, **_LIFE},
     key=("topic",),
+    nullable=tuple(_LIFE),
     per_interval=False,
 )
 
-# Word-topic counts, with earlier intervals' fading away.
-TOPIC_WORDS = Table("topic_words", {"word": pl.String, "counts": Vector}, key=("word",), per_interval=False)
+# Word-topic counts and the word's `uses`, with earlier intervals' fading away. A row stands for every word
+# with its `stem`, of which `word` is the commonest.
+TOPIC_WORDS = Table(
+    "topic_words",
+    {"word": pl.String, "counts": Vector, "stem": pl.String, "language": pl.String, "uses": pl.Float32},
+    key=("word",),
+    nullable=("stem", "language", "uses"),
+    per_interval=False,
+)
+
+# The posts that show each topic best, best first.
+TYPICAL_POSTS = Table(
+    "typical_posts",
+    {
+        "topic": pl.Int16,
+        "post_id": pl.String,
+        "author": pl.String,
+        "interval": pl.Date,
+        "typicality": pl.Float32,
+    },
+    nullable=("author",),
+    per_interval=False,
+)
 
 # Row for row with TOKENS. Shares sum to one.
 POST_TOPICS = Table("post_topics", {"post_id": pl.String, "shares": Vector})

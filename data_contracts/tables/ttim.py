@@ -11,6 +11,7 @@ from data_contracts.tables.evaluation import EVALUATION
 # `score` is the user's share of the topic's influence in the interval; `forecast` is their expected share
 # of its engagement in the next one. Both are at least 0, and an absent row means 0. A topic's shares sum
 # to one where it is busy, and to less where too little happened to say who holds the rest.
+# Those of the blank topic are scaled to its part of the acts, and a retired topic has none.
 # Likes count in `score` alone, so whatever is evaluated reads `score_without_likes`.
 # `from_readers` is the part of `score` that rests on the estimate of silent readers.
 SCORES = Table(

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import polars as pl
 
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
-from data_contracts.tables.topics import TOPIC_EDGES, TOPICS
+from data_contracts.tables.topics import TOPIC_EDGES
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
 from flows.answers.lookup import with_names
 from flows.answers.top import all_cells, rounded
+from flows.stages.curation import curated_scan, curation_of
 from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, summed
 from flows.stages.rankings.posts import best_posts, posts_behind
 from flows.store.results import Results
@@ -32,11 +33,11 @@ class Explanation(NamedTuple):
 
 
 def explain_user(results: Results, user: str, topic: int, at: date | None, k: int) -> Explanation:
-    starts = [at] if at else results.intervals
+    starts, scan = [at] if at else results.intervals, curated_scan(results)
     acts = pl.col("count") if topic == ALL_TOPICS else pl.col("weights").list.get(topic)
-    edges = results.scan(TOPIC_EDGES, starts).filter(influencer=user)
+    edges = scan(TOPIC_EDGES, starts).filter(influencer=user)
     received = edges.select("actor", "type", acts=acts.cast(pl.Float64)).collect()
-    rows = results.scan(SCORES).filter(user=user)
+    rows = scan(SCORES, results.intervals).filter(user=user)
     own = (rows if topic == ALL_TOPICS else rows.filter(topic=topic)).collect()
     return Explanation(
         user=user,
@@ -63,7 +64,8 @@ def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.D
     )
     return (
         own.join(places.collect(), on="topic")
-        .join(results.read(TOPICS), on="topic", how="left")
+        .join(curation_of(results).topics, on="topic", how="left")
+        .filter(pl.col("is_listed").fill_null(True))
         .join(with_sums.group_by("topic").agg(summed("from_readers")), on="topic", how="left")
         .sort("score", "topic", descending=[True, False])
         .select(
@@ -116,12 +118,12 @@ def _people(results: Results, received: pl.DataFrame, k: int) -> pl.DataFrame:
 def _posts(results: Results, user: str, topic: int, starts: list[date], k: int) -> pl.DataFrame:
     wanted = pl.DataFrame({"interval": starts, "user": user})
     posts = (
-        posts_behind(results.scan, results.intervals, wanted)
+        posts_behind(curated_scan(results), results.intervals, wanted)
         .group_by("user", "post_id")
         .agg(pl.exclude("interval", "responses").first(), pl.sum("responses"))
     )
     best = best_posts(posts, ["user"], k, None if topic == ALL_TOPICS else topic)
     on_topic = [] if topic == ALL_TOPICS else ["share"]
-    return best.select(
+    return best.with_columns(pl.when(curation_of(results).is_listed).then("topic")).select(
         "post_id", "created_at", "author", "responses", "likes", "topic", *on_topic, "text", "url"
     )

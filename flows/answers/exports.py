@@ -6,6 +6,7 @@ Pseudonymous rows are sorted by pseudonym, because their stored order would give
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -19,8 +20,9 @@ from data_contracts.tables.ttim import SCORES
 from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.writers import EXCEL_ROWS, WRITERS, write_gexf
+from flows.stages.curation import Curation, curated_scan, curation_of
 from flows.stages.rankings.lists import summed
-from flows.store.results import Results
+from flows.store.results import Results, Scan
 
 # A smaller part of one act is not an edge on that topic.
 LEAST_WEIGHT = 0.1
@@ -44,13 +46,13 @@ class Export:
 
     def post_topics(self) -> int:
         def posts(start: date) -> pl.LazyFrame:
-            return self.results.scan(POST_TOPICS, [start])
+            return self._scan(POST_TOPICS, [start])
 
         def spread(frame: pl.LazyFrame) -> pl.LazyFrame:
             rows = frame.select(
                 "post_id", topic=pl.int_ranges(pl.col("shares").list.len(), dtype=pl.Int16), share="shares"
             )
-            return self._on_topic(rows.explode("topic", "share"))
+            return self._on_topic(rows.explode("topic", "share").filter(self._curation.is_listed))
 
         def chunks() -> Iterator[pl.DataFrame]:
             for start in self.starts:
@@ -75,18 +77,27 @@ class Export:
             write_gexf(self._nodes(), dated, draft)
         return self._count(self._edges)
 
+    @cached_property
+    def _scan(self) -> Scan:
+        return curated_scan(self.results)
+
+    @cached_property
+    def _curation(self) -> Curation:
+        return curation_of(self.results)
+
     def _on_topic(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows if self.topic == ALL_TOPICS else rows.filter(topic=self.topic)
 
     def _scores(self, start: date) -> pl.LazyFrame:
-        rows = self._on_topic(self.results.scan(SCORES, [start]))
+        rows = self._on_topic(self._scan(SCORES, [start]))
+        rows = rows.with_columns(pl.when(self._curation.is_listed).then("topic"))
         return rows.select("user", "interval", "topic", "score", "forecast")
 
     def _edges(self, start: date) -> pl.LazyFrame:
         if self.topic == ALL_TOPICS:
             edges = self.results.scan(EDGES, [start]).with_columns(weight=pl.col("count").cast(pl.Float32))
         else:
-            edges = self.results.scan(TOPIC_EDGES, [start]).with_columns(
+            edges = self._scan(TOPIC_EDGES, [start]).with_columns(
                 weight=pl.col("weights").list.get(self.topic)
             )
         edges = edges.filter(pl.col("weight") >= LEAST_WEIGHT)

@@ -1,6 +1,5 @@
 """Turns what a person typed into a topic, an interval or a user, or into a suggestion."""
 
-import re
 from collections.abc import Iterable
 from datetime import date, datetime
 from difflib import get_close_matches
@@ -10,8 +9,8 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.intervals import interval_start
 from data_contracts.tables.rankings import ALL_TOPICS, NAMES, TOTALS
-from data_contracts.tables.topics import TOPICS
 from flows.identity import handle, handles
+from flows.stages.curation import curation_of, matching_topics, words_of
 from flows.store.results import Results
 
 Topic = int | str | None
@@ -27,34 +26,28 @@ def with_names(results: Results, frame: pl.DataFrame, column: str = "user") -> p
     return frame.with_columns(name=pl.col(column).replace(names["user"], names["name"]))
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.casefold()))
-
-
 def find_topic(results: Results, typed: Topic) -> int:
-    """By id, by name, or by words that only one name has. None is all topics."""
+    """By id, by a present or former name, or by words that only one name has. None is all topics."""
     if typed is None:
         return ALL_TOPICS
-    topics = results.read(TOPICS)
+    curation, text = curation_of(results), str(typed).strip().casefold()
+    topics, merges = curation.listed, {str(part): whole for part, whole in curation.merges.items()}
     names: dict[int, str] = dict(topics.select("topic", "name").iter_rows())
-    text, words = str(typed).strip().casefold(), _words(str(typed))
-    for matches in (
-        [topic for topic in names if str(topic) == text],
-        [topic for topic, name in names.items() if name.casefold() == text],
-        [
-            topic
-            for topic, name in names.items()
-            if words and not text.lstrip("-").isdigit() and words <= _words(name)
-        ],
-    ):
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise InputError(f"{typed!r} fits several topics: {_listed(names, matches)}. Give an id.")
+    matches = matching_topics(topics.to_dicts(), merges.get(text, typed))
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InputError(f"{typed!r} fits several topics: {_listed(names, matches)}. Give an id.")
+    if matching_topics(curation.topics.filter(is_blank=False).to_dicts(), merges.get(text, typed)):
+        raise InputError(f"Topic {typed!r} is hidden by the setting topics.hide.")
     spellings = {word: topic for topic, top in topics.select("topic", "words").rows()[::-1] for word in top}
-    spellings |= {word: topic for topic, name in names.items() for word in (name.casefold(), *_words(name))}
+    spellings |= {word: topic for topic, name in names.items() for word in (name.casefold(), *words_of(name))}
     close = dict.fromkeys(spellings[word] for word in get_close_matches(text, spellings, _SUGGESTIONS, 0.7))
-    hint = f"Did you mean {_listed(names, close)}?" if close else f"The ids run from 0 to {max(names)}."
+    hint = (
+        f"Did you mean {_listed(names, close)}?"
+        if close
+        else f"The ids run from 0 to {max(names, default=0)}."
+    )
     raise InputError(f"There is no topic {typed!r}. {hint} `influence topics` lists them.")
 
 

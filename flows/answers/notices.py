@@ -2,10 +2,15 @@
 
 from collections import Counter
 from datetime import UTC, date, datetime
+from statistics import median_high
+from typing import get_args
 
-from data_contracts.intervals import next_interval
+from data_contracts.intervals import Interval, interval_start, next_interval
 from flows.sources import shortfalls
 from flows.store.state import State
+
+# An interval with fewer posts is nearly empty, and fewer intervals do not show what is usual.
+_FEW_POSTS, _FEWEST_INTERVALS = 20, 8
 
 
 def warnings_of(state: State) -> list[str]:
@@ -13,7 +18,31 @@ def warnings_of(state: State) -> list[str]:
     latest = (outputs[max(outputs)] for outputs in state.outputs.values() if outputs)
     noted = [warning for output in latest for warning in output.notes.get("warnings", ())]
     gaps = [f"Gap in {gap.source}, {gap.first} to {gap.last}: {gap.reason}" for gap in state.gaps]
-    return [*_input_warnings(state), *gaps, *noted]
+    return [*_input_warnings(state), *gaps, *noted, *filter(None, [interval_advice(state)])]
+
+
+def interval_advice(state: State) -> str | None:
+    """A sentence if most intervals are nearly empty, and a longer one would hold more."""
+    lengths = get_args(Interval)
+    longer = lengths[lengths.index(state.settings.interval) + 1 :]
+    if not longer or len(state.intervals) < _FEWEST_INTERVALS:
+        return None
+    if (usual := _usual_posts(state, state.settings.interval)) >= _FEW_POSTS:
+        return None
+    better = next((length for length in longer if _usual_posts(state, length) >= _FEW_POSTS), longer[-1])
+    return (
+        f"A typical {state.settings.interval} has {usual} post(s), too few to rank people by topic. "
+        f"With --interval {better} it would be {_usual_posts(state, better):,}."
+    )
+
+
+def _usual_posts(state: State, length: Interval) -> int:
+    """The median, over intervals with and without posts."""
+    posts, start = Counter[date](), state.intervals[0]
+    while start <= state.intervals[-1]:
+        posts[interval_start(start, length)] += state.post_counts.get(start, 0)
+        start = next_interval(start, state.settings.interval)
+    return median_high(posts.values())
 
 
 def silence(state: State) -> str | None:

@@ -7,25 +7,29 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.intervals import next_interval
 from data_contracts.tables.sictr import FINE_TOPICS, MEASURES
-from data_contracts.tables.topics import EMERGING, TOPICS, VOLUMES
+from data_contracts.tables.snapshot import POSTS
+from data_contracts.tables.topics import EMERGING, TYPICAL_POSTS, VOLUMES
 from flows.answers.lookup import with_names
 from flows.answers.notices import silence
 from flows.answers.top import stored
+from flows.stages.curation import Curation, curated_scan, curation_of
 from flows.store.results import Results
 from flows.store.store import Store
 
-LEADERS_SHOWN = 3
+LEADERS_SHOWN = TYPICAL_SHOWN = 3
+EXCERPT_LENGTH = 200
 TOPIC_MEASURES = ("activity", "engagement", "centrality", "influence")
 
 
 def describe_topics(results: Results) -> pl.DataFrame:
-    posts = pl.col("posts")
-    volumes = results.scan(VOLUMES).group_by("topic").agg(posts.cast(pl.Float64).sum()).collect()
+    posts, curation = pl.col("posts"), curation_of(results)
+    sizes = curated_scan(results)(VOLUMES, results.intervals)
+    volumes = sizes.group_by("topic").agg(posts.cast(pl.Float64).sum()).collect()
     first = stored(results, "range", results.intervals[-1]).filter(pl.col("rank") <= LEADERS_SHOWN).collect()
     leaders = with_names(results, first).group_by("topic").agg(leaders=pl.col("name").head(LEADERS_SHOWN))
     return (
-        results.read(TOPICS)
-        .join(volumes, on="topic")
+        curation.listed.join(volumes, on="topic")
+        .join(_typical_posts(results, curation), on="topic", how="left")
         .join(leaders, on="topic", how="left")
         .sort("topic")
         .select(
@@ -36,12 +40,34 @@ def describe_topics(results: Results) -> pl.DataFrame:
             "words",
             pl.col("leaders").fill_null([]),
             "is_seeded",
+            pl.col("stability").cast(pl.Float64).round(2),
+            "born",
+            "retired",
+            "former_names",
+            pl.col("typical_posts").fill_null([]),
         )
     )
 
 
+def _typical_posts(results: Results, curation: Curation) -> pl.DataFrame:
+    typical = results.read(TYPICAL_POSTS) if results.find(TYPICAL_POSTS) else TYPICAL_POSTS.empty()
+    posts = results.scan(POSTS, typical["interval"].unique()).select("post_id", "text")
+    texts = posts.filter(pl.col("post_id").is_in(typical["post_id"].implode())).collect()
+    text = pl.col("text").str.replace_all(r"\s+", " ").str.strip_chars()
+    cut = pl.when(text.str.len_chars() > EXCERPT_LENGTH).then(text.str.head(EXCERPT_LENGTH - 1) + "…")
+    return (
+        typical.join(texts, on="post_id")
+        .sort("typicality", "post_id", descending=[True, False])
+        .group_by(pl.col("topic").replace(curation.merges))
+        .agg(typical_posts=cut.otherwise(text).head(TYPICAL_SHOWN))
+    )
+
+
 def emerging_subjects(results: Results) -> pl.DataFrame:
-    subjects = results.scan(EMERGING).select("interval", "words", "posts", "topic")
+    subjects = curated_scan(results)(EMERGING, results.intervals)
+    subjects = subjects.select(
+        "interval", "words", "posts", pl.when(curation_of(results).is_listed).then("topic")
+    )
     return subjects.sort("interval", "posts", descending=True, maintain_order=True).collect()
 
 

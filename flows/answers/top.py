@@ -8,6 +8,7 @@ from data_contracts.errors import InputError
 from data_contracts.intervals import next_interval
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS, Basis
 from flows.answers.lookup import with_names
+from flows.stages.curation import curated_scan, curation_of
 from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing, in_order
 from flows.store.results import Results
 
@@ -28,7 +29,7 @@ def all_cells(results: Results, at: date | None) -> pl.LazyFrame:
         return results.scan_fit(TOTALS).with_columns(interval=results.intervals[-1])
     from flows.stages.rankings.cells import read_cells
 
-    return read_cells(results.scan, results.intervals, [at], results.settings.topics.count).lazy()
+    return read_cells(curated_scan(results), results.intervals, [at], curation_of(results).width).lazy()
 
 
 def stored(results: Results, basis: Basis, interval: date) -> pl.LazyFrame:

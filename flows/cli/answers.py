@@ -44,14 +44,18 @@ def open_answers(store: Path) -> "deferred.api.Answers":
 @click.option("--fine", is_flag=True, help="List the fine topics that `predict` and `measures` use instead.")
 @format_option()
 def topics(emerging: bool, fine: bool, output_format: str, store: Path) -> None:
-    """List the topics, with their words and leaders."""
+    """List the topics, with their words, leaders and typical posts."""
     if emerging and fine:
         raise click.UsageError("Choose one of --emerging and --fine.")
     answers = open_answers(store)
     if emerging or fine:
         deferred.output.show(answers.emerging() if emerging else answers.fine_topics(), output_format)
     else:
-        deferred.output.show(answers.topics(), output_format, for_reading=deferred.output.topics_table)
+        listed = answers.topics()
+        deferred.output.show(listed, output_format, for_reading=deferred.output.topics_table)
+        if output_format == "table" and (typical := deferred.output.typical_table(listed)).height:
+            click.echo()
+            deferred.output.show(typical, output_format, "Typical posts")
 
 
 @command()

@@ -16,13 +16,13 @@ from rich.text import Text
 
 from data_contracts.intervals import next_interval
 from data_contracts.tables.rankings import ALL_TOPICS
-from data_contracts.tables.topics import TOPICS
 from flows import STAGES
 from flows.answers.explain import Explanation
 from flows.answers.lookup import find_interval, find_topic
 from flows.answers.top import is_in_sample
 from flows.answers.writers import flattened, for_csv
 from flows.printable import UNPRINTABLE, printable
+from flows.stages.curation import curation_of
 from flows.stages.rankings.lists import MOVEMENTS
 from flows.store.results import Results
 
@@ -91,8 +91,14 @@ def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
 
 def topics_table(topics: pl.DataFrame) -> pl.DataFrame:
     seeded = ["is_seeded"] if topics["is_seeded"].any() else []
-    words = pl.col("words").list.head(_WORDS)
-    return topics.select("topic", "name", "posts", _percent("share"), words, "leaders", *seeded)
+    words, figures = pl.col("words").list.head(_WORDS), map(_percent, ("share", "stability"))
+    return trimmed(
+        topics.select("topic", "name", "posts", *figures, words, "leaders", *seeded, "born", "retired")
+    )
+
+
+def typical_table(topics: pl.DataFrame) -> pl.DataFrame:
+    return topics.select("topic", post=pl.col("typical_posts").list.first()).drop_nulls()
 
 
 def ranking_table(people: pl.DataFrame) -> pl.DataFrame:
@@ -118,7 +124,7 @@ def prediction_table(people: pl.DataFrame) -> pl.DataFrame:
 def _topic_label(results: Results, typed: str | None) -> str:
     if (topic := find_topic(results, typed)) == ALL_TOPICS:
         return "all topics"
-    return f"topic {topic} ({results.read(TOPICS).filter(topic=topic)['name'][0]})"
+    return f"topic {topic} ({curation_of(results).topics.filter(topic=topic)['name'][0]})"
 
 
 def _interval_label(results: Results, start: date) -> str:

@@ -14,6 +14,7 @@ from data_contracts.tables.snapshot import PEOPLE
 from data_contracts.tables.topics import TOPICS
 from flows.identity import handles
 from flows.metrics.verdicts import Comparison, Entry
+from flows.stages.curation import curate
 from flows.store.results import Results
 
 RANK_CORRELATION = "rank correlation"
@@ -52,8 +53,9 @@ def _find_users(results: Results, users: pl.Series, given: pl.Series) -> pl.Seri
 
 def resolve_labels(results: Results, users: pl.Series, labels: pl.DataFrame) -> tuple[list[Labels], int]:
     """The labels by topic, as row numbers in `users`, and how many of them name nobody in the posts."""
-    topics = results.read(TOPICS)
-    ids = {name.lower(): topic for topic, name in topics.select("topic", "name").iter_rows()}
+    topics = curate(results.read(TOPICS), results.settings.topics.model_copy(update={"merge": ()})).topics
+    names = topics.select("topic", pl.concat_list("former_names", "name")).iter_rows()
+    ids = {name.lower(): topic for topic, own in names for name in own}
     ids |= {str(topic): topic for topic in topics["topic"]} | {"": ALL_TOPICS}
     named = pl.col("topic") if "topic" in labels else pl.lit("")
     labels = labels.with_columns(

@@ -5,10 +5,11 @@ import re
 import polars as pl
 from prefect.artifacts import create_markdown_artifact
 
+from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.sictr import SICTR_EVALUATION
-from data_contracts.tables.topics import TOPICS
 from data_contracts.tables.ttim import TTIM_EVALUATION
 from flows.answers.top import top_people
+from flows.stages.curation import curation_of
 from flows.store.results import Results
 
 _TOP = 3
@@ -28,11 +29,12 @@ def markdown_table(frame: pl.DataFrame) -> str:
 
 def attach_results(results: Results) -> None:
     latest = results.intervals[-1]
+    listed = curation_of(results).listed.filter(pl.col("retired").is_null()).select("topic", "name").rows()
     leaders = pl.concat(
         top_people(results, topic, latest, False, _TOP, "leaders").select(
             pl.lit(name).alias("topic"), "user", "name", "score"
         )
-        for topic, name in results.read(TOPICS).select("topic", "name").iter_rows()
+        for topic, name in listed or [(ALL_TOPICS, "all topics")]
     )
     evaluation = pl.concat(map(results.read, (TTIM_EVALUATION, SICTR_EVALUATION)))
     create_markdown_artifact(markdown_table(leaders), "top-influencers", f"Top influencers of {latest}")

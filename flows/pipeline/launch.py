@@ -8,6 +8,7 @@ from typing import Any
 
 from data_contracts.errors import InputError
 from data_contracts.settings import RunSettings
+from data_contracts.tables.topics import TOPICS
 from flows import progress
 from flows.answers.notices import warnings_of
 from flows.engine.runner import Runner
@@ -15,6 +16,7 @@ from flows.pipeline.passes import advance, discard_intake
 from flows.pipeline.request import Request, plan_state
 from flows.pipeline.upgrade import upgrade
 from flows.sources.files import find_files
+from flows.stages.curation import curation_of
 from flows.stages.snapshot.read import read_frame_into
 from flows.store.results import Results
 from flows.store.store import Store
@@ -48,7 +50,9 @@ def launch(store: Store, request: Request, inputs: Sequence[Any], orchestrate: O
             orchestrate(store, request.name, state.settings.run, partial(advance, store, state, request))
         finally:
             discard_intake(store)
-        for warning in warnings_of(state):
+        results = Results(store.outputs, state)
+        faults = curation_of(results).faults if state.intervals and results.find(TOPICS) else []
+        for warning in (*warnings_of(state), *faults):
             progress.warn(warning)
 
 

@@ -11,6 +11,7 @@ from data_contracts.table import Table
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, Basis
 from data_contracts.tables.topics import TOPIC_EDGES
 from flows.answers.top import rounded
+from flows.stages.curation import curated_scan, curation_of
 from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, MEASURES, MOVEMENTS, Listing, summed
 from flows.store.files import scan_parquet
 from flows.store.results import Results
@@ -32,7 +33,8 @@ class Boards:
     """`lists` has the rows of each kind of list, in order within each interval and topic."""
 
     def __init__(self, results: Results) -> None:
-        self.results, self.topics = results, results.settings.topics.count
+        self.results, self.curation = results, curation_of(results)
+        self.topics = self.curation.width
         self.starts = results.intervals[-max(1, MOST_BOARDS // (self.topics + 1)) :]
         length = LONG_BOARD if len(self.starts) * (self.topics + 1) <= MOST_LONG_BOARDS else SHORT_BOARD
         is_wanted = (
@@ -40,7 +42,11 @@ class Boards:
             .then(pl.col("rank") <= length)
             .otherwise((pl.col("basis") == "interval") | (pl.col("interval") == self.starts[-1]))
         )
-        rows = self.scan(LEADERS).filter(is_wanted).collect()
+        rows = (
+            self.scan(LEADERS)
+            .filter(is_wanted, self.curation.is_listed | (pl.col("topic") == ALL_TOPICS))
+            .collect()
+        )
 
         def first(basis: Basis, listing: Listing, count: int) -> pl.DataFrame:
             measure, board = MEASURES[listing], ("interval", "topic")
@@ -104,7 +110,7 @@ def strongest_ties(
     leaders = leaders.filter(pl.col("place") < LEADERS_EACH)
     on_topic = pl.col("weights").list.get(pl.col("topic").clip(0))
     ties = (
-        results.scan(TOPIC_EDGES, starts)
+        curated_scan(results)(TOPIC_EDGES, starts)
         .filter(pl.col("influencer").is_in(leaders["user"].implode()), IS_ENGAGEMENT)
         .rename({"influencer": "user"})
         .join(leaders.lazy(), on="user")

@@ -17,6 +17,7 @@ from flows.answers.pseudonyms import Pseudonyms
 from flows.report.boards import Boards, significant, strongest_ties
 from flows.report.people import Cast
 from flows.report.redaction import without_names
+from flows.stages.curation import curated_scan
 from flows.store.results import Results
 
 EMERGING_SHOWN = 12
@@ -31,11 +32,16 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
         results, boards.lists["range"], {start: posts[start] for start in boards.starts}
     )
     cast = Cast(results, boards, ties)
-    topics = describe_topics(results).drop("leaders")
+    topics = describe_topics(results).drop("leaders", "former_names")
     emerging = emerging_subjects(results).head(EMERGING_SHOWN)
     if pseudonyms:
-        topics, emerging = without_names(results, topics, emerging)
-    volumes = results.scan(VOLUMES, boards.starts).sort("interval").collect()
+        topics, emerging = without_names(
+            results, topics.with_columns(pl.col("typical_posts").list.head(0)), emerging
+        )
+    every = pl.DataFrame({"interval": boards.starts}).join(topics.select("topic"), how="cross")
+    volumes = curated_scan(results)(VOLUMES, boards.starts).collect()
+    volumes = every.join(volumes, on=["interval", "topic"], how="left").fill_null(0).sort("interval")
+    scored = boards.curation.topics.filter(~pl.col("is_blank"), pl.col("retired").is_null())
     volumes = volumes.group_by("topic").agg(volumes=significant("posts"))
     return {
         "isPseudonymous": pseudonyms is not None,
@@ -49,6 +55,8 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
         "posts": sum(posts.values()),
         "ranked": boards.lists["range"].filter(topic=ALL_TOPICS)["ranked"].max() or 0,
         "topics": topics.join(volumes, on="topic", maintain_order="left").to_dicts(),
+        "topicIds": boards.topics,
+        "scoredTopics": max(1, scored.height),
         "emerging": emerging.to_dicts(),
         "people": cast.people(pseudonyms),
         "pages": cast.pages(with_posts=pseudonyms is None),

@@ -11,6 +11,7 @@ from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.top import rounded, with_record
 from flows.report.boards import Boards
+from flows.stages.curation import curated_scan
 from flows.store.results import Results
 
 # A page holds a score for each interval and topic, in whole units of SCORE_UNIT.
@@ -66,7 +67,9 @@ class Cast:
     def _scores(self) -> np.ndarray:
         """By person, interval and topic."""
         rows = self._of_paged(
-            self.results.scan(SCORES, self.boards.starts).select("user", "interval", "topic", "score")
+            curated_scan(self.results)(SCORES, self.boards.starts).select(
+                "user", "interval", "topic", "score"
+            )
         )
         scores = np.zeros((len(self.paged), len(self.boards.starts), self.boards.topics), np.int32)
         cells = rows.select(self.number("user"), self._interval_number(), "topic")

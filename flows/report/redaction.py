@@ -33,9 +33,10 @@ def without_names(
         set(shown), names, lambda words: usage(_sample(results, emerging["interval"]), words)
     )
     # Ordinary words in a row may still spell a name, as a topic seeded "Climate Desk" does.
-    phrases = topics.filter(pl.col("name_words").list.len() > 1).select(folded(pl.col("name"))).to_series()
+    phrases = pl.concat_list("name", pl.col("name").str.split(", "))
+    phrases = phrases.list.filter(pl.element().str.contains(r"\w\W+\w")).list.eval(folded(pl.element()))
     spelt = names.filter(names.str.contains(r"\w\W+\w")).to_frame().select(folded(pl.first())).to_series()
-    taken = spelt.filter(spelt.is_in(phrases.implode())).implode()
+    taken = spelt.filter(spelt.is_in(topics.select(phrases).to_series().explode().implode())).implode()
 
     def kept(words: str) -> pl.Expr:
         return pl.col(words).list.filter(~pl.element().is_in(list(personal)))
@@ -44,7 +45,11 @@ def without_names(
     left = left.list.unique(maintain_order=True).list.head(_NAME_WORDS).list.join(", ")
     is_changed = kept("name_words").list.len() < pl.col("name_words").list.len()
     name = pl.when(is_changed).then(left).otherwise("name")
-    is_unusable = (name == "") | folded(pl.col("name")).is_in(taken) | (is_changed & name.is_duplicated())
+    is_unusable = (
+        (name == "")
+        | phrases.list.eval(pl.element().is_in(taken)).list.any()
+        | (is_changed & name.is_duplicated())
+    )
     topics = topics.with_columns(
         kept("words"), name=pl.when(is_unusable).then(pl.format("topic {}", "topic")).otherwise(name)
     )

@@ -39,7 +39,8 @@ def _threaded(posts: pl.LazyFrame, start: date, end: date) -> pl.LazyFrame:
     """Ties each post to the one that it acts on. A repost's other references are its original's."""
     references = ("repost_of", "reply_to", "quote_of")
     rows = posts.select(target_id="post_id", row=pl.int_range(pl.len(), dtype=pl.Int32))
-    is_earlier = pl.coalesce(f"{column}_interval" for column in references) < start
+    target_interval = pl.coalesce(f"{column}_interval" for column in references)
+    is_earlier = target_interval < start
     elapsed = pl.col("created_at").dt.replace_time_zone(None) - pl.lit(start).cast(pl.Datetime)
     return (
         posts.with_columns(target_id=pl.coalesce(references))
@@ -52,6 +53,7 @@ def _threaded(posts: pl.LazyFrame, start: date, end: date) -> pl.LazyFrame:
             is_repost=IS_REPOST,
             is_reply=~IS_REPOST & pl.coalesce("reply_to", "reply_to_author").is_not_null(),
             target=pl.coalesce("row", pl.when(is_earlier).then(EARLIER)),
+            target_interval=pl.when(is_earlier).then(target_interval),
             tick=elapsed.dt.total_seconds() * TICKS // int((end - start).total_seconds()),
         )
     )
@@ -80,8 +82,9 @@ def run(work: Work[_Settings]) -> None:
     numbers = codes.list.eval(
         pl.element().replace_strict(vocabulary["code"], pl.int_range(vocabulary.height, eager=True))
     )
+    earlier_target = pl.when(target=EARLIER).then("target_id")
     work.write(WORDS, vocabulary.drop("code"), start)
-    work.write(TOKENS, posts.drop("text", "target_id").with_columns(words=numbers), start)
+    work.write(TOKENS, posts.drop("text").with_columns(words=numbers, target_id=earlier_target), start)
 
 
 def _vocabulary(posts: pl.DataFrame, coded: pl.Categorical) -> pl.DataFrame:

@@ -18,19 +18,18 @@ from scipy.stats.contingency import crosstab
 
 from data_contracts.settings import Settings
 from data_contracts.tables.snapshot import POSTS, REFERENCES
-from data_contracts.tables.topics import POST_TOPICS, TOPIC_WORDS, TOPICS
-from data_contracts.vectors import positions, to_matrix
+from data_contracts.tables.topics import POST_TOPICS, TOPICS
+from data_contracts.vectors import positions
 from flows import api
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.stages import tokens, topics
-from flows.stages.topics.model import read_corpus
+from flows.stages.curation import curation_of
 from flows.store.results import Results
 from flows.store.state import State
 from flows.store.store import Store
 from tests.benchmarks.commands import DATA, REAL_SETS
-from tests.benchmarks.topics import coherence
-from ttim_core.topics.corpus import Corpus
+from tests.benchmarks.topics import coherence, fitted_corpus
 
 SETS = {
     "beer": (REAL_SETS["beer"], "month"),
@@ -63,10 +62,8 @@ def build(results, step, seed):
 
 
 def main_topics(results):
-    """A post without a topic has the same share of each."""
-    shares = pl.col("shares").list
-    posts = results.scan(POST_TOPICS).filter(shares.max() > shares.min())
-    return posts.select("post_id", topic=shares.arg_max()).collect()
+    posts = results.scan(POST_TOPICS).select("post_id", topic=pl.col("shares").list.arg_max())
+    return posts.filter(curation_of(results).is_listed).collect()
 
 
 def kept(first, second):
@@ -93,9 +90,8 @@ def sample_threads(results, seed, path):
 
 
 def topic_coherence(results):
-    model = results.read(TOPIC_WORDS)
-    corpus = Corpus.concatenate([read_corpus(results, at, model["word"])[1] for at in results.intervals])
-    return coherence(corpus, to_matrix(model["counts"], len(model["counts"][0])))
+    corpus, _, counts = fitted_corpus(results)
+    return coherence(corpus, counts)
 
 
 def measure(name, scratch):
@@ -123,7 +119,8 @@ def measure(name, scratch):
         "kept, samples": np.mean([kept(*pair) for pair in combinations(samples, 2)]),
         "with a topic": fits[-1].height / results.scan(POST_TOPICS).select(pl.len()).collect().item(),
         **pl.DataFrame(figures).mean().row(0, named=True),
-        "names": " / ".join(results.read(TOPICS)["name"]),
+        "stability shown": results.read(TOPICS)["stability"].mean(),
+        "names": " / ".join(curation_of(results).listed["name"]),
     }
 
 

@@ -9,13 +9,14 @@ import polars as pl
 import tomotopy
 from scipy import sparse
 
-from data_contracts.tables.topics import TOPIC_WORDS
+from data_contracts.tables.topics import TOPIC_WORDS, WORDS
 from data_contracts.vectors import to_matrix
 from flows import api
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.stages import topics
-from flows.stages.topics.model import read_corpus
+from flows.stages.topics.reading import read_interval
+from flows.stages.topics.vocabulary import choose_vocabulary
 from flows.store.results import Results
 from flows.store.state import State
 from flows.store.store import Store
@@ -72,11 +73,16 @@ def our_step(store, seed):
     state.settings = state.settings.model_copy(update={"seed": seed})
     results, started = Results(store.outputs, state), time.perf_counter()
     build_step(topics.STEP, results, Runner(results.settings.run), force=True)
-    seconds, model = time.perf_counter() - started, results.read(TOPIC_WORDS)
-    corpus = Corpus.concatenate(
-        [read_corpus(results, start, model["word"])[1] for start in results.intervals]
-    )
-    return seconds, corpus, model
+    return time.perf_counter() - started, *fitted_corpus(results)
+
+
+def fitted_corpus(results):
+    """The posts in the model's words, those words, and the topics' counts of them."""
+    model, used = results.read(TOPIC_WORDS), results.scan(WORDS).collect()
+    vocabulary = choose_vocabulary(used, TOPIC_WORDS.empty(), [])
+    corpus = Corpus.concatenate([read_interval(results, at, vocabulary).corpus for at in results.intervals])
+    counts = vocabulary.gather(model["word"], to_matrix(model["counts"], results.settings.topics.count))
+    return corpus, vocabulary.table["word"], counts
 
 
 def compare(name, folder, efforts):
@@ -86,10 +92,10 @@ def compare(name, folder, efforts):
     api.stage("topics", store=folder)  # which also compiles
     trials = []
     for seed in range(SEEDS):
-        seconds, corpus, model = our_step(store, seed)
-        trials.append(("influence", seconds, coherence(corpus, to_matrix(model["counts"], 10))))
+        seconds, corpus, words, counts = our_step(store, seed)
+        trials.append(("influence", seconds, coherence(corpus, counts)))
         for sweeps, rounds in efforts:
-            seconds, phi = plain_tomotopy(corpus, model["word"], sweeps, rounds, seed)
+            seconds, phi = plain_tomotopy(corpus, words, sweeps, rounds, seed)
             trials.append((f"tomotopy, all cores, {sweeps} sweeps", seconds, coherence(corpus, phi)))
     means = (
         pl.DataFrame(trials, ["method", "seconds", "npmi"], orient="row")

@@ -22,10 +22,3 @@ class Corpus(NamedTuple):
     @property
     def document_count(self) -> int:
         return int(self.documents.max(initial=-1)) + 1
-
-    def sample(self, rate: float, rng: np.random.Generator) -> "Corpus":
-        """About `rate` of the documents, each whole."""
-        if rate >= 1:
-            return self
-        posts = np.flatnonzero((rng.random(self.document_count) < rate)[self.documents])
-        return Corpus(self.texts.take(posts), np.unique(self.documents[posts], return_inverse=True)[1])

@@ -1,19 +1,27 @@
-"""A topic's leading words and who wrote them (X_t of TTIM §III-A), its name, and the topic it continues."""
+"""A topic's leading words and who wrote them (X_t of TTIM §III-A), its name, its typical posts, its match."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 from scipy.optimize import linear_sum_assignment
 
+from data_contracts.texts import Texts
 from ttim_core.topics.corpus import Corpus
-from ttim_core.topics.inference import word_probabilities
+from ttim_core.topics.threads import bags_of
 
+# The overlap (Bhattacharyya) from which two topics are on the same subject.
+_SAME_SUBJECT = 0.5
 # Sievert and Shirley's relevance: 1 ranks by probability alone, 0 by lift alone.
 _RELEVANCE = 0.5
-_NAME_WORDS = 3
+_NAME_WORDS, _NAME_LIFT = 3, 4
 _STEM_LETTERS = 4
+# Two words are a phrase if they stand together this often, and in this part of the leading one's uses.
+_FEWEST_PHRASES, _PHRASE_SHARE = 5, 0.4
+# A post is typical by its leading words per word, as though it had this many more that are not.
+_IDLE_WORDS = 20
 # They can mark a topic's tone, but never say what it is about, and names end up before clients.
 _EXPLETIVE = re.compile(r"fuck|^(bull)?shit|^(damn|ass|asshole|bitch|crap|cunt|piss|pissed)$")
 
@@ -25,28 +33,60 @@ def leading_words(counts: Float[np.ndarray, "word topic"], limit: int) -> Int[np
     return np.argsort(-relevance, axis=0, kind="stable")[:limit].T
 
 
+def naming_order(counts: Float[np.ndarray, "word topic"], topic: int) -> Int[np.ndarray, " word"]:
+    """Some leading words, reordered for a name: it has room for few, which must set the topic apart."""
+    lift = counts[:, topic] / counts.sum(axis=1)
+    return np.argsort(-counts[:, topic] * lift**_NAME_LIFT, kind="stable")
+
+
 def presentable(words: list[str]) -> list[str]:
     return [word for word in words if not _EXPLETIVE.search(word)]
 
 
-def name_topic(words: list[str]) -> str:
-    """The first few words that are not forms of one another."""
-    distinct: list[str] = []
-    for word in words:
-        if not any(
-            word[:_STEM_LETTERS] == other[:_STEM_LETTERS] or other + "s" == word for other in distinct
-        ):
-            distinct.append(word)
-    return ", ".join(distinct[:_NAME_WORDS]).replace("_", " ")
+def phrase_around(texts: Texts, word: int) -> list[int]:
+    """The word, with the neighbour that it usually has, if any."""
+    places = np.flatnonzero(texts.words == word)
+    posts = texts.posts_of(places)
+    before = texts.words[places[places > texts.offsets[posts]] - 1]
+    after = texts.words[places[places + 1 < texts.offsets[posts + 1]] + 1]
+    counts = np.array([np.bincount(side, minlength=texts.vocabulary) for side in (before, after)])
+    counts[:, word] = 0
+    is_after, other = divmod(int(counts.argmax()), texts.vocabulary)
+    if counts.max() < max(_FEWEST_PHRASES, _PHRASE_SHARE * len(places)):
+        return [word]
+    return [word, other] if is_after else [other, word]
+
+
+def name_topic(phrases: Iterable[list[str]]) -> str:
+    """The first few phrases that share no word, nor forms of one. A lone letter says too little."""
+    chosen: list[list[str]] = []
+    for phrase in phrases:
+        taken = {word[:_STEM_LETTERS] for other in chosen for word in other}
+        if len("".join(phrase)) > 1 and taken.isdisjoint(word[:_STEM_LETTERS] for word in phrase):
+            chosen.append(phrase)
+        if len(chosen) == _NAME_WORDS:
+            break
+    return ", ".join(map(" ".join, chosen)).replace("_", " ")
+
+
+def typicality(
+    texts: Texts, shares: Float[np.ndarray, "post topic"], leading: Int[np.ndarray, "topic rank"]
+) -> Float[np.ndarray, " post"]:
+    """How well each post shows its main topic: it keeps to it, and is dense in its leading words."""
+    is_leading = np.zeros((texts.vocabulary, len(leading)), np.float32)
+    is_leading[leading, np.arange(len(leading))[:, None]] = 1
+    hits = (bags_of(texts) @ is_leading)[np.arange(texts.size), shares.argmax(axis=1)]
+    return shares.max(axis=1) * hits / (texts.lengths + _IDLE_WORDS)
 
 
 def match_topics(
-    earlier: Float[np.ndarray, "word topic"], later: Float[np.ndarray, "word topic"]
-) -> tuple[Int[np.ndarray, " topic"], Float[np.ndarray, " topic"]]:
-    """For each earlier topic, a later one of its own, and their Bhattacharyya overlap (0 to 1)."""
-    overlap = np.sqrt(word_probabilities(earlier)).T @ np.sqrt(word_probabilities(later))
-    rows, columns = linear_sum_assignment(overlap, maximize=True)
-    return columns, overlap[rows, columns]
+    earlier: Float[np.ndarray, "word earlier"], later: Float[np.ndarray, "word later"]
+) -> list[tuple[int, int, bool]]:
+    """The best pairs of an earlier topic and a later one, and whether the two are on the same subject."""
+    first, second = (np.sqrt(counts / np.maximum(counts.sum(axis=0), 1e-9)) for counts in (earlier, later))
+    overlap = np.einsum("we,wl->el", first, second)
+    pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
+    return [(int(old), int(new), bool(overlap[old, new] >= _SAME_SUBJECT)) for old, new in pairs]
 
 
 def term_frequencies(corpus: Corpus, leading: Int[np.ndarray, "topic rank"]) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Finds subjects that are new: words that burst together, in many people's posts."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from ttim_core.topics.corpus import Corpus
 
@@ -15,14 +15,17 @@ _SUBJECT_WORDS = 6
 
 
 def emerging_subjects(
-    corpus: Corpus, earlier: Float[np.ndarray, " word"]
+    corpus: Corpus, earlier: Float[np.ndarray, " word"], is_dated: Bool[np.ndarray, " word"]
 ) -> list[tuple[list[int], list[int]]]:
-    """Each subject's words and posts, largest first. `earlier` counts the words of earlier intervals."""
+    """Each subject's words and posts, largest first. `earlier` counts the words of earlier intervals.
+
+    A word that `is_dated`, such as a month's name, bursts with the calendar and makes no subject.
+    """
     if earlier.sum() == 0:
         return []
     counts = np.bincount(corpus.texts.words, minlength=len(earlier))
     expected = (earlier + 1) * counts.sum() / earlier.sum()
-    rising = np.flatnonzero((counts >= _MIN_AUTHORS) & (counts >= _MIN_RISE * expected))
+    rising = np.flatnonzero((counts >= _MIN_AUTHORS) & (counts >= _MIN_RISE * expected) & ~is_dated)
     surprise = counts[rising] * np.log(counts[rising] / expected[rising])
     candidates = rising[np.argsort(-surprise, kind="stable")[:_CANDIDATES]]
     tokens = np.flatnonzero(np.isin(corpus.texts.words, candidates))

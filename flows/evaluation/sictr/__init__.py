@@ -6,7 +6,7 @@ from jaxtyping import Float
 
 from data_contracts.settings.sictr import SictrSettings, TopicModelName
 from data_contracts.tables.sictr import TRIALS
-from data_contracts.tables.topics import POST_TOPICS
+from data_contracts.tables.topics import POST_TOPICS, TOPICS
 from data_contracts.threads import serial_blas
 from data_contracts.vectors import to_matrix
 from flows import progress
@@ -92,7 +92,7 @@ def against_labels(study: Study, results: Results, labels: pl.DataFrame) -> list
 
 def _topic_shares(study: Study, results: Results) -> Float[np.ndarray, "fine topic"]:
     """The mean topic shares of each fine topic's posts."""
-    count = results.settings.topics.count
+    count = results.read(TOPICS).height
     totals, first = np.zeros((study.topics, count)), 0
     for start in results.intervals:
         shares = to_matrix(results.read(POST_TOPICS, start)["shares"], count)

@@ -50,14 +50,16 @@ def evaluate(
 def forecast(chain: Contest, judged: list[int]) -> Comparison:
     """Every baseline but the last value forecasts by the moving average that suits it best."""
 
+    truths = list(map(chain.source.on_subjects, chain.engagement))
+
     def entry(baseline: Baseline) -> Entry:
         if baseline.rankings is None or baseline.knows_future:
             return Entry(baseline.name, note=baseline.note)
         rankings = baseline.average.over(baseline.rankings) if baseline.average else baseline.rankings
         note = str(baseline.average) if baseline.average else baseline.note
-        return Entry(baseline.name, ndcg_cases(rankings, chain.engagement, judged, 1), note)
+        return Entry(baseline.name, ndcg_cases(rankings, truths, judged, 1), note)
 
-    model = Entry(ONLINE_MODEL, ndcg_cases(chain.model("forecast"), chain.engagement, judged, 1))
+    model = Entry(ONLINE_MODEL, ndcg_cases(chain.model("forecast"), truths, judged, 1))
     return Comparison("forecast", NDCG, [model, *map(entry, chain.baselines)])
 
 
@@ -71,7 +73,8 @@ def _outcomes_by_user(contest: Contest, outcomes: pl.DataFrame) -> list[Ranking]
         posts = posts.join(values, on="post_id", maintain_order="left")
         users, row = np.unique(contest.source.numbers(posts["author"]), return_inverse=True)
         shares = to_matrix(posts["shares"], contest.source.topics)
-        truths.append(Ranking(users, sum_by(row, shares, len(users), posts["value"].to_numpy())))
+        truth = Ranking(users, sum_by(row, shares, len(users), posts["value"].to_numpy()))
+        truths.append(contest.source.on_subjects(truth))
     if not any(len(truth.users) for truth in truths):
         raise InputError(
             "No post in the store has a positive value among the outcomes. Check their post ids."

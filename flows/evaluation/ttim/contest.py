@@ -9,6 +9,7 @@ import polars as pl
 
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
+from data_contracts.tables.topics import TOPICS
 from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
 from flows import progress
 from flows.metrics.rankings import Average, Ranking, split_intervals, tune_average
@@ -38,7 +39,7 @@ class Baseline(NamedTuple):
 class Contest:
     def __init__(self, results: Results) -> None:
         self.results, self.settings = results, results.settings
-        self.source = Graphs(results.scan, results.intervals, self.settings.topics.count)
+        self.source = Graphs(results.scan, results.intervals, results.read(TOPICS))
         self.graphs = [self.source.load(t) for t in range(len(results.intervals))]
         self.engagement = self._rankings(Graph.engagement)
         self.is_partial = [start in results.state.partial for start in results.intervals]

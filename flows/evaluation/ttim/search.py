@@ -8,6 +8,7 @@ from jaxtyping import Bool
 
 from data_contracts.errors import InputError
 from data_contracts.settings.ttim import TtimSettings
+from data_contracts.tables.topics import TOPICS
 from flows import progress
 from flows.metrics.rankings import Ranking, ndcg_cases, split_intervals
 from flows.stages.ttim.graphs import Graphs
@@ -36,7 +37,7 @@ class Validation:
         self.seed = results.settings.seed
         self.judged, _ = split_intervals([start in results.state.partial for start in results.intervals])
         intervals = results.intervals[: max(self.judged, default=0) + 1]
-        source = Graphs(results.scan, intervals, results.settings.topics.count)
+        source = Graphs(results.scan, intervals, results.read(TOPICS))
         graphs = [source.load(t) for t in range(len(intervals))]
         is_shown = np.random.default_rng(self.seed).random(len(source.names)) < 0.5
         self.shown = [_with_actors(graph, is_shown) for graph in graphs]

@@ -49,14 +49,15 @@ function intervalName(start) {
   );
 }
 
-const topicName = (topic) => (topic === ALL_TOPICS ? "All topics" : data.topics[topic].name);
+const topicName = (topic) =>
+  topic === ALL_TOPICS ? "All topics" : (data.topics.find((each) => each.topic === topic)?.name ?? "No topic");
 const topicColour = (topic) => (topic === ALL_TOPICS ? ACCENT : PALETTE[topic % PALETTE.length]);
 const personName = (user) => data.people[user][1] ?? data.people[user][0];
 const hasPage = (user) => user < data.pages.scores.length;
 
 // A score sums shares over topics and intervals; the report shows their mean.
 const shareOf = (score, topic, intervals = 1) =>
-  score / intervals / (topic === ALL_TOPICS ? data.topics.length : 1);
+  score / intervals / (topic === ALL_TOPICS ? data.scoredTopics : 1);
 
 function board(list, interval, topic) {
   const { columns, boards } = data.boards[list];

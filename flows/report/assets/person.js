@@ -13,12 +13,10 @@ function personView(choices) {
     const pages = `This report has pages for the ${whole(data.pages.scores.length)} foremost people.`;
     return [controls, card(`No page for “${choices.get("user") ?? ""}”`, null, empty(pages))];
   }
-  const shares = data.topics.map(({ topic: column }) =>
-    data.intervals.map(
-      (_, row) => data.pages.scores[asked][row * data.topics.length + column] * data.pages.unit,
-    ),
+  const shares = Array.from({ length: data.topicIds }, (_, column) =>
+    data.intervals.map((_, row) => data.pages.scores[asked][row * data.topicIds + column] * data.pages.unit),
   );
-  const overall = data.intervals.map((_, row) => sum(shares.map((series) => series[row])) / shares.length);
+  const overall = data.intervals.map((_, row) => shareOf(sum(shares.map((series) => series[row])), ALL_TOPICS));
   const series = topic === ALL_TOPICS ? overall : shares[topic];
   const strongest = data.topics
     .map(({ topic: id }) => ({ topic: id, share: sum(shares[id]) / data.intervals.length }))
@@ -43,7 +41,7 @@ function personView(choices) {
       ["Mean share", percent(sum(series) / series.length)],
       ["Share at the peak", percent(series[peak])],
       [`Peak ${data.interval}`, series[peak] > 0 ? dayName(data.intervals[peak]) : "–"],
-      ["Strongest topic", topicName(strongest[0].topic)],
+      ["Strongest topic", topicName(strongest[0]?.topic)],
     ),
     card(
       "Influence over time",

@@ -67,7 +67,16 @@ function volumeChart({ starts, summed }) {
   });
 }
 
-function topicCard({ topic, name, words, posts, share, volumes, is_seeded }, periods) {
+function topicCard(row, periods) {
+  const { topic, name, words, posts, share, volumes, is_seeded, stability, born, retired, typical_posts } = row;
+  const facts = [
+    `Topic ${topic}${is_seeded ? " (seeded)" : ""}`,
+    counted(posts, "post"),
+    `${whole(100 * share)}% of all`,
+    stability !== null && `${whole(100 * stability)}% stable`,
+    born && `born ${dayName(born)}`,
+    retired && `retired ${dayName(retired)}`,
+  ];
   const leaders = board("range", latest, topic).slice(0, CARD_LEADERS);
   const columns = [
     RANK_COLUMN,
@@ -79,10 +88,9 @@ function topicCard({ topic, name, words, posts, share, volumes, is_seeded }, per
     "section.card.topic",
     {},
     element("h2", {}, dot(topic), element("a", { href: address("leaderboard", { topic }) }, name)),
-    note(
-      `Topic ${topic}${is_seeded ? " (seeded)" : ""} · ${counted(posts, "post")} · ${whole(100 * share)}% of all`,
-    ),
+    note(facts.filter(Boolean).join(" · ")),
     chips(words),
+    typical_posts.length > 0 && note(`“${typical_posts[0]}”`),
     sparkline(periods.summed(volumes), topicColour(topic)),
     leaders.length ? table(leaders, columns, { headed: false }) : empty("Nobody has a score on this topic."),
   );

@@ -4,10 +4,13 @@ import polars as pl
 
 from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, TOTALS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
+from data_contracts.tables.topics import TOPICS
 from data_contracts.tables.ttim import SCORES
 from flows.engine.step import Work
+from flows.stages.curation import merging
 from flows.stages.rankings.cells import add_to_totals, read_cells, standings
 from flows.stages.rankings.posts import best_posts, posts_behind
+from flows.store.results import Scan
 
 # Small intervals are ranked together, up to about this many scores at a time.
 BATCH_ROWS = 500_000
@@ -19,16 +22,18 @@ POSTS_EACH = 3
 EXCERPT_LENGTH = 280
 
 
-def run(work: Work[int]) -> None:
+def run(work: Work[None]) -> None:
     totals, leaders, posts = work.previous(TOTALS), [], []
+    topics = work.read(TOPICS).height
+    scan = merging(work.scan, work.given, topics) if work.given else work.scan
     sizes = {start: work.scan(SCORES, [start]).select(pl.len()).collect().item() for start in work.intervals}
     depth = LONG_LIST if max(sizes.values()) >= MANY_SCORES else SHORT_LIST
     work.note(depths={"interval": depth, "forecast": depth, "range": LONG_LIST})
     for batch in work.batches(sizes, BATCH_ROWS):
         work.progress(f"ranking {batch[0]}")
-        cells = read_cells(work.scan, [*work.earlier(SCORES), *work.intervals], batch, topics=work.settings)
+        cells = read_cells(scan, [*work.earlier(SCORES), *work.intervals], batch, topics)
         leaders.append(standings(cells, ("interval", "forecast"), depth))
-        posts.append(_leading_posts(work, leaders[-1]))
+        posts.append(_leading_posts(work, scan, leaders[-1]))
         totals = add_to_totals(totals, cells, batch[-1])
     leaders.append(standings(totals.with_columns(interval=work.intervals[-1]), ["range"], LONG_LIST))
     work.write(TOTALS, totals.sort("user", "topic"))
@@ -37,17 +42,17 @@ def run(work: Work[int]) -> None:
     work.write(NAMES, _names(work))
 
 
-def _leading_posts(work: Work[int], leaders: pl.DataFrame) -> pl.DataFrame:
+def _leading_posts(work: Work[None], scan: Scan, leaders: pl.DataFrame) -> pl.DataFrame:
     place = pl.int_range(pl.len()).over("interval", "topic")
     foremost = leaders.filter(basis="interval").filter(place < FOREMOST).select("interval", "user").unique()
-    posts = posts_behind(work.scan, [*work.earlier(POSTS), *work.intervals], foremost)
+    posts = posts_behind(scan, [*work.earlier(POSTS), *work.intervals], foremost)
     text = pl.col("text")
     excerpt = pl.when(text.str.len_chars() > EXCERPT_LENGTH).then(text.str.head(EXCERPT_LENGTH - 1) + "…")
     best = best_posts(posts, ["interval", "user"], POSTS_EACH).with_columns(text=excerpt.otherwise(text))
     return best.select(LEADING_POSTS.schema.names())
 
 
-def _names(work: Work[int]) -> pl.DataFrame:
+def _names(work: Work[None]) -> pl.DataFrame:
     seen = work.scan(PEOPLE, work.intervals).select("user", "name").filter(pl.col("name") != "")
     return (
         pl.concat([work.previous(NAMES).lazy(), seen])

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from data_contracts.settings import Settings
 from data_contracts.settings.topics import TopicSettings
 from data_contracts.tables.adjacency import INTERACTIONS
+from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import (
     ACTIVITY,
     AFFINITY,
@@ -17,6 +19,7 @@ from data_contracts.tables.topics import (
     TOPIC_EDGES,
     TOPIC_WORDS,
     TOPICS,
+    TYPICAL_POSTS,
     VOLUMES,
     WORDS,
 )
@@ -28,6 +31,8 @@ from flows.store.state import State
 
 # An act on a post older than this many intervals takes the acting post's topics.
 ANSWER_LOOKBACK = 366
+# A weak start is fitted again on at most this many earlier intervals.
+REFIT_LOOKBACK = 60
 # Files that stand for the topics of a replaced chain, whose ids and names the rebuilt one keeps.
 ANCHOR = "anchor"
 
@@ -47,6 +52,20 @@ def _units(results: Results) -> Iterator[Unit]:
         yield unit
 
 
+def _reads(settings: Settings) -> Iterator[Reads]:
+    yield from (Reads(table, REFIT_LOOKBACK) for table in (WORDS, TOKENS))
+    yield from (Reads(table, 1) for table in (TOPICS, TOPIC_WORDS, TYPICAL_POSTS))
+    yield from (Reads(INTERACTIONS), Reads(POST_TOPICS, ANSWER_LOOKBACK))
+    if settings.topics.source != "words":
+        yield Reads(POSTS)
+
+
+def _settings(settings: Settings) -> TopicsStepSettings:
+    """Without those that only change how the topics are shown."""
+    fitted = settings.topics.model_copy(update={"names": {}, "merge": (), "hide": ()})
+    return TopicsStepSettings(fitted, list(fitted.seeds), settings.seed)
+
+
 def _run(work: Work[TopicsStepSettings]) -> None:
     from flows.stages.topics.split import run
 
@@ -56,19 +75,22 @@ def _run(work: Work[TopicsStepSettings]) -> None:
 STEP = Step(
     name="topics",
     stage="topics",
-    version=3,
+    version=4,
     function=_run,
-    reads=lambda _: (
-        Reads(WORDS),
-        Reads(TOKENS),
-        Reads(INTERACTIONS),
-        Reads(TOPICS, 1),
-        Reads(TOPIC_WORDS, 1),
-        Reads(POST_TOPICS, ANSWER_LOOKBACK),
-    ),
-    settings=lambda settings: TopicsStepSettings(settings.topics, list(settings.topics.seeds), settings.seed),
+    reads=_reads,
+    settings=_settings,
     units=_units,
-    writes=(TOPICS, TOPIC_WORDS, POST_TOPICS, ACTIVITY, AFFINITY, TOPIC_EDGES, VOLUMES, EMERGING),
+    writes=(
+        TOPICS,
+        TOPIC_WORDS,
+        POST_TOPICS,
+        ACTIVITY,
+        AFFINITY,
+        TOPIC_EDGES,
+        VOLUMES,
+        EMERGING,
+        TYPICAL_POSTS,
+    ),
 )
 
 
@@ -80,8 +102,14 @@ def write_anchor(published: Results, rebuilt: Results) -> Output:
     first_fit = published.state.blocks[0][-1]
     words = rebuilt.scan(WORDS, rebuilt.state.blocks[0]).select("word").collect()
     counts = published.read(TOPIC_WORDS, first_fit).join(words, on="word", how="semi", maintain_order="left")
+    parts = words["word"].unique().str.split("_").explode().implode()
+    is_met = pl.col("name").str.extract_all("[^, ]+").list.eval(pl.element().is_in(parts)).list.all()
+    topics = published.read(TOPICS, first_fit).with_columns(
+        pl.col("words", "first_words", "former_names").list.head(0),
+        name=pl.when(is_met).then("name").otherwise(pl.lit("")),
+    )
     with Draft(published.root, ANCHOR) as draft:
-        draft.write(TOPICS, published.read(TOPICS, first_fit).with_columns(pl.col("words").list.head(0)))
+        draft.write(TOPICS, topics)
         draft.write(TOPIC_WORDS, counts)
         return draft.commit()
 

@@ -1,153 +1,90 @@
-"""Fits the topics for one piece of work, from its seeds and the previous fit's word counts."""
+"""Fits the topics for one piece of work: afresh, or from the previous fit's word counts."""
 
-from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from jaxtyping import Float
 
-from data_contracts.tables.topics import TOKENS, TOPIC_WORDS, TOPICS, WORDS
-from data_contracts.vectors import positions, to_matrix, to_rows, to_texts, to_vectors
+from data_contracts.tables.topics import TOPIC_WORDS, TOPICS, WORDS
+from data_contracts.vectors import to_matrix, to_vectors
 from flows.engine.step import Work
-from flows.stages.tokens import tokenise_with
-from flows.stages.topics import ANCHOR, TopicsStepSettings
-from ttim_core.topics.corpus import Corpus
-from ttim_core.topics.description import leading_words, match_topics, name_topic, presentable
-from ttim_core.topics.lda import fit_topics, seed_counts
+from flows.stages.topics import TopicsStepSettings
+from flows.stages.topics.fitting import Fitting, Learned, first_fit, read_seeds
+from flows.stages.topics.labels import label_fit
+from flows.stages.topics.nights import next_fit, reach_back
+from flows.stages.topics.reading import read_sample
+from flows.stages.topics.roster import Roster
+from flows.stages.topics.vocabulary import Vocabulary, choose_vocabulary
 
-MAX_WORDS = 200_000
-FIT_TOKENS = 4_000_000
-SHOWN_WORDS = 12
 # History fades only beyond both sizes, so that a quiet community's topics stay put.
 _REMEMBERED_INTERVALS, _REMEMBERED_TOKENS = 10, 500_000
-# A name given on less than this part of the evidence is given again.
-_NAMING_EVIDENCE = 0.2
-_SAME_TOPIC_OVERLAP = 0.5
-_MIN_WORD_COUNT = 1.5
 
 
 class FittedTopics(NamedTuple):
-    vocabulary: pl.Series
+    """`earlier_uses` counts the words of the intervals before this fit's."""
+
+    vocabulary: Vocabulary
+    roster: Roster
     counts: Float[np.ndarray, "word topic"]
-    earlier_totals: Float[np.ndarray, " word"]
-
-
-def read_corpus(
-    work: Work[TopicsStepSettings], start: date, vocabulary: pl.Series
-) -> tuple[pl.DataFrame, Corpus]:
-    """The interval's posts, with their document numbers, and their words as rows of `vocabulary`.
-
-    An author's posts make one document, and a post with no author one of its own.
-    """
-    posts = work.read(TOKENS, start).with_row_index("row")
-    first_row = (
-        pl.when(pl.col("author").is_null()).then("row").otherwise(pl.col("row").first().over("author"))
-    )
-    posts = posts.with_columns(document=first_row.rank("dense") - 1)
-    numbers = positions(work.read(WORDS, start)["word"], vocabulary)
-    texts = to_texts(posts["words"], numbers, len(vocabulary))
-    return posts.drop("words", "row"), Corpus(texts, posts["document"].cast(pl.Int64).to_numpy())
-
-
-def _choose_vocabulary(
-    words: pl.DataFrame, earlier: pl.DataFrame, kept: float, seeds: list[str]
-) -> pl.Series:
-    """The commonest words, new and remembered. One seen once says nothing, unless it is all there is."""
-    remembered = earlier.select("word", count=pl.col("counts").list.sum().cast(pl.Float64) * kept)
-    count = pl.col("count")
-    return (
-        pl.concat([words.with_columns(count.cast(pl.Float64)), remembered])
-        .group_by("word")
-        .agg(count.sum())
-        .filter((count >= _MIN_WORD_COUNT) | (count.max() < _MIN_WORD_COUNT) | pl.col("word").is_in(seeds))
-        .sort("count", "word", descending=[True, False])
-        .head(MAX_WORDS)["word"]
-    )
-
-
-def _seed_words(work: Work[TopicsStepSettings]) -> dict[str, dict[str, list[str]]]:
-    """Topic name, then each seed as the user wrote it, then its tokens."""
-    return {
-        name: dict(zip(seeds, tokenise_with(work.settings.topics, pl.Series(seeds)).to_list(), strict=True))
-        for name, seeds in work.settings.topics.seeds.items()
-    }
+    earlier_uses: Float[np.ndarray, " word"]
 
 
 def fit_model(work: Work[TopicsStepSettings]) -> FittedTopics:
     """Fit, and write TOPIC_WORDS and TOPICS."""
     settings, earlier = work.settings.topics, work.previous(TOPIC_WORDS)
-    words = (
-        work.scan(WORDS, work.intervals).group_by("word").agg(pl.col("count").cast(pl.Int64).sum()).collect()
-    )
-    tokens = int(words["count"].sum())
-    earlier_tokens = float(to_matrix(earlier["counts"], settings.count).sum(dtype=np.float64))
+    roster, used = Roster.of(work.previous(TOPICS)), work.scan(WORDS, work.intervals).collect()
+    tokens, earlier_tokens = int(used["count"].cast(pl.Int64).sum()), float(earlier["uses"].to_numpy().sum())
     remembered = max(_REMEMBERED_INTERVALS * tokens, _REMEMBERED_TOKENS, earlier_tokens - tokens)
     kept = min(1.0, remembered / max(earlier_tokens, 1))
-    seeds = _seed_words(work)
-    seed_tokens = [[token for seed in topic.values() for token in seed] for topic in seeds.values()]
-    vocabulary = _choose_vocabulary(words, earlier, kept, [token for topic in seed_tokens for token in topic])
+    earlier = earlier.with_columns(pl.col("uses") * kept)
+
+    seeds = read_seeds(work)
+    seed_words = [word for topic in seeds.values() for seed in topic.values() for word in seed]
+    past = reach_back(work, roster, earlier_tokens + tokens)
+    vocabulary = choose_vocabulary(
+        pl.concat([used, work.scan(WORDS, past.starts).collect()]), earlier, seed_words
+    )
     _warn_of_absent_seeds(work, seeds, vocabulary)
 
-    rng, rate = np.random.default_rng(work.settings.seed), min(1.0, FIT_TOKENS / max(tokens, 1))
-    corpus = Corpus.concatenate(
-        [read_corpus(work, at, vocabulary)[1].sample(rate, rng) for at in work.intervals]
-    )
-    seed_rows = [positions(pl.Series(topic, dtype=pl.String), vocabulary) for topic in seed_tokens]
-    seeded = seed_counts(corpus.texts, [rows[rows >= 0].tolist() for rows in seed_rows], settings.count)
-    carried = to_rows(earlier["counts"], positions(earlier["word"], vocabulary), seeded.shape) * kept
-    work.progress(f"fitting {settings.count} topics")
-    fitted = fit_topics(corpus, seeded + carried * rate, sweeps=settings.sweeps, seed=work.settings.seed)
-    counts = carried + fitted / rate
+    def uses_in(words: pl.DataFrame, column: str) -> np.ndarray:
+        return vocabulary.gather(words["word"], words.select(column).to_numpy().astype(np.float32))[:, 0]
 
-    names: list[str | None] = [None] * settings.count
-    if work.is_first_fit:
-        counts, names = _settle_ids(work, vocabulary, counts)
-    elif earlier_tokens > _NAMING_EVIDENCE * (earlier_tokens + tokens):
-        names = work.previous(TOPICS)["name"].to_list()
-    names[: len(seeds)] = seeds
-    is_known = counts.any(axis=1)
-    model = FittedTopics(vocabulary.filter(is_known), counts[is_known], carried.sum(axis=1)[is_known])
-    work.write(TOPIC_WORDS, {"word": model.vocabulary, "counts": to_vectors(model.counts)})
-    work.write(TOPICS, _describe(model, names, len(seeds)))
-    return model
+    rng = np.random.default_rng(work.settings.seed)
+    fitting = Fitting(work, vocabulary, seeds, read_sample(work, work.intervals, vocabulary, rng), rng)
+    carried = Learned(
+        vocabulary.gather(earlier["word"], to_matrix(earlier["counts"], len(roster))) * np.float32(kept),
+        uses_in(earlier, "uses"),
+    )
+    work.progress(f"fitting {len(roster.live) or settings.count} topics")
+    if settings.source != "words":
+        counts = label_fit(fitting, roster, carried.counts)
+    elif work.is_first_fit:
+        counts = first_fit(fitting, roster, tokens)
+    else:
+        counts = next_fit(fitting, roster, carried, past, earlier_tokens + tokens)
+    if fitting.sample.has_wordless or settings.source != "words":
+        roster.add_blank()
+
+    counts = np.pad(counts, ((0, 0), (0, len(roster) - counts.shape[1])))
+    live = counts * np.isin(np.arange(len(roster)), [record.topic for record in roster.live])
+    # A retired topic's words are forgotten with it, so that its subject can emerge again.
+    uses = (carried.uses + uses_in(used, "count")) * live.sum(axis=1) / np.maximum(counts.sum(axis=1), 1e-30)
+    roster.describe(vocabulary, live, fitting.sample.posts.corpus.texts, renames=settings.source == "words")
+    table = vocabulary.table.drop("main_language").with_columns(uses=uses, counts=to_vectors(live))
+    work.write(TOPIC_WORDS, table.filter(live.any(axis=1)))
+    work.write(TOPICS, roster.frame())
+    return FittedTopics(vocabulary, roster, live, carried.uses)
 
 
 def _warn_of_absent_seeds(
-    work: Work[TopicsStepSettings], seeds: dict[str, dict[str, list[str]]], vocabulary: pl.Series
+    work: Work[TopicsStepSettings], seeds: dict[str, dict[str, list[str]]], vocabulary: Vocabulary
 ) -> None:
     absent = [
         f"Seed {seed!r} of topic {name!r} "
         + ("is in no post." if tokens else "is a stop word, and is ignored.")
         for name, topic in seeds.items()
         for seed, tokens in topic.items()
-        if not vocabulary.is_in(tokens).any()
+        if not (vocabulary.rows(pl.Series(tokens, dtype=pl.String)) >= 0).any()
     ]
     work.note(warnings=absent)
-
-
-def _settle_ids(
-    work: Work[TopicsStepSettings], vocabulary: pl.Series, counts: np.ndarray
-) -> tuple[np.ndarray, list[str | None]]:
-    """Order a first fit's free topics: as those of the chain that it replaces, or else by size."""
-    topics, seeded = counts.shape[1], len(work.settings.topics.seeds)
-    order = np.argsort(-counts[:, seeded:].sum(axis=0), kind="stable")
-    names: list[str | None] = [None] * topics
-    anchor_words, anchor = work.previous(TOPIC_WORDS, ANCHOR), work.previous(TOPICS, ANCHOR)
-    if anchor.height == topics and len(vocabulary):
-        anchored = to_rows(anchor_words["counts"], positions(anchor_words["word"], vocabulary), counts.shape)
-        order, overlap = match_topics(anchored[:, seeded:], counts[:, seeded:])
-        for topic in seeded + np.flatnonzero(overlap >= _SAME_TOPIC_OVERLAP):
-            names[topic] = None if anchor["is_seeded"][int(topic)] else anchor["name"][int(topic)]
-    return np.hstack([counts[:, :seeded], counts[:, seeded + order]]), names
-
-
-def _describe(model: FittedTopics, names: list[str | None], seeded: int) -> pl.DataFrame:
-    rows, taken = [], set()
-    for topic, leading in enumerate(leading_words(model.counts, SHOWN_WORDS)):
-        words = presentable(model.vocabulary.gather(leading[model.counts[leading, topic] > 0]).to_list())
-        name = names[topic] or name_topic(words)
-        name = name if name and name not in taken else f"{name or 'topic'} {topic}"
-        taken.add(name)
-        rows.append((topic, name, words, topic < seeded))
-    return pl.DataFrame(rows, TOPICS.schema, orient="row")

@@ -5,14 +5,13 @@ from typing import NamedTuple
 from data_contracts.settings import Settings
 from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.adjacency import LIKES
-from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
+from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES, TOPICS
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TRAINING_CURVE, TTIM_STATE, TTIM_WEIGHTS
 from flows.engine.step import Reads, Step, Work
 
 
 class TtimStepSettings(NamedTuple):
     ttim: TtimSettings
-    topics: int
     top_words: int
     seed: int
 
@@ -20,7 +19,7 @@ class TtimStepSettings(NamedTuple):
 def _reads(settings: Settings) -> list[Reads]:
     graph = (TOPIC_EDGES, ACTIVITY, AFFINITY, TOKENS, POST_TOPICS)
     window = [Reads(table, settings.ttim.window - 1) for table in graph]
-    return [*window, Reads(LIKES), Reads(TTIM_WEIGHTS, 1), Reads(TTIM_STATE, 1)]
+    return [*window, Reads(TOPICS), Reads(LIKES), Reads(TTIM_WEIGHTS, 1), Reads(TTIM_STATE, 1)]
 
 
 def _run(work: Work[TtimStepSettings]) -> None:
@@ -32,12 +31,11 @@ def _run(work: Work[TtimStepSettings]) -> None:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=11,
+    version=12,
     function=_run,
     reads=_reads,
     settings=lambda settings: TtimStepSettings(
         settings.ttim,
-        settings.topics.count,
         settings.topics.top_words,
         settings.seed,
     ),

@@ -17,12 +17,16 @@ _KIND = pl.when("is_repost").then(Kind.REPOST).when("is_reply").then(Kind.REPLY)
 
 
 class Graphs:
-    """The graphs of `intervals`. A user's number is their place in `names`, which has the `others` too."""
+    """The graphs of `intervals`, on all the `topics`, which are rows of TOPICS.
+
+    A user's number is their place in `names`, which has the `others` too.
+    """
 
     def __init__(
-        self, scan: Scan, intervals: Sequence[date], topics: int, others: Iterable[pl.Series] = ()
+        self, scan: Scan, intervals: Sequence[date], topics: pl.DataFrame, others: Iterable[pl.Series] = ()
     ) -> None:
-        self.scan, self.intervals, self.topics = scan, intervals, topics
+        self.scan, self.intervals, self.topics = scan, intervals, topics.height
+        self.is_blank = topics["is_blank"].fill_null(False).to_numpy()
         columns = [(TOPIC_EDGES, "influencer"), (TOPIC_EDGES, "actor"), (ACTIVITY, "user")]
         users = [scan(table, intervals).select(user=column) for table, column in columns]
         users += [series.to_frame("user").lazy() for series in others]
@@ -40,6 +44,10 @@ class Graphs:
 
     def ranking(self, rows: pl.DataFrame, column: str) -> Ranking:
         return Ranking.from_cells(self.keys(rows), rows[column].to_numpy(), self.topics)
+
+    def on_subjects(self, ranking: Ranking) -> Ranking:
+        """Without the blank topic, on which nobody is ranked."""
+        return Ranking(ranking.users, ranking.values * ~self.is_blank)
 
     def load(self, index: int, with_posts: bool = True) -> Graph:
         """Without posts the graph has no words and no timeline, which only the model reads."""

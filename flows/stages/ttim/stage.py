@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES, LIKES
-from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
+from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES, TOPICS
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TRAINING_CURVE, TTIM_STATE, TTIM_WEIGHTS
 from data_contracts.vectors import to_matrix, to_vectors
 from flows.engine.step import Work
@@ -15,7 +15,7 @@ from flows.stages.ttim.compilation import keeping_compiled_programs
 from flows.stages.ttim.graphs import Graphs
 from ttim_core.fit import Checkpoint, fit
 from ttim_core.frames import RATES, SIGNALS, Memory
-from ttim_core.scoring import Likes, Shares, finish_scores
+from ttim_core.scoring import Likes, Shares, finish_scores, topic_weights
 from ttim_core.training import TrainState
 from ttim_core.type_weights import TypeStatistics
 
@@ -27,7 +27,7 @@ def fit_and_score(work: Work[TtimStepSettings]) -> None:
     settings = work.settings
     weights, state = work.previous(TTIM_WEIGHTS), work.previous(TTIM_STATE)
     intervals = [*work.earlier(TOPIC_EDGES), *work.intervals]
-    graphs = Graphs(work.scan, intervals, settings.topics, [state["user"]])
+    graphs = Graphs(work.scan, intervals, work.read(TOPICS), [state["user"]])
     resume = None if work.is_first_fit else _restore(weights, state, graphs, settings.ttim.hidden)
 
     work.progress("training")
@@ -54,7 +54,12 @@ def _score_rows(work: Work[TtimStepSettings], interval: date, graphs: Graphs, sh
     authors, vectors = graphs.numbers(liked["author"]), to_matrix(liked["shares"], graphs.topics)
     likes = Likes(authors, liked["likes"].to_numpy(), vectors, unliked=len(posts) - len(liked))
     keys, scores = finish_scores(shares, likes)
-    return graphs.cells(keys).hstack(pl.DataFrame(scores._asdict()))
+    weights = topic_weights(
+        shares.acts, graphs.is_blank, work.read(TOPICS)["retired"].is_not_null().to_numpy()
+    )
+    weight = weights[keys % graphs.topics]
+    figures = pl.DataFrame({name: values * weight for name, values in scores._asdict().items()})
+    return graphs.cells(keys).hstack(figures).filter(weight > 0)
 
 
 def _save(work: Work[TtimStepSettings], checkpoint: Checkpoint, graphs: Graphs) -> None:

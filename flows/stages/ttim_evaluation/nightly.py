@@ -5,6 +5,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from data_contracts.tables.topics import TOPICS
 from data_contracts.tables.ttim import SCORES, TTIM_CASES, TTIM_CONTENDERS, TTIM_EVALUATION
 from flows.engine.step import Work
 from flows.metrics.rankings import DEPTH, NDCG, Average, Ranking, ndcg_by_topic, split_intervals
@@ -25,7 +26,7 @@ _FORECAST = pl.col("forecast")
 _LEADS = (_FORECAST > 0) & _FORECAST.ge(_FORECAST.top_k(DEPTH).min().over("topic"))
 
 
-def judge_forecasts(work: Work[int]) -> None:
+def judge_forecasts(work: Work[None]) -> None:
     carried = work.previous(TTIM_CONTENDERS)
     is_in_sample = len(work.intervals) > 1
     judged = [start for start in work.intervals if start not in work.partial]
@@ -34,7 +35,7 @@ def judge_forecasts(work: Work[int]) -> None:
         judged = [work.intervals[t] for t in late]
     # A forecast may name someone whom only an earlier interval knew.
     others = [work.read(SCORES, work.intervals[-1]).filter(_LEADS)["user"], carried["user"]]
-    graphs = Graphs(work.scan, work.intervals, work.settings, others)
+    graphs = Graphs(work.scan, work.intervals, work.read(TOPICS), others)
     made: dict[str, Ranking] = {}
     if not work.is_first_fit:
         made = {m: graphs.ranking(carried.filter(method=m), "forecast") for m in (MODEL, *BASELINES)}
@@ -47,7 +48,7 @@ def judge_forecasts(work: Work[int]) -> None:
             "activity": Ranking(graph.users, topical_activity(graph)),
         }
         for method, ranking in made.items() if start in judged else ():
-            ndcg = ndcg_by_topic(ranking, signals["engagement"])
+            ndcg = ndcg_by_topic(ranking, graphs.on_subjects(signals["engagement"]))
             new += [(start, int(topic), method, ndcg[topic]) for topic in np.flatnonzero(~np.isnan(ndcg))]
         if t + 1 == len(work.intervals) or work.intervals[t + 1] in judged:
             made[MODEL] = graphs.ranking(work.read(SCORES, start).filter(_LEADS), "forecast")

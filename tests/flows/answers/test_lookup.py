@@ -4,22 +4,35 @@ import polars as pl
 import pytest
 
 from data_contracts.errors import InputError
+from data_contracts.settings import Settings
+from data_contracts.tables.topics import TOPICS
 from flows import api
 from flows.answers.lookup import find_topic, find_user
 
-TOPICS = pl.DataFrame(
+NAMED = pl.DataFrame(
     {
         "topic": [0, 1, 2, 3],
         "name": ["Health", "health, care, court", "vote, ballot, court", "2020 census"],
         "words": [["doctor"], ["health", "judge"], ["vote", "mail"], ["census"]],
+        "former_names": [[], ["care, judge, vote"], [], ["count, people"]],
     }
 )
-WITH_TOPICS = SimpleNamespace(read=lambda _: TOPICS)
+WITH_TOPICS = SimpleNamespace(read=lambda _: TOPICS.completed(NAMED), settings=Settings())
 
 
 @pytest.mark.parametrize(
     ("typed", "topic"),
-    [(0, 0), ("2", 2), ("HEALTH", 0), ("Ballot", 2), ("court care", 1), (" census ", 3)],
+    [
+        (0, 0),
+        ("2", 2),
+        ("HEALTH", 0),
+        ("Ballot", 2),
+        ("court care", 1),
+        (" census ", 3),
+        ("Count, People", 3),
+        ("people", 3),
+        ("vote", 2),
+    ],
 )
 def test_a_topic_is_found_by_id_name_or_word(typed, topic):
     assert find_topic(WITH_TOPICS, typed) == topic
@@ -30,7 +43,7 @@ def test_a_topic_is_found_by_id_name_or_word(typed, topic):
     [
         ("court", r"several topics: 1 .* or 2"),
         ("balot", "Did you mean 2"),
-        ("judge", "Did you mean 1"),
+        ("judges", "Did you mean 1"),
         ("", "0 to 3"),
     ],
 )

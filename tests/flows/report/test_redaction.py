@@ -1,5 +1,6 @@
 """No part of a member's name is among a pseudonymous report's words, and ordinary words are."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -85,21 +86,28 @@ def results(tmp_path_factory):
 
 def test_a_report_keeps_only_the_ordinary_words(results):
     topics = report_content(results, Pseudonyms())["topics"]
-    shown = {word for topic in topics for word in [*topic["words"], *topic["name"].split(", ")]}
+    shown = {word for topic in topics for word in [*topic["words"], *re.findall(r"\w+", topic["name"])]}
+    shown -= {"topic", "0", "1"}
     assert shown == {"climate", "carbon", "warming", "harvest", "barley", "desk", "tractor"}
 
 
 def test_names_of_topics_are_refilled_and_empty_subjects_dropped(results):
     topics = pl.DataFrame(
         {
-            "topic": range(4),
-            "name": ["maria, carbon", "Maria Gonzalez", "Climate Desk", "Barley & carbon"],
-            "words": [["maria", "carbon", "warming"], ["gonzalez"], ["desk"], ["barley"]],
+            "topic": range(5),
+            "name": [
+                "maria, carbon",
+                "Maria Gonzalez",
+                "Climate Desk",
+                "Barley & carbon",
+                "barley, climate desk",
+            ],
+            "words": [["maria", "carbon", "warming"], ["gonzalez"], ["desk"], ["barley"], ["barley"]],
         }
     )
     emerging = pl.DataFrame({"interval": results.intervals[-1], "words": [["quorblat"], ["maria", "barley"]]})
     topics, emerging = redaction.without_names(results, topics, emerging)
-    assert topics["name"].to_list() == ["carbon, warming", "topic 1", "topic 2", "Barley & carbon"]
+    assert topics["name"].to_list() == ["carbon, warming", "topic 1", "topic 2", "Barley & carbon", "topic 4"]
     assert emerging["words"].to_list() == [["barley"]]
 
 

@@ -132,7 +132,7 @@ def test_overlapping_files_count_each_post_once(tmp_path_factory, files):
 def test_an_act_takes_the_topics_of_the_post_answered(tmp_path):
     rows = [post(f"c{n}", f"c{n}", 1, "coffee espresso roast") for n in range(20)]
     rows += [post(f"j{n}", f"j{n}", 1, "jazz trumpet swing") for n in range(20)]
-    rows += [post("r", "fan", 3, "jazz trumpet swing", reply_to="c0")]
+    rows += [post("r", "fan", 3, "jazz trumpet swing " * 10, reply_to="c0")]
     topics = {"count": 2, "seeds": {"Coffee": ["espresso", "unicorn"]}}
     results = build(tmp_path, rows, stage="topics", topics=topics)
     assert results.read(TOPICS)["name"][0] == "Coffee"
