@@ -66,6 +66,7 @@ class PostTimeline(NamedTuple):
     kind: Int[np.ndarray, " post"]
     target: Int[np.ndarray, " post"]
     shares: Float[np.ndarray, "post topic"]
+    trust: Float[np.ndarray, " post"]
 
 
 class Pairs(NamedTuple):
@@ -86,13 +87,17 @@ class Pairs(NamedTuple):
 
 @dataclass(frozen=True)
 class Graph:
-    """`users` are the ascending numbers of those present; every other user index is a position in it."""
+    """`users` are the ascending numbers of those present; every other user index is a position in it.
+
+    `trust`, from 0 to 1, is how far an edge's acts count. The timeline has the same for each post.
+    """
 
     users: Int[np.ndarray, " user"]
     influencer: Int[np.ndarray, " edge"]
     actor: Int[np.ndarray, " edge"]
     type: Integer[np.ndarray, " edge"]
     count: Float[np.ndarray, " edge"]
+    trust: Float[np.ndarray, " edge"]
     weights: Float[np.ndarray, "edge topic"]
     posts: Float[np.ndarray, "user topic"]
     reposts: Float[np.ndarray, "user topic"]

@@ -7,7 +7,7 @@ from jaxtyping import Float, Real
 from scipy import sparse
 
 from ttim_core.audience import answer_weights, bystanders, pending_answers
-from ttim_core.graph import REPLY, Graph, padded, sum_by
+from ttim_core.graph import REPLY, Graph, Kind, padded, sum_by
 
 # A circle is a group whose members all reach one another by acts. Its acts count half when there are this
 # many and no outsider joins in. A circle larger than the second figure is the community itself.
@@ -100,7 +100,7 @@ def _specialised(activity: ByTopic) -> ByTopic:
 def measure(graph: Graph, type_weights: TypeWeights) -> UserFeatures:
     """Reach is Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), with k ≠ i and the second hop on a log scale."""
     pairs = graph.pairs
-    discount = circle_discount(graph)
+    discount = circle_discount(graph) * graph.trust
     trust = credit_per_act(graph) * discount
     credit = trust * type_weights.types[graph.type]
     strength = np.bincount(pairs.of_edge, credit * graph.count, len(pairs.actor))
@@ -110,7 +110,9 @@ def measure(graph: Graph, type_weights: TypeWeights) -> UserFeatures:
     hops = (1 + FURTHER_AUDIENCE * onward) * np.where(is_returned, RETURNED_TIE, 1)
 
     written = graph.posts.sum(axis=1)
-    vouched = (vouched_posts(written, audience_of) / np.maximum(written, 1e-9)).astype(np.float32)[:, None]
+    doubted = graph.authored((1 - graph.timeline.trust) * (graph.timeline.kind != Kind.REPOST)).sum(axis=1)
+    vouched = vouched_posts(written, audience_of) * np.maximum(written - doubted, 0)
+    vouched = (vouched / np.maximum(written, 1e-9) ** 2).astype(np.float32)[:, None]
     # A reply is also read by the others who answer the same person.
     others = np.log1p(np.maximum(audience_of[pairs.influencer] - strength, 0))[pairs.of_edge]
     overheard = sum_by(

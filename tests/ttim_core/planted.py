@@ -25,8 +25,11 @@ def graph_of(acts, posts, users=None):
     user, topic = np.nonzero(posts)
     words = Words(user, topic, user % 3, posts[user, topic])
     users = np.arange(len(posts)) if users is None else np.asarray(users)
-    timeline = PostTimeline(*np.zeros((4, 0), int), posts[:0])
-    return Graph(users, *columns, weights.sum(axis=1), weights, posts, np.zeros_like(posts), words, timeline)
+    timeline = PostTimeline(*np.zeros((4, 0), int), posts[:0], np.zeros(0))
+    count = weights.sum(axis=1)
+    return Graph(
+        users, *columns, count, np.ones_like(count), weights, posts, np.zeros_like(posts), words, timeline
+    )
 
 
 def forum(posts, users):
@@ -37,7 +40,10 @@ def forum(posts, users):
     graph = graph_of(acts, np.bincount(author[author >= 0], minlength=users)[:, None])
     kind = np.where(target == NO_TARGET, Kind.ORIGINAL, Kind.REPLY)
     return replace(
-        graph, timeline=PostTimeline(author, tick, kind, target, np.ones((len(posts), 1), np.float32))
+        graph,
+        timeline=PostTimeline(
+            author, tick, kind, target, np.ones((len(posts), 1), np.float32), np.ones(len(posts))
+        ),
     )
 
 

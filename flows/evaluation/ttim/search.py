@@ -22,7 +22,10 @@ TOP_WORDS = (5, 10, 20, 30)
 
 def _with_actors(graph: Graph, is_kept: Bool[np.ndarray, " user"]) -> Graph:
     kept = is_kept[graph.users[graph.actor]]
-    edges = {name: getattr(graph, name)[kept] for name in ("influencer", "actor", "type", "count", "weights")}
+    edges = {
+        name: getattr(graph, name)[kept]
+        for name in ("influencer", "actor", "type", "count", "trust", "weights")
+    }
     return replace(graph, **edges)
 
 

@@ -82,6 +82,7 @@ class Graphs:
             actor=actor,
             type=edges["type"].to_physical().to_numpy(),
             count=edges["count"].cast(pl.Float32).to_numpy(),
+            trust=np.ones(edges.height, np.float32),
             weights=to_matrix(edges["weights"], self.topics),
             posts=posts,
             reposts=reposts,
@@ -92,5 +93,6 @@ class Graphs:
                 timeline["kind"].to_numpy(),
                 timeline["target"].to_numpy(),
                 to_matrix(shares["shares"], self.topics),
+                np.ones(timeline.height, np.float32),
             ),
         )
