@@ -1,0 +1,24 @@
+"""What is known of each person by the end of some intervals."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import polars as pl
+
+from data_contracts.tables.snapshot import PEOPLE, POSTS
+from data_contracts.tables.trust import PROFILES
+from flows.store.results import Scan
+
+
+def profiles_after(before: pl.DataFrame, scan: Scan, intervals: Sequence[date]) -> pl.LazyFrame:
+    """PROFILES, from those `before` and the `intervals` since."""
+    wrote = scan(POSTS, intervals).group_by(user="author").agg(last_seen=pl.max("created_at").dt.date())
+    people = scan(PEOPLE, intervals).select(PROFILES.schema.keys() - {"last_seen"})
+    return (
+        pl.concat([before.lazy(), people, wrote.drop_nulls("user")], how="diagonal")
+        .group_by("user")
+        .agg(
+            pl.col("name", "last_seen", "followers", "profile_url").last(ignore_nulls=True),
+            pl.any("is_author"),
+        )
+    )
