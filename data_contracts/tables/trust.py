@@ -5,17 +5,29 @@ import polars as pl
 from data_contracts.table import Table
 from data_contracts.tables.adjacency import EDGES
 
+# Why something counts for less, and how `explain` words it.
+PATTERNS = {
+    "template": "repeats earlier text",
+    "flood": "far more posts than anyone answers",
+    "one_source": "one account, again and again",
+    "no_standing": "accounts that nobody else answers",
+    "no_followers": "accounts with next to no followers",
+    "circle": "a closed circle",
+    "suspect": "by or for an account that `influence suspects` lists",
+}
+Pattern = pl.Enum(list(PATTERNS))
+
 # Trust runs from 0 to 1. These two hold only the rows below 1: whatever is absent counts in full.
-POST_TRUST = Table("post_trust", {"post_id": pl.String, "trust": pl.Float32}, key=("post_id",))
-# All the acts of an edge are trusted alike, so an act finds its trust by the same three columns.
-EDGE_TRUST = Table(
-    "edge_trust", {**{name: EDGES.columns[name] for name in EDGES.key}, "trust": pl.Float32}, key=EDGES.key
+POST_TRUST = Table(
+    "post_trust", {"post_id": pl.String, "author": pl.String, "trust": pl.Float32, "pattern": Pattern}
 )
+# All the acts of an edge are trusted alike, so an act finds its trust by the edge's key.
+EDGE_TRUST = Table("edge_trust", {**EDGES.columns, "trust": pl.Float32, "pattern": Pattern}, key=EDGES.key)
 
 # Those whom lists leave out. `pattern` names what was seen, and `reason` gives the evidence in words.
 SUSPECTS = Table(
     "suspects",
-    {"user": pl.String, "group": pl.Int32, "pattern": pl.String, "reason": pl.String},
+    {"user": pl.String, "group": pl.Int32, "pattern": Pattern, "reason": pl.String},
     key=("user",),
     per_interval=False,
 )

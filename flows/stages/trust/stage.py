@@ -1,0 +1,213 @@
+"""Reads the evidence for a fit's trust, and writes what is made of it."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from data_contracts.table import Table
+from data_contracts.tables.adjacency import EDGES, ENGAGEMENT_TYPES, INTERACTIONS
+from data_contracts.tables.snapshot import PEOPLE, POSTS
+from data_contracts.tables.trust import EDGE_TRUST, PATTERNS, POST_TRUST, PROFILES, SUSPECTS, Pattern
+from data_contracts.vectors import positions
+from flows.engine.step import Work
+from flows.identity import goes_by, is_among
+from flows.sources import markup
+from flows.stages.adjacency import IS_REPOST
+from flows.stages.exclusion import excluded_users
+from flows.stages.profiles import profiles_after
+from flows.stages.trust import CONTEXT_POSTS, LEAST_CONTEXT, TrustStepSettings
+from flows.stages.trust.evidence import Ties, Writings
+from flows.stages.trust.measure import SUSPECT_TRUST, Judgement, Trusted, groups_of, judge
+from flows.text.repeats import Echo, Wording
+
+# A template shows in short runs that one author keeps using, and a copy in longer ones by anyone.
+OWN_ECHO, ANY_ECHO = Echo(width=3, times=2, least_words=0), Echo(width=6, times=1, least_words=2, thinning=1)
+# Texts are compared among about this many at a time.
+_BATCH_POSTS = 500_000
+# Anything trusted further counts in full, and is not stored.
+_NEARLY_FULL = 0.98
+
+_Work = Work[TrustStepSettings]
+
+
+def run(work: _Work) -> None:
+    profiles = profiles_after(work.previous(PROFILES), work.scan, work.intervals)
+    people = profiles.collect(engine="in-memory").sort("user")
+    work.write(PROFILES, people)
+    if work.settings.trust.enabled and people.height:
+        posts, edges, suspects = _judged(work, people)
+    else:
+        posts, edges = (work.scan(table, []).collect() for table in (POST_TRUST, EDGE_TRUST))
+        suspects = SUSPECTS.empty()
+    work.write(SUSPECTS, suspects)
+    _write_by_interval(work, POST_TRUST, posts)
+    _write_by_interval(work, EDGE_TRUST, edges)
+
+
+def _write_by_interval(work: _Work, table: Table, rows: pl.DataFrame) -> None:
+    parts = rows.partition_by("interval", as_dict=True, include_key=False)
+    for start in work.intervals:
+        work.write(table, parts.get((start,), table.empty()), start)
+
+
+def _window(work: _Work) -> list[date]:
+    earlier, posts = work.earlier(POSTS), 0
+    context: list[date] = []
+    while earlier and (len(context) < LEAST_CONTEXT or posts < CONTEXT_POSTS):
+        context.insert(0, earlier.pop())
+        posts += work.given[context[0]]
+    return [*context, *work.intervals]
+
+
+def _judged(work: _Work, people: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    window, names, users = _window(work), people["user"], pl.Enum(people["user"])
+    is_engagement, is_own = pl.col("type").is_in(ENGAGEMENT_TYPES), pl.col("interval") >= work.intervals[0]
+    work.progress("trust: reading")
+    posts = pl.concat(_read_posts(work, window, users))
+    # A follower need not be among the people.
+    numbers = pl.col("influencer", "actor").cast(users, strict=False).to_physical().cast(pl.Int32)
+    acts = (
+        work.scan(INTERACTIONS, window)
+        .filter(is_engagement)
+        .select("interval", numbers, "type", target=pl.col("target_post_id").hash())
+        .collect()
+    )
+    ties = Ties(len(names), acts["influencer"].to_numpy(), acts["actor"].to_numpy())
+    is_written = ~posts["is_repost"].to_numpy()
+    writings = Writings(*(posts[name].to_numpy()[is_written] for name in Writings._fields))
+
+    # Whoever has left the window keeps the doubt that they left with.
+    is_present = np.bincount(posts["author"], minlength=len(names)) + ties.received() > 0
+    is_clear = (
+        people.select(goes_by(pl.col("user", "name"), work.settings.trust.clear)).to_series().to_numpy()
+    )
+    earlier = work.previous(SUSPECTS)
+    earlier = earlier.filter(~(is_present | is_clear)[positions(earlier["user"], users)])
+    work.progress("trust: judging")
+    followers = people["followers"].cast(pl.Float64).to_numpy()
+    found = judge(ties, writings, followers, is_clear, names.is_in(earlier["user"].implode()).to_numpy())
+
+    acts = _with_trust(acts, found.ties.take(ties.of_act))
+    engaged = (
+        acts.filter(is_own, pl.col("trust") < _NEARLY_FULL)
+        .group_by("interval", *EDGES.key, maintain_order=True)
+        .agg(pl.len().alias("count"), pl.first("trust", "pattern"))
+        .with_columns(pl.lit(names).gather(pl.col(side)).alias(side) for side in ("influencer", "actor"))
+    )
+    return (
+        _post_trust(posts, acts, found)
+        .filter(is_own)
+        .with_columns(pl.lit(names).gather("author").alias("author")),
+        pl.concat([engaged, _passive_trust(work, names, found)], how="diagonal_relaxed"),
+        _suspects(found, names, earlier),
+    )
+
+
+def _read_posts(work: _Work, window: Sequence[date], users: pl.Enum) -> Iterator[pl.DataFrame]:
+    """In time order, with how much of each is repeated."""
+    marked = pl.col("is_bot") | pl.lit(bool(work.settings.exclude))
+    excluded = excluded_users(work.scan(PEOPLE, window).filter(marked).collect(), work.settings.exclude)
+    for batch in _batches(window, work.given):
+        text = pl.col("text")
+        rows = (
+            work.scan(POSTS, batch)
+            .filter(pl.col("author").is_not_null(), ~is_among("author", excluded))
+            .select(
+                "interval",
+                "post_id",
+                pl.col("author").cast(users).to_physical().cast(pl.Int32),
+                text=pl.when(IS_REPOST).then(pl.lit("")).otherwise(text),
+                is_quote=pl.col("quote_of_author").is_not_null(),
+                is_repost=IS_REPOST,
+            )
+            .collect()
+        )
+        for part in rows.iter_slices(2 * _BATCH_POSTS) if rows.height else [rows]:
+            yield _compared(part)
+
+
+def _batches(window: Sequence[date], sizes: dict[date, int]) -> Iterator[list[date]]:
+    batch: list[date] = []
+    for start in window:
+        if sum(map(sizes.__getitem__, batch)) >= _BATCH_POSTS:
+            yield batch
+            batch = []
+        batch.append(start)
+    yield batch
+
+
+def _compared(posts: pl.DataFrame) -> pl.DataFrame:
+    quotes, texts = posts["is_quote"].arg_true(), posts["text"]
+    if len(quotes):
+        texts = texts.clone().scatter(quotes, texts.gather(quotes).str.replace(markup.QUOTED_TEXT, ""))
+    wording, authors = Wording.of(texts), posts["author"].to_numpy()
+    own, _ = wording.repeated(authors, OWN_ECHO)
+    copied, first = wording.repeated(np.zeros_like(authors), ANY_ECHO)
+    source = np.where(first >= 0, authors[first], authors)
+    return posts.drop("text", "is_quote").with_columns(repeated=np.maximum(own, copied), source=source)
+
+
+def _with_trust(rows: pl.DataFrame, trusted: Trusted) -> pl.DataFrame:
+    patterns = pl.Series(list(PATTERNS), dtype=Pattern).gather(trusted.pattern)
+    return rows.with_columns(trust=trusted.trust, pattern=patterns)
+
+
+def _post_trust(posts: pl.DataFrame, acts: pl.DataFrame, found: Judgement) -> pl.DataFrame:
+    """A post counts at least as far as the most trusted response to it."""
+    trusted, is_written = Trusted.in_full(posts.height), ~posts["is_repost"].to_numpy()
+    trusted.trust[is_written], trusted.pattern[is_written] = found.posts
+    trusted = trusted.at_most(~found.is_suspect[posts["author"].to_numpy()], "suspect")
+    doubted = _with_trust(posts, trusted).filter(pl.col("trust") < _NEARLY_FULL)
+    doubted = doubted.with_columns(target=pl.col("post_id").hash())
+    answered = (
+        acts.filter(is_among("target", doubted["target"])).group_by("target").agg(vouched=pl.max("trust"))
+    )
+    return (
+        doubted.join(answered, on="target", how="left", maintain_order="left")
+        .with_columns(trust=pl.max_horizontal("trust", "vouched"))
+        .filter(pl.col("trust") < _NEARLY_FULL)
+        .select("interval", *POST_TRUST.columns)
+    )
+
+
+def _passive_trust(work: _Work, names: pl.Series, found: Judgement) -> pl.DataFrame:
+    """Using a hashtag after someone, or following them, counts as far as their posts do."""
+    of_authors = found.authors.at_most(~found.is_suspect, "suspect")
+    doubted = _with_trust(names.to_frame("influencer"), of_authors).filter(pl.col("trust") < _NEARLY_FULL)
+    is_suspect = is_among("actor", names.filter(found.is_suspect))
+    return (
+        work.scan(INTERACTIONS, work.intervals)
+        .filter(
+            ~pl.col("type").is_in(ENGAGEMENT_TYPES),
+            is_suspect | is_among("influencer", doubted["influencer"]),
+        )
+        .group_by("interval", *EDGES.key, maintain_order=True)
+        .len("count")
+        .join(doubted.lazy(), on="influencer", how="left", maintain_order="left")
+        .with_columns(
+            trust=pl.when(is_suspect).then(SUSPECT_TRUST).otherwise("trust"),
+            pattern=pl.when(is_suspect).then(pl.lit("suspect", Pattern)).otherwise("pattern"),
+        )
+        .collect()
+    )
+
+
+def _suspects(found: Judgement, names: pl.Series, earlier: pl.DataFrame) -> pl.DataFrame:
+    """Groups are numbered from 1, the largest first. Within one, whom the others serve comes first."""
+    schema = pl.Schema({"row": pl.Int64(), "with_row": pl.Int64(), "pattern": Pattern, "reason": pl.String()})
+    rows = pl.DataFrame([(int(a), int(b), *rest) for a, b, *rest in found.findings], schema, orient="row")
+    rows = (
+        rows.sort(pl.col("row") != pl.col("with_row"), maintain_order=True)
+        .unique("row", keep="first", maintain_order=True)
+        .with_columns(user=pl.lit(names).gather("row"))
+        .with_columns(group=pl.lit(pl.Series(groups_of(found.findings, len(names)))).gather("row"))
+        .select(SUSPECTS.schema.names())
+    )
+    group = pl.col("group")
+    return (
+        pl.concat([rows, earlier.with_columns(group=-1 - group)])
+        .sort(pl.len().over(group), pl.min("user").over(group), descending=[True, False], maintain_order=True)
+        .with_columns(group.rle_id() + 1)
+    )
