@@ -12,6 +12,7 @@ from data_contracts.settings.section import Section
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.settings.sources import InputSettings
 from data_contracts.settings.topics import TopicSettings
+from data_contracts.settings.trust import TrustSettings
 from data_contracts.settings.ttim import TtimSettings
 
 
@@ -41,6 +42,7 @@ class Settings(Section):
     crawl: tuple[CrawlSettings, ...] = ()
     adjacency: AdjacencySettings = AdjacencySettings()
     topics: TopicSettings = TopicSettings()
+    trust: TrustSettings = TrustSettings()
     ttim: TtimSettings = TtimSettings()
     sictr: SictrSettings = SictrSettings()
     run: RunSettings = RunSettings()

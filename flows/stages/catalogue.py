@@ -4,7 +4,17 @@ from collections.abc import Iterable
 
 from data_contracts.settings import Settings
 from flows.engine.step import Step
-from flows.stages import adjacency, rankings, sictr, sictr_evaluation, tokens, topics, ttim, ttim_evaluation
+from flows.stages import (
+    adjacency,
+    rankings,
+    sictr,
+    sictr_evaluation,
+    tokens,
+    topics,
+    trust,
+    ttim,
+    ttim_evaluation,
+)
 from flows.stages.snapshot import crawl, follows, merge, partitions, read
 
 # These bring the archive up to date, and their units are only the work that is due.
@@ -13,6 +23,7 @@ INTAKE: tuple[Step, ...] = (crawl.STEP, read.STEP, follows.STEP, merge.STEP)
 STEPS: tuple[Step, ...] = (
     partitions.STEP,
     adjacency.STEP,
+    trust.STEP,
     tokens.STEP,
     topics.STEP,
     ttim.STEP,
