@@ -6,6 +6,7 @@ from data_contracts.settings import Settings
 from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES, TOPICS
+from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TRAINING_CURVE, TTIM_STATE, TTIM_WEIGHTS
 from flows.engine.step import Reads, Step, Work
 
@@ -17,7 +18,7 @@ class TtimStepSettings(NamedTuple):
 
 
 def _reads(settings: Settings) -> list[Reads]:
-    graph = (TOPIC_EDGES, ACTIVITY, AFFINITY, TOKENS, POST_TOPICS)
+    graph = (TOPIC_EDGES, ACTIVITY, AFFINITY, TOKENS, POST_TOPICS, POST_TRUST, EDGE_TRUST)
     window = [Reads(table, settings.ttim.window - 1) for table in graph]
     return [*window, Reads(TOPICS), Reads(LIKES), Reads(TTIM_WEIGHTS, 1), Reads(TTIM_STATE, 1)]
 
@@ -31,7 +32,7 @@ def _run(work: Work[TtimStepSettings]) -> None:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=12,
+    version=13,
     function=_run,
     reads=_reads,
     settings=lambda settings: TtimStepSettings(

@@ -10,6 +10,7 @@ from jaxtyping import Int
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
 from data_contracts.vectors import positions, to_matrix
 from flows.metrics.rankings import Ranking
+from flows.stages.trust.lookup import scan_acts, scan_posts
 from flows.store.results import Scan
 from ttim_core.graph import NO_TARGET, Graph, Kind, PostTimeline, Words, padded
 
@@ -56,13 +57,16 @@ class Graphs:
             self.scan(table, start) if with_posts else table.empty().lazy()
             for table in (AFFINITY, TOKENS, POST_TOPICS)
         )
+        post_topics = scan_posts(self.scan, POST_TOPICS, start if with_posts else [])
         edges, activity, affinity, timeline, shares = pl.collect_all(
             [
-                self.scan(TOPIC_EDGES, start),
+                scan_acts(self.scan, TOPIC_EDGES, start)
+                if with_posts
+                else self.scan(TOPIC_EDGES, start).with_columns(trust=pl.lit(1, pl.Float32)),
                 self.scan(ACTIVITY, start),
                 words,
                 tokens.select("author", "tick", pl.col("target").fill_null(NO_TARGET), kind=_KIND),
-                post_topics.select("shares"),
+                post_topics.select("shares", "trust"),
             ]
         )
         named = [edges["influencer"], edges["actor"], activity["user"], affinity["user"]]
@@ -82,7 +86,7 @@ class Graphs:
             actor=actor,
             type=edges["type"].to_physical().to_numpy(),
             count=edges["count"].cast(pl.Float32).to_numpy(),
-            trust=np.ones(edges.height, np.float32),
+            trust=edges["trust"].to_numpy(),
             weights=to_matrix(edges["weights"], self.topics),
             posts=posts,
             reposts=reposts,
@@ -93,6 +97,6 @@ class Graphs:
                 timeline["kind"].to_numpy(),
                 timeline["target"].to_numpy(),
                 to_matrix(shares["shares"], self.topics),
-                np.ones(timeline.height, np.float32),
+                shares["trust"].to_numpy(),
             ),
         )
