@@ -3,7 +3,7 @@
 Pseudonymous rows are sorted by pseudonym, because their stored order would give away names and times.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -13,7 +13,7 @@ import polars as pl
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import DAY, next_interval
-from data_contracts.tables.adjacency import EDGES
+from data_contracts.tables.adjacency import EDGES, INTERACTION_TYPES
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES
@@ -40,6 +40,7 @@ class Export:
     starts: list[date]
     topic: int
     pseudonyms: Pseudonyms | None
+    types: Collection[str] = ()
 
     def scores(self) -> int:
         return self._write(self._scores, self._chunks(self._scores, "user"))
@@ -78,6 +79,14 @@ class Export:
         return self._count(self._edges)
 
     @cached_property
+    def _types(self) -> list[str]:
+        typed = self.types if isinstance(self.types, str) else ",".join(self.types)
+        types = typed.lower().replace(",", " ").split()
+        if unknown := set(types) - set(INTERACTION_TYPES):
+            raise InputError(f"No edge is a {min(unknown)!r}. Choose from {', '.join(INTERACTION_TYPES)}.")
+        return types or list(INTERACTION_TYPES)
+
+    @cached_property
     def _scan(self) -> Scan:
         return curated_scan(self.results)
 
@@ -100,7 +109,7 @@ class Export:
             edges = self._scan(TOPIC_EDGES, [start]).with_columns(
                 weight=pl.col("weights").list.get(self.topic)
             )
-        edges = edges.filter(pl.col("weight") >= LEAST_WEIGHT)
+        edges = edges.filter(pl.col("weight") >= LEAST_WEIGHT, pl.col("type").is_in(self._types))
         return edges.select("actor", "influencer", "interval", pl.col("type").cast(pl.String), "weight")
 
     def _nodes(self) -> pl.DataFrame:

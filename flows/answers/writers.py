@@ -30,8 +30,9 @@ _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
 <nodes>
 """
 _NODE = '<node id="{}" label="{}"><attvalues><attvalue for="score" value="{}"/></attvalues></node>'
+# Gephi merges the edges of a pair that have one `kind`, whatever their dates, and sums their weights.
 _EDGE = (
-    '<edge id="{}" source="{}" target="{}" weight="{}" start="{}" end="{}"><attvalues>'
+    '<edge id="{}" source="{}" target="{}" kind="{} {}" weight="{}" start="{}" end="{}"><attvalues>'
     '<attvalue for="interaction" value="{}"/><attvalue for="interval" value="{}"/></attvalues></edge>'
 )
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\ufffe": "", "\uffff": ""}
@@ -118,9 +119,8 @@ def write_gexf(nodes: pl.DataFrame, edges: Iterable[pl.DataFrame], path: Path) -
         file.write(_HEAD.encode())
         _write_lines(file, nodes, pl.format(_NODE, "user", "name", "score"))
         file.write(b"</nodes>\n<edges>\n")
-        line = pl.format(
-            _EDGE, "index", "actor", "influencer", "weight", "interval", "last", "type", "interval"
-        )
+        kind = ("type", "interval")
+        line = pl.format(_EDGE, "index", "actor", "influencer", *kind, "weight", "interval", "last", *kind)
         written = 0
         for chunk in edges:
             _write_lines(file, chunk.with_row_index(offset=written), line)

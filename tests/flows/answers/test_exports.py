@@ -1,5 +1,6 @@
 import re
 import stat
+from xml.etree import ElementTree
 from zipfile import ZipFile
 
 import networkx as nx
@@ -88,6 +89,20 @@ def test_the_graph_loads_in_networkx_with_weights_and_intervals(answers, hostile
     assert graph.nodes[hostile.ids[1]]["label"] == hostile.names[1]
     leader = answers.top(k=50).filter(pl.col("user").str.starts_with("user")).row(0, named=True)
     assert graph.nodes[leader["user"]]["score"] == pytest.approx(leader["score"], rel=1e-5)
+
+
+def test_no_two_edges_of_a_pair_have_one_kind_and_kinds_can_be_chosen(answers, tmp_path):
+    def edges(**options):
+        answers.export("graph", tmp_path / "graph.gexf", **options)
+        found = ElementTree.parse(tmp_path / "graph.gexf").findall(".//{*}edge")
+        return [(edge.get("source"), edge.get("target"), edge.get("kind")) for edge in found]
+
+    every = edges()
+    assert len({edge[:2] for edge in every}) < len(set(every)) == len(every)
+    chosen = [edge for edge in every if edge[2].startswith(("reply ", "mention "))]
+    assert edges(types=["reply", "Mention"]) == chosen != every
+    with pytest.raises(InputError, match="No edge is a 'like'"):
+        edges(types=["like"])
 
 
 def test_the_topics_graphs_add_up_to_the_whole(answers, tmp_path, monkeypatch):
