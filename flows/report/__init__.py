@@ -1,36 +1,76 @@
-"""The report: one HTML file that holds its data, its scripts and the chart library.
+"""The pages, and the report: one HTML file that holds them, their data and the chart library.
 
 Users' text travels only as JSON, which the scripts show only as text.
 """
 
 import json
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from typing import Any, Literal
 
-from flows import DEMO_POSTS
+import polars as pl
+
+from data_contracts.errors import BusyError
 from flows.answers.pseudonyms import Pseudonyms
 from flows.printable import printable
 from flows.report.content import report_content
+from flows.report.quality import keep_evaluation
 from flows.store.results import Results
+from flows.store.store import Store
 
-_SCRIPTS = ("elements", "charts", "topics", "leaderboard", "person", "connections", "quality", "main")
+_PARTS = ("elements", "scope", "controls", "charts", "downloads")
+_VIEWS = ("topics", "leaderboard", "person", "connections", "brief", "quality", "news")
+POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:; base-uri 'none'; form-action 'none'"
+)
+
+
+def _asset(name: str) -> str:
+    return (files("flows.report") / "assets" / name).read_text("utf-8")
+
+
+def scripts(source: Literal["offline", "live"]) -> str:
+    """The front end, which takes its answers from the file that it is in or from a server."""
+    return "\n".join(
+        ['"use strict";', *(_asset(f"{name}.js") for name in (*_PARTS, source, *_VIEWS, "main"))]
+    )
+
+
+def chart_library() -> str:
+    return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+
+
+def page(policy: str, script_tags: str) -> str:
+    return Template(_asset("page.html")).substitute(
+        policy=policy, style=_asset("style.css"), scripts=script_tags
+    )
+
+
+def as_json(content: Any) -> str:
+    return printable(
+        json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=str)
+    )
+
+
+def show_evaluation(store: Store, evaluated: Results, table: pl.DataFrame, sentences: list[str]) -> None:
+    """Keep what `evaluate` found for the Quality page, and put it into the store's report."""
+    keep_evaluation(evaluated, table, sentences)
+    # A run that is under way writes its own, and `forget` must not be followed by an older one.
+    with suppress(BusyError), store.guarding_outputs():
+        if not store.pending():
+            write_report(store.results(), store.report)
 
 
 def write_report(results: Results, path: Path, *, pseudonymise: bool = False) -> None:
     """Replace `path` in one step. `pseudonymise` also leaves out posts, links and file names."""
-    assets = files("flows.report") / "assets"
-    is_demo = [Path(source).name for source in results.state.sources] == [DEMO_POSTS]
-    title = "Influence report: a simulated community" if is_demo else "Influence report"
     with results.exporting(path) as draft:
-        content = {"title": title, **report_content(results, Pseudonyms() if pseudonymise else None)}
-        document = json.dumps(
-            content, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=str
+        content = as_json(report_content(results, Pseudonyms() if pseudonymise else None)).replace(
+            "<", "\\u003c"
         )
-        page = Template((assets / "page.html").read_text("utf-8")).substitute(
-            style=(assets / "style.css").read_text("utf-8"),
-            data=printable(document).replace("<", "\\u003c"),
-            library=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
-            scripts="\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
+        tags = (
+            f'<script id="data" type="application/json">{content}</script>\n'
+            f"<script>{scripts('offline')}</script>\n<script>{chart_library()}</script>"
         )
-        draft.write_bytes(page.encode())
+        draft.write_bytes(page(f"{POLICY}; script-src 'unsafe-inline'", tags).encode())

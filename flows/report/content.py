@@ -1,103 +1,211 @@
-"""Everything that the report shows. Each part has a budget, so that size and cost do not grow with users."""
+"""What the offline report holds in place of a server. Each part has a budget, so its size is bounded.
 
-from collections import Counter
-from pathlib import Path
+A table is packed as groups of columns, under a key. People are numbers into `people`.
+"""
+
+from datetime import date
 from typing import Any
 
 import polars as pl
 
-from data_contracts.intervals import next_interval
-from data_contracts.tables.rankings import ALL_TOPICS
-from data_contracts.tables.sictr import SICTR_EVALUATION
-from data_contracts.tables.topics import VOLUMES
-from data_contracts.tables.ttim import INTERACTION_WEIGHTS, TRAINING_CURVE, TTIM_EVALUATION
-from flows.answers.notices import warnings_of
-from flows.answers.overview import describe_topics, emerging_subjects
+from flows.answers.filters import suspects
+from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
-from flows.report.boards import Boards, significant, strongest_ties
-from flows.report.people import Cast
-from flows.report.redaction import without_names
-from flows.stages.curation import curated_scan
+from flows.identity import is_among
+from flows.report.boards import (
+    LONG_BOARD,
+    MOST_POSTS,
+    MOVERS,
+    STANDING,
+    Boards,
+    latest_within,
+    significant,
+    strongest_ties,
+)
+from flows.report.community import describe_community
+from flows.report.naming import LONGEST_NAME
+from flows.report.people import histories, quotations, stored_quotations
+from flows.report.periods import Period, named_periods
+from flows.report.scorebook import Scorebook
+from flows.stages.rankings.lists import MOVEMENTS
 from flows.store.results import Results
 
-EMERGING_SHOWN = 12
-CURVE_POINTS = 500
-NOTICES_SHOWN = 20
+# Older intervals are left out beyond this many boards, and boards are shorter beyond the second figure.
+MOST_BOARDS, MOST_LONG_BOARDS, SHORT_BOARD = 4000, 600, 10
+# Standings: overall, shared among the topics, and shared among the named periods' lists.
+MOST_PEOPLE, MOST_TOPIC_PLACES, MOST_PERIOD_PLACES = 50_000, 20_000, 20_000
+MOST_HISTORIES, MOST_SHARES = 3000, 150_000
+MOST_QUOTED, POSTS_EACH = 6000, 2
+WHOLE = "all"
 
 
 def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str, Any]:
-    state, boards = results.state, Boards(results)
-    posts = state.post_counts
-    ties, ties_since = strongest_ties(
-        results, boards.lists["range"], {start: posts[start] for start in boards.starts}
-    )
-    cast = Cast(results, boards, ties)
-    topics = describe_topics(results).drop("leaders", "former_names")
-    emerging = emerging_subjects(results).head(EMERGING_SHOWN)
-    if pseudonyms:
-        topics, emerging = without_names(
-            results, topics.with_columns(pl.col("typical_posts").list.head(0)), emerging
+    book = Scorebook(results)
+    boards = Boards(book, results.intervals[-max(1, MOST_BOARDS // len(book.topics)) :])
+    recent = latest_within(results, boards.starts, MOST_POSTS)
+    periods = [period for period in named_periods(results) if period.starts[0] >= recent[0]]
+    lists = _lists(boards, periods)
+    standings = _standings(book, periods, lists["leaders"])
+    ties = strongest_ties(results, lists["leaders"].filter(period=WHOLE), recent)
+
+    foremost = _by_prominence(pl.concat([lists["leaders"], standings], how="diagonal_relaxed"), boards.starts)
+    listed = [rows["user"] for rows in lists.values()]
+    users = pl.concat([foremost["user"], *listed, ties["actor"]]).unique(maintain_order=True)
+    history = _histories(book, users, boards.starts)
+    posts = None if pseudonyms else _posts(results, _peaks(foremost, history, periods), recent)
+
+    def number(column: str) -> pl.Expr:
+        return pl.col(column).replace_strict(
+            users, pl.int_range(len(users), eager=True), return_dtype=pl.Int32
         )
-    every = pl.DataFrame({"interval": boards.starts}).join(topics.select("topic"), how="cross")
-    volumes = curated_scan(results)(VOLUMES, boards.starts).collect()
-    volumes = every.join(volumes, on=["interval", "topic"], how="left").fill_null(0).sort("interval")
-    scored = boards.curation.topics.filter(~pl.col("is_blank"), pl.col("retired").is_null())
-    volumes = volumes.group_by("topic").agg(volumes=significant("posts"))
+
+    by_list = pl.format("{} {}", "period", "topic")
+    place = pl.lit(pl.Series(boards.starts)).search_sorted(pl.col("interval")).alias("interval")
+    standing = [number("user"), *STANDING]
+    columns: dict[str, list[pl.Expr]] = {
+        "leaders": [*standing, significant("score"), pl.col("change")],
+        "forecast": [number("user"), pl.col("rank"), significant("share", "score")],
+        **{listing: [*standing, significant("gain")] for listing in MOVEMENTS},
+    }
+    doubted = suspects(results).filter(is_among("user", users))
+    sizes = pl.concat(rows.select(by_list, "ranked") for rows in (lists["leaders"], standings))
     return {
-        "isPseudonymous": pseudonyms is not None,
-        "interval": results.settings.interval,
-        "intervals": boards.starts,
-        "next": next_interval(boards.starts[-1], results.settings.interval),
-        "partial": state.partial,
-        "inSample": [start for block in state.blocks for start in block[:-1]],
-        "range": {"first": results.intervals[0], "last": state.last_day, "intervals": len(results.intervals)},
-        "finished": state.finished_at and state.finished_at.date(),
-        "posts": sum(posts.values()),
-        "ranked": boards.lists["range"].filter(topic=ALL_TOPICS)["ranked"].max() or 0,
-        "topics": topics.join(volumes, on="topic", maintain_order="left").to_dicts(),
-        "topicIds": boards.topics,
-        "scoredTopics": max(1, scored.height),
-        "emerging": emerging.to_dicts(),
-        "people": cast.people(pseudonyms),
-        "pages": cast.pages(with_posts=pseudonyms is None),
-        "boards": boards.packed(cast.number),
-        "averages": boards.averages(),
-        "ties": ties.select(
-            "topic", cast.number("user"), cast.number("actor"), significant("responses")
-        ).rows(),
-        "tiesSince": ties_since,
-        "model": model_account(results),
-        "input": input_account(results, with_names=pseudonyms is None),
+        **describe_community(boards, periods, is_pseudonymous=pseudonyms is not None),
+        "people": _people(results, users, pseudonyms),
+        "doubts": {} if pseudonyms else dict(doubted.select(number("user"), "reason").iter_rows()),
+        "ranked": dict(sizes.unique(maintain_order=True).iter_rows()),
+        "lists": {name: _packed(lists[name], by_list, shown) for name, shown in columns.items()},
+        "standings": _packed(standings, by_list, standing),
+        "histories": _packed(history, pl.format("{} {}", number("user"), "topic"), [place, pl.col("share")]),
+        "withHistory": history["user"].n_unique(),
+        "quoted": None
+        if posts is None
+        else _packed_posts(posts, pl.format("{} {} {}", number("user"), "on", place)),
+        "ties": _packed(ties, pl.col("topic"), [number("user"), number("actor"), pl.col("responses")]),
+        "tiesSince": recent[0],
     }
 
 
-def model_account(results: Results) -> dict[str, Any]:
-    curve = results.read(TRAINING_CURVE)
-    curve = curve.gather_every(curve.height // CURVE_POINTS + 1)
-    tables = [results.read(table) for table in (TTIM_EVALUATION, SICTR_EVALUATION) if results.find(table)]
+def _lists(boards: Boards, periods: list[Period]) -> dict[str, pl.DataFrame]:
+    """Each kind of list, with the `period` of each row: WHOLE or an interval."""
+    book = boards.book
+    length = LONG_BOARD if len(boards.starts) * len(book.topics) <= MOST_LONG_BOARDS else SHORT_BOARD
+    lists = {
+        "leaders": boards.first("interval", "leaders", length),
+        "forecast": boards.first("forecast", "leaders", length),
+    }
+    has_past = pl.col("interval") > book.results.intervals[0]
+    lists |= {listing: boards.first("interval", listing, MOVERS).filter(has_past) for listing in MOVEMENTS}
+    lists = {
+        name: rows.with_columns(period=pl.col("interval").cast(pl.String)) for name, rows in lists.items()
+    }
+    whole = boards.first("range", "leaders", LONG_BOARD).with_columns(period=pl.lit(WHOLE))
+    lists["leaders"] = pl.concat([whole, lists["leaders"]])
+    change = pl.col("previous_rank") - pl.col("rank")
+    lists = {name: rows.with_columns(change=change) for name, rows in lists.items()}
+    for listing in MOVEMENTS:
+        gain = (
+            lists[listing]
+            .with_columns(score=pl.col("score") - pl.col("previous_score"))
+            .select(gain=book.share(1))
+        )
+        lists[listing] = lists[listing].hstack(gain)
+    return lists
+
+
+def _key(period: Period) -> str:
+    return f"{period.starts[0]}/{period.starts[-1]}"
+
+
+def _standings(book: Scorebook, periods: list[Period], boards: pl.DataFrame) -> pl.DataFrame:
+    """The longer lists of the whole range and of each named period, less the places that `boards` has."""
+    overall, *topics = book.topics
+    whole = [book.leaders(None, MOST_PEOPLE, [overall])]
+    if topics:
+        whole.append(book.leaders(None, max(LONG_BOARD, MOST_TOPIC_PLACES // len(topics)), topics))
+    depth = max(LONG_BOARD, MOST_PERIOD_PLACES // len(book.topics) // max(1, len(periods)))
+    book.sheets(sorted({start for period in periods for start in period.starts}))
+    lists = [rows.with_columns(period=pl.lit(WHOLE)) for rows in whole]
+    lists += [
+        book.leaders(period.starts, depth).with_columns(period=pl.lit(_key(period))) for period in periods
+    ]
+    return pl.concat(lists).join(boards, on=["period", "topic", "user"], how="anti", maintain_order="left")
+
+
+def _by_prominence(places: pl.DataFrame, starts: list[date]) -> pl.DataFrame:
+    """A place in the range or the latest interval counts for more than the same place earlier."""
+    place = 1 + pl.int_range(pl.len()).over("period", "topic")
+    is_current = pl.col("period").is_in([WHOLE, str(starts[-1])])
+    remoteness = place * pl.when(is_current).then(1).otherwise(LONG_BOARD / 2)
+    return places.select("user", "period", on="topic", remoteness=remoteness).sort(
+        "remoteness", maintain_order=True
+    )
+
+
+def _histories(book: Scorebook, users: pl.Series, starts: list[date]) -> pl.DataFrame:
+    """Those of the first `users`, as many as fit."""
+    history = histories(book, users.head(MOST_HISTORIES), starts)
+    sizes = (
+        users.head(MOST_HISTORIES)
+        .to_frame()
+        .join(history.group_by("user").len(), on="user", maintain_order="left")
+    )
+    return history.filter(is_among("user", sizes.filter(pl.col("len").cum_sum() <= MOST_SHARES)["user"]))
+
+
+def _peaks(foremost: pl.DataFrame, history: pl.DataFrame, periods: list[Period]) -> pl.DataFrame:
+    """For the foremost places, the interval whose posts their page shows."""
+    places = foremost.head(2 * MOST_QUOTED).with_row_index("order")
+    spans = pl.DataFrame(
+        [(WHOLE, date.min, date.max), *((_key(each), each.starts[0], each.starts[-1]) for each in periods)],
+        ["period", "first", "last"],
+        orient="row",
+    )
+    peaks = (
+        places.join(spans, on="period")
+        .join(history.rename({"topic": "on"}), on=["user", "on"])
+        .filter(pl.col("interval").is_between("first", "last"))
+        .sort("share", "interval", descending=[True, False])
+        .unique("order", keep="first")
+    )
+    single = places.join(spans, on="period", how="anti").with_columns(interval=pl.col("period").str.to_date())
+    wanted = pl.concat(rows.select("order", "interval", "user", "on") for rows in (peaks, single))
+    return wanted.sort("order").drop("order").unique(maintain_order=True).head(MOST_QUOTED)
+
+
+def _posts(results: Results, wanted: pl.DataFrame, recent: list[date]) -> pl.DataFrame | None:
+    """A row without a post says that there is none, as against none in this file."""
+    later, earlier = (
+        wanted.filter((pl.col("interval") >= recent[0]) == is_recent) for is_recent in (True, False)
+    )
+    parts = [stored_quotations(results, earlier, POSTS_EACH)] if earlier.height else []
+    if later.height:
+        found = quotations(results, later, POSTS_EACH)
+        parts.append(later.join(found, on=later.columns, how="left", maintain_order="left_right"))
+    return pl.concat(parts, how="diagonal_relaxed") if parts else None
+
+
+def _packed_posts(posts: pl.DataFrame, key: pl.Expr) -> dict[str, Any]:
+    """Each post once, however many topics it is evidence on."""
+    facts = ["is_own", "author", "day", "text", "url", "topic", "likes"]
+    distinct = posts.drop_nulls("text").select(facts).unique(maintain_order=True).with_row_index("post")
+    uses = posts.join(distinct, on=facts, how="left", nulls_equal=True, maintain_order="left")
     return {
-        "isOnline": len(results.state.blocks) > 1,
-        "weights": results.read(INTERACTION_WEIGHTS).select("type", significant("weight")).rows(),
-        "curve": curve.select("step", pl.col("loss").cast(pl.Float64).round_sig_figs(4)).rows(),
-        "evaluation": [row for table in tables for row in table.fill_nan(None).to_dicts()],
+        "posts": distinct.drop("post").to_dict(as_series=False),
+        "uses": _packed(uses, key, [pl.col("post", "share", "responses")]),
     }
 
 
-def input_account(results: Results, *, with_names: bool) -> dict[str, Any]:
-    """File names, crawled sources and seed words can name people. Folders are never shown."""
-    state, skipped, formats = results.state, Counter[str](), Counter[str]()
-    passed_over: list[str] = []
-    for name, file in state.archive.files.items():
-        if summary := file.summary:
-            skipped.update(summary["skipped"])
-            formats[summary["format"]] += 1
-        elif file.refused:
-            passed_over.append(Path(name).name if with_names else f"file {len(passed_over) + 1}")
-    warnings = warnings_of(state) if with_names else [f"Gap, {gap.first} to {gap.last}" for gap in state.gaps]
-    return {
-        "formats": formats.most_common(),
-        "skipped": skipped.most_common(),
-        "passedOver": passed_over[:NOTICES_SHOWN],
-        "passedOverCount": len(passed_over),
-        "warnings": warnings[:NOTICES_SHOWN],
-    }
+def _people(results: Results, users: pl.Series, pseudonyms: Pseudonyms | None) -> dict[str, Any]:
+    """Ids, and the names that differ from them, by number."""
+    if pseudonyms:
+        return {"ids": pseudonyms.of(users).to_list(), "names": {}}
+    named = with_names(results, users.to_frame()).with_row_index().filter(pl.col("name") != pl.col("user"))
+    names = named.select("index", pl.col("name").str.head(LONGEST_NAME))
+    return {"ids": users.to_list(), "names": dict(names.iter_rows())}
+
+
+def _packed(rows: pl.DataFrame, key: pl.Expr, columns: list[pl.Expr]) -> dict[str, Any]:
+    rows = rows.select(key.alias("key"), *columns).with_columns(pl.col(pl.Boolean).cast(pl.Int8))
+    groups = rows.group_by("key").all().sort("key")
+    return {"columns": rows.columns[1:], "groups": groups.rows_by_key("key", unique=True)}

@@ -1,93 +1,82 @@
-"""The people whom the report names, and the pages of the foremost."""
+"""What a person's page holds besides their standing: their history, and the posts behind its peaks."""
 
-from typing import Any
+from collections.abc import Sequence
+from datetime import date
 
-import numpy as np
 import polars as pl
 
 from data_contracts.tables.rankings import ALL_TOPICS, LEADING_POSTS
 from data_contracts.tables.ttim import SCORES
 from flows.answers.lookup import with_names
-from flows.answers.pseudonyms import Pseudonyms
-from flows.answers.top import rounded, with_record
-from flows.report.boards import Boards
+from flows.identity import is_among
+from flows.report.boards import scan_fits, significant
+from flows.report.scorebook import Scorebook
 from flows.stages.curation import curated_scan
+from flows.stages.rankings.lists import summed
+from flows.stages.rankings.posts import best_posts, posts_behind
 from flows.store.results import Results
 
-# A page holds a score for each interval and topic, in whole units of SCORE_UNIT.
-MOST_PAGES, MOST_SCORES = 1500, 400_000
-SCORE_UNIT = 1e-5
-PEAKS_EACH, MOST_POSTS = 3, 3000
-LONGEST_NAME = 80
+# A post with less of the topic than this is no evidence on it.
+LEAST_SHARE = 0.05
+EXCERPT_LENGTH = 280
+_KEY = ("interval", "user", "on")
 
 
-class Cast:
-    """People are numbered by prominence, and the first `len(paged)` have a page."""
+def histories(book: Scorebook, users: pl.Series, starts: Sequence[date]) -> pl.DataFrame:
+    """Rows of user, topic, interval and share, in that order."""
+    scan = curated_scan(book.results)(SCORES, starts).select("user", "interval", "topic", "score")
+    cells = scan.filter(is_among("user", users)).collect()
+    sums = cells.group_by("user", "interval").agg(
+        pl.lit(ALL_TOPICS, pl.Int16).alias("topic"), summed("score")
+    )
+    return (
+        pl.concat([cells, sums])
+        .filter(pl.col("topic").is_in(book.topics), pl.col("score") > 0)
+        .with_columns(share=book.share(1))
+        .select("user", "topic", "interval", significant("share"))
+        .sort("user", "topic", "interval")
+    )
 
-    def __init__(self, results: Results, boards: Boards, ties: pl.DataFrame) -> None:
-        self.results, self.boards = results, boards
-        # Whoever leads the range or the latest interval comes before anyone who only led earlier.
-        is_earlier = pl.col("interval") < boards.starts[-1]
-        appearances = [
-            rows.select("user", is_earlier=is_earlier, place=pl.int_range(pl.len()).over("interval", "topic"))
-            for rows in boards.lists.values()
-        ]
-        listed = pl.concat(appearances).sort("is_earlier", "place", maintain_order=True)["user"]
-        self.users = pl.concat([listed, ties["actor"]]).unique(maintain_order=True)
-        self.paged = self.users.head(min(MOST_PAGES, MOST_SCORES // (len(boards.starts) * boards.topics)))
 
-    def number(self, column: str) -> pl.Expr:
-        return pl.col(column).cast(pl.Enum(self.users)).to_physical()
-
-    def people(self, pseudonyms: Pseudonyms | None) -> list[tuple[str, str | None]]:
-        """Each person's id, and their name if it is another."""
-        if pseudonyms:
-            return [(user, None) for user in pseudonyms.of(self.users)]
-        named = with_names(self.results, self.users.to_frame())
-        name = pl.when(pl.col("name") != pl.col("user")).then(pl.col("name").str.head(LONGEST_NAME))
-        return named.select("user", name).rows()
-
-    def pages(self, *, with_posts: bool) -> dict[str, Any]:
-        scores = self._scores()
-        people = self.paged.to_frame().with_columns(topic=pl.lit(ALL_TOPICS, pl.Int16))
-        records = with_record(self.results, people, self.boards.starts[-1])
-        return {
-            "unit": SCORE_UNIT,
-            "scores": scores.reshape(len(self.paged), len(self.boards.starts) * self.boards.topics).tolist(),
-            "records": records.select(rounded("responses", "posts", "likes")).rows(),
-            "posts": self._peak_posts(scores.sum(axis=2)) if with_posts else [],
-        }
-
-    def _interval_number(self) -> pl.Expr:
-        return pl.lit(pl.Series(self.boards.starts)).search_sorted(pl.col("interval")).alias("interval")
-
-    def _of_paged(self, rows: pl.LazyFrame) -> pl.DataFrame:
-        return rows.filter(pl.col("user").is_in(self.paged.implode())).collect()
-
-    def _scores(self) -> np.ndarray:
-        """By person, interval and topic."""
-        rows = self._of_paged(
-            curated_scan(self.results)(SCORES, self.boards.starts).select(
-                "user", "interval", "topic", "score"
-            )
+def quotations(results: Results, wanted: pl.DataFrame, count: int) -> pl.DataFrame:
+    """The best posts of each `interval` and `user` in `wanted`, on the topic that its `on` names."""
+    asked = wanted.select("interval", "user").unique()
+    posts = posts_behind(curated_scan(results), results.intervals, asked)
+    parts = []
+    for (topic,), rows in wanted.sort("on").partition_by("on", as_dict=True).items():
+        on = None if topic == ALL_TOPICS else topic
+        own = posts.join(rows.select(_KEY), on=["interval", "user"])
+        own = own if on is None else own.filter(pl.col("shares").list.get(on) >= LEAST_SHARE)
+        parts.append(
+            best_posts(own, ["interval", "user"], count, on).with_columns(significant("share", figures=2))
         )
-        scores = np.zeros((len(self.paged), len(self.boards.starts), self.boards.topics), np.int32)
-        cells = rows.select(self.number("user"), self._interval_number(), "topic")
-        scores[tuple(column.to_numpy() for column in cells)] = np.rint(rows["score"].to_numpy() / SCORE_UNIT)
-        return scores
+    return _shown(results, pl.concat(parts))
 
-    def _peak_posts(self, heights: np.ndarray) -> list[dict[str, Any]]:
-        """Everyone's highest peak comes before anyone's second."""
-        posts = self._of_paged(self.boards.scan(LEADING_POSTS)).with_columns(
-            self.number("user"),
-            self._interval_number(),
-            author=pl.when(pl.col("author") != pl.col("user")).then("author"),
-        )
-        posts = posts.with_columns(height=heights[posts["user"].to_numpy(), posts["interval"].to_numpy()])
-        peak = pl.struct("height", "interval").rank("dense", descending=True).over("user")
-        posts = posts.filter(peak <= PEAKS_EACH).sort(peak, "user", maintain_order=True).head(MOST_POSTS)
-        authors = with_names(self.results, posts, "author")["name"]
-        day = pl.col("created_at").dt.date().alias("day")
-        return posts.select(
-            "user", "interval", day, "text", "url", "topic", "responses", "likes", author=authors
-        ).to_dicts()
+
+def stored_quotations(results: Results, wanted: pl.DataFrame, count: int) -> pl.DataFrame:
+    """The same from the few posts that each fit kept, for intervals that are too costly to read."""
+    posts = scan_fits(results, LEADING_POSTS, wanted["interval"].sort()[0])
+    posts = posts.join(wanted.lazy().select(_KEY), on=["interval", "user"], maintain_order="left")
+    posts = posts.filter((pl.col("on") == ALL_TOPICS) | (pl.col("on") == pl.col("topic")))
+    posts = posts.filter(pl.int_range(pl.len()).over(_KEY) < count)
+    return _shown(results, posts.with_columns(share=pl.lit(None, pl.Float64)).collect())
+
+
+def excerpt(text: pl.Expr) -> pl.Expr:
+    is_long = text.str.len_chars() > EXCERPT_LENGTH
+    return pl.when(is_long).then(text.str.head(EXCERPT_LENGTH - 1) + "…").otherwise(text)
+
+
+def _shown(results: Results, posts: pl.DataFrame) -> pl.DataFrame:
+    """A post that is not their own points at them, and `responses` then counts its copies."""
+    is_own = pl.col("author").eq_missing(pl.col("user"))
+    return with_names(results, posts, "author").select(
+        *_KEY,
+        "share",
+        pl.col("responses", "likes", "topic").cast(pl.Int64),
+        is_own=is_own,
+        author=pl.when(~is_own).then("name"),
+        day=pl.col("created_at").dt.date(),
+        text=excerpt(pl.col("text")),
+        url="url",
+    )

@@ -1,79 +1,140 @@
-// Plotly charts. A chart is drawn once its view is on the page and has a width.
+// Plotly charts. A chart is drawn once it is on the page and has a width.
 
 // The library comes last in the file, so that text and tables show while it loads.
 const libraryLoaded = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
 let waitingCharts = [];
 const isNarrow = () => window.innerWidth <= 600;
-const GRID = "#e9edf3";
+const THEMES = {
+  light: {
+    ink: "#17212f",
+    muted: "#48566a",
+    grid: "#e9edf3",
+    paper: "#ffffff",
+    heat: ["#f3f6fb", "#bcd0f2", "#4f82de", "#12306e"],
+  },
+  dark: {
+    ink: "#e6ebf2",
+    muted: "#a9b6c8",
+    grid: "#2b3647",
+    paper: "#1a2331",
+    heat: ["#202b3c", "#2c4c86", "#4f82de", "#cfe0ff"],
+  },
+};
 
 // Plotly reads a few HTML tags in its labels.
 const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const shortened = (text, length) =>
   [...text].length > length ? `${[...text].slice(0, length - 1).join("")}…` : text;
-const label = (text) => literal(shortened(text, isNarrow() ? 17 : 30));
 
-function chart(description, height, traces, { xaxis, yaxis, ...layout } = {}, onClick = null) {
-  const node = element("div.chart", { role: "img", "aria-label": description, style: `height:${height}px` });
+// `draw` gives traces and a layout for a look: a theme, and how much room its labels have.
+function figure({ draw }, theme, isCramped) {
+  const label = (text) => literal(shortened(text, isCramped ? 20 : 36));
+  const { traces, layout: { xaxis, yaxis, ...layout } = {} } = draw({ ...theme, label, isCramped });
   const axis = {
     automargin: true,
     fixedrange: true,
-    gridcolor: GRID,
+    gridcolor: theme.grid,
     zeroline: false,
     ticks: "",
-    linecolor: GRID,
+    linecolor: theme.grid,
   };
-  const settings = {
-    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#48566a" },
-    margin: { l: 4, r: 8, t: 8, b: 4 },
-    hoverlabel: { bgcolor: "#fff", bordercolor: GRID, font: { color: "#17212f" }, namelength: -1 },
-    showlegend: false,
-    xaxis: { ...axis, ...xaxis },
-    yaxis: { ...axis, ...yaxis },
-    ...layout,
+  return {
+    data: traces,
+    layout: {
+      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: theme.muted },
+      paper_bgcolor: theme.paper,
+      plot_bgcolor: theme.paper,
+      margin: { l: 4, r: 8, t: 8, b: 4 },
+      hoverlabel: {
+        bgcolor: theme.paper,
+        bordercolor: theme.grid,
+        font: { color: theme.ink },
+        namelength: -1,
+      },
+      showlegend: false,
+      xaxis: { ...axis, ...xaxis },
+      yaxis: { ...axis, ...yaxis },
+      ...layout,
+    },
   };
+}
+
+// Has a `title`, a `height`, `draw`, and its data as `rows`. `legend` is [name, colour, link] for each entry.
+function chart(spec) {
+  const { title, height, legend, onClick } = spec;
+  const node = element("div.chart", { role: "img", "aria-label": title, style: `height:${height}px` });
   const draw = async () => {
-    await Plotly.newPlot(node, traces, settings, { displayModeBar: false, responsive: true });
+    const { data, layout } = figure(spec, THEMES[document.documentElement.dataset.theme], isNarrow());
+    await Plotly.newPlot(node, data, layout, { displayModeBar: false, responsive: true });
     if (onClick) node.on("plotly_click", ({ points }) => onClick(points[0]));
   };
   waitingCharts.push({ node, draw });
-  return node;
+  const entry = ([name, colour, href]) =>
+    element("li", {}, dot(colour), element(href ? "a" : "span", { href }, element("bdi", {}, name)));
+  return element(
+    "figure",
+    {},
+    node,
+    element(
+      "figcaption",
+      {},
+      element("ul.legend", {}, legend?.map(entry)),
+      element(
+        "div.downloads",
+        {},
+        button("SVG", () => saveChart(spec), { "aria-label": `Download as SVG: ${title}` }),
+        dataButton(title, spec.rows),
+      ),
+    ),
+  );
 }
 
 async function drawCharts() {
   await libraryLoaded;
   const charts = waitingCharts.filter(({ node }) => node.isConnected);
-  waitingCharts = [];
+  waitingCharts = waitingCharts.filter(({ node }) => !node.isConnected);
   return Promise.all(charts.map(({ draw }) => draw()));
 }
 
 // With few intervals, Plotly's own ticks would fall between them.
-function timeAxis(most = 8) {
-  const step = Math.ceil(data.intervals.length / (isNarrow() ? most / 2 + 1 : most));
-  const tickvals = data.intervals.filter((_, index) => index % step === 0);
-  const ticks = { tickvals, tickformat: data.interval === "month" ? "%b %Y" : "%-d %b" };
-  return {
-    type: "date",
-    showgrid: false,
-    hoverformat: "%-d %b %Y",
-    ...(data.intervals.length <= 50 && ticks),
-  };
+function timeAxis(starts, most) {
+  const step = Math.ceil(starts.length / most);
+  const isLong = new Date(starts.at(-1)) - new Date(starts[0]) > 366 * 864e5;
+  const tickformat = info.interval === "month" || isLong ? "%b %Y" : "%-d %b";
+  const ticks = { tickvals: starts.filter((_, index) => index % step === 0), tickformat };
+  return { type: "date", showgrid: false, hoverformat: "%-d %b %Y", ...(starts.length <= 50 && ticks) };
 }
 
 const SHARE_AXIS = { tickformat: ".2~p", hoverformat: ".3~p", rangemode: "tozero" };
 
-function horizontalBars(description, names, bars, xaxis = {}, onClick = null) {
-  const y = names.map((_, index) => index);
-  const yaxis = {
-    tickvals: y,
-    ticktext: names.map(label),
-    autorange: "reversed",
-    showgrid: false,
-    ticklabelstandoff: 6,
-  };
-  const trace = { type: "bar", orientation: "h", y, hovertext: names.map(literal), ...bars };
-  trace.hovertemplate = "%{hovertext}: %{x}<extra></extra>";
-  const layout = { xaxis: { nticks: 5, ...xaxis }, yaxis, bargap: 0.35 };
-  return chart(description, 40 + 28 * names.length, [trace], layout, onClick);
+// Rows are numbered, since two may have one name.
+const namedRows = (names, label) => ({
+  tickvals: names.map((_, index) => index),
+  ticktext: names.map(label),
+  range: [names.length - 0.5, -0.5],
+  showgrid: false,
+  ticklabelstandoff: 6,
+});
+
+function barChart({ title, names, bars, rows, xaxis = {}, legend, onClick }) {
+  const draw = (look) => ({
+    traces: [
+      {
+        type: "bar",
+        orientation: "h",
+        y: names.map((_, index) => index),
+        hovertext: names.map(literal),
+        hovertemplate: "%{hovertext}: %{x}<extra></extra>",
+        ...bars(look),
+      },
+    ],
+    layout: {
+      xaxis: { nticks: look.isCramped ? 3 : 5, ...xaxis },
+      yaxis: namedRows(names, look.label),
+      bargap: 0.35,
+    },
+  });
+  return chart({ title, height: 40 + 28 * names.length, draw, rows, legend, onClick });
 }
 
 function sparkline(values, colour) {

@@ -1,87 +1,236 @@
-// Leaders by topic and interval, beside the forecast and those who moved.
+// Leaders by topic and period, beside the forecast, those who moved, and who led when.
 
-const WHOLE_RANGE = "all";
+const BOARD_LENGTH = 20;
+const REIGNS_SHOWN = 12;
 
-function leaderboardView(choices) {
-  const topic = chosenTopic(choices);
-  const at = data.intervals.includes(choices.get("at")) ? choices.get("at") : WHOLE_RANGE;
-  const interval = at === WHOLE_RANGE ? latest : at;
-  const options = data.intervals.map((start) => [start, capitalised(intervalName(start))]).reverse();
+async function leaderboardView(choices) {
+  const [period, filters, k] = [
+    chosenPeriod(choices),
+    chosenFilters(choices),
+    chosenCount(choices, BOARD_LENGTH),
+  ];
+  const about = choices.get("about") || null;
+  const topic = about ? null : chosenTopic(choices);
+  const at = period.starts.at(-1);
+  const lastWhole = period.starts.findLast((start) => !info.partial.includes(start)) ?? at;
+  const heading = [controls(period, topicSelector(topic)), IS_LIVE && subjectForm(choices)];
+  if (about) return [heading, subjectCard(about, period, k, filters)];
   return [
-    element(
-      "div.controls",
-      {},
-      topicSelector(topic),
-      selector("Period", "at", [[WHOLE_RANGE, "The whole range"], ...options], at),
-    ),
-    element("div.split", {}, leadersCard(topic, at), forecastCard(topic, interval)),
+    heading,
+    element("div.split", {}, leadersCard(topic, period, k, filters), forecastCard(topic, at, filters)),
+    !period.isSingle && period.starts.length > 1 && reignsCard(topic, period, filters),
     element(
       "div.grid",
       {},
-      ["risers", "fallers", "newcomers"].map((list) => moversCard(list, topic, interval)),
+      Object.keys(MOVERS).map((name) => moversCard(name, topic, lastWhole, filters)),
     ),
   ];
 }
 
+function subjectForm(choices) {
+  const subject = field("about", "search", choices.get("about"), {
+    placeholder: "A few words, in place of a topic",
+  });
+  return form(".stack.tight", [
+    element("div.joined", {}, labelled("Any subject", subject, ".grow"), submit("apply", "Apply")),
+    filterFields(choices),
+  ]);
+}
+
 function changeColumn(rows) {
-  const hasPast = rows.some((row) => row.before !== null);
-  const cell = ({ rank, before }) => {
-    if (before === null) return hasPast ? element("span.up", {}, "new") : "";
-    if (before === rank) return element("span.note", {}, "–");
-    return before > rank
-      ? element("span.up", {}, `▲ ${whole(before - rank)}`)
-      : element("span.down", {}, `▼ ${whole(rank - before)}`);
+  const cell = ({ change }) => {
+    if (change === undefined) return "";
+    if (change === null) return element("span.up", {}, "new");
+    if (change === 0) return element("span.note", {}, "–");
+    return element(
+      change > 0 ? "span.up" : "span.down",
+      {},
+      `${change > 0 ? "▲" : "▼"} ${whole(Math.abs(change))}`,
+    );
   };
-  return ["Change", ".number", cell];
+  return rows.some((row) => isShown(row.change)) && ["Change", ".number", cell];
 }
 
-function leadersCard(topic, at) {
-  const isRange = at === WHOLE_RANGE;
-  const rows = isRange ? board("range", latest, topic) : board("leaders", at, topic);
-  const evidence = ["responses", "posts", "likes"]
-    .filter((name) => name !== "likes" || rows.some((row) => row.likes > 0))
-    .map((name) => [capitalised(name), ".number.optional", (row) => amount(row[name])]);
-  const columns = [
-    RANK_COLUMN,
-    personColumn(topic),
-    barColumn(rows, topic, ".optional"),
-    shareColumn(topic, isRange ? data.range.intervals : 1),
-    changeColumn(rows),
-    ...evidence,
-  ];
-  const caption = isRange
-    ? `Mean share of influence over the whole range. Change is in places, since before the latest ${data.interval}.`
-    : `Share of influence, ${intervalName(at)}. Change is in places since the ${data.interval} before.`;
-  const body = rows.length ? table(rows, columns) : empty("Nobody has a score here.");
-  return Object.assign(card(`Leaders: ${topicName(topic)}`, caption, body), { id: "leaders" });
+const likelyRanks = ({ rank_low, rank_high }) =>
+  !isShown(rank_low)
+    ? ""
+    : rank_low === rank_high
+      ? whole(rank_low)
+      : `${whole(rank_low)}–${whole(rank_high)}`;
+
+function leadersCard(topic, period, k, filters) {
+  const title = `Leaders: ${topicName(topic)}`;
+  const body = later(async () => {
+    const { rows, ranked, held } = await ask("leaders", { topic, k, ...period.asked, ...filters });
+    if (!rows.length) return empty("Nobody is on this list.");
+    const spread = rows.some((row) => isShown(row.rank_low)) && [
+      "Likely rank",
+      ".number.optional.rank-range",
+      likelyRanks,
+    ];
+    const change = changeColumn(rows);
+    const columns = [
+      RANK_COLUMN,
+      personColumn(),
+      barColumn(rows, topic, ".optional"),
+      SHARE_COLUMN,
+      spread,
+      change,
+      ...evidenceColumns(rows),
+    ];
+    const before = period.isSingle ? `the ${info.interval} before` : `before the latest ${info.interval}`;
+    const rest =
+      rows.length < k || rows.length === held
+        ? note(`${whole(rows.length)} of ${whole(ranked)} ranked.`)
+        : moreLink(rows.length, ranked);
+    return [
+      table(rows, columns),
+      change && note(`Change is in places, since ${before}.`),
+      element("div.foot", {}, rest, dataButton(`${title}, ${period.name}`, rows)),
+    ];
+  });
+  return card("leaders", title, `Share of influence, ${period.name}.`, body);
 }
 
-function forecastCard(topic, interval) {
-  const rows = board("forecast", interval, topic);
-  const target = data.intervals[data.intervals.indexOf(interval) + 1] ?? data.next;
-  const caveat = data.inSample.includes(interval) ? " In-sample: the fit had seen what it forecast." : "";
-  const columns = [RANK_COLUMN, personColumn(topic), shareColumn(topic)];
-  const body = rows.length ? table(rows, columns) : empty("There is too little to forecast from.");
-  const caption = `Expected share of responses, ${intervalName(target)}.${caveat}`;
-  return Object.assign(card("Forecast", caption, body), { id: "forecast" });
+function subjectCard(about, period, k, filters) {
+  const body = later(async () => {
+    const { rows, remarks } = await ask("subject", { about, k, ...period.asked, ...filters });
+    return [
+      remarks.map(notice),
+      rows.length ? rows.map((row) => candidate(row, { about })) : empty("Nobody wrote on this then."),
+    ];
+  });
+  return card(
+    "leaders",
+    `Leaders on “${about}”`,
+    `By the posts nearest to these words, ${period.name}.`,
+    body,
+  );
+}
+
+function forecastCard(topic, at, filters) {
+  const following = new Date(intervalEnd(at));
+  following.setUTCDate(following.getUTCDate() + 1);
+  const target = at === info.intervals.at(-1) ? info.next : isoDay(following);
+  const caveat = info.inSample.includes(at) ? " In-sample: the fit had seen what it forecast." : "";
+  const body = later(async () => {
+    const rows = await ask("listing", { name: "forecast", topic, at, ...filters });
+    return rows.length
+      ? table(rows, [RANK_COLUMN, personColumn(), SHARE_COLUMN])
+      : empty("There is too little to forecast from.");
+  });
+  return card("forecast", "Forecast", `Expected share of responses, ${intervalName(target)}.${caveat}`, body);
 }
 
 const MOVERS = {
-  risers: "Largest gains in share",
-  fallers: "Largest losses in share",
-  newcomers: `No score the ${data.interval} before`,
+  risers: "Gains in share beyond chance",
+  fallers: "Losses in share beyond chance",
+  newcomers: "The best of those who had no score just before",
 };
 
-function moversCard(list, topic, interval) {
-  const rows = board(list, interval, topic);
-  const gain = ({ score, was }) => {
-    const size = percent(shareOf(Math.abs(score - was), topic));
-    return score >= was ? element("span.up", {}, `+${size}`) : element("span.down", {}, `−${size}`);
+function moversCard(name, topic, at, filters) {
+  const gain = (row) =>
+    element(
+      row.gain < 0 ? "span.down" : "span.up",
+      {},
+      `${row.gain < 0 ? "−" : "+"}${percent(Math.abs(row.gain))}`,
+    );
+  const columns = [
+    personColumn(periodOf(at, at).choices),
+    ["Rank", ...RANK_COLUMN.slice(1)],
+    ["Share", ".number", gain],
+  ];
+  const body = later(async () => {
+    if (at === info.range.first) return empty(`There is no earlier ${info.interval}.`);
+    const rows = await ask("listing", { name, topic, at, ...filters });
+    return rows.length ? table(rows, columns) : empty("Nobody.");
+  });
+  return card(name, capitalised(name), `${MOVERS[name]}, ${intervalName(at)}.`, body);
+}
+
+// A row for each of those who were first most often, or else near it, in the order in which they led.
+function reignsCard(topic, period, filters) {
+  const body = later(async () => {
+    const places = (await ask("podium", { topic })).filter((row) => period.starts.includes(row.interval));
+    if (!places.length) return empty("Nobody has a score here.");
+    const people = [...Map.groupBy(places, (row) => row.user).values()].map((rows) => {
+      const firsts = rows.filter((row) => row.rank === 1);
+      const best = firsts.length ? firsts : rows;
+      const middle = best[Math.floor((best.length - 1) / 2)].interval;
+      return { ...rows[0], firsts: firsts.length, weight: sum(rows.map((row) => row.share)), middle };
+    });
+    people.sort((a, b) => b.firsts - a.firsts || b.weight - a.weight);
+    const shown = people.slice(0, REIGNS_SHOWN);
+    const others = people.slice(REIGNS_SHOWN).filter(({ firsts }) => firsts > 0).length;
+    const tally = (person) =>
+      person.firsts > 0 && element("li", {}, personLink(person), ` ${whole(person.firsts)}`);
+    const ordered = shown.toSorted((a, b) => !a.firsts - !b.firsts || a.middle.localeCompare(b.middle));
+    return [
+      reignsChart(topic, period, places, ordered, others),
+      element(
+        "ul.legend",
+        {},
+        element("li", {}, `${capitalised(info.interval)}s in first place:`),
+        shown.map(tally),
+      ),
+    ];
+  });
+  const unfiltered = Object.keys(filters).length ? " Filters do not apply here." : "";
+  return card(
+    "reigns",
+    "Who led when",
+    `The first three of each ${info.interval}. A larger mark is a larger share.${unfiltered}`,
+    body,
+  );
+}
+
+function reignsChart(topic, period, places, people, others) {
+  const names = [...people.map(({ name }) => name), ...(others ? [counted(others, "other")] : [])];
+  const rowOf = (place) => people.findIndex(({ user }) => user === place.user);
+  const groups = [
+    [places.filter((place) => place.rank > 1 && rowOf(place) >= 0), GREY, 0.45],
+    [places.filter((place) => place.rank === 1), topicColour(topic), 0.9],
+  ];
+  const highest = Math.max(...places.map(({ share }) => share));
+  const draw = ({ label, isCramped }) => {
+    const largest = Math.max(8, Math.min(22, (isCramped ? 260 : 1400) / period.starts.length));
+    const trace = ([rows, color, opacity]) => ({
+      mode: "markers",
+      x: rows.map(({ interval }) => interval),
+      y: rows.map((place) => (rowOf(place) < 0 ? people.length : rowOf(place))),
+      marker: {
+        color,
+        opacity,
+        line: { width: 0 },
+        size: rows.map(({ share }) => Math.max(4, largest * Math.sqrt(share / highest))),
+      },
+      hovertext: rows.map((place) =>
+        literal(`${place.name}: #${place.rank}, ${percent(place.share)}, ${intervalName(place.interval)}`),
+      ),
+      hoverinfo: "text",
+    });
+    const yaxis = {
+      ...namedRows(names, (name) => label(isCramped ? shortened(name, 14) : name)),
+      showgrid: true,
+    };
+    return {
+      traces: groups.map(trace),
+      layout: { xaxis: timeAxis(period.starts, isCramped ? 3 : 8), yaxis, hovermode: "closest" },
+    };
   };
-  const columns = [personColumn(topic), ["Rank", ...RANK_COLUMN.slice(1)], ["Share", ".number", gain]];
-  const nobody = interval === data.range.first ? `There is no earlier ${data.interval}.` : "Nobody.";
-  const body = rows.length ? table(rows, columns) : empty(nobody);
-  return Object.assign(card(capitalised(list), `${MOVERS[list]}, ${intervalName(interval)}.`, body), {
-    id: list,
+  const onClick = ({ curveNumber, pointNumber }) => {
+    const { user, interval } = groups[curveNumber][0][pointNumber];
+    location.hash = address("people", { ...NO_PERIOD, at: interval, user });
+  };
+  return chart({
+    title: `Who led when: ${topicName(topic)}`,
+    height: 44 + 28 * names.length,
+    draw,
+    onClick,
+    legend: [
+      ["First", topicColour(topic)],
+      ["Second or third", GREY],
+    ],
+    rows: places.map(({ interval, rank, user, name, share }) => ({ interval, rank, user, name, share })),
   });
 }

@@ -5,51 +5,120 @@ const VIEWS = {
   leaderboard: leaderboardView,
   people: personView,
   connections: connectionsView,
+  brief: briefView,
+  ...(IS_LIVE && { digest: digestView }),
   quality: qualityView,
+  ...(IS_LIVE && { status: statusView }),
 };
+const main = document.querySelector("main");
+const tabs = Object.keys(VIEWS).map((view) => element("a", { "data-view": view }, capitalised(view)));
+let renders = 0;
 
-function route() {
-  const [name, query] = location.hash.slice(1).split("?");
-  return { view: Object.hasOwn(VIEWS, name) ? name : "topics", choices: new URLSearchParams(query) };
+function refusalCard(error, view) {
+  const kept = Object.hasOwn(VIEWS, view) ? view : "topics";
+  const link =
+    route().choices.size > 0 || kept !== view
+      ? element("a", { href: `#${kept}` }, "Start again from the whole range")
+      : null;
+  return card(
+    "refusal",
+    "This cannot be shown",
+    null,
+    element("p.empty", { role: "alert" }, withCode(reasonOf(error))),
+    link,
+  );
 }
 
 async function render() {
+  const turn = ++renders;
   const { view, choices } = route();
-  const main = document.querySelector("main");
-  const focused = document.activeElement.id;
-  const isNewPage = main.dataset.page !== `${view} ${choices.get("user")}`;
-  const topic = chosenTopic(choices);
-  const tab = (name) =>
-    element(
-      "a",
-      { href: address(name, { topic }), "aria-current": name === view && "page" },
-      capitalised(name),
-    );
-  document.querySelector("nav div").replaceChildren(...Object.keys(VIEWS).map(tab));
+  for (const tab of tabs) {
+    tab.href = address(tab.dataset.view);
+    tab.setAttribute("aria-current", tab.dataset.view === view ? "page" : "false");
+  }
   main.setAttribute("aria-busy", true);
+  const built = Object.hasOwn(VIEWS, view)
+    ? VIEWS[view](choices)
+    : Promise.reject(new Refusal(`There is no page “${view}”.`));
+  const nodes = await built.catch((error) => [refusalCard(error, view)]);
+  const settled = Promise.all(arriving.splice(0));
+  // The old page stays for a moment, so that quick answers do not flicker.
+  await Promise.race([settled, new Promise((resolve) => setTimeout(resolve, 250))]);
+  if (turn !== renders) return;
+
+  const [focused, scrolled] = [document.activeElement, window.scrollY];
+  const wasWithin = main.contains(focused);
+  const page = `${view} ${view === "people" && choices.get("user")}`;
+  const isNewPage = main.dataset.page !== page;
   main.querySelectorAll(".js-plotly-plot").forEach((node) => Plotly.purge(node));
-  main.replaceChildren(...VIEWS[view](choices).filter(Boolean));
-  main.dataset.page = `${view} ${choices.get("user")}`;
-  if (isNewPage) window.scrollTo(0, 0);
-  else if (focused) document.getElementById(focused)?.focus();
+  main.replaceChildren(...nodes.flat(Infinity).filter(Boolean));
+  main.dataset.page = page;
+  document.title = joined([
+    main.querySelector(".heading h2")?.textContent ?? capitalised(view),
+    document.querySelector("h1").textContent,
+  ]);
+  window.scrollTo(0, isNewPage ? 0 : scrolled);
+  const refocus = () =>
+    wasWithin && (document.getElementById(focused.id) ?? main).focus({ preventScroll: true });
+  refocus();
+  await settled;
+  if (turn !== renders) return;
+  if (document.activeElement === main) refocus();
   await drawCharts();
+  if (turn !== renders) return;
+  waitingCharts = [];
   main.setAttribute("aria-busy", false);
 }
 
-document.title = document.querySelector("h1").textContent = data.title;
-document.getElementById("summary").textContent = [
-  `${dayName(data.range.first)} to ${dayName(data.range.last)}`,
-  counted(data.range.intervals, data.interval),
-  counted(data.topics.length, "topic"),
-].join(" · ");
-document.querySelector("footer").textContent = [
-  data.finished && `Results of ${dayName(data.finished)}.`,
-  "Dates are in UTC.",
-  data.intervals.length < data.range.intervals &&
-    `Charts and periods cover the latest ${counted(data.intervals.length, data.interval)}.`,
-  data.isPseudonymous && "People appear under pseudonyms, and posts are left out.",
-]
-  .filter(Boolean)
-  .join(" ");
-window.addEventListener("hashchange", render);
-render();
+async function open() {
+  try {
+    info = await ask("community");
+  } catch (error) {
+    main.replaceChildren(card("refusal", "Nothing to show yet", null, empty(reasonOf(error))));
+    return main.setAttribute("aria-busy", false);
+  }
+  document.querySelector("h1").textContent = info.name ? `Influence: ${info.name}` : "Influence report";
+  document.getElementById("summary").textContent = joined([
+    `${dayName(info.range.first)} to ${dayName(info.range.last)}`,
+    counted(info.range.intervals, info.interval),
+    counted(info.topics.length, "topic"),
+  ]);
+  document.querySelector("footer").textContent = [
+    info.finished && `Results of ${dayName(info.finished)}.`,
+    "Dates are in UTC.",
+    info.intervals.length < info.range.intervals &&
+      `Charts and periods cover the latest ${counted(info.intervals.length, info.interval)}.`,
+    info.isPseudonymous && "People appear under pseudonyms, and posts are left out.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+  document.querySelector("nav div").replaceChildren(...tabs);
+  window.onhashchange = render;
+  return render();
+}
+
+// The system's theme, unless the reader has chosen. A browser may keep nothing for a file.
+function remembered(theme) {
+  try {
+    return theme ? localStorage.setItem("theme", theme) : localStorage.getItem("theme");
+  } catch {
+    return null;
+  }
+}
+
+function showTheme(isDark) {
+  document.documentElement.dataset.theme = isDark ? "dark" : "light";
+  document.getElementById("theme").setAttribute("aria-pressed", isDark);
+  if (info) render();
+}
+
+const darkSystem = matchMedia("(prefers-color-scheme: dark)");
+showTheme(remembered() ? remembered() === "dark" : darkSystem.matches);
+darkSystem.onchange = () => remembered() || showTheme(darkSystem.matches);
+document.getElementById("theme").onclick = () => {
+  showTheme(document.documentElement.dataset.theme !== "dark");
+  remembered(document.documentElement.dataset.theme);
+};
+matchMedia("(max-width: 600px)").onchange = () => info && render();
+follow(open);
+open();

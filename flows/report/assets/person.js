@@ -1,194 +1,337 @@
-// One person: influence over time, topic profile, both together, and the posts behind the peaks.
+// One person on the topic and in the period chosen: their standing, their history, and the posts behind it.
 
 const PROFILE_TOPICS = 15;
-const LONG_LINK = /https?:\/\/([^\s/]+)\/\S{15,}/g;
 
-function personView(choices) {
-  if (!hasPage(0)) return [card("People", null, empty("Nobody has a score."))];
-  const [leader] = board("range", latest, ALL_TOPICS);
-  const asked = choices.has("user") ? findPerson(choices.get("user")) : leader.user;
-  const topic = chosenTopic(choices);
-  const controls = element("div.controls", {}, personSearch(), topicSelector(topic));
-  if (!hasPage(asked) || asked < 0) {
-    const pages = `This report has pages for the ${whole(data.pages.scores.length)} foremost people.`;
-    return [controls, card(`No page for “${choices.get("user") ?? ""}”`, null, empty(pages))];
-  }
-  const shares = Array.from({ length: data.topicIds }, (_, column) =>
-    data.intervals.map((_, row) => data.pages.scores[asked][row * data.topicIds + column] * data.pages.unit),
-  );
-  const overall = data.intervals.map((_, row) => shareOf(sum(shares.map((series) => series[row])), ALL_TOPICS));
-  const series = topic === ALL_TOPICS ? overall : shares[topic];
-  const strongest = data.topics
-    .map(({ topic: id }) => ({ topic: id, share: sum(shares[id]) / data.intervals.length }))
-    .sort((a, b) => b.share - a.share)
-    .slice(0, PROFILE_TOPICS);
-  const [id, name] = data.people[asked];
-  const [responses, posts, likes] = data.pages.records[asked];
-  const peak = series.indexOf(Math.max(...series));
-  const average = data.intervals.map((start) => shareOf(data.averages[`${start} ${topic}`] ?? 0, topic));
-  const record = [counted(Math.round(posts), "post"), counted(Math.round(responses), "response")];
-  if (likes > 0) record.push(counted(Math.round(likes), "like"));
-  if (name) record.unshift(`Id ${id}`);
+async function personView(choices) {
+  const [topic, period] = [chosenTopic(choices), chosenPeriod(choices)];
+  const typed = choices.get("find") || null;
+  const heading = controls(period, personSearch(typed), topicSelector(topic));
+  const user = typed
+    ? null
+    : (choices.get("user") ?? (await ask("leaders", { topic, k: 1, ...period.asked })).rows[0]?.user);
+  if (user === undefined)
+    return [heading, card("matches", "People", null, empty("Nobody has a score here."))];
+  const person = user === null ? null : await ask("person", { user, ...period.asked });
+  if (person === null) return [heading, await matchesCard(typed ?? user)];
+  const history = ask("history", { user });
+  const about = IS_LIVE && choices.get("about");
   return [
-    controls,
+    heading,
     element(
       "div.heading",
       {},
-      element("h2", {}, element("bdi", {}, personName(asked))),
-      note(record.join(" · ")),
-    ),
-    tiles(
-      ["Mean share", percent(sum(series) / series.length)],
-      ["Share at the peak", percent(series[peak])],
-      [`Peak ${data.interval}`, series[peak] > 0 ? dayName(data.intervals[peak]) : "–"],
-      ["Strongest topic", topicName(strongest[0]?.topic)],
-    ),
-    card(
-      "Influence over time",
-      `${topicName(topic)}: ${amount(sum(series) / (sum(average) || 1))} times the average of everyone with a score.`,
-      historyChart(asked, topic, series, average, peak),
-    ),
-    element(
-      "div.grid",
-      {},
-      card("Topic profile", "Mean share of each topic's influence.", profileChart(strongest)),
-      card("Topics over time", "Darker is a larger share.", heatMap(strongest, shares)),
-    ),
-    !data.isPseudonymous && peaksCard(asked, overall),
-  ];
-}
-
-function findPerson(typed) {
-  const text = typed.trim().toLowerCase().replace(/^@/, "");
-  const tests = [
-    ([id]) => id === typed,
-    (names) => names.some((name) => name?.toLowerCase() === text),
-    (names) => names.some((name) => name?.toLowerCase().includes(text)),
-  ];
-  return tests.map((test) => data.people.findIndex(test)).find((user) => user >= 0) ?? -1;
-}
-
-function personSearch() {
-  const known = data.people.slice(0, data.pages.scores.length);
-  const onchange = (event) => choose("user", event.target.value);
-  return element(
-    "label",
-    {},
-    "Find a person",
-    element("input", { id: "user", type: "search", list: "known", placeholder: "Name or id", onchange }),
-    element(
-      "datalist",
-      { id: "known" },
-      known.map(([id, name]) => element("option", { value: id }, name)),
-    ),
-  );
-}
-
-function historyChart(user, topic, series, average, peak) {
-  const colour = topicColour(topic);
-  const mode = series.length > 60 ? "lines" : "lines+markers";
-  const traces = [
-    {
-      name: label(personName(user)),
-      y: series,
-      line: { color: colour, width: 2 },
-      fill: "tozeroy",
-      fillcolor: `${colour}1f`,
-    },
-    { name: "Average", y: average, line: { color: "#7b889a", width: 1.5, dash: "dot" }, marker: { size: 3 } },
-  ].map((trace) => ({ x: data.intervals, mode, cliponaxis: false, ...trace }));
-  const star = { symbol: "star", size: 14, color: "#e0a020" };
-  traces.push({
-    name: "Peak",
-    x: [data.intervals[peak]],
-    y: [series[peak]],
-    mode: "markers",
-    marker: star,
-    hoverinfo: "skip",
-  });
-  const legend = { orientation: "h", y: 1, yanchor: "bottom", x: 0 };
-  return chart("Influence over time", 280, traces, {
-    xaxis: timeAxis(),
-    yaxis: SHARE_AXIS,
-    hovermode: "x unified",
-    showlegend: true,
-    legend,
-  });
-}
-
-function profileChart(strongest) {
-  const bars = {
-    x: strongest.map(({ share }) => share),
-    marker: { color: strongest.map(({ topic }) => topicColour(topic)) },
-  };
-  const names = strongest.map(({ topic }) => topicName(topic));
-  return horizontalBars("Topic profile", names, bars, SHARE_AXIS, (point) =>
-    choose("topic", strongest[point.y].topic),
-  );
-}
-
-function heatMap(strongest, shares) {
-  const y = strongest.map((_, index) => index);
-  const trace = {
-    type: "heatmap",
-    x: data.intervals,
-    y,
-    z: strongest.map(({ topic }) => shares[topic]),
-    zmin: 0,
-    zmax: Math.max(...strongest.flatMap(({ topic }) => shares[topic])) || 1,
-    colorscale: [
-      [0, "#f3f6fb"],
-      [0.15, "#bcd0f2"],
-      [0.5, "#4f82de"],
-      [1, "#12306e"],
-    ],
-    showscale: false,
-    xgap: data.intervals.length > 60 ? 0 : 2,
-    ygap: 2,
-    hovertemplate: "%{x}: %{z:.3~p}<extra></extra>",
-  };
-  const ticktext = strongest.map(({ topic }) => label(topicName(topic)));
-  return chart("Influence by topic and interval", 40 + 28 * y.length, [trace], {
-    xaxis: timeAxis(4),
-    yaxis: { tickvals: y, ticktext, autorange: "reversed", showgrid: false, ticklabelstandoff: 6 },
-  });
-}
-
-function peaksCard(user, overall) {
-  const posts = data.pages.posts.filter((post) => post.user === user);
-  const peak = (interval) =>
-    element(
-      "div.peak",
-      {},
-      element(
-        "h3",
-        {},
-        `${capitalised(intervalName(data.intervals[interval]))} · ${percent(overall[interval])} of all influence`,
+      element("h2", {}, element("bdi", {}, person.name)),
+      note(
+        joined([
+          person.name !== user && `Id ${user}`,
+          topicName(topic),
+          capitalised(period.name),
+          person.last_seen && `last post ${dayName(person.last_seen)}`,
+        ]),
+        outwardLink(person.profile_url, "") && [" · ", outwardLink(person.profile_url, "profile")],
       ),
-      posts.filter((post) => post.interval === interval).map(quotation),
+    ),
+    person.doubt &&
+      element("p.notice", {}, `Left out of the lists for a pattern, which is not a verdict. ${person.doubt}`),
+    standing(person, topic),
+    about && subjectPostsCard(person, about, period),
+    historyCard(person, topic, period, history),
+    !info.isPseudonymous && postsCard(person, topic, period, history),
+    person.places.some((place) => place.topic !== ALL_TOPICS) &&
+      element("div.grid", {}, profileCard(person, period), heatCard(person, history)),
+  ];
+}
+
+function personSearch(typed) {
+  const known = element("datalist", { id: "known" });
+  const oninput = async ({ target }) => {
+    const text = target.value.trim();
+    await new Promise((resolve) => setTimeout(resolve, 200));
+    if (text.length < 2 || target.value.trim() !== text) return;
+    const { rows } = await ask("search", { text }).catch(() => ({ rows: [] }));
+    known.replaceChildren(
+      ...[...new Set(rows.map(({ name }) => name))].map((name) => element("option", { value: name })),
     );
-  const peaks = [...new Set(posts.map((post) => post.interval))].map(peak);
-  const body = peaks.length
-    ? peaks
-    : empty("This report holds none. `influence explain` lists anyone's posts.");
-  return Object.assign(
-    card("The posts behind the peaks", "Those that drew most responses and likes.", body),
-    { id: "posts" },
+  };
+  const input = field("find", "search", typed, {
+    list: "known",
+    placeholder: "Name or id",
+    autocomplete: "off",
+    oninput,
+  });
+  return form(
+    ".joined.grow",
+    [labelled("Find a person", input, ".grow"), known, submit("search", "Find")],
+    (values) => ({ ...values, user: null, about: null }),
   );
 }
 
-function quotation({ text, url, day, author, topic, responses, likes }) {
-  const facts = [dayName(day), topicName(topic), counted(responses, "response")];
-  if (likes !== null) facts.push(counted(likes, "like"));
-  if (author !== null) facts.push(`from a post by ${author}`);
-  const link = /^https?:\/\//i.test(url ?? "") && [
-    " · ",
-    element("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, "open"),
-  ];
-  return element(
-    "blockquote",
-    { style: `border-color:${topicColour(topic)}` },
-    element("p", { dir: "auto" }, text.replace(LONG_LINK, "$1/…") || "(no text)"),
-    note(facts.join(" · "), link),
+// Only the one person who goes by exactly this name is opened unasked.
+async function matchesCard(text) {
+  const { rows, count, limit } = await ask("search", { text });
+  const exact = rows.filter((row) => row.is_exact);
+  if (exact.length === 1) {
+    location.replace(address("people", { user: exact[0].user }));
+    return new Promise(() => {});
+  }
+  const title = exact.length ? `${exact.length} people go by “${text}”` : `Nobody ranked is called “${text}”`;
+  const caption =
+    rows.length > 0 &&
+    `${exact.length ? "Choose one" : "These names hold it"}. ${count > rows.length ? `${rows.length} of ${whole(count)} are shown. ` : ""}Ranks are on all topics, over the whole range.`;
+  const id = ["Id", ".id", (row) => element("bdi", {}, row.user)];
+  return card(
+    "matches",
+    title,
+    caption,
+    rows.length > 0 && table(rows, [RANK_COLUMN, personColumn(), id]),
+    limit && empty(limit),
   );
+}
+
+function standing(person, topic) {
+  const place = person.places.find((each) => each.topic === topic);
+  if (!place) {
+    const beyond = person.beyond?.[topic];
+    return notice(
+      beyond
+        ? `They are not among the first ${whole(beyond)} here, which is all that this file holds. \`influence serve\` has every place.`
+        : "They have no score on this topic in this period.",
+    );
+  }
+  const ranks = likelyRanks(place);
+  const node = tiles(
+    ["Rank", `${whole(place.rank)} of ${whole(place.ranked)}`, ranks.includes("–") && `likely ${ranks}`],
+    ["Share of influence", percent(place.share)],
+    [
+      "Responses",
+      [amount(place.responses), " ", place.is_thin ? thinBadge() : null],
+      place.likes > 0 && `and ${counted(place.likes, "like")}`,
+    ],
+    ["Posts", amount(place.posts)],
+  );
+  return Object.assign(node, { id: "standing" });
+}
+
+function seriesOf(rows, topic) {
+  const shares = new Map(rows.filter((row) => row.topic === topic).map((row) => [row.interval, row.share]));
+  return info.intervals.map((start) => shares.get(start) ?? 0);
+}
+
+// The interval that the chart marks and the posts are from: the earliest of the highest in the period.
+function peakOf(rows, topic, period) {
+  if (period.isSingle) return period.since;
+  const within = (rows ?? []).filter((row) => row.topic === topic && period.starts.includes(row.interval));
+  const highest = Math.max(...within.map((row) => row.share));
+  return within.find((row) => row.share === highest)?.interval ?? null;
+}
+
+function historyCard(person, topic, period, history) {
+  const body = later(async () => {
+    const { rows, limit } = await history;
+    return rows
+      ? historyChart(person, topic, period, seriesOf(rows, topic), peakOf(rows, topic, period))
+      : empty(limit);
+  });
+  return card(
+    "history",
+    "Influence over time",
+    `${capitalised(topicName(topic))}, beside the average of everyone with a score.`,
+    body,
+  );
+}
+
+function historyChart(person, topic, period, series, peak) {
+  const [colour, gold, average] = [topicColour(topic), "#e0a020", info.averages[topic]];
+  const mode = series.length > 60 ? "lines" : "lines+markers";
+  const draw = ({ label, isCramped }) => {
+    const lines = [
+      {
+        name: label(person.name),
+        y: series,
+        line: { color: colour, width: 2 },
+        fill: "tozeroy",
+        fillcolor: `${colour}1f`,
+      },
+      { name: "Average", y: average, line: { color: GREY, width: 1.5, dash: "dot" }, marker: { size: 3 } },
+    ].map((trace) => ({ x: info.intervals, mode, cliponaxis: false, ...trace }));
+    const star = {
+      x: [peak],
+      y: [series[info.intervals.indexOf(peak)]],
+      mode: "markers",
+      marker: { symbol: "star", size: 14, color: gold },
+      cliponaxis: false,
+      hoverinfo: "skip",
+    };
+    const band = {
+      type: "rect",
+      yref: "paper",
+      y0: 0,
+      y1: 1,
+      x0: period.since,
+      x1: period.until,
+      fillcolor: GREY,
+      opacity: 0.15,
+      line: { width: 0 },
+      layer: "below",
+    };
+    return {
+      traces: peak ? [...lines, star] : lines,
+      layout: {
+        xaxis: timeAxis(info.intervals, isCramped ? 4 : 8),
+        yaxis: SHARE_AXIS,
+        hovermode: "x unified",
+        shapes: period.since ? [band] : [],
+      },
+    };
+  };
+  const marked = peak && [`${period.isSingle ? "Chosen" : "Peak"}: ${intervalName(peak)}`, gold];
+  return chart({
+    title: `Influence over time: ${person.name}, ${topicName(topic)}`,
+    height: 250,
+    draw,
+    legend: [[person.name, colour], ["Average", GREY], marked].filter(Boolean),
+    rows: info.intervals.map((interval, index) => ({
+      interval,
+      share: series[index],
+      average: average[index],
+    })),
+    onClick: ({ x }) => choose({ ...NO_PERIOD, at: x.slice(0, 10), user: person.user }),
+  });
+}
+
+function postsCard(person, topic, period, history) {
+  const body = later(async () => {
+    const { rows, limit } = await history;
+    const at = peakOf(rows, topic, period);
+    if (!at) return empty(limit ?? "They have no score here, and so no peak.");
+    const posts = await ask("posts", { user: person.user, topic, at });
+    return [
+      element("h3", {}, capitalised(intervalName(at))),
+      posts.length
+        ? posts.map((post) => evidence(post, person, topic))
+        : empty(
+            `No post of theirs, or aimed at them, is on this topic in that ${info.interval}. Any score is carried over, or made of small parts of other posts.`,
+          ),
+    ];
+  });
+  const title = period.isSingle ? "The posts behind it" : "The posts behind the peak";
+  return card(
+    "posts",
+    title,
+    `Those that did most for them on ${topic === ALL_TOPICS ? "any topic" : `“${topicName(topic)}”`}.`,
+    body,
+  );
+}
+
+// Someone else's post is itself a response to them, and has drawn nothing.
+function evidence(post, person, topic) {
+  const copies =
+    post.responses > 1
+      ? `, counted ${whole(post.responses)} times with its copies and other links to them`
+      : "";
+  const drew = post.is_own
+    ? [
+        `their own post, which drew ${counted(post.responses, "response")}`,
+        post.likes > 0 && counted(post.likes, "like"),
+      ]
+    : [
+        `not their post: ${post.author ?? "someone"} mentions, answers or reposts ${person.name} here${copies}`,
+      ];
+  const subject =
+    topic === ALL_TOPICS || !isShown(post.share)
+      ? topicName(post.topic)
+      : `${whole(100 * post.share)}% on this topic`;
+  const node = quotation(
+    post,
+    [dayName(post.day), ...drew, subject],
+    topicColour(topic === ALL_TOPICS ? (post.topic ?? NaN) : topic),
+  );
+  node.classList.toggle("borrowed", !post.is_own);
+  return node;
+}
+
+function subjectPostsCard(person, about, period) {
+  const body = later(async () => {
+    const posts = await ask("subject_posts", { user: person.user, about, ...period.asked });
+    return posts.length
+      ? posts.map((post) => evidence(post, person, ALL_TOPICS))
+      : empty("None of their posts is near it.");
+  });
+  return card("subject", `Their posts on “${shortened(about, 80)}”`, null, body);
+}
+
+function profileCard(person, period) {
+  const places = person.places
+    .filter(({ topic }) => topic !== ALL_TOPICS)
+    .sort((a, b) => b.share - a.share)
+    .slice(0, PROFILE_TOPICS);
+  const bars = ({ muted }) => ({
+    x: places.map(({ share }) => share),
+    marker: { color: places.map(({ topic }) => topicColour(topic)) },
+    text: places.map(({ rank }) => `#${whole(rank)}`),
+    textposition: "outside",
+    textfont: { color: muted },
+    cliponaxis: false,
+  });
+  const drawn = barChart({
+    title: `Topic profile: ${person.name}, ${period.name}`,
+    names: places.map(({ topic }) => topicName(topic)),
+    bars,
+    xaxis: { ...SHARE_AXIS, range: [0, 1.3 * places[0].share] },
+    rows: places.map(({ topic, rank, ranked, share }) => ({
+      topic,
+      name: topicName(topic),
+      rank,
+      ranked,
+      share,
+    })),
+    onClick: (point) => choose({ topic: places[point.y].topic, user: person.user }),
+  });
+  const partial = Object.keys(person.beyond ?? {}).some((topic) => topic >= 0)
+    ? " Places too low for this file are left out."
+    : "";
+  return card("profile", "Topic profile", `Share and rank on each topic, ${period.name}.${partial}`, drawn);
+}
+
+function heatCard(person, history) {
+  const body = later(async () => {
+    const { rows, limit } = await history;
+    if (!rows) return empty(limit);
+    const all = info.topics.map(({ topic, name }) => ({ topic, name, shares: seriesOf(rows, topic) }));
+    const topics = all.sort((a, b) => sum(b.shares) - sum(a.shares)).slice(0, PROFILE_TOPICS);
+    const highest = Math.max(...topics.map(({ shares }) => Math.max(...shares)));
+    const draw = ({ label, heat, isCramped }) => ({
+      traces: [
+        {
+          type: "heatmap",
+          x: info.intervals,
+          z: topics.map(({ shares }) => shares),
+          zmin: 0,
+          zmax: highest || 1,
+          colorscale: [0, 0.15, 0.5, 1].map((stop, index) => [stop, heat[index]]),
+          colorbar: { thickness: 8, outlinewidth: 0, tickformat: ".2~p", nticks: 4, xpad: 4 },
+          xgap: info.intervals.length > (isCramped ? 20 : 60) ? 0 : 1,
+          ygap: 2,
+          hovertemplate: "%{x}: %{z:.3~p}<extra></extra>",
+        },
+      ],
+      layout: {
+        xaxis: timeAxis(info.intervals, isCramped ? 2 : 4),
+        yaxis: namedRows(
+          topics.map(({ name }) => name),
+          label,
+        ),
+      },
+    });
+    const listed = rows
+      .filter(({ topic }) => topic !== ALL_TOPICS)
+      .map(({ interval, topic, share }) => ({ interval, topic, name: topicName(topic), share }));
+    return chart({
+      title: `Topics over time: ${person.name}`,
+      height: 40 + 28 * topics.length,
+      draw,
+      rows: listed,
+    });
+  });
+  return card("heat", "Topics over time", `Share of each topic in each ${info.interval}.`, body);
 }

@@ -1,74 +1,99 @@
-// The first page: what the community talks about, and who leads each topic.
+// The first page: what the community talks about, and who leads each topic, over the whole range.
 
 const CARD_LEADERS = 5;
 const MOST_BARS = 64;
+const EMERGING_SHOWN = 12;
+// Links from this page lead to what it shows.
+const WHOLE_VIEW = { ...NO_PERIOD, about: null, ...Object.fromEntries(FILTERS.map((name) => [name, null])) };
 
-function topicsView() {
-  const [leader] = board("range", latest, ALL_TOPICS);
-  const [favourite] = board("forecast", latest, ALL_TOPICS);
-  const periods = volumePeriods();
+async function topicsView(choices) {
+  const [overall, [favourite], ...boards] = await Promise.all([
+    ask("leaders", { topic: ALL_TOPICS, k: 1 }),
+    ask("listing", { name: "forecast", topic: ALL_TOPICS, at: info.intervals.at(-1) }),
+    ...info.topics.map(({ topic }) => ask("leaders", { topic, k: CARD_LEADERS })),
+  ]);
+  const bins = volumeBins();
+  const link = (row) => (row ? personLink(row, { ...WHOLE_VIEW, topic: null }) : "–");
   return [
     tiles(
-      ["Posts", whole(data.posts)],
-      ["People ranked", whole(data.ranked)],
-      ["Most influential", leader ? personLink(leader.user) : "–"],
-      ["Forecast leader", favourite ? personLink(favourite.user) : "–"],
+      ["Posts", whole(info.posts)],
+      ["People ranked", whole(overall.ranked)],
+      ["Most influential", link(overall.rows[0])],
+      ["Forecast leader", link(favourite)],
     ),
     card(
+      "volumes",
       "What the community talks about",
-      `Posts per ${periods.unit}, split by topic.`,
-      volumeChart(periods),
+      `Posts per ${bins.unit}, split by topic.`,
+      volumeChart(bins),
     ),
     element(
       "div.grid.topics",
       {},
-      data.topics.map((topic) => topicCard(topic, periods)),
+      info.topics.map((topic, index) => topicCard(topic, boards[index].rows, bins)),
     ),
-    data.emerging.length > 0 && emergingCard(),
+    info.emerging.length > 0 && emergingCard(choices),
   ];
 }
 
 // A long range is summed by month, quarter or year, whichever first gives few enough bars.
-function volumePeriods() {
+function volumeBins() {
   const byMonths = (months) => (start) => {
     const month = Math.floor((Number(start.slice(5, 7)) - 1) / months) * months + 1;
     return `${start.slice(0, 4)}-${String(month).padStart(2, "0")}-01`;
   };
   const units = [
-    [data.interval, (start) => start],
+    [info.interval, (start) => start],
     ["month", byMonths(1)],
     ["quarter", byMonths(3)],
     ["year", byMonths(12)],
   ];
-  const fits = ([, periodOf]) => new Set(data.intervals.map(periodOf)).size <= MOST_BARS;
-  const [unit, periodOf] = units.find(fits) ?? units.at(-1);
-  const periods = data.intervals.map(periodOf);
-  const starts = [...new Set(periods)];
-  const summed = (volumes) =>
-    starts.map((start) => sum(volumes.filter((_, index) => periods[index] === start)));
+  const fits = ([, binOf]) => new Set(info.intervals.map(binOf)).size <= MOST_BARS;
+  const [unit, binOf] = units.find(fits) ?? units.at(-1);
+  const bins = info.intervals.map(binOf);
+  const starts = [...new Set(bins)];
+  const summed = (volumes) => starts.map((start) => sum(volumes.filter((_, index) => bins[index] === start)));
   return { unit, starts, summed };
 }
 
-function volumeChart({ starts, summed }) {
-  const traces = data.topics.map(({ topic, name, volumes }) => ({
-    type: "bar",
-    name: label(name),
-    x: starts,
-    y: summed(volumes),
-    marker: { color: topicColour(topic) },
-  }));
-  return chart("Posts by topic over time", isNarrow() ? 220 : 270, traces, {
-    barmode: "stack",
-    bargap: 0.25,
-    showlegend: !isNarrow(),
-    legend: { traceorder: "reversed" },
-    xaxis: timeAxis(),
-    yaxis: { tickformat: ",~r", hoverformat: ",.0f" },
+const topicAddress = (topic) => address("leaderboard", { ...WHOLE_VIEW, topic });
+
+function volumeChart({ unit, starts, summed }) {
+  const series = info.topics.map(({ topic, name, volumes }) => ({ topic, name, posts: summed(volumes) }));
+  const draw = ({ label, isCramped }) => ({
+    traces: series.map(({ topic, name, posts }) => ({
+      type: "bar",
+      name: label(name),
+      x: starts,
+      y: posts,
+      marker: { color: topicColour(topic), line: { width: 0 } },
+    })),
+    layout: {
+      barmode: "stack",
+      bargap: 0.25,
+      xaxis: timeAxis(starts, isCramped ? 4 : 8),
+      yaxis: { tickformat: ",~r", hoverformat: ",.0f" },
+    },
+  });
+  return chart({
+    title: "Posts by topic over time",
+    height: isNarrow() ? 220 : 250,
+    draw,
+    legend: series.map(({ topic, name }) => [name, topicColour(topic), topicAddress(topic)]),
+    rows: series.flatMap(({ topic, name, posts }) =>
+      starts.map((start, index) => ({
+        [unit]: start,
+        topic,
+        name,
+        posts: Number(posts[index].toPrecision(4)),
+      })),
+    ),
   });
 }
 
-function topicCard(row, periods) {
-  const { topic, name, words, posts, share, volumes, is_seeded, stability, born, retired, typical_posts } = row;
+function topicCard(row, leaders, bins) {
+  const { topic, name, words, posts, share, volumes, is_seeded, stability, born, retired, typical_posts } =
+    row;
   const facts = [
     `Topic ${topic}${is_seeded ? " (seeded)" : ""}`,
     counted(posts, "post"),
@@ -77,34 +102,66 @@ function topicCard(row, periods) {
     born && `born ${dayName(born)}`,
     retired && `retired ${dayName(retired)}`,
   ];
-  const leaders = board("range", latest, topic).slice(0, CARD_LEADERS);
   const columns = [
     RANK_COLUMN,
-    personColumn(topic),
+    personColumn({ ...WHOLE_VIEW, topic }),
     barColumn(leaders, topic),
-    shareColumn(topic, data.range.intervals),
+    SHARE_COLUMN,
   ];
   return element(
     "section.card.topic",
     {},
-    element("h2", {}, dot(topic), element("a", { href: address("leaderboard", { topic }) }, name)),
-    note(facts.filter(Boolean).join(" · ")),
+    element("h2", {}, dot(topicColour(topic)), element("a", { href: topicAddress(topic) }, name)),
+    note(joined(facts)),
     chips(words),
-    typical_posts.length > 0 && note(`“${typical_posts[0]}”`),
-    sparkline(periods.summed(volumes), topicColour(topic)),
+    element(
+      "p.note.typical",
+      { dir: "auto" },
+      typical_posts.length > 0 && `“${typical_posts[0].replace(LONG_LINK, "$1/…")}”`,
+    ),
+    sparkline(bins.summed(volumes), topicColour(topic)),
     leaders.length ? table(leaders, columns, { headed: false }) : empty("Nobody has a score on this topic."),
   );
 }
 
-function emergingCard() {
+function emergingCard(choices) {
+  const isByDate = choices.get("order") === "latest";
+  const ordered = isByDate
+    ? info.emerging.toSorted((a, b) => b.interval.localeCompare(a.interval))
+    : info.emerging;
+  const rows = ordered.slice(0, chosenCount(choices, EMERGING_SHOWN));
+  const leadersOf = (row) => {
+    const subject = IS_LIVE ? { about: row.words.join(" "), topic: null } : { topic: row.topic };
+    return address("leaderboard", { ...WHOLE_VIEW, ...subject, at: row.interval });
+  };
+  const when = (row) =>
+    row.interval < info.intervals[0]
+      ? dayName(row.interval)
+      : element("a", { href: leadersOf(row) }, dayName(row.interval));
+  const other = address("topics", { order: isByDate ? null : "latest" });
+  const found = `${whole(info.emergingCount)} found, the ${isByDate ? "latest" : "largest"} first. `;
   return card(
+    "emerging",
     "Emerging subjects",
-    "Words that burst together after being rare or absent.",
-    table(data.emerging, [
-      ["When", ".number", (row) => dayName(row.interval)],
+    [
+      `Words that burst together after being rare or absent: ${found}`,
+      element("a", { id: "order", href: other }, `Show the ${isByDate ? "largest" : "latest"} first`),
+    ],
+    table(rows, [
+      ["When", ".when", when],
       ["Words", ".wide", (row) => chips(row.words)],
-      ["Nearest topic", ".optional", (row) => element("div.clip", {}, dot(row.topic), topicName(row.topic))],
+      [
+        "Nearest topic",
+        ".optional",
+        (row) => element("div.clip", {}, dot(topicColour(row.topic ?? NaN)), topicName(row.topic)),
+      ],
       ["Posts", ".number", (row) => whole(row.posts)],
     ]),
+    element(
+      "div.foot",
+      {},
+      moreLink(rows.length, ordered.length, 988),
+      dataButton("Emerging subjects", ordered),
+    ),
   );
 }
