@@ -9,7 +9,9 @@ from flows.app.reading import Edition
 
 
 def top(edition: Edition, query: queries.TopQuery) -> str:
-    return edition.answers.top(query.topic, query.at, query.forecast, query.k, query.listing).write_json()
+    return edition.answers.top(
+        query.topic, query.at, query.forecast, query.k, query.listing, **query.period, **query.filters
+    ).write_json()
 
 
 def predict(edition: Edition, query: queries.BriefQuery) -> str:

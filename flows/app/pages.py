@@ -8,19 +8,21 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.tables.rankings import ALL_TOPICS
 from flows import STAGES
-from flows.answers.filters import suspects, with_profiles
+from flows.answers.filters import Filters, suspects, with_profiles
 from flows.answers.lookup import find_interval, find_intervals, find_topic, with_names
+from flows.answers.top import stored
 from flows.app import queries
 from flows.app.reading import Edition
 from flows.digest import make_digest
 from flows.identity import handle
 from flows.pipeline.status import read_status
 from flows.report.boards import (
+    CHANGE,
     LEADERS_EACH,
     LONG_BOARD,
     MOST_POSTS,
     MOVERS,
-    STANDING,
+    RANGED,
     latest_within,
     significant,
     strongest_ties,
@@ -54,36 +56,43 @@ def run(edition: Edition, _: queries.Query) -> Any:
     return edition.stamp
 
 
+def _typed(topic: int) -> int | None:
+    return None if topic == ALL_TOPICS else topic
+
+
 def leaders(edition: Edition, query: queries.BoardQuery) -> Any:
-    starts, topic, book = _starts(edition, query), _topic(edition, query), edition.book
-    if (starts is None or len(starts) == 1) and query.k <= LONG_BOARD:
-        rows = edition.answers.top(
-            None if topic == ALL_TOPICS else topic, starts[0] if starts else None, k=query.k
-        )
-        rows = rows.with_columns(topic=topic).with_columns(
-            share=book.share(len(starts or edition.results.intervals))
-        )
-        ranked = book.leaders(starts, 1, [topic])["ranked"].max()
+    results, book, filters = edition.results, edition.book, Filters(**query.filters)
+    starts, topic = _starts(edition, query), _topic(edition, query)
+    if filters.with_suspects and suspects(results).height:
+        # Only `top` can give them back what was discounted.
+        period = {"at": starts[0]} if starts and len(starts) == 1 else query.period
+        rows = edition.answers.top(_typed(topic), k=query.k, **period, **query.filters)
+        rows = rows.with_columns(share="score", ranked=None)
     else:
-        rows = with_names(edition.results, book.leaders(starts, query.k, [topic]))
-        ranked = rows["ranked"].max()
-    shown = rows.select("user", "name", *STANDING, significant("score"), pl.col("^change$"))
-    return {"rows": shown.to_dicts(), "ranked": ranked or 0}
+        rows = with_names(results, book.leaders(starts, query.k, [topic], filters))
+        if starts is None or len(starts) == 1:
+            kept = stored(results, "interval" if starts else "range", (starts or results.intervals)[-1])
+            changes = kept.filter(topic=topic).select("user", change=CHANGE, is_compared=True).collect()
+            rows = rows.join(changes, on="user", how="left", maintain_order="left")
+    shown = rows.select("user", "name", *RANGED, pl.col("^(change|is_compared)$")).to_dicts()
+    for row in shown:
+        # A null change means that they are new, so one that is unknown is left out.
+        if row.pop("is_compared", True) is None:
+            del row["change"]
+    return {"rows": shown, "ranked": rows["ranked"].first()}
 
 
 def listing(edition: Edition, query: queries.ListingQuery) -> Any:
     topic, book = _topic(edition, query), edition.book
-    typed = None if topic == ALL_TOPICS else topic
     if query.name == "forecast":
-        rows = edition.answers.top(typed, query.at, forecast=True, k=LONG_BOARD).with_columns(topic=topic)
-        return (
-            rows.with_columns(share=book.share(1))
-            .select("user", "name", "rank", significant("share", "score"))
-            .to_dicts()
-        )
-    rows = edition.answers.top(typed, query.at, k=MOVERS, listing=query.name).with_columns(topic=topic)
-    rows = rows.with_columns(share=book.share(1), score="gain").with_columns(gain=book.share(1))
-    return rows.select("user", "name", *STANDING, significant("gain")).to_dicts()
+        rows = edition.answers.top(_typed(topic), query.at, True, LONG_BOARD, **query.filters)
+    else:
+        rows = edition.answers.top(_typed(topic), query.at, False, MOVERS, query.name, **query.filters)
+        rows = rows.with_columns(topic=topic).with_columns(gain=book.share("gain"))
+    rows = rows.with_columns(topic=topic).with_columns(share=book.share())
+    return rows.select(
+        "user", "name", "rank", significant("^(share|gain)$"), pl.col("^(span|is_thin)$")
+    ).to_dicts()
 
 
 def podium(edition: Edition, query: queries.OnTopic) -> Any:
@@ -108,10 +117,10 @@ def search(edition: Edition, query: queries.SearchQuery) -> Any:
 
 def person(edition: Edition, query: queries.PersonQuery) -> Any:
     results = edition.results
-    if edition.book.number(query.user) is None:
+    if (number := edition.book.number(query.user)) is None:
         return None
     who = with_names(results, pl.DataFrame({"user": [query.user]}))
-    places = edition.book.places(_starts(edition, query), query.user).select("topic", "ranked", *STANDING)
+    places = edition.book.places(_starts(edition, query), number).select("topic", "ranked", *RANGED)
     return with_profiles(results, who, "last_seen", "profile_url").row(0, named=True) | {
         "places": places.to_dicts(),
         "doubt": suspects(results).filter(user=query.user)["reason"].first(),

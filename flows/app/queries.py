@@ -52,6 +52,10 @@ class Dated(Query):
     since: date | None = Field(None, validation_alias=AliasChoices("since", "from"))
     until: date | None = Field(None, validation_alias=AliasChoices("until", "to"))
 
+    @property
+    def period(self) -> dict[str, Any]:
+        return {"since": self.since, "until": self.until}
+
 
 class TopQuery(Filtered, Dated):
     topic: str | None = None

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import polars as pl
 
-from data_contracts.tables.rankings import ALL_TOPICS, NAMES
+from data_contracts.tables.rankings import NAMES
 from flows.identity import handles
 from flows.report.boards import PODIUM, Boards, latest_within
 from flows.report.community import describe_community
@@ -55,9 +55,9 @@ class Edition:
 
 def _directory(book: Scorebook) -> pl.DataFrame:
     """Everyone, by overall rank, with their id and name as a search compares them."""
-    people = book.people.to_frame().with_columns(rank=book.ranks(None, ALL_TOPICS))
-    people = people.join(book.results.scan_fit(NAMES).collect(), on="user", how="left")
-    return people.sort("rank", "user").with_columns(
+    people = book.people.to_frame().with_columns(rank=book.overall_ranks())
+    people = people.join(book.results.scan_fit(NAMES).collect(), on="user", how="left", maintain_order="left")
+    return people.sort("rank", nulls_last=True, maintain_order=True).with_columns(
         handles(pl.col("user", "name")).name.prefix("plain_"), name=pl.coalesce("name", "user")
     )
 

@@ -30,7 +30,7 @@ def make_digest(book: Scorebook, at: date | None = None, staleness: str | None =
     earlier = [each.posts for each in rounds[1 : 1 + USUAL_ROUNDS] if each.is_whole]
     usual = median(earlier) if earlier else None
     parts = {
-        "Rising": members.rising(book, latest),
+        "Rising": members.rising(book, rounds),
         "New regulars": members.new_regulars(results, rounds, written),
         "Leaders gone quiet": members.gone_quiet(book, rounds, written),
         "Topics that rest on one person": members.sole_leaders(book, rounds),

@@ -9,9 +9,9 @@ import polars as pl
 
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import ACTIVITY
-from flows.answers.filters import NO_FILTERS, apply_filters, suspects
+from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
 from flows.answers.lookup import with_names
-from flows.answers.top import top_people
+from flows.answers.top import Question, top_people
 from flows.digest.rounds import Round, unit_of
 from flows.digest.wording import Line, counted, line, percent, person, quoted
 from flows.identity import is_among
@@ -29,7 +29,9 @@ QUIET, LEFT = 0.03, 0.001
 LONGEST_SILENCE = 8
 HISTORY = LEADING_ROUNDS + LONGEST_SILENCE
 # A topic rests on someone who has had this share of it over so many rounds, and twice the next person's.
-SOLE_SHARE, SOLE_ROUNDS = 0.25, 4
+SOLE_SHARE, RECENT_ROUNDS = 0.25, 4
+# A riser has this many times their share of those rounds.
+RISE = 1.5
 
 
 def _starts(rounds: Sequence[Round]) -> list[date]:
@@ -57,13 +59,29 @@ def writing(results: Results, rounds: list[Round]) -> pl.DataFrame:
     )
 
 
-def rising(book: Scorebook, latest: Round) -> Iterator[Line]:
-    results = book.results
-    if not latest.starts or latest.starts[-1] == results.intervals[0]:
+def rising(book: Scorebook, rounds: list[Round]) -> Iterator[Line]:
+    """Those who rose beyond noise in this round, if the whole round bears that out."""
+    results, starts, before = book.results, rounds[0].starts, _starts(rounds[1 : 1 + RECENT_ROUNDS])
+    if not starts or not before:
         return
-    rows = top_people(results, ALL_TOPICS, latest.starts[-1], False, 4 * SHOWN, "risers")
-    for row in rows.filter(~pl.col("is_thin")).head(SHOWN).to_dicts():
-        yield line(person(row), f" is now #{row['rank']:,}.")
+    moves = [top_people(results, Question(at=start, k=LEADERS, listing="risers")) for start in starts]
+    risers = pl.concat(moves).select("user", "name").unique("user", maintain_order=True)
+    among = Filters(among=risers["user"].to_list())
+    now, then = (book.leaders(period, len(book.people), [ALL_TOPICS], among) for period in (starts, before))
+    was = pl.col("share_then").fill_null(0)
+    rows = risers.join(now, on="user").join(then, on="user", how="left", suffix="_then")
+    rows = rows.filter(pl.col("share") >= RISE * was, ~IS_THIN).sort(
+        pl.col("share") - was, "user", descending=True
+    )
+    unit = unit_of(results.state)
+    earlier = counted(len(rounds[1 : 1 + RECENT_ROUNDS]), unit)
+    for row in rows.head(SHOWN).to_dicts():
+        past = f"#{row['rank_then']:,} and {percent(row['share_then'])}" if row["rank_then"] else "nothing"
+        yield line(
+            person(row),
+            f" is #{row['rank']:,} this {unit}, with {percent(row['share'])} of the influence and "
+            f"{counted(row['responses'], 'response')}, up from {past} over the {earlier} before.",
+        )
 
 
 def new_regulars(results: Results, rounds: list[Round], written: pl.DataFrame) -> Iterator[Line]:
@@ -143,7 +161,7 @@ def gone_quiet(book: Scorebook, rounds: list[Round], written: pl.DataFrame) -> I
 
 
 def sole_leaders(book: Scorebook, rounds: list[Round]) -> Iterator[Line]:
-    recent, names = rounds[:SOLE_ROUNDS], _names(book)
+    recent, names = rounds[:RECENT_ROUNDS], _names(book)
     if not names or not (starts := _starts(recent)):
         return
     share = pl.col("share")

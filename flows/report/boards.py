@@ -9,7 +9,6 @@ import polars as pl
 from data_contracts.table import Table
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, Basis
 from data_contracts.tables.topics import TOPIC_EDGES
-from flows.answers.filters import suspects
 from flows.answers.top import rounded
 from flows.identity import is_among
 from flows.report.scorebook import Scorebook
@@ -32,6 +31,9 @@ def significant(*names: str, figures: int = 3) -> pl.Expr:
 # A person's standing in a list, as every page shows it.
 STANDING = (pl.col("rank"), significant("share"), rounded(*EVIDENCE), IS_THIN.alias("is_thin"))
 
+RANGED = (*STANDING, pl.col("rank_low", "rank_high"))
+CHANGE = pl.col("previous_rank") - pl.col("rank")
+
 
 def latest_within(results: Results, starts: Sequence[date], posts: int) -> list[date]:
     """The last of `starts` that together hold so many posts, and at least one."""
@@ -52,37 +54,30 @@ class Boards:
         self.book, self.starts, results = book, starts, book.results
         is_current = (pl.col("basis") != "range") | (pl.col("interval") == starts[-1])
         rows = scan_fits(results, LEADERS, starts[0]).filter(is_current, pl.col("topic").is_in(book.topics))
-        doubted = [
-            suspects(results, block[-1]).select("user").join(pl.DataFrame({"interval": block}), how="cross")
-            for block in results.state.blocks
-            if block[-1] >= starts[0]
-        ]
-        self._rows = rows.collect().join(pl.concat(doubted), on=["interval", "user"], how="anti")
+        self._rows = rows.collect()
 
     def first(self, basis: Basis, listing: Listing, count: int) -> pl.DataFrame:
         """In order within each interval and topic."""
         measure, board = MEASURES[listing], ("interval", "topic")
-        intervals = len(self.book.results.intervals) if basis == "range" else 1
+        gain = pl.col("score") - pl.col("previous_score") if listing == "newcomers" else MEASURES["risers"]
         return (
             self._rows.lazy()
             .filter(pl.col("basis") == basis, measure > 0)
             .filter(measure >= measure.top_k(count).min().over(board))
             .sort(measure, "user", descending=[True, False])
             .filter(pl.int_range(pl.len()).over(board) < count)
-            .with_columns(share=self.book.share(intervals))
+            .with_columns(share=self.book.share(is_whole=basis == "range"), change=CHANGE, gain=gain)
+            .with_columns(gain=self.book.share("gain"))
             .collect()
         )
 
     def averages(self) -> dict[int, list[float]]:
         """By topic and interval, the mean share of those who have one."""
-        means = (
-            self._rows.filter(basis="interval").unique(["interval", "topic"]).with_columns(score="average")
+        means = self._rows.filter(basis="interval").unique(["interval", "topic"])
+        means = means.select("interval", "topic", share=self.book.share("average")).with_columns(
+            significant("share")
         )
-        means = means.with_columns(share=self.book.share(1))
-        known = {
-            (start, topic): mean
-            for start, topic, mean in means.select("interval", "topic", significant("share")).iter_rows()
-        }
+        known = {(start, topic): mean for start, topic, mean in means.iter_rows()}
         return {topic: [known.get((start, topic), 0) for start in self.starts] for topic in self.book.topics}
 
 

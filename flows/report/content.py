@@ -16,6 +16,7 @@ from flows.report.boards import (
     LONG_BOARD,
     MOST_POSTS,
     MOVERS,
+    RANGED,
     STANDING,
     Boards,
     latest_within,
@@ -35,6 +36,7 @@ MOST_BOARDS, MOST_LONG_BOARDS, SHORT_BOARD = 4000, 600, 10
 # Standings: overall, shared among the topics, and shared among the named periods' lists.
 MOST_PEOPLE, MOST_TOPIC_PLACES, MOST_PERIOD_PLACES = 50_000, 20_000, 20_000
 MOST_HISTORIES, MOST_SHARES = 3000, 150_000
+MOST_SUSPECTS = 2000
 MOST_QUOTED, POSTS_EACH = 6000, 2
 WHOLE = "all"
 
@@ -44,13 +46,15 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
     boards = Boards(book, results.intervals[-max(1, MOST_BOARDS // len(book.topics)) :])
     recent = latest_within(results, boards.starts, MOST_POSTS)
     periods = [period for period in named_periods(results) if period.starts[0] >= recent[0]]
+    book.sheets(sorted({start for period in periods for start in period.starts}))
     lists = _lists(boards, periods)
     standings = _standings(book, periods, lists["leaders"])
     ties = strongest_ties(results, lists["leaders"].filter(period=WHOLE), recent)
 
     foremost = _by_prominence(pl.concat([lists["leaders"], standings], how="diagonal_relaxed"), boards.starts)
+    doubted = suspects(results).head(MOST_SUSPECTS)
     listed = [rows["user"] for rows in lists.values()]
-    users = pl.concat([foremost["user"], *listed, ties["actor"]]).unique(maintain_order=True)
+    users = pl.concat([foremost["user"], *listed, ties["actor"], doubted["user"]]).unique(maintain_order=True)
     history = _histories(book, users, boards.starts)
     posts = None if pseudonyms else _posts(results, _peaks(foremost, history, periods), recent)
 
@@ -61,21 +65,21 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
 
     by_list = pl.format("{} {}", "period", "topic")
     place = pl.lit(pl.Series(boards.starts)).search_sorted(pl.col("interval")).alias("interval")
-    standing = [number("user"), *STANDING]
     columns: dict[str, list[pl.Expr]] = {
-        "leaders": [*standing, significant("score"), pl.col("change")],
-        "forecast": [number("user"), pl.col("rank"), significant("share", "score")],
-        **{listing: [*standing, significant("gain")] for listing in MOVEMENTS},
+        "leaders": [*RANGED, pl.col("change")],
+        "forecast": [pl.col("rank"), significant("share")],
+        **{listing: [*RANGED, significant("gain"), pl.col("span", "ranked")] for listing in MOVEMENTS},
     }
-    doubted = suspects(results).filter(is_among("user", users))
     sizes = pl.concat(rows.select(by_list, "ranked") for rows in (lists["leaders"], standings))
     return {
         **describe_community(boards, periods, is_pseudonymous=pseudonyms is not None),
         "people": _people(results, users, pseudonyms),
-        "doubts": {} if pseudonyms else dict(doubted.select(number("user"), "reason").iter_rows()),
+        "doubts": dict(doubted.select(number("user"), "reason").iter_rows()),
         "ranked": dict(sizes.unique(maintain_order=True).iter_rows()),
-        "lists": {name: _packed(lists[name], by_list, shown) for name, shown in columns.items()},
-        "standings": _packed(standings, by_list, standing),
+        "lists": {
+            name: _packed(lists[name], by_list, [number("user"), *shown]) for name, shown in columns.items()
+        },
+        "standings": _packed(standings, by_list, [number("user"), *STANDING]),
         "histories": _packed(history, pl.format("{} {}", number("user"), "topic"), [place, pl.col("share")]),
         "withHistory": history["user"].n_unique(),
         "quoted": None
@@ -87,7 +91,7 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
 
 
 def _lists(boards: Boards, periods: list[Period]) -> dict[str, pl.DataFrame]:
-    """Each kind of list, with the `period` of each row: WHOLE or an interval."""
+    """Each kind of list, with the `period` of each row: WHOLE, an interval or a named period."""
     book = boards.book
     length = LONG_BOARD if len(boards.starts) * len(book.topics) <= MOST_LONG_BOARDS else SHORT_BOARD
     lists = {
@@ -100,16 +104,11 @@ def _lists(boards: Boards, periods: list[Period]) -> dict[str, pl.DataFrame]:
         name: rows.with_columns(period=pl.col("interval").cast(pl.String)) for name, rows in lists.items()
     }
     whole = boards.first("range", "leaders", LONG_BOARD).with_columns(period=pl.lit(WHOLE))
-    lists["leaders"] = pl.concat([whole, lists["leaders"]])
-    change = pl.col("previous_rank") - pl.col("rank")
-    lists = {name: rows.with_columns(change=change) for name, rows in lists.items()}
-    for listing in MOVEMENTS:
-        gain = (
-            lists[listing]
-            .with_columns(score=pl.col("score") - pl.col("previous_score"))
-            .select(gain=book.share(1))
-        )
-        lists[listing] = lists[listing].hstack(gain)
+    ranges = [
+        book.leaders(period.starts, LONG_BOARD).with_columns(period=pl.lit(_key(period)))
+        for period in periods
+    ]
+    lists["leaders"] = pl.concat([whole, *ranges, lists["leaders"]], how="diagonal_relaxed")
     return lists
 
 
@@ -124,7 +123,6 @@ def _standings(book: Scorebook, periods: list[Period], boards: pl.DataFrame) -> 
     if topics:
         whole.append(book.leaders(None, max(LONG_BOARD, MOST_TOPIC_PLACES // len(topics)), topics))
     depth = max(LONG_BOARD, MOST_PERIOD_PLACES // len(book.topics) // max(1, len(periods)))
-    book.sheets(sorted({start for period in periods for start in period.starts}))
     lists = [rows.with_columns(period=pl.lit(WHOLE)) for rows in whole]
     lists += [
         book.leaders(period.starts, depth).with_columns(period=pl.lit(_key(period))) for period in periods

@@ -54,6 +54,7 @@ def methods_paragraph(results: Results, people: int) -> str:
         "The model was fitted once, over the whole range."
         if fits == 1
         else f"The model was fitted in a chain of {fits:,} fits, none of which saw a later fit's posts.",
+        "Shares were combined over topics and intervals in proportion to the activity in each.",
         weights and f"The learned weights of the interactions were {', '.join(weights)}.",
         doubted
         and f"The lists leave out {doubted:,} account(s) whose pattern of activity suggested automation or "

@@ -12,8 +12,8 @@ from flows.identity import is_among
 from flows.report.boards import scan_fits, significant
 from flows.report.scorebook import Scorebook
 from flows.stages.curation import curated_scan
-from flows.stages.rankings.lists import summed
 from flows.stages.rankings.posts import best_posts, posts_behind
+from flows.stages.rankings.weights import with_sums
 from flows.store.results import Results
 
 # A post with less of the topic than this is no evidence on it.
@@ -25,14 +25,10 @@ _KEY = ("interval", "user", "on")
 def histories(book: Scorebook, users: pl.Series, starts: Sequence[date]) -> pl.DataFrame:
     """Rows of user, topic, interval and share, in that order."""
     scan = curated_scan(book.results)(SCORES, starts).select("user", "interval", "topic", "score")
-    cells = scan.filter(is_among("user", users)).collect()
-    sums = cells.group_by("user", "interval").agg(
-        pl.lit(ALL_TOPICS, pl.Int16).alias("topic"), summed("score")
-    )
     return (
-        pl.concat([cells, sums])
+        with_sums(scan.filter(is_among("user", users)).collect(), book.weights, "score")
         .filter(pl.col("topic").is_in(book.topics), pl.col("score") > 0)
-        .with_columns(share=book.share(1))
+        .with_columns(share=book.share())
         .select("user", "topic", "interval", significant("share"))
         .sort("user", "topic", "interval")
     )

@@ -3,33 +3,30 @@
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from datetime import date
-from functools import cached_property
-from threading import RLock
+from functools import cache
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, Int
 
-from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, TOTALS
-from flows.answers.filters import suspects
+from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS
+from data_contracts.tables.ttim import LIST_WEIGHTS
+from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
 from flows.stages.curation import curated_scan, curation_of
-from flows.stages.rankings.cells import read_cells
+from flows.stages.rankings.cells import LEAST_EVIDENCE, read_cells
+from flows.stages.rankings.uncertainty import rank_ranges
+from flows.stages.rankings.weights import list_weights
 from flows.store.results import Results
 
-# About 3 GB. Beyond it, the intervals that were asked for longest ago are read again when needed.
-MOST_CELLS = 150_000_000
+# About 2.5 GB. Beyond it, the intervals that were asked for longest ago are read again when needed.
+MOST_CELLS = 100_000_000
+# A list's later rows get no range for their rank, which costs more than the rest of a row.
+MOST_RANGES = 200
 _BATCH_POSTS = 300_000
-_SCHEMA = pl.Schema(
-    {
-        "user": pl.String,
-        "topic": pl.Int16,
-        "rank": pl.Int32,
-        "ranked": pl.Int32,
-        "score": pl.Float32,
-        **EVIDENCE,
-    }
-)
+_COLUMNS = ("user", "topic", "rank", "ranked", "score", *EVIDENCE, "rank_low", "rank_high")
+_SCHEMA = pl.Schema({name: LEADERS.columns[name] for name in _COLUMNS})
 
 # Some intervals in order, or None for the whole range.
 Starts = Sequence[date] | None
@@ -40,76 +37,87 @@ class _Column(NamedTuple):
 
     people: Int[np.ndarray, " cell"]  # ascending
     scores: Float[np.ndarray, " cell"]
+    variances: Float[np.ndarray, " cell"]
     evidence: Float[np.ndarray, "cell kind"]
 
 
 _Sheet = dict[int, _Column]
 
 
+class _List(NamedTuple):
+    """One topic over a period: everyone's share of it, and the columns that they come from."""
+
+    topic: int
+    scores: Float[np.ndarray, " person"]
+    variances: Float[np.ndarray, " person"]
+    columns: list[_Column]
+
+
 class Scorebook:
-    """Its rankings are those of `top`. Threads may share it."""
+    """Its rankings are those of `top`, which a test holds it to. Threads may share it."""
 
     def __init__(self, results: Results) -> None:
-        self.results, self.curation = results, curation_of(results)
+        self.results, self.curation, self.weights = results, curation_of(results), list_weights(results)
         self.topics: list[int] = [ALL_TOPICS, *self.curation.listed["topic"]]
+        users = results.scan_fit(TOTALS).filter(topic=ALL_TOPICS).select("user")
+        # Everyone who has had a score, in order of id.
+        self.people = users.sort("user").collect()["user"]
+        self._weight = {(start, topic): weight for start, topic, weight in self.weights.iter_rows()}
         self._sheets: OrderedDict[date | None, _Sheet] = OrderedDict()
-        self._lock = RLock()
+        self._lock = Lock()
+        self._doubted = cache(self._find_doubted)
 
-    @cached_property
-    def people(self) -> pl.Series:
-        """Everyone who has had a score, in order of id."""
-        users = self.results.scan_fit(TOTALS).filter(topic=ALL_TOPICS).select("user")
-        return users.sort("user").collect()["user"]
+    def share(self, column: str = "score", *, is_whole: bool = False) -> pl.Expr:
+        """A score is a share, except in a store from before lists had weights, where it is a sum of them."""
+        if self.results.find(LIST_WEIGHTS):
+            return pl.col(column)
+        topics = pl.when(topic=ALL_TOPICS).then(self.curation.topics.height).otherwise(1)
+        return pl.col(column) / topics / (len(self.results.intervals) if is_whole else 1)
 
-    def share(self, intervals: int) -> pl.Expr:
-        """A `score` over so many intervals, as a part of all the influence that there was to have."""
-        scored = self.curation.topics.filter(~pl.col("is_blank"), pl.col("retired").is_null()).height
-        return pl.col("score") / intervals / pl.when(topic=ALL_TOPICS).then(max(1, scored)).otherwise(1)
-
-    def leaders(self, starts: Starts, k: int, topics: Sequence[int] | None = None) -> pl.DataFrame:
-        """The first `k` people of each topic, in order."""
-        sheets, lists = self.sheets(starts), []
-        is_hidden = self._is_suspect(starts)
-        for topic in topics or self.topics:
-            scores = self._scores(sheets, topic)
-            chosen = np.flatnonzero((scores > 0) & ~is_hidden)
+    def leaders(
+        self, starts: Starts, k: int, topics: Sequence[int] | None = None, filters: Filters = NO_FILTERS
+    ) -> pl.DataFrame:
+        """The first `k` people of each topic, in order. Suspects are never among them."""
+        is_wanted, lists = self._passing(starts, filters), []
+        for ranking in self._lists(starts, topics or self.topics):
+            scores = ranking.scores
+            chosen = np.flatnonzero((scores > 0) & is_wanted)
             if len(chosen) > k:
                 chosen = chosen[scores[chosen] >= np.partition(scores[chosen], -k)[-k]]
-            chosen = chosen[np.argsort(-scores[chosen], kind="stable")[:k]]
-            lists.append(self._rows(sheets, topic, scores, chosen))
+            lists.append(self._rows(ranking, chosen[np.argsort(-scores[chosen], kind="stable")[:k]]))
         return self._shared(lists, starts)
 
-    def places(self, starts: Starts, user: str) -> pl.DataFrame:
-        """One person's row on each topic where they have a score."""
-        sheets, lists = self.sheets(starts), []
-        if (number := self.number(user)) is not None:
-            for topic in self.topics:
-                scores = self._scores(sheets, topic)
-                if scores[number] > 0:
-                    lists.append(self._rows(sheets, topic, scores, np.array([number])))
+    def places(self, starts: Starts, person: int) -> pl.DataFrame:
+        """One person's row on each topic where they are ranked."""
+        chosen, sheets = np.array([person]), self.sheets(starts)
+        held = [
+            t for t in self.topics if any(t in sheet and _find(sheet[t], chosen)[1][0] for sheet in sheets)
+        ]
+        lists = [self._rows(each, chosen) for each in self._lists(starts, held) if each.scores[person] > 0]
         return self._shared(lists, starts)
 
-    def ranks(self, starts: Starts, topic: int) -> pl.Series:
-        """Everyone's, in step with `people`."""
-        return pl.Series(self._scores(self.sheets(starts), topic)).rank("min", descending=True)
+    def overall_ranks(self) -> pl.Series:
+        """Everyone's, in step with `people`. A suspect has none."""
+        (ranking,) = self._lists(None, [ALL_TOPICS])
+        return pl.Series(ranking.scores).replace(0, None).rank("min", descending=True)
 
     def number(self, user: str) -> int | None:
         place = self.people.search_sorted(user)
         return place if place < len(self.people) and self.people[place] == user else None
 
     def sheets(self, starts: Starts) -> list[_Sheet]:
-        """Reads those that it does not hold."""
+        """Reads those that it does not hold. A question that needs no reading waits for none."""
         keys: Sequence[date | None] = [None] if starts is None else starts
         held = [self._sheets.get(key) for key in keys]
         if None not in held:
             return [sheet for sheet in held if sheet is not None]
         with self._lock:
             if starts is None and None not in self._sheets:
-                self._sheets[None] = self._sheet(self._numbered(self.results.scan_fit(TOTALS).collect()))
+                self._sheets[None] = _sheet(self._numbered(self.results.scan_fit(TOTALS)))
             for batch in self.batches([start for start in starts or () if start not in self._sheets]):
-                cells = read_cells(curated_scan(self.results), [], batch, self.curation.width)
-                parts = self._numbered(cells).partition_by("interval", as_dict=True)
-                self._sheets.update({start: self._sheet(parts.get((start,))) for start in batch})
+                cells = read_cells(curated_scan(self.results), batch, self.curation.width, self.weights)
+                parts = self._numbered(cells.lazy(), "interval").partition_by("interval", as_dict=True)
+                self._sheets.update({day: _sheet(parts[day,]) if (day,) in parts else {} for day in batch})
             for key in keys:
                 self._sheets.move_to_end(key)
             sheets = [self._sheets[key] for key in keys]
@@ -128,51 +136,84 @@ class Scorebook:
                 yield batch
                 batch, posts = [], 0
 
-    def _numbered(self, cells: pl.DataFrame) -> pl.DataFrame:
-        numbers = self.people.to_frame().with_row_index("person")
-        return cells.filter(pl.col("score") > 0).join(numbers, on="user").drop("user")
+    def _numbered(self, cells: pl.LazyFrame, *kept: str) -> pl.DataFrame:
+        variance = pl.col("variance").fill_null(pl.col("score") ** 2)
+        numbered = cells.filter(pl.col("score") > 0).join(
+            self.people.to_frame().lazy().with_row_index(), on="user"
+        )
+        return numbered.select("index", "topic", "score", variance, *EVIDENCE, *kept).collect()
 
-    def _sheet(self, cells: pl.DataFrame | None) -> _Sheet:
-        parts = {} if cells is None else cells.partition_by("topic", as_dict=True)
-        return {
-            topic: _Column(
-                rows["person"].to_numpy(), rows["score"].to_numpy(), rows[list(EVIDENCE)].to_numpy()
-            )
-            for (topic,), part in parts.items()
-            for rows in [part.sort("person")]
-        }
+    def _find_doubted(self, at: date | None) -> Int[np.ndarray, " suspect"]:
+        numbers = map(self.number, suspects(self.results, at)["user"])
+        return np.array([number for number in numbers if number is not None], np.intp)
 
-    def _is_suspect(self, starts: Starts) -> Bool[np.ndarray, " person"]:
-        doubted = suspects(self.results, starts[-1] if starts else None)["user"]
-        return self.people.is_in(doubted.implode()).to_numpy()
+    def _passing(self, starts: Starts, filters: Filters) -> Bool[np.ndarray, " person"]:
+        if not filters.is_narrowing:
+            return np.ones(len(self.people), bool)
+        people = self.people.to_frame().with_row_index()
+        passing = apply_filters(self.results, people, filters, _single(starts))["index"].to_numpy()
+        return np.bincount(passing, minlength=len(self.people)) > 0
 
-    def _scores(self, sheets: list[_Sheet], topic: int) -> Float[np.ndarray, " person"]:
-        scores = np.zeros(len(self.people))
-        for column in (sheet[topic] for sheet in sheets if topic in sheet):
-            scores[column.people] += column.scores
-        return scores.astype(np.float32)
+    def _lists(self, starts: Starts, topics: Sequence[int]) -> Iterator[_List]:
+        sheets, at = self.sheets(starts), _single(starts)
+        for topic in topics:
+            weights = [1.0] if starts is None else [self._weight.get((day, topic), 0) for day in starts]
+            whole = sum(weights)
+            parts = [
+                (sheet[topic], weight / whole)
+                for sheet, weight in zip(sheets, weights, strict=True)
+                if topic in sheet
+            ]
+            scores, variances = np.zeros(len(self.people)), np.zeros(len(self.people), np.float32)
+            for column, part in parts:
+                is_counted = column.evidence.sum(axis=1) >= LEAST_EVIDENCE if at else True
+                np.add.at(scores, column.people, np.float64(part) * column.scores * is_counted)
+                np.add.at(variances, column.people, part**2 * column.variances)
+            scores[self._doubted(at)] = 0
+            yield _List(topic, scores.astype(np.float32), variances, [column for column, _ in parts])
 
-    def _rows(
-        self,
-        sheets: list[_Sheet],
-        topic: int,
-        scores: Float[np.ndarray, " person"],
-        chosen: Int[np.ndarray, " row"],
-    ) -> pl.DataFrame:
+    def _rows(self, ranking: _List, chosen: Int[np.ndarray, " row"]) -> pl.DataFrame:
+        topic, scores, variances, columns = ranking
         evidence, own = np.zeros((len(chosen), len(EVIDENCE))), scores[chosen]
-        chosen = chosen.astype(np.uint32)  # of the same type, or each search would convert a whole column
-        for column in (sheet[topic] for sheet in sheets if topic in sheet):
-            rows = np.searchsorted(column.people, chosen).clip(max=len(column.people) - 1)
-            evidence += column.evidence[rows] * (column.people[rows] == chosen)[:, None]
+        for column in columns:
+            rows, is_there = _find(column, chosen)
+            evidence += column.evidence[rows] * is_there[:, None]
         rivals = np.sort(scores[scores >= own.min(initial=np.inf)])
-        ranks = len(rivals) + 1 - np.searchsorted(rivals, own, "right")
-        constant = [np.full(len(chosen), value) for value in (topic, np.count_nonzero(scores))]
-        columns = [self.people.gather(chosen), constant[0], ranks, constant[1], own, *evidence.T]
-        return pl.DataFrame(dict(zip(_SCHEMA, columns, strict=True)), _SCHEMA)
+        ranks, ranges = (
+            len(rivals) + 1 - np.searchsorted(rivals, own, "right"),
+            np.full((2, len(own)), np.nan),
+        )
+        ranges[:, :MOST_RANGES] = rank_ranges(scores, variances, chosen[:MOST_RANGES])
+        figures = (topic, ranks, np.count_nonzero(scores), own, *evidence.T)
+        ends = (np.minimum(ranges[0], ranks), np.maximum(ranges[1], ranks))
+        values = [self.people.gather(chosen), *np.broadcast_arrays(*figures, *ends)]
+        return pl.DataFrame(dict(zip(_SCHEMA, values, strict=True))).fill_nan(None).cast(_SCHEMA)
 
     def _shared(self, lists: list[pl.DataFrame], starts: Starts) -> pl.DataFrame:
-        rows = pl.concat([_SCHEMA.to_frame(), *lists])
-        return rows.with_columns(share=self.share(len(starts or self.results.intervals)))
+        return pl.concat([_SCHEMA.to_frame(), *lists]).with_columns(share=self.share(is_whole=starts is None))
+
+
+def _single(starts: Starts) -> date | None:
+    return starts[0] if starts and len(starts) == 1 else None
+
+
+def _find(
+    column: _Column, people: Int[np.ndarray, " row"]
+) -> tuple[Int[np.ndarray, " row"], Bool[np.ndarray, " row"]]:
+    # In the column's own type, or each search would convert all of it.
+    rows = np.searchsorted(column.people, people.astype(column.people.dtype)).clip(max=len(column.people) - 1)
+    return rows, column.people[rows] == people
+
+
+def _sheet(cells: pl.DataFrame) -> _Sheet:
+    parts = (part.sort("index") for part in cells.partition_by("topic"))
+    return {
+        part["topic"][0]: _Column(
+            *(part[name].to_numpy() for name in ("index", "score", "variance")),
+            part[list(EVIDENCE)].to_numpy(),
+        )
+        for part in parts
+    }
 
 
 def _size(sheet: _Sheet) -> int:

@@ -96,12 +96,12 @@ function filterFields(choices) {
   );
 }
 
-// Lengthens a list that holds `shown` of `total`.
+// Lengthens a list that holds `shown` of `total`, which may be unknown.
 function moreLink(shown, total, step = 80) {
-  const more = shown < total && shown < 1000;
+  const more = shown < (total ?? Infinity) && shown < 1000;
   const href = address(route().view, { k: Math.min(1000, shown + step) });
   return note(
-    `${whole(shown)} of ${whole(total)}. `,
+    total && `${whole(shown)} of ${whole(total)}. `,
     more && element("a", { id: "more", href }, "Show more"),
   );
 }

@@ -122,11 +122,11 @@ function table(rows, allColumns, { headed = true } = {}) {
 
 const RANK_COLUMN = ["#", ".rank.number", (row) => (row.rank === null ? "–" : whole(row.rank))];
 
-function personColumn(changes = {}) {
+function personColumn(changes = {}, marksThin = true) {
   return [
     "Person",
     ".who",
-    (row) => element("div", {}, personLink(row, changes), row.is_thin ? thinBadge() : null),
+    (row) => element("div", {}, personLink(row, changes), marksThin && row.is_thin ? thinBadge() : null),
   ];
 }
 
@@ -136,11 +136,7 @@ function barColumn(rows, topic, classes = "") {
   return ["", classes, (row) => element("div.bar", {}, element("div", { style: style(row) }))];
 }
 
-const SHARE_COLUMN = [
-  "Share",
-  ".number.share",
-  (row) => element("span", { title: isShown(row.score) && `Score ${row.score}` }, percent(row.share)),
-];
+const SHARE_COLUMN = ["Share", ".number.share", (row) => percent(row.share)];
 
 const evidenceColumns = (rows) =>
   ["responses", "posts", "likes"]

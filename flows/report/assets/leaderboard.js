@@ -81,7 +81,7 @@ function leadersCard(topic, period, k, filters) {
     const before = period.isSingle ? `the ${info.interval} before` : `before the latest ${info.interval}`;
     const rest =
       rows.length < k || rows.length === held
-        ? note(`${whole(rows.length)} of ${whole(ranked)} ranked.`)
+        ? note(ranked && `${whole(rows.length)} of ${whole(ranked)} ranked.`)
         : moreLink(rows.length, ranked);
     return [
       table(rows, columns),
@@ -116,7 +116,7 @@ function forecastCard(topic, at, filters) {
   const body = later(async () => {
     const rows = await ask("listing", { name: "forecast", topic, at, ...filters });
     return rows.length
-      ? table(rows, [RANK_COLUMN, personColumn(), SHARE_COLUMN])
+      ? table(rows, [RANK_COLUMN, personColumn({}, false), SHARE_COLUMN])
       : empty("There is too little to forecast from.");
   });
   return card("forecast", "Forecast", `Expected share of responses, ${intervalName(target)}.${caveat}`, body);
@@ -125,7 +125,7 @@ function forecastCard(topic, at, filters) {
 const MOVERS = {
   risers: "Gains in share beyond chance",
   fallers: "Losses in share beyond chance",
-  newcomers: "The best of those who had no score just before",
+  newcomers: "The best of those who had no score before",
 };
 
 function moversCard(name, topic, at, filters) {
@@ -143,7 +143,10 @@ function moversCard(name, topic, at, filters) {
   const body = later(async () => {
     if (at === info.range.first) return empty(`There is no earlier ${info.interval}.`);
     const rows = await ask("listing", { name, topic, at, ...filters });
-    return rows.length ? table(rows, columns) : empty("Nobody.");
+    const span = ["Over", ".number", (row) => counted(row.span ?? 1, info.interval)];
+    return rows.length
+      ? table(rows, [...columns, rows.some((row) => row.span > 1) && span])
+      : empty("Nobody.");
   });
   return card(name, capitalised(name), `${MOVERS[name]}, ${intervalName(at)}.`, body);
 }

@@ -93,7 +93,7 @@ const ANSWERS = {
       const mover = moved
         .flatMap((list) => unpacked(list, key))
         .find((row) => row.user === user && row.rank !== null);
-      const place = placeOf(number, key) ?? (mover && { ...mover, ranked: data.ranked[key] });
+      const place = placeOf(number, key) ?? mover;
       if (place) places.push({ ...place, topic });
       else if (heldOf(key) < data.ranked[key]) beyond[topic] = heldOf(key);
     }

@@ -33,7 +33,7 @@ async function personView(choices) {
     ),
     person.doubt &&
       element("p.notice", {}, `Left out of the lists for a pattern, which is not a verdict. ${person.doubt}`),
-    standing(person, topic),
+    !(person.doubt && !person.places.length) && standing(person, topic),
     about && subjectPostsCard(person, about, period),
     historyCard(person, topic, period, history),
     !info.isPseudonymous && postsCard(person, topic, period, history),

@@ -40,6 +40,10 @@ def client(store_path):
         ("top", "top"),
         ("top?topic=coffee&at=2024-01-05&k=3", "top --topic coffee --at 2024-01-05 -k 3"),
         ("top?forecast&newcomers=true", "top --forecast --newcomers"),
+        (
+            "top?from=2024-01-02&to=2024-01-04&authors-only",
+            "top --from 2024-01-02 --to 2024-01-04 --authors-only",
+        ),
         ("predict?text=espresso&k=4", "predict espresso -k 4"),
         ("explain?user=USER7&at=2024-01-05", "explain USER7 --at 2024-01-05"),
         ("topics", "topics"),

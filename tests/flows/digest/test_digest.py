@@ -1,5 +1,6 @@
 """The digest on planted news, and its delivery to a webhook of our own."""
 
+import email.policy
 import json
 import logging
 import re
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from random import Random
+from socketserver import StreamRequestHandler, TCPServer
 from threading import Thread
 
 import polars as pl
@@ -54,12 +56,12 @@ def planted_posts():
         threads = [("sage", "tea", 5)] * 5 + [(name, "kites", 8) for name in ("steady", "constant")]
         threads += [("leaver", "kites", 9)] * (week < WEEKS - 3)
         threads += [("fader", "kites", 3)] * 6 * (week < WEEKS - 1)
-        threads += [("climber", "kites", 1)] + [("climber", "kites", 12)] * 4 * (week == WEEKS - 1)
+        threads += [("climber", "kites", 1)] + [("climber", "kites", 4)] * 24 * (week == WEEKS - 1)
         threads += [("fresh", "kites", 2)] * (week >= WEEKS - 3) + [("visitor", "kites", 2)] * (
             week == WEEKS - 1
         )
         for author, subject, answers in threads:
-            extra = f" {NEW_WORDS}" * (answers == 12)
+            extra = f" {NEW_WORDS}" * (answers == 4)
             opening = post(week, author, subject, extra=extra)
             for member in rng.sample(crowd, answers):
                 post(week, member, subject, opening, extra)
@@ -85,14 +87,14 @@ def test_it_tells_the_planted_news_and_no_other(store):
     printed = CliRunner().invoke(main, ["digest", "--store", str(store)]).stdout
     news = sections(printed)
     assert printed.startswith("# Digest, 2024-03-18 to 2024-03-24\n")
-    assert named(news["Rising"])[0] == "climber"
+    assert named(news["Rising"]) == ["climber"]
     assert named(news["New regulars"]) == ["fresh"]
     assert sorted(named(news["Leaders gone quiet"])) == ["fader", "leaver"]
     assert re.search("fader.*has gone quiet", printed) and re.search("leaver.*seems to have left", printed)
     assert re.search(r"\*\*sage\*\* .* “tea”", news["Topics that rest on one person"])
     assert "zeppelin" in news["New subjects"]
     earlier = sections(api.digest("2024-02-21", store=store))
-    assert earlier.keys().isdisjoint(["New regulars", "Leaders gone quiet", "New subjects"])
+    assert earlier.keys().isdisjoint(["Rising", "New regulars", "Leaders gone quiet", "New subjects"])
 
 
 @pytest.mark.parametrize(
@@ -182,6 +184,29 @@ def test_nights_send_each_digest_once_and_their_failures(tmp_path, monkeypatch, 
         assert api.digest(store=store, send=True).startswith(f"# {messages[3]['title']}")
     told = [record.getMessage() for record in caplog.records if record.levelno > logging.DEBUG]
     assert not any(SECRET in text for text in (*told, *(text for _, text in all_text(store))))
+
+
+def test_it_arrives_by_mail_with_our_formatting(store, tmp_path, monkeypatch):
+    lines = []
+
+    class Smtp(StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(b"220 ready\r\n")
+            for command in self.rfile:
+                if command.upper().startswith(b"DATA"):
+                    self.wfile.write(b"354 go on\r\n")
+                    lines.extend(iter(self.rfile.readline, b".\r\n"))
+                self.wfile.write(b"250 done\r\n")
+
+    (config := tmp_path / "influence.toml").write_text(f'notify.to = ["{VARIABLE}"]')
+    with TCPServer(("127.0.0.1", 0), Smtp) as server:
+        Thread(target=server.handle_request, daemon=True).start()
+        port = server.server_address[1]
+        monkeypatch.setenv(VARIABLE, f"mailto://127.0.0.1:{port}?from=us@a.test&to=ann@a.test&mode=insecure")
+        api.digest(store=store, config=config, send=True)
+    mail = email.message_from_bytes(b"".join(lines), policy=email.policy.default)
+    assert mail["Subject"] == "Digest, 2024-03-18 to 2024-03-24"
+    assert "<strong>fresh</strong>" in mail.get_body(["html"]).get_content()
 
 
 def test_a_url_is_refused_as_a_setting_and_never_repeated(store, tmp_path):

@@ -185,6 +185,7 @@ def test_a_range_has_its_leaders_and_a_chart_of_who_led_when(reader):
     show(page, "leaderboard?topic=2")
     with changing(page):
         page.select_option("#period", label="The latest 7 days")
+    assert listed(page, "leaders") == answers.top(2, k=20, since="2024-01-04")["name"].to_list()
     led = pl.read_csv(io.BytesIO(downloaded(page, "#reigns >> text=CSV"))).filter(rank=1)
     assert led["user"].to_list() == [answers.top(2, day)["user"][0] for day in answers.results.intervals[-7:]]
 

@@ -21,7 +21,7 @@ from flows.store.results import Results
 from flows.store.state import State
 from tests.stores import SMALL, small_days
 
-STANDING = ("rank", "user", "responses", "posts", "likes")
+STANDING = ("rank", "user", "responses", "posts", "likes", "rank_low", "rank_high")
 
 
 def embedded(path):
@@ -70,12 +70,19 @@ def test_the_scorebook_ranks_as_top_does(store_path, monkeypatch, most_cells):
     monkeypatch.setattr(scorebook, "MOST_CELLS", most_cells)
     answers = api.open_store(store_path)
     held, days = scorebook.Scorebook(answers.results), answers.results.intervals
-    for starts, period in [(None, {}), (days[4:5], {"at": days[4]})]:
+    for starts, period in [
+        (None, {}),
+        (days[4:5], {"at": days[4]}),
+        (days[2:6], {"since": days[2], "until": days[5]}),
+    ]:
         for topic in (None, 3):
-            expected = answers.top(topic, k=300, **period).select(STANDING)
-            rows = held.leaders(starts, 300, [ALL_TOPICS if topic is None else topic])
+            expected = answers.top(topic, k=200, **period).select(STANDING)
+            rows = held.leaders(starts, 200, [ALL_TOPICS if topic is None else topic])
             assert_frame_equal(rows.select(STANDING), expected, check_dtypes=False, abs_tol=0.051)
-            place = held.places(starts, rows["user"][-1]).filter(topic=rows["topic"][0])
+            assert rows["share"].to_list() == pytest.approx(
+                answers.top(topic, k=200, **period)["score"], rel=1e-5
+            )
+            place = held.places(starts, held.number(rows["user"][-1])).filter(topic=rows["topic"][0])
             assert_frame_equal(place, rows.tail(1))
 
 
