@@ -13,6 +13,7 @@ from ttim_core.graph import TYPES, Graph
 from ttim_core.scoring import Shares, to_shares
 from ttim_core.training import CompiledNetwork, Recurrent, TrainState, compiled_network, require_finite, train
 from ttim_core.type_weights import TypeStatistics, gather_evidence
+from ttim_core.worth import PRIOR, Prior, experience_from
 
 # Training reads the latest intervals, until it has a window's worth and this many users and edges.
 TRAINING_ROWS = 1_000_000
@@ -42,12 +43,11 @@ class FittedTtim(NamedTuple):
 
     def score(self) -> Iterator[tuple[Shares, Checkpoint]]:
         """Every cell of every interval, in order, and the checkpoint after it."""
-        readers = 0.0 if self.settings.objective == "paper" else float(self.settings.readers)
         state, statistics, _, recurrent = self.start
         for frame in self.frames():
             (score, forecast), recurrent = self.network.apply(state.averaged, frame, recurrent)
-            shares = to_shares(frame, score, forecast, readers)
-            require_finite(shares.score, shares.forecast, recurrent)
+            shares = to_shares(frame, score, forecast)
+            require_finite(*shares.scores, recurrent)
             yield shares, Checkpoint(state, statistics, frame.memory, recurrent)
 
 
@@ -69,13 +69,14 @@ def fit(
     top_words: int,
     seed: int,
     resume: Checkpoint | None = None,
+    prior: Prior = PRIOR,
 ) -> FittedTtim:
     """`load(t)` gives the graph of each of the `intervals`, so that a long range need not fit in memory.
 
     A night passes its window, whose last interval alone is new, and the checkpoint before that window.
     """
     network = compiled_network(settings, top_words)
-    blank = Memory(), np.zeros((0, 2 * settings.hidden), np.float32)
+    blank = Memory(experience_from(prior)), np.zeros((0, 2 * settings.hidden), np.float32)
     rng = np.random.default_rng([seed, intervals + (resume.memory.age if resume else 0)])
     state, statistics, memory, recurrent = resume or (network.initial_state(rng), TypeStatistics(), *blank)
 

@@ -10,27 +10,25 @@ import numpy as np
 from jaxtyping import Float, Int, Real
 
 from data_contracts.settings.ttim import TtimSettings
+from ttim_core import constants
 from ttim_core.graph import Graph, padded, positions_in, sum_by
 from ttim_core.neighbourhood import Neighbourhood, Tree
+from ttim_core.noise import effective_threads
 from ttim_core.objective import printed_reach
-from ttim_core.reward import TypeWeights, measure
+from ttim_core.places import ByPost
+from ttim_core.reward import Reward, TypeWeights, measure
+from ttim_core.worth import Experience
 
-# The signals that are averaged, and the weight of the newest value in each average; 1 is the value itself.
-ENGAGEMENT, REWARD, POSTS, ROOT_SHARE = range(4)
-SIGNALS = 4
-RATES = np.array([1.0, 0.4, 0.12, 0.03], np.float32)
-# Counts are averaged on a log scale that starts at this many acts, so regularity outweighs one big day.
-FAINT_ACTS = 0.25
-COUNT_TRACES = ROOT_SHARE * len(RATES)
+# The signals that are averaged.
+ENGAGEMENT, REWARD, POSTS, ROOT_SHARE, THREADS = range(5)
+SIGNALS, AVERAGES = 5, len(constants.RATES)
+COUNT_TRACES = ROOT_SHARE * AVERAGES
 FORECAST_PARTS = 2 * COUNT_TRACES + 1
-SCORE_PARTS = len(RATES) + 1
+SCORE_PARTS = AVERAGES
 
-# The last interval's shares count as this many acts: nothing in a busy topic, the main thing in a still one.
-CARRIED_ACTS = 10.0
-CARRY_DECAY = 0.7
 # A cell is forgotten once its averages have all but faded, or are both modest and a tiny part of its topic.
 FADED, MODEST, TINY_PART = 2e-3, 2.0, 5e-5
-LASTING = np.outer(np.arange(SIGNALS) < ROOT_SHARE, RATES < 1).ravel().astype(np.float32)
+LASTING = np.outer(np.arange(SIGNALS) < ROOT_SHARE, constants.RATES < 1).ravel().astype(np.float32)
 
 ByCell = Real[np.ndarray, " cell"]
 Traces = Float[np.ndarray, "cell signal rate"]
@@ -39,17 +37,26 @@ Traces = Float[np.ndarray, "cell signal rate"]
 class Memory(NamedTuple):
     """What `age` intervals have left. A key is `user * topics + topic`, and keys ascend."""
 
+    experience: Experience
     keys: Int[np.ndarray, " cell"] = np.zeros(0, np.int64)
-    traces: Traces = np.zeros((0, SIGNALS, len(RATES)), np.float32)
+    traces: Traces = np.zeros((0, SIGNALS, AVERAGES), np.float32)
     age: int = 0
 
 
 class NetworkInputs(NamedTuple):
-    """What the network reads for some cells. Each head's output is a gated sum of its `parts`."""
+    """What the network reads for some cells. `score_parts` are the roots of the share and of its averages."""
 
     tree: Tree
     score_parts: Float[np.ndarray, "score_part cell"]
     forecast_parts: Float[np.ndarray, "forecast_part cell"]
+
+
+def _counted_likes(graph: Graph, valued: Reward) -> ByPost:
+    """As far as each post is trusted, and is no habitual asking."""
+    likes = graph.timeline.likes
+    # Where three posts in four have a like, the first is its author's own, and would reward posting in bulk.
+    own = np.count_nonzero(likes > 0) > 3 * np.count_nonzero(likes == 0)
+    return np.maximum(np.nan_to_num(likes) - own, 0) * graph.timeline.trust * valued.appraisal.asking
 
 
 class Frame:
@@ -58,7 +65,8 @@ class Frame:
     def __init__(
         self, graph: Graph, memory: Memory, type_weights: TypeWeights, settings: TtimSettings, top_words: int
     ) -> None:
-        features = measure(graph, type_weights)
+        valued = measure(graph, type_weights, memory.experience, settings)
+        features = valued.features
         self.topics, self.hops, self.age = graph.topics, settings.layers, memory.age + 1
         self.neighbourhood = active = Neighbourhood(graph, features, top_words, settings.neighbours)
         active_keys = graph.users[active.user].astype(np.int64) * self.topics + active.topic
@@ -68,22 +76,30 @@ class Frame:
         user, topic = np.divmod(self.keys, self.topics)
         self.topic, self.graph_user = padded(topic), padded(positions_in(graph.users, user), -1)
 
-        def at_cells(values: Float[np.ndarray, "user topic"]) -> Float[np.ndarray, " cell"]:
-            return padded(values)[self.graph_user, self.topic]
+        is_active = padded(positions_in(active_keys, self.keys) >= 0)
 
-        self.traces = padded(memory.traces).take(padded(self.source, -1), axis=0)
-        self.last_root_share = self.traces[:, ROOT_SHARE, 0].copy()
-        reward = at_cells(features.reward(settings.zeta1))
+        def at_cells(values: Float[np.ndarray, "user topic"]) -> Float[np.ndarray, " cell"]:
+            return padded(values)[self.graph_user, self.topic] * is_active
+
+        reward, likes = at_cells(features.reward), _counted_likes(graph, valued)
         self.new_acts = float(reward.sum())
-        self.acts = self.topic_sums(reward) + np.float32(CARRIED_ACTS)
-        self.share = (reward + CARRIED_ACTS * CARRY_DECAY * self.last_root_share**2) / self.acts[self.topic]
+        self.acts = self.topic_sums(reward) + np.float32(constants.UNCLAIMED_ACTS)
+        self.share, self.likes = reward / self.acts[self.topic], at_cells(graph.authored(likes))
+        self.readers, self.doubted = at_cells(valued.readers)[:-1], at_cells(valued.doubted)[:-1]
+        liked = valued.by_post + likes * min(1, self.new_acts / max(likes.sum(), 1))
+        threads = effective_threads(graph, valued.thread, liked, valued.by_edge)
+        self.threads = padded(threads, 1)[self.graph_user[:-1], topic]
+        self.all_threads = padded(threads, 1)[self.graph_user[:-1], -1]
+
         engagement = at_cells(features.engagement)
-        levels = [np.log1p(acts / FAINT_ACTS) / 2 for acts in (engagement, reward, at_cells(features.posts))]
-        signals = np.column_stack([*levels, np.sqrt(self.share)])
+        counts = engagement, reward, at_cells(features.posts)
+        levels = [np.log1p(acts / constants.FAINT_ACTS) / 2 for acts in counts]
+        signals = np.column_stack([*levels, np.sqrt(self.share), padded(self.threads) * is_active])
         self.gain, self.pending = np.log1p(engagement), np.log1p(at_cells(features.pending))
-        self.bystanders = at_cells(features.bystanders)[:-1]
+        self.traces = padded(memory.traces).take(padded(self.source, -1), axis=0)
         # Dividing by the weight seen so far keeps a young average as large as an old one.
-        self.traces += (signals[:, :, None] - self.traces) * (RATES / (1 - (1 - RATES) ** self.age))
+        rates = constants.RATES / (1 - (1 - constants.RATES) ** self.age)
+        self.traces += (signals[:, :, None] - self.traces) * rates
 
         self.reward = self.share
         if settings.objective == "paper":
@@ -91,10 +107,11 @@ class Frame:
         self._sum_over_topics(user)
 
         # The cell's share of its topic's signals, lately and over the long run.
-        lasting = self.traces[:-1].reshape(len(self), SIGNALS * len(RATES)) @ LASTING
+        lasting = self.traces[:-1].reshape(len(self), SIGNALS * AVERAGES) @ LASTING
         self.prominence = self.shares_of(lasting + self.share[:-1]).astype(np.float32)
         self.is_remembered = lasting >= np.where(self.prominence >= TINY_PART, FADED, MODEST)
-        self.memory = Memory(self.keys[self.is_remembered], self.traces[:-1][self.is_remembered], self.age)
+        remembered = self.keys[self.is_remembered], self.traces[:-1][self.is_remembered]
+        self.memory = Memory(valued.appraisal.experience, *remembered, self.age)
 
     def _sum_over_topics(self, user: Int[np.ndarray, " cell"]) -> None:
         """A user's averages on all topics together, and each topic's part in everyone's."""
@@ -120,7 +137,7 @@ class Frame:
         elsewhere = self.user_traces.take(self.owner[rows], axis=0) * self.topic_parts.take(topic, axis=0)
         return NetworkInputs(
             self.neighbourhood.tree(self.graph_user[rows], topic, self.hops),
-            np.column_stack([traces[:, ROOT_SHARE], self.last_root_share[rows]]).T,
+            traces[:, ROOT_SHARE].T,
             np.column_stack([traces[:, :ROOT_SHARE].reshape(len(rows), -1), elsewhere, self.pending[rows]]).T,
         )
 

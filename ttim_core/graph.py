@@ -13,8 +13,9 @@ from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTION_TYPES
 from data_contracts.tables.topics import EARLIER
 
 TYPES = len(INTERACTION_TYPES)
-REPLY, FOLLOW = INTERACTION_TYPES.index("reply"), INTERACTION_TYPES.index("follow")
+FOLLOW = INTERACTION_TYPES.index("follow")
 IS_ENGAGEMENT = np.isin(INTERACTION_TYPES, ENGAGEMENT_TYPES)
+IS_HEARSAY = np.isin(INTERACTION_TYPES, ("mention", "quote"))
 NO_TARGET = EARLIER - 1
 
 
@@ -55,10 +56,23 @@ class Kind(IntEnum):
     ORIGINAL, REPLY, REPOST = range(3)
 
 
+_TYPE_OF_KIND = np.array([INTERACTION_TYPES.index(name) for name in ("quote", "reply", "repost")])
+
+
+class Cues(NamedTuple):
+    """What a post's text shows. Its `length` is in bytes."""
+
+    length: Integer[np.ndarray, " post"]
+    asks: Bool[np.ndarray, " post"]
+    thanks: Bool[np.ndarray, " post"]
+    has_link: Bool[np.ndarray, " post"]
+
+
 class PostTimeline(NamedTuple):
     """The posts in time order. An `author` of -1 is unknown. The interval lasts for `TICKS`.
 
     `target` is the row of the post that one answers, reposts or quotes; or `EARLIER`, or `NO_TARGET`.
+    `likes` and `accepted` are NaN where unknown.
     """
 
     author: Int[np.ndarray, " post"]
@@ -67,6 +81,9 @@ class PostTimeline(NamedTuple):
     target: Int[np.ndarray, " post"]
     shares: Float[np.ndarray, "post topic"]
     trust: Float[np.ndarray, " post"]
+    cues: Cues
+    likes: Float[np.ndarray, " post"]
+    accepted: Float[np.ndarray, " post"]
 
 
 class Pairs(NamedTuple):
@@ -90,6 +107,7 @@ class Graph:
     """`users` are the ascending numbers of those present; every other user index is a position in it.
 
     `trust`, from 0 to 1, is how far an edge's acts count. The timeline has the same for each post.
+    The topic that `is_blank`, if there is one, holds what is about nothing in particular.
     """
 
     users: Int[np.ndarray, " user"]
@@ -103,6 +121,7 @@ class Graph:
     reposts: Float[np.ndarray, "user topic"]
     words: Words
     timeline: PostTimeline
+    is_blank: Bool[np.ndarray, " topic"]
 
     @property
     def size(self) -> int:
@@ -127,6 +146,21 @@ class Graph:
         reverse = positions_in(keys, actor * self.size + influencer)
         return Pairs(keys, influencer, actor, reverse, counts, of_edge)
 
+    @cached_property
+    def edge_of_post(self) -> Int[np.ndarray, " post"]:
+        """The edge that holds each post's act on another of the interval's posts, or -1."""
+        posts, pairs = self.timeline, self.pairs
+        answered = posts.author[posts.target.clip(0)].astype(np.int64)
+        tied = np.flatnonzero((posts.author >= 0) & (posts.target >= 0) & (answered >= 0))
+        keys = answered[tied] * self.size + posts.author[tied]
+        order = np.argsort(keys)  # sorted searches stay in the cache
+        tied, pair = tied[order], positions_in(pairs.keys, keys[order])
+        edge_at = np.full((len(pairs.keys) + 1, TYPES), -1, np.int32)
+        edge_at[pairs.of_edge, self.type] = np.arange(len(self.type))
+        edges = np.full(len(answered), -1)
+        edges[tied] = edge_at[pair, _TYPE_OF_KIND[posts.kind[tied]]]
+        return edges
+
     def ties(self) -> sparse.csr_array:
         """Influencers by actors: the replies, reposts, quotes and mentions between them."""
         pairs, acts = self.pairs, self.pairs.acts
@@ -137,7 +171,10 @@ class Graph:
         """What each user received on each topic, an edge counting `scale` times."""
         return sum_by(self.influencer, self.weights, self.size, scale)
 
-    def authored(self, scale: Float[np.ndarray, " post"]) -> Float[np.ndarray, "user topic"]:
+    def by_author(self, values: Float[np.ndarray, "post width"]) -> Float[np.ndarray, "user width"]:
+        return sum_by(self.timeline.author + 1, values, self.size + 1)[1:]
+
+    def authored(self, scale: Shaped[np.ndarray, " post"]) -> Float[np.ndarray, "user topic"]:
         """What each user wrote on each topic, a post counting `scale` times."""
         return sum_by(self.timeline.author + 1, self.timeline.shares, self.size + 1, scale)[1:]
 

@@ -11,8 +11,8 @@ from jaxtyping import Bool, Float, Int
 from ttim_core.graph import TYPES, Graph, padded, sum_by
 from ttim_core.reward import UserFeatures
 
-# Topic shares are never quite zero. Below this many acts, a cell is only their residue.
-LEAST_ACTS = 0.05
+# Topic shares are never quite zero. Below this many acts and this part of its topic, a cell is only residue.
+LEAST_ACTS, LEAST_PART = 0.05, 1e-3
 USER_FEATURES = len(UserFeatures._fields)
 # A_ij by type, the acts in the other direction, the tie's weight on the topic, and a mark for oneself.
 LINK_FEATURES = TYPES + 3
@@ -38,11 +38,10 @@ class Neighbourhood:
     """Every table ends in a row for "nobody", which the index -1 reaches."""
 
     def __init__(self, graph: Graph, features: UserFeatures, top_words: int, neighbours: int) -> None:
-        acts = features.engagement + features.reach + graph.posts + graph.reposts
+        acts = graph.engagement() + graph.posts + graph.reposts + features.reward * graph.is_blank
         # A user's main topic is held however faint it is, so that everyone is scored.
-        self.user, self.topic = np.nonzero(
-            (acts >= np.minimum(LEAST_ACTS, acts.max(axis=1))[:, None]) & (acts > 0)
-        )
+        least = np.minimum(np.minimum(LEAST_ACTS, LEAST_PART * acts.sum(axis=0)), acts.max(axis=1)[:, None])
+        self.user, self.topic = np.nonzero((acts >= least) & (acts > 0))
         self.cell_at = np.full((graph.size + 1, graph.topics), -1, np.int32)
         self.cell_at[self.user, self.topic] = np.arange(len(self.user))
 

@@ -1,7 +1,7 @@
 """Attention, then the LSTM, then a head for the score and one for the forecast.
 
-Each head is a sum of moving averages whose gates the LSTM sets. An untrained network therefore already
-ranks like a moving average, and training only has to learn the correction.
+The score's head corrects each cell's reward by a bounded factor. The forecast's is a sum of moving averages
+whose gates the LSTM sets. So training only has to learn corrections.
 """
 
 from typing import NamedTuple
@@ -13,22 +13,14 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from data_contracts.settings.ttim import TtimSettings
+from ttim_core import constants
 from ttim_core.attention import InfluenceAttention, zeros
-from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, NetworkInputs
+from ttim_core.frames import COUNT_TRACES, FORECAST_PARTS, SCORE_PARTS, NetworkInputs
 from ttim_core.lstm import MatrixLstm, State
 from ttim_core.neighbourhood import node_features
 
-# Where the gates start. The score: the reward's share, its three averages and its last value.
-SCORE_GATES = np.array([0.8, 0.05, 0.05, 0.02, 0.08], np.float32)
-# The forecast: this topic or all, by engagement, reward or posts, by the rate of the average; and last,
-# the answers that the interval's own posts still have coming.
-FORECAST_GATES = np.append(
-    np.einsum("i,j,k->ijk", [0.65, 0.35], [0.4, 0.3, 0.3], [0.07, 0.15, 0.38, 0.4]), 0.65
-)
 # No gate moves further than this from where it starts, in natural logarithms.
 GATE_RANGE = 4.0
-# The next interval is mostly noise, which a free LSTM would learn by heart: it moves these gates slowly.
-FORECAST_FREEDOM = 0.15
 # At first, a newcomer's expected gain.
 BACKGROUND = 0.02
 TINY = 1e-12
@@ -65,7 +57,7 @@ class Network(nnx.Module):
         inputs = features + (hidden if settings.layers else 0) + SCORE_PARTS + FORECAST_PARTS
         self.lstm = MatrixLstm(inputs, hidden, rng=rng)
         self.pooled_scale, self.floor, self.slope = zeros(), zeros(), zeros()
-        self.score, self.forecast = GatedSum(hidden, SCORE_PARTS), GatedSum(hidden, FORECAST_PARTS)
+        self.correction, self.forecast = zeros(1, hidden + COUNT_TRACES), GatedSum(hidden, FORECAST_PARTS)
 
     @jax.default_matmul_precision("highest")
     def __call__(
@@ -91,10 +83,10 @@ class Network(nnx.Module):
         if self.is_printed:
             score = pooled * jnp.exp(1 + self.pooled_scale[...])
         else:
-            score = (
-                2 * self.score(output, score_parts * SCORE_GATES[:, None]) + pooled * self.pooled_scale[...]
-            )
-        forecast = self.forecast(FORECAST_FREEDOM * output, forecast_parts * FORECAST_GATES[:, None])
+            (shift,) = self.correction[...] @ jnp.concatenate([output, forecast_parts[:COUNT_TRACES]])
+            score = 2 * jnp.log(score_parts[0] + TINY) + jnp.tanh(shift + pooled * self.pooled_scale[...])
+        gated = forecast_parts * constants.FORECAST_GATES[:, None]
+        forecast = self.forecast(constants.FORECAST_FREEDOM * output, gated)
         floor = np.log(BACKGROUND) + 4 * self.floor[...]
         calibrated = jnp.exp(2 * self.slope[...]) * jnp.logaddexp(forecast, floor)
         flat = (score, forecast, calibrated, jnp.square(propagated).sum(axis=0))

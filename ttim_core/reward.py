@@ -1,30 +1,25 @@
-"""The reward w: Eq. 9's reach and activity, split by topic and made hard to game. Its unit is one act."""
+"""The reward w: Eq. 9's reach and activity, split by topic and valued as the community values them.
+
+Its unit is one act: an interval's reward sums to the posts and the responses that count in it.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Real
-from scipy import sparse
+from jaxtyping import Bool, Float, Int, Real
 
+from data_contracts.settings.ttim import TtimSettings
+from ttim_core import constants
 from ttim_core.audience import answer_weights, bystanders, pending_answers
-from ttim_core.graph import REPLY, Graph, Kind, padded, sum_by
+from ttim_core.graph import IS_HEARSAY, Graph, Kind, padded, sum_by
+from ttim_core.places import ByPost, Places
+from ttim_core.worth import ANSWERS, ONWARD, READERS, WRITING, Appraisal, Experience, appraise
 
-# A circle is a group whose members all reach one another by acts. Its acts count half when there are this
-# many and no outsider joins in. A circle larger than the second figure is the community itself.
-CIRCLE_ACTS = 4.0
-LARGEST_CIRCLE = 50
-# An actor's attention is finite: with this many ties, each counts 1/√2.
-ATTENTION_SPAN = 10.0
-# An act received vouches for this many posts. Posts beyond those count for almost nothing.
-POSTS_PER_ACT = 2.0
-# The weight of the logarithm of an audience that is reached at second hand.
-FURTHER_AUDIENCE = 0.5
-# Someone whom the user answers too is partly just being polite.
-RETURNED_TIE = 0.5
-# From about this many posts on, a user's choice of topics says what they specialise in.
-SPECIALIST_POSTS = 10.0
+# A repost, or a post that nobody trusts, earns next to nothing, which still gives its author a rank.
+TRACE = 1e-4
 
 ByTopic = Float[np.ndarray, "user topic"]
+ByEdge = Float[np.ndarray, " edge"]
 
 
 class TypeWeights(NamedTuple):
@@ -35,37 +30,29 @@ class TypeWeights(NamedTuple):
 
 
 class UserFeatures(NamedTuple):
-    """`engagement` is Y_t less closed circles. `audience` is one damped hop, and `reach` is two.
+    """`engagement` is the trusted part of Y_t, and `posts` are those that count. `pending` is an estimate."""
 
-    `posts` are those that an audience vouches for, and `activity` weighs them by who could have read them.
-    `pending` and `bystanders` are estimates (see `audience`), and so no part of the reward.
-    """
-
+    reward: ByTopic
     engagement: ByTopic
-    audience: ByTopic
-    reach: ByTopic
     posts: ByTopic
-    activity: ByTopic
     reposts: ByTopic
     given: ByTopic
     pending: ByTopic
-    bystanders: ByTopic
-
-    def reward(self, zeta1: float) -> ByTopic:
-        return self.reach + np.float32(zeta1) * self.activity
 
 
-def circle_discount(graph: Graph) -> Float[np.ndarray, " edge"]:
-    """Next to nothing for acts inside a small circle that talks only to itself, and 1 for all others."""
-    if graph.size == 0:
-        return np.zeros(0)
-    acts = graph.count * graph.is_engagement
-    circles, circle_of = sparse.csgraph.connected_components(graph.ties(), connection="strong")
-    circle = circle_of[graph.influencer]
-    is_inside = circle == circle_of[graph.actor]
-    inside, outside = (np.bincount(circle, acts * side, circles) for side in (is_inside, ~is_inside))
-    is_small = np.bincount(circle_of) <= min(LARGEST_CIRCLE, graph.size / 2)
-    return 1 / (1 + is_inside * (is_small * inside / (CIRCLE_ACTS + 2 * outside))[circle] ** 2)
+class Reward(NamedTuple):
+    """`by_post` and `by_edge` are the reward's terms: posts, and acts on no post of the interval.
+
+    `readers` is the part that silent readers gave, and `doubted` what it would gain if all were trusted.
+    """
+
+    features: UserFeatures
+    thread: Int[np.ndarray, " post"]
+    by_post: ByPost
+    by_edge: ByEdge
+    readers: ByTopic
+    doubted: ByTopic
+    appraisal: Appraisal
 
 
 def credit_per_act(graph: Graph) -> Float[np.ndarray, " edge"]:
@@ -78,55 +65,80 @@ def credit_per_act(graph: Graph) -> Float[np.ndarray, " edge"]:
     credit = np.minimum(kept, 1 + np.log(np.maximum(kept, 1))) / graph.count
     # Hashtags and follows draw on a span of their own, so that they do not dilute an actor's answers.
     spender = 2 * graph.actor + graph.is_engagement
-    return credit / np.sqrt(1 + (np.bincount(spender)[spender] - 1) / ATTENTION_SPAN)
+    return credit / np.sqrt(1 + (np.bincount(spender)[spender] - 1) / constants.ATTENTION_SPAN)
 
 
 def vouched_posts(
-    written: Float[np.ndarray, " user"], audience: Real[np.ndarray, " user"]
+    written: Real[np.ndarray, " user"], audience: Real[np.ndarray, " user"]
 ) -> Float[np.ndarray, " user"]:
-    return np.minimum(written, np.sqrt(np.log2(1 + written)) + POSTS_PER_ACT * audience)
+    """Posts count in full as far as an audience vouches for them."""
+    allowed = constants.FREE_POSTS + constants.POSTS_PER_ACT * audience
+    return np.minimum(written, allowed + np.log1p(np.maximum(written - allowed, 0)))
 
 
-def _specialised(activity: ByTopic) -> ByTopic:
-    """Moves each user's activity towards the topics on which they write more than the community does.
-
-    A short post's topic shares are vague, so a prolific writer would otherwise lead every topic.
-    """
-    usual = activity.sum(axis=0) / max(activity.sum(), 1e-9) + 1e-9
-    tilted = activity * (activity / usual + SPECIALIST_POSTS)
-    return tilted * (activity.sum(axis=1) / np.maximum(tilted.sum(axis=1), 1e-9))[:, None]
+def _distinctive(acts: ByTopic, is_blank: Bool[np.ndarray, " topic"]) -> ByTopic:
+    """Each user's acts count on a topic only beyond its usual part of them. The rest are about no topic."""
+    usual = acts.sum(axis=0) / max(acts.sum(), 1e-9)
+    totals = acts.sum(axis=1, keepdims=True)
+    beyond = np.maximum(acts - totals * usual, 0)
+    return beyond + np.maximum(totals - beyond.sum(axis=1, keepdims=True), 0) * is_blank
 
 
-def measure(graph: Graph, type_weights: TypeWeights) -> UserFeatures:
-    """Reach is Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), with k ≠ i and the second hop on a log scale."""
+def reach(graph: Graph, credit: ByEdge) -> tuple[Real[np.ndarray, " user"], ByEdge]:
+    """Eq. 9's Σ_j A_ij (1 + Σ_k A_jk): each user's first hop, and each act's second, on a log scale, k ≠ i."""
     pairs = graph.pairs
-    discount = circle_discount(graph) * graph.trust
-    trust = credit_per_act(graph) * discount
-    credit = trust * type_weights.types[graph.type]
     strength = np.bincount(pairs.of_edge, credit * graph.count, len(pairs.actor))
-    audience_of = np.bincount(pairs.influencer, strength, graph.size)
-    onward = np.log1p(np.maximum(audience_of[pairs.actor] - padded(strength)[pairs.reverse], 0))
-    is_returned = padded(pairs.acts)[pairs.reverse] > 0
-    hops = (1 + FURTHER_AUDIENCE * onward) * np.where(is_returned, RETURNED_TIE, 1)
+    audience = np.bincount(pairs.influencer, strength, graph.size)
+    onward = np.log1p(np.maximum(audience[pairs.actor] - padded(strength)[pairs.reverse], 0))
+    return audience, credit * onward[pairs.of_edge]
 
-    written = graph.posts.sum(axis=1)
-    doubted = graph.authored((1 - graph.timeline.trust) * (graph.timeline.kind != Kind.REPOST)).sum(axis=1)
-    vouched = vouched_posts(written, audience_of) * np.maximum(written - doubted, 0)
-    vouched = (vouched / np.maximum(written, 1e-9) ** 2).astype(np.float32)[:, None]
-    # A reply is also read by the others who answer the same person.
-    others = np.log1p(np.maximum(audience_of[pairs.influencer] - strength, 0))[pairs.of_edge]
-    overheard = sum_by(
-        graph.actor, graph.weights, graph.size, FURTHER_AUDIENCE * others * (graph.type == REPLY)
+
+def measure(graph: Graph, type_weights: TypeWeights, earlier: Experience, settings: TtimSettings) -> Reward:
+    posts, places = graph.timeline, Places(graph.timeline)
+    face = credit_per_act(graph) * type_weights.types[graph.type]
+    credit = face * graph.trust
+    audience, onward = reach(graph, credit)
+    is_own = posts.kind != Kind.REPOST
+    written = np.bincount(posts.author + 1, is_own, graph.size + 1)[1:]
+    vouched = padded(vouched_posts(written, audience) / np.maximum(written, 1), 1)[posts.author]
+    counted = vouched * posts.trust * is_own
+
+    answering = answer_weights(graph, credit)
+    parts = np.empty((4, places.count), np.float32)
+    parts[WRITING] = settings.zeta1 * type_weights.post * counted + TRACE
+    parts[ANSWERS] = places.drawn(answering)
+    parts[ONWARD] = places.drawn(padded(onward)[graph.edge_of_post])
+    parts[READERS] = settings.readers * vouched * posts.trust * bystanders(places, answering)
+    appraisal = appraise(graph, places, parts, answering, earlier)
+
+    # An act on no post of this interval is worth what the average part of its kind is worth on one.
+    rates = np.exp(earlier.likes.weights[-len(parts) :])
+    terms = appraisal.terms * (rates @ parts.sum(axis=1) / max(appraisal.terms.sum(), 1e-30))
+    loose = 1 - np.bincount(graph.edge_of_post + 1, minlength=len(credit) + 1)[1:] / graph.count
+    is_present = written + np.bincount(graph.influencer, graph.is_engagement, graph.size) > 0
+    by_edge = loose * (rates[ANSWERS] * credit + rates[ONWARD] * onward) * is_present[graph.influencer]
+    # A stray mention or a late answer says little. Many say as much as answers do.
+    loose_acts = np.bincount(graph.influencer, loose * credit * graph.count, graph.size)
+    by_edge *= (loose_acts / (loose_acts + constants.LOOSE_ACTS))[graph.influencer]
+    by_post = terms.sum(axis=0) * appraisal.asking * (posts.author >= 0)
+    acts = counted.sum() + credit @ graph.count
+    scale = acts / max(by_post.sum() + by_edge @ graph.count, 1e-30) if acts > TRACE else 1.0
+
+    doubted = graph.received(scale * rates[ANSWERS] * (face - credit))
+    doubted += graph.authored(
+        scale * rates[WRITING] * settings.zeta1 * type_weights.post * (1 - posts.trust) * is_own
     )
-    counted, trusted = answer_weights(graph, discount, trust)
-    return UserFeatures(
-        engagement=graph.received(graph.is_engagement * discount),
-        audience=graph.received(credit),
-        reach=graph.received(credit * hops[pairs.of_edge]),
-        posts=graph.posts * vouched,
-        activity=np.float32(type_weights.post) * _specialised((graph.posts + overheard) * vouched),
+    # A mention or a quote takes the topics of someone else's words, so a famous name would lead every topic.
+    is_hearsay = IS_HEARSAY[graph.type]
+    reward = graph.authored(by_post) + graph.received(by_edge * ~is_hearsay)
+    reward += _distinctive(graph.received(by_edge * is_hearsay), graph.is_blank)
+    features = UserFeatures(
+        reward=np.float32(scale) * reward,
+        engagement=graph.received(graph.is_engagement * graph.trust),
+        posts=graph.authored(counted),
         reposts=graph.reposts,
         given=sum_by(graph.actor, graph.weights, graph.size, graph.is_engagement),
-        pending=graph.authored(pending_answers(graph.timeline, counted)) * vouched,
-        bystanders=graph.authored(bystanders(graph.timeline, trusted)) * vouched,
+        pending=graph.authored(pending_answers(posts, answer_weights(graph, graph.trust)) * vouched * posts.trust),
     )
+    readers = graph.authored(scale * terms[READERS] * appraisal.asking)
+    return Reward(features, places.thread, scale * by_post, scale * by_edge, readers, doubted, appraisal)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from ttim_core import constants
 from ttim_core.graph import IS_ENGAGEMENT, TYPES, Graph, padded, positions_in
 from ttim_core.reward import TypeWeights, credit_per_act, vouched_posts
 
 CAUSES = TYPES + 2
 # Hashtags and follows are not answers, so they start low. The last entry is for a post.
 PRIOR = np.append(np.where(IS_ENGAGEMENT, 1.0, 0.1), 1.0)
-PRIOR_ACTS = 30.0
 # However much evidence there is, this part of the prior stays, so that no type counts for nothing.
 PRIOR_KEPT = 0.2
 LARGEST_WEIGHT = 4.0
@@ -34,14 +34,15 @@ class TypeStatistics(NamedTuple):
     def weights(self) -> TypeWeights:
         is_answer = np.flatnonzero(IS_ENGAGEMENT)
         usual = (self.credited[is_answer].sum() + 1) / (self.exposure[is_answer].sum() + 1)
-        learned = (self.credited[:-1] / usual + PRIOR_ACTS * PRIOR) / (self.exposure[:-1] + PRIOR_ACTS)
+        acts = constants.TYPE_PRIOR
+        learned = (self.credited[:-1] / usual + acts * PRIOR) / (self.exposure[:-1] + acts)
         weights = (1 - PRIOR_KEPT) * np.minimum(learned, LARGEST_WEIGHT) + PRIOR_KEPT * PRIOR
         return TypeWeights(weights[:TYPES].astype(np.float32), float(weights[TYPES]))
 
 
 def _causes(graph: Graph) -> Float[np.ndarray, "user cause"]:
     cells = graph.influencer.astype(np.int64) * TYPES + graph.type
-    credit = credit_per_act(graph) * graph.count
+    credit = credit_per_act(graph) * graph.trust * graph.count
     acts = np.bincount(cells, credit, graph.size * TYPES).reshape(-1, TYPES)
     return np.column_stack(
         [acts, vouched_posts(graph.posts.sum(axis=1), acts @ IS_ENGAGEMENT), np.ones(graph.size)]

@@ -29,5 +29,10 @@ EDGES = Table(
     key=("influencer", "actor", "type"),
 )
 
-# Apart from the rest, because like counts date from collection and must stay out of evaluated fits.
-LIKES = Table("likes", {"post_id": pl.String, "author": pl.String, "likes": pl.Int64}, key=("post_id",))
+# Apart from the rest, because these date from collection: only later intervals' fits may learn from them.
+LIKES = Table(
+    "likes",
+    {"post_id": pl.String, "author": pl.String, "likes": pl.Int64, "is_accepted": pl.Boolean},
+    key=("post_id",),
+    nullable=("likes", "is_accepted"),
+)

@@ -23,7 +23,9 @@ WORDS = Table(
 # that one answers, reposts or quotes, or EARLIER if that lies in an earlier interval, which
 # `target_id` and `target_interval` then name.
 # `tick` is its time, on a clock that divides the interval into TICKS parts.
+# The cues are what its text shows of its worth: `asks` is the source's mark, or else a question mark.
 EARLIER, TICKS = -1, 10_000
+CUES = {"length": pl.UInt32, **dict.fromkeys(("asks", "thanks", "has_link"), pl.Boolean)}
 TOKENS = Table(
     "tokens",
     {
@@ -36,6 +38,7 @@ TOKENS = Table(
         "words": pl.List(pl.UInt32),
         "target_id": pl.String,
         "target_interval": pl.Date,
+        **CUES,
     },
     nullable=("author", "target", "target_id", "target_interval"),
 )

@@ -99,13 +99,14 @@ def run(work: Work[_Settings]) -> None:
     )
     work.write(INTERACTIONS, interactions, start)
     work.write(EDGES, interactions.group_by(EDGES.key, maintain_order=True).len("count"), start)
-    work.write(LIKES, own_words.select(LIKES.schema.names()).drop_nulls().collect(), start)
+    is_judged = pl.any_horizontal(pl.col(LIKES.nullable).is_not_null())
+    work.write(LIKES, own_words.select(LIKES.schema.names()).filter(is_judged).collect(), start)
 
 
 STEP = Step(
     name="adjacency",
     stage="adjacency",
-    version=1,
+    version=2,
     function=run,
     # A hashtag's earlier users may lie in the interval before.
     reads=lambda _: (Reads(POSTS, 1), Reads(PEOPLE, 1), Reads(FOLLOWS)),

@@ -12,6 +12,7 @@ from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
 from flows.engine.step import Reads, Step, Work, each_interval
 from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import excluded_users, is_among
+from flows.text import cues
 from flows.text.boilerplate import without_boilerplate
 from flows.text.tokens import END, analyse, tokenise
 
@@ -50,6 +51,7 @@ def _threaded(posts: pl.LazyFrame, start: date, end: date) -> pl.LazyFrame:
             "author",
             "text",
             "target_id",
+            **cues.of(pl.col("text"), pl.col("is_question")),
             is_repost=IS_REPOST,
             is_reply=~IS_REPOST & pl.coalesce("reply_to", "reply_to_author").is_not_null(),
             target=pl.coalesce("row", pl.when(is_earlier).then(EARLIER)),
@@ -107,7 +109,7 @@ def _vocabulary(posts: pl.DataFrame, coded: pl.Categorical) -> pl.DataFrame:
 STEP = Step(
     name="tokens",
     stage="topics",
-    version=4,
+    version=5,
     function=run,
     reads=lambda _: (Reads(POSTS), Reads(PEOPLE)),
     settings=lambda settings: _Settings(

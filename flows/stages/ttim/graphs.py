@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 from jaxtyping import Int
 
-from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
+from data_contracts.tables.adjacency import LIKES
+from data_contracts.tables.topics import ACTIVITY, AFFINITY, CUES, POST_TOPICS, TOKENS, TOPIC_EDGES
 from data_contracts.vectors import positions, to_matrix
 from flows.metrics.rankings import Ranking
 from flows.store.results import Scan
-from ttim_core.graph import NO_TARGET, Graph, Kind, PostTimeline, Words, padded
+from ttim_core.graph import NO_TARGET, Cues, Graph, Kind, PostTimeline, Words, padded
 
+_OUTCOMES = ("post_id", "likes", "is_accepted")
 _KIND = pl.when("is_repost").then(Kind.REPOST).when("is_reply").then(Kind.REPLY).otherwise(Kind.ORIGINAL)
 
 
@@ -52,16 +54,24 @@ class Graphs:
     def load(self, index: int, with_posts: bool = True) -> Graph:
         """Without posts the graph has no words and no timeline, which only the model reads."""
         start = [self.intervals[index]]
-        words, tokens, post_topics = (
+        words, tokens, post_topics, likes = (
             self.scan(table, start) if with_posts else table.empty().lazy()
-            for table in (AFFINITY, TOKENS, POST_TOPICS)
+            for table in (AFFINITY, TOKENS, POST_TOPICS, LIKES)
         )
+        posts_read = tokens.join(likes.select(_OUTCOMES), on="post_id", how="left", maintain_order="left")
         edges, activity, affinity, timeline, shares = pl.collect_all(
             [
                 self.scan(TOPIC_EDGES, start),
                 self.scan(ACTIVITY, start),
                 words,
-                tokens.select("author", "tick", pl.col("target").fill_null(NO_TARGET), kind=_KIND),
+                posts_read.select(
+                    "author",
+                    "tick",
+                    pl.col("target").fill_null(NO_TARGET),
+                    pl.col(*CUES).fill_null(strategy="zero"),
+                    pl.col("likes", "is_accepted").cast(pl.Float32).clip(0),
+                    kind=_KIND,
+                ),
                 post_topics.select("shares"),
             ]
         )
@@ -94,5 +104,9 @@ class Graphs:
                 timeline["target"].to_numpy(),
                 to_matrix(shares["shares"], self.topics),
                 np.ones(timeline.height, np.float32),
+                Cues(*(timeline[cue].to_numpy() for cue in Cues._fields)),
+                timeline["likes"].to_numpy(),
+                timeline["is_accepted"].to_numpy(),
             ),
+            is_blank=self.is_blank,
         )

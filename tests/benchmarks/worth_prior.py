@@ -1,0 +1,82 @@
+"""Fits what a new community starts from: ttim_core/worth_prior.json.
+
+Run: python -m tests.benchmarks.worth_prior [FOLDER]. It reads the first 60% of each community's intervals.
+"""
+
+import json
+from importlib.resources import files
+
+import numpy as np
+
+from data_contracts.settings.ttim import TtimSettings
+from ttim_core import constants
+from ttim_core.graph import Kind
+from ttim_core.learning import Belief, Design, slope_and_curvature
+from ttim_core.places import Places, as_matrix
+from ttim_core.reward import measure
+from ttim_core.type_weights import TypeStatistics, gather_evidence
+from ttim_core.worth import PART_NAMES, Experience
+
+K=2
+TRAINED_PART = 0.6
+# Communities differ far more than their sizes suggest, so each counts as only this many liked posts.
+COMMUNITY_POSTS = 10
+# These slopes say how far thanks foretell likes, and are as free as the rates.
+FROM_THANKS = ("thanks to expect", "author's thanks")
+
+
+def fit_together(communities, firmness):
+    """Each community is a list of (design, outcomes), one for each interval."""
+    weights = np.zeros(len(firmness))
+    for _ in range(8):
+        gradient, curvature = -firmness * weights, np.diag(firmness)
+        for intervals in communities:
+            found = [slope_and_curvature(weights, *each) for each in intervals if each[1].any()]
+            part = COMMUNITY_POSTS / sum(np.count_nonzero(outcomes) for _, outcomes in intervals)
+            gradient = gradient + part * sum(each for each, _ in found)
+            curvature = curvature + part * sum(each for _, each in found)
+        step = np.linalg.solve(curvature, gradient)
+        weights += step / max(1, np.abs(step).max())
+    return weights
+
+
+def _own(graph, design, outcomes):
+    rows = (graph.timeline.kind != Kind.REPOST) & ~np.isnan(outcomes)
+    return Design(design.features[:, rows], design.parts[:, rows]), outcomes[rows]
+
+
+def fit_prior(communities, blank):
+    """From each community's graphs. `blank` gives the number of weights, and nothing else."""
+    communities = [graphs[: int(TRAINED_PART * len(graphs))] for graphs in communities]
+    thanked = []
+    for graphs in communities:
+        places = [Places(graph.timeline) for graph in graphs]
+        designs = [Design(as_matrix(each.written()), np.ones((1, each.count))) for each in places]
+        thanked.append([_own(*each) for each in zip(graphs, designs, (p.thanks for p in places), strict=True)])
+    written = list(places[0].written())
+    slopes = fit_together(thanked, np.full(len(written) + 1, constants.SLOPE_PRIOR))[:-1]
+    start = Experience(Belief.around(slopes, np.zeros(1)), blank.likes)
+
+    liked = []
+    for graphs in communities:
+        experience, type_weights = start, gather_evidence(graphs, TypeStatistics()).weights()
+        likes, acceptances = [], []
+        for graph in graphs:
+            appraisal = measure(graph, type_weights, experience, TtimSettings()).appraisal
+            experience = appraisal.experience
+            design = Design(as_matrix(appraisal.features), appraisal.parts)
+            posts = graph.timeline
+            likes.append(_own(graph, design, posts.likes**constants.LIKES_POWER))
+            acceptances.append(_own(graph, design, np.where(posts.kind == Kind.REPLY, posts.accepted, np.nan)))
+        liked += [each for each in (likes, acceptances)[:K] if any(outcomes.any() for _, outcomes in each)]
+    names = list(appraisal.features)
+    is_free = [name in FROM_THANKS for name in names] + [True] * len(PART_NAMES)
+    weights = fit_together(liked, np.where(is_free, constants.RATE_PRIOR, constants.SLOPE_PRIOR))
+    return {
+        part: dict(zip(keys, values.round(3).tolist(), strict=True))
+        for part, keys, values in (
+            ("thanks", written, slopes),
+            ("slopes", names, weights[: len(names)]),
+            ("rates", PART_NAMES, weights[len(names) :]),
+        )
+    }

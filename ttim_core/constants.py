@@ -1,0 +1,45 @@
+"""Every number in the score and the forecast that is set by hand.
+
+`tests.benchmarks.ttim_ablations` switches each off in turn. Learned numbers are in `worth_prior.json`, and
+those that only bound time or memory stand beside their code.
+"""
+
+import numpy as np
+
+# Acts.
+# An actor's attention is finite: with this many ties, each counts 1/√2.
+ATTENTION_SPAN = 10.0
+# Someone may write this many posts in an interval unanswered, and this many more for each act received.
+# Further posts count only by their logarithm.
+FREE_POSTS, POSTS_PER_ACT = 4.0, 2.0
+# Acts on no post of the interval count from about this many on.
+LOOSE_ACTS = 10.0
+# Until likes say otherwise, a question is worth this part of what other communities pay for one.
+QUESTION_WORTH = 0.5
+# Someone may ask this many questions, and this many more for each answer. Further ones count ever less.
+FREE_QUESTIONS, QUESTIONS_PER_ANSWER = 2.0, 0.5
+# Each topic's shares rest on this many acts that nobody holds, so a lone post does not own a still week.
+UNCLAIMED_ACTS = 3.0
+
+# Learning. Each says how much evidence it takes to move an estimate half-way from where it starts.
+# The slopes and the exchange rates of a post's worth, in liked posts.
+SLOPE_PRIOR, RATE_PRIOR = 30.0, 3.0
+# Likes are learned at this power, so that a few viral posts do not decide.
+LIKES_POWER = 0.8
+# An author's appeal, in expected answers, thanks and liked posts; and a single post's, in answers.
+AUTHOR_PRIOR, POST_PRIOR = 10.0, 1.0
+# The weight of a type of act, in acts.
+TYPE_PRIOR = 30.0
+
+# The forecast.
+# The weight of the newest value in each moving average; 1 is the value itself.
+RATES = np.array([1.0, 0.4, 0.12, 0.03], np.float32)
+# Counts are averaged on a log scale that starts at this many acts, so regularity outweighs one big day.
+FAINT_ACTS = 0.25
+# Where its gates start: this topic or all, by engagement, worth or posts, by the rate of the average; and
+# last, the answers that the interval's own posts still have coming.
+FORECAST_GATES = np.append(
+    np.einsum("i,j,k->ijk", [0.65, 0.35], [0.4, 0.3, 0.3], [0.07, 0.15, 0.38, 0.4]), 0.65
+)
+# The next interval is mostly noise, which a free LSTM would learn by heart: it moves these gates slowly.
+FORECAST_FREEDOM = 0.15

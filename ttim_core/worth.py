@@ -1,0 +1,116 @@
+"""What each post is worth in its community: the likes that it can expect, told from its thread alone.
+
+An interval is valued with what earlier ones taught, and only then are its own likes learned from.
+"""
+
+import json
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from ttim_core import constants
+from ttim_core.graph import Graph, Kind, padded, positions_in
+from ttim_core.learning import Belief, Design, learn
+from ttim_core.places import ByPost, Features, Places, as_matrix
+
+PARTS = WRITING, ANSWERS, ONWARD, READERS = range(4)
+PART_NAMES = ("writing", "answers", "the answerers' own audience", "silent readers")
+# An author's record: questions asked and answered; thanks drawn and expected; liked posts, and those expected.
+RECORD = QUESTIONS, ANSWERED, THANKS, EXPECTED_THANKS, LIKES, EXPECTED_LIKES = range(6)
+
+# The weights by name, under "thanks", "slopes" and "rates".
+Prior = dict[str, dict[str, float]]
+
+
+class Experience(NamedTuple):
+    """What earlier intervals taught: which posts get thanks and likes, and the record of each of `users`."""
+
+    thanks: Belief
+    likes: Belief
+    users: Int[np.ndarray, " user"] = np.zeros(0, np.int64)
+    records: Float[np.ndarray, "user record"] = np.zeros((0, len(RECORD)), np.float32)
+
+
+def experience_from(prior: Prior) -> Experience:
+    thanks, slopes, rates = (np.array([*prior[name].values()], float) for name in ("thanks", "slopes", "rates"))
+    slopes += np.log(constants.QUESTION_WORTH) * np.array([name == "is a question" for name in prior["slopes"]])
+    return Experience(Belief.around(thanks, np.zeros(1)), Belief.around(slopes, rates))
+
+
+# What other communities taught. `tests.benchmarks.worth_prior` fits it.
+PRIOR: Prior = json.loads(files("ttim_core").joinpath("worth_prior.json").read_text())
+
+
+class Appraisal(NamedTuple):
+    """`terms` sum to each post's worth, on no set scale. `asking` is what is left of a habitual asker's."""
+
+    terms: Float[np.ndarray, "part post"]
+    asking: ByPost
+    experience: Experience
+    features: Features
+    parts: Float[np.ndarray, "part post"]
+
+
+def _appeal(observed: ByPost, expected: ByPost) -> ByPost:
+    """The gamma-Poisson mean of how much more an author draws than their posts foretell."""
+    return (constants.AUTHOR_PRIOR + observed) / (constants.AUTHOR_PRIOR + expected)
+
+
+def _scaled_to(means: ByPost, outcomes: ByPost) -> ByPost:
+    return means * (outcomes.sum() / max(means.sum(), 1e-30))
+
+
+def appraise(
+    graph: Graph, places: Places, parts: Float[np.ndarray, "part post"], credit: ByPost, earlier: Experience
+) -> Appraisal:
+    """`credit` is what each post counts as an answer to its target."""
+    posts, ones = graph.timeline, np.ones(places.count)
+    rows = padded(positions_in(earlier.users, graph.users), -1)[posts.author]
+    record = padded(earlier.records)[rows].T
+    is_own = posts.kind != Kind.REPOST
+    is_sound = is_own & (posts.trust > 0.5)
+
+    # Thanks are in the threads themselves, so every community teaches which of its posts earn them.
+    features = places.written()
+    written = Design(as_matrix(features), np.ones((1, places.count), np.float32))
+    thanks = earlier.thanks if not is_sound.any() else learn(earlier.thanks, written, places.thanks, is_sound)
+    (likely,) = written.terms(thanks.weights)
+    thanked = places.thanks * is_own, _scaled_to(likely * is_own, places.thanks * is_own)
+    features |= places.received(credit, parts[READERS])
+    features["thanks to expect"] = np.log(likely + 1e-30)
+    features["author's thanks"] = np.log(
+        _appeal(*(record[row] + places.by_author(new) for row, new in enumerate(thanked, THANKS)))
+    )
+
+    design = Design(as_matrix(features), parts)
+    terms = design.terms(earlier.likes.weights)
+    appeal = _appeal(record[LIKES], record[EXPECTED_LIKES])
+    likes = learn(earlier.likes, design, posts.likes**constants.LIKES_POWER, is_sound & ~np.isnan(posts.likes))
+    # Only a reply can be accepted, so acceptances say nothing of the other posts.
+    is_eligible = is_sound & (posts.kind == Kind.REPLY) & ~np.isnan(posts.accepted)
+    likes = learn(likes, design, posts.accepted, is_eligible)
+
+    # On a log scale, so that one viral post does not make a reputation.
+    is_liked = is_sound & ~np.isnan(posts.likes)
+    liked = np.where(is_liked, posts.likes, 0)
+    foretold = np.log1p(_scaled_to(terms.sum(axis=0) * is_liked, liked))
+    liked = np.log1p(liked)
+    new = [places.is_question, places.is_answering, *thanked, liked, _scaled_to(foretold, liked)]
+    asked, answered = (record[row] + places.by_author(new[row] * ones) for row in (QUESTIONS, ANSWERED))
+    allowed = constants.FREE_QUESTIONS + constants.QUESTIONS_PER_ANSWER * answered
+    asking = np.where(places.is_asking, allowed / np.maximum(asked, allowed), 1)
+    experience = Experience(thanks, likes, *_with_records(earlier, graph, np.array(new, np.float32).T))
+    return Appraisal(terms * appeal.astype(np.float32), asking, experience, features, parts)
+
+
+def _with_records(
+    earlier: Experience, graph: Graph, new: Float[np.ndarray, "post record"]
+) -> tuple[Int[np.ndarray, " user"], Float[np.ndarray, "user record"]]:
+    added = graph.by_author(new)
+    has_news = added.any(axis=1)
+    users = np.union1d(earlier.users, graph.users[has_news])
+    records = padded(earlier.records)[positions_in(earlier.users, users)]
+    records[np.searchsorted(users, graph.users[has_news])] += added[has_news]
+    return users, records
