@@ -77,10 +77,11 @@ def vouched_posts(
 
 
 def _distinctive(acts: ByTopic, is_blank: Bool[np.ndarray, " topic"]) -> ByTopic:
-    """Each user's acts count on a topic only beyond its usual part of them. The rest are about no topic."""
-    usual = acts.sum(axis=0) / max(acts.sum(), 1e-9)
-    totals = acts.sum(axis=1, keepdims=True)
-    beyond = np.maximum(acts - totals * usual, 0)
+    """Each user's acts count on a topic only beyond an even spread. The rest are about no topic."""
+    if not is_blank.any():
+        return acts
+    even, totals = 1 / max(np.count_nonzero(acts.any(axis=0) | is_blank), 2), acts.sum(axis=1, keepdims=True)
+    beyond = np.maximum(acts - totals * even, 0) / (1 - even)
     return beyond + np.maximum(totals - beyond.sum(axis=1, keepdims=True), 0) * is_blank
 
 

@@ -15,7 +15,7 @@ ByTopic = Float[np.ndarray, " topic"]
 
 
 class Scores(NamedTuple):
-    """The columns of the table of scores."""
+    """The figures of SCORES."""
 
     score: ByCell
     forecast: ByCell
@@ -25,9 +25,6 @@ class Scores(NamedTuple):
     threads: ByCell
     all_threads: ByCell
     forecast_threads: ByCell
-
-
-SHARES = Scores._fields[:5]
 
 
 class Shares(NamedTuple):

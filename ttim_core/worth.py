@@ -43,6 +43,14 @@ def experience_from(prior: Prior) -> Experience:
 PRIOR: Prior = json.loads(files("ttim_core").joinpath("worth_prior.json").read_text())
 
 
+def factors(experience: Experience) -> list[tuple[str, bool, float]]:
+    """The rows of WORTH."""
+    slopes, rates = np.split(experience.likes.weights, [-len(PARTS)])
+    parts = zip(PART_NAMES, np.exp(rates - rates[WRITING]), strict=True)
+    features = zip(PRIOR["slopes"], np.exp(slopes), strict=True)
+    return [*((name, True, rate) for name, rate in parts), *((name, False, slope) for name, slope in features)]
+
+
 class Appraisal(NamedTuple):
     """`terms` sum to each post's worth, on no set scale. `asking` is what is left of a habitual asker's."""
 

@@ -17,7 +17,6 @@ from ttim_core.reward import measure
 from ttim_core.type_weights import TypeStatistics, gather_evidence
 from ttim_core.worth import PART_NAMES, Experience
 
-K=2
 TRAINED_PART = 0.6
 # Communities differ far more than their sizes suggest, so each counts as only this many liked posts.
 COMMUNITY_POSTS = 10
@@ -60,15 +59,12 @@ def fit_prior(communities, blank):
     liked = []
     for graphs in communities:
         experience, type_weights = start, gather_evidence(graphs, TypeStatistics()).weights()
-        likes, acceptances = [], []
+        liked.append([])
         for graph in graphs:
             appraisal = measure(graph, type_weights, experience, TtimSettings()).appraisal
             experience = appraisal.experience
             design = Design(as_matrix(appraisal.features), appraisal.parts)
-            posts = graph.timeline
-            likes.append(_own(graph, design, posts.likes**constants.LIKES_POWER))
-            acceptances.append(_own(graph, design, np.where(posts.kind == Kind.REPLY, posts.accepted, np.nan)))
-        liked += [each for each in (likes, acceptances)[:K] if any(outcomes.any() for _, outcomes in each)]
+            liked[-1].append(_own(graph, design, graph.timeline.likes**constants.LIKES_POWER))
     names = list(appraisal.features)
     is_free = [name in FROM_THANKS for name in names] + [True] * len(PART_NAMES)
     weights = fit_together(liked, np.where(is_free, constants.RATE_PRIOR, constants.SLOPE_PRIOR))
