@@ -2,13 +2,14 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from data_contracts.errors import InputError
 from flows.answers.explain import Explanation, explain_user
 from flows.answers.exports import Export
+from flows.answers.filters import Filters
 from flows.answers.lookup import Day, Topic, find_interval, find_intervals, find_topic, find_user, with_names
 from flows.answers.overview import (
     describe_fine_topics,
@@ -18,7 +19,7 @@ from flows.answers.overview import (
     user_measures,
 )
 from flows.answers.pseudonyms import Pseudonyms
-from flows.answers.top import top_people
+from flows.answers.top import Question, top_people
 from flows.stages.curation import curation_of
 from flows.stages.rankings.lists import Listing
 from flows.store.store import Store
@@ -64,13 +65,23 @@ class Answers:
         forecast: bool = False,
         k: int = 10,
         listing: Listing = "leaders",
+        *,
+        since: Day = None,
+        until: Day = None,
+        **filters: Any,
     ) -> pl.DataFrame:
-        """The first `k` people, summed over topics without `topic` and over the range without `at`.
+        """The first `k` people: on all topics without `topic`, and over the range without `at`.
 
-        A forecast is for the interval after `at`. Forecasts and movements default to the latest interval.
+        `since` and `until` narrow that range, and `filters` are the fields of `Filters`. A forecast is for
+        the interval after `at`. Forecasts and movements default to the latest interval.
         """
-        interval = find_interval(self.results, at) if at else None
-        return top_people(self.results, find_topic(self.results, topic), interval, forecast, k, listing)
+        results = self.results
+        interval = find_interval(results, at) if at else None
+        period = find_intervals(results, since, until) if since or until else None
+        asked = Question(
+            find_topic(results, topic), interval, period, forecast, k, listing, Filters(**filters)
+        )
+        return top_people(results, asked)
 
     def predict(self, text: str, k: int = 10) -> pl.DataFrame:
         """The `k` people likeliest to be influential on the topic that `text` describes."""

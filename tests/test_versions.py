@@ -50,7 +50,8 @@ def fingerprint(step):
     paths = [MODULES[module] for module in modules_behind(step)]
     texts = [bare_code(path.read_text("utf-8")) for path in paths]
     word_lists = sorted({file for path in paths for file in path.parent.glob("words/*.txt")})
-    texts += [file.read_text("utf-8") for file in word_lists]
+    learned = [file for path in paths for file in path.parent.glob(f"{path.stem}_*.json")]
+    texts += [file.read_text("utf-8") for file in (*word_lists, *learned)]
     return {"version": step.version, "code": sha256("\n".join(texts).encode()).hexdigest()[:16]}
 
 

@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Real
 
 from ttim_core import constants
 
-NEWTON_STEPS = 3
+NEWTON_STEPS, TOLERANCE = 8, 0.03
 # Larger intervals are thinned to this many posts.
 MOST_POSTS = 30_000
 
@@ -53,7 +53,7 @@ def slope_and_curvature(
     means = terms.sum(axis=0)
     jacobian = np.concatenate([design.features, terms / means])
     means *= outcomes.sum() / means.sum()
-    for _ in range(NEWTON_STEPS):
+    for _ in range(3):
         means *= (outcomes / (1 + means)).sum() / (means / (1 + means)).sum()
     information = means / (1 + means)
     jacobian -= (jacobian @ information / information.sum())[:, None]
@@ -75,5 +75,7 @@ def learn(
         precision = belief.precision + curvature
         step = np.linalg.solve(precision, gradient - belief.precision @ (weights - belief.weights))
         # One viral post must not throw the weights far.
-        weights = weights + step / max(1, 2 * np.abs(step).max())
+        weights = weights + step / max(1, np.abs(step).max())
+        if np.abs(step).max() < TOLERANCE:
+            break
     return Belief(weights, precision)

@@ -104,7 +104,7 @@ class Places:
         trust, answers = self.posts.trust, self.drawn(credit)
         posts = np.maximum(self.by_author(np.ones(self.count)), 1)
         return {
-            "answers": np.log1p(answers),
+            "answers drawn": np.log1p(answers),
             "readers": np.log1p(readers),
             "was thanked": np.log1p(self.thanks),
             "the opener came back": np.minimum(self.drawn(self.is_by_opener * trust), 1),

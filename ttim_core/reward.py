@@ -80,13 +80,13 @@ def _distinctive(acts: ByTopic, is_blank: Bool[np.ndarray, " topic"]) -> ByTopic
     """Each user's acts count on a topic only beyond an even spread. The rest are about no topic."""
     if not is_blank.any():
         return acts
-    even, totals = 1 / max(np.count_nonzero(acts.any(axis=0) | is_blank), 2), acts.sum(axis=1, keepdims=True)
+    even, totals = 1 / max(int((acts.any(axis=0) | is_blank).sum()), 2), acts.sum(axis=1, keepdims=True)
     beyond = np.maximum(acts - totals * even, 0) / (1 - even)
     return beyond + np.maximum(totals - beyond.sum(axis=1, keepdims=True), 0) * is_blank
 
 
 def reach(graph: Graph, credit: ByEdge) -> tuple[Real[np.ndarray, " user"], ByEdge]:
-    """Eq. 9's Σ_j A_ij (1 + Σ_k A_jk): each user's first hop, and each act's second, on a log scale, k ≠ i."""
+    """Eq. 9's Σ_j A_ij (1 + Σ_k A_jk): each user's first hop, and the log of each act's second, k ≠ i."""
     pairs = graph.pairs
     strength = np.bincount(pairs.of_edge, credit * graph.count, len(pairs.actor))
     audience = np.bincount(pairs.influencer, strength, graph.size)
@@ -139,7 +139,9 @@ def measure(graph: Graph, type_weights: TypeWeights, earlier: Experience, settin
         posts=graph.authored(counted),
         reposts=graph.reposts,
         given=sum_by(graph.actor, graph.weights, graph.size, graph.is_engagement),
-        pending=graph.authored(pending_answers(posts, answer_weights(graph, graph.trust)) * vouched * posts.trust),
+        pending=graph.authored(
+            pending_answers(posts, answer_weights(graph, graph.trust)) * vouched * posts.trust
+        ),
     )
     readers = graph.authored(scale * terms[READERS] * appraisal.asking)
     return Reward(features, places.thread, scale * by_post, scale * by_edge, readers, doubted, appraisal)

@@ -17,7 +17,7 @@ from ttim_core.places import ByPost, Features, Places, as_matrix
 
 PARTS = WRITING, ANSWERS, ONWARD, READERS = range(4)
 PART_NAMES = ("writing", "answers", "the answerers' own audience", "silent readers")
-# An author's record: questions asked and answered; thanks drawn and expected; liked posts, and those expected.
+# An author's record: questions asked and answered; thanks and likes, each drawn and expected.
 RECORD = QUESTIONS, ANSWERED, THANKS, EXPECTED_THANKS, LIKES, EXPECTED_LIKES = range(6)
 
 # The weights by name, under "thanks", "slopes" and "rates".
@@ -34,8 +34,12 @@ class Experience(NamedTuple):
 
 
 def experience_from(prior: Prior) -> Experience:
-    thanks, slopes, rates = (np.array([*prior[name].values()], float) for name in ("thanks", "slopes", "rates"))
-    slopes += np.log(constants.QUESTION_WORTH) * np.array([name == "is a question" for name in prior["slopes"]])
+    thanks, slopes, rates = (
+        np.array([*prior[name].values()], float) for name in ("thanks", "slopes", "rates")
+    )
+    slopes += np.log(constants.QUESTION_WORTH) * np.array(
+        [name == "is a question" for name in prior["slopes"]]
+    )
     return Experience(Belief.around(thanks, np.zeros(1)), Belief.around(slopes, rates))
 
 
@@ -48,7 +52,10 @@ def factors(experience: Experience) -> list[tuple[str, bool, float]]:
     slopes, rates = np.split(experience.likes.weights, [-len(PARTS)])
     parts = zip(PART_NAMES, np.exp(rates - rates[WRITING]), strict=True)
     features = zip(PRIOR["slopes"], np.exp(slopes), strict=True)
-    return [*((name, True, rate) for name, rate in parts), *((name, False, slope) for name, slope in features)]
+    return [
+        *((name, True, rate) for name, rate in parts),
+        *((name, False, slope) for name, slope in features),
+    ]
 
 
 class Appraisal(NamedTuple):
@@ -95,7 +102,9 @@ def appraise(
     design = Design(as_matrix(features), parts)
     terms = design.terms(earlier.likes.weights)
     appeal = _appeal(record[LIKES], record[EXPECTED_LIKES])
-    likes = learn(earlier.likes, design, posts.likes**constants.LIKES_POWER, is_sound & ~np.isnan(posts.likes))
+    likes = learn(
+        earlier.likes, design, posts.likes**constants.LIKES_POWER, is_sound & ~np.isnan(posts.likes)
+    )
     # Only a reply can be accepted, so acceptances say nothing of the other posts.
     is_eligible = is_sound & (posts.kind == Kind.REPLY) & ~np.isnan(posts.accepted)
     likes = learn(likes, design, posts.accepted, is_eligible)

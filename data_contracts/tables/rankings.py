@@ -15,12 +15,20 @@ Basis = Literal["interval", "forecast", "range"]
 # Own posts, engagement received and likes received, each split by the topics of the post concerned.
 EVIDENCE = dict.fromkeys(("posts", "responses", "likes"), pl.Float32)
 
-_STANDING = {"user": pl.String, "topic": pl.Int16, "score": pl.Float32, "previous_score": pl.Float32, **EVIDENCE}
+_STANDING = {
+    "user": pl.String,
+    "topic": pl.Int16,
+    "score": pl.Float32,
+    "previous_score": pl.Float32,
+    **EVIDENCE,
+}
 
 # Every interval so far, by topic and on ALL_TOPICS. `score` is a share of the list's `weight`, and
 # `previous_score` leaves the latest interval out. `since` is the first in which they had a score.
 TOTALS = Table(
-    "totals", {**_STANDING, "variance": pl.Float32, "weight": pl.Float32, "since": pl.Date}, per_interval=False
+    "totals",
+    {**_STANDING, "variance": pl.Float32, "weight": pl.Float32, "since": pl.Date},
+    per_interval=False,
 )
 
 # The latest name of everyone whose name is not just their id.

@@ -19,7 +19,9 @@ SHARES = ("score", "forecast", "score_without_likes", "from_readers", "discounte
 # How many equal threads would be as noisy as those behind the score, the user's score on all topics, and the
 # forecast: a variance is the square of the share, over this.
 THREADS = ("threads", "all_threads", "forecast_threads")
-SCORES = Table("scores", {"user": pl.String, "topic": pl.Int16, **dict.fromkeys(SHARES + THREADS, pl.Float32)})
+SCORES = Table(
+    "scores", {"user": pl.String, "topic": pl.Int16, **dict.fromkeys(SHARES + THREADS, pl.Float32)}
+)
 
 # How much happened: the acts behind the shares of each topic, and of ALL_TOPICS, in every interval so far.
 LIST_WEIGHTS = Table(
@@ -32,7 +34,10 @@ LIST_WEIGHTS = Table(
 # What the community has taught of a post's worth. A part's `factor` is its exchange rate, with writing at 1.
 # A feature's multiplies the worth: once if it holds, or each time that its amount grows e-fold.
 WORTH = Table(
-    "worth", {"term": pl.String, "is_part": pl.Boolean, "factor": pl.Float32}, key=("term",), per_interval=False
+    "worth",
+    {"term": pl.String, "is_part": pl.Boolean, "factor": pl.Float32},
+    key=("term",),
+    per_interval=False,
 )
 
 # λ for the types that the posts have. The average reply, repost, quote or mention weighs one.

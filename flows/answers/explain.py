@@ -7,12 +7,15 @@ import polars as pl
 
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
 from data_contracts.tables.topics import TOPIC_EDGES
-from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
+from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, SHARES
+from flows.answers.filters import suspects
 from flows.answers.lookup import with_names
 from flows.answers.top import all_cells, rounded
+from flows.identity import is_among
 from flows.stages.curation import curated_scan, curation_of
 from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, summed
 from flows.stages.rankings.posts import best_posts, posts_behind
+from flows.stages.rankings.weights import list_weights, pooled_weights, with_sums
 from flows.store.results import Results
 
 # Every act has some sliver of every topic. Someone counts among a topic's people from this much.
@@ -37,13 +40,14 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
     acts = pl.col("count") if topic == ALL_TOPICS else pl.col("weights").list.get(topic)
     edges = scan(TOPIC_EDGES, starts).filter(influencer=user)
     received = edges.select("actor", "type", acts=acts.cast(pl.Float64)).collect()
-    rows = scan(SCORES, results.intervals).filter(user=user)
-    own = (rows if topic == ALL_TOPICS else rows.filter(topic=topic)).collect()
+    own = with_sums(
+        scan(SCORES, results.intervals).filter(user=user).collect(), list_weights(results), *SHARES
+    )
     return Explanation(
         user=user,
         name=with_names(results, pl.DataFrame({"user": [user]}))["name"][0],
         scores=_scores(results, user, topic, at, own.filter(pl.col("interval").is_in(starts))),
-        history=_history(results, own),
+        history=_history(results, own.filter(topic=topic)),
         types=_types(results, received, at),
         people=_people(results, received, k),
         posts=_posts(results, user, topic, starts, k),
@@ -51,8 +55,15 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
 
 
 def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.DataFrame) -> pl.DataFrame:
-    with_sums = pl.concat([rows, rows.with_columns(topic=pl.lit(ALL_TOPICS, pl.Int16))])
-    cells = all_cells(results, at).filter(pl.col("score") > 0)
+    is_rival = (pl.col("user") == user) | ~is_among("user", suspects(results, at)["user"])
+    cells = all_cells(results, [at] if at else None).filter(pl.col("score") > 0, is_rival)
+    amounts = rows.group_by("topic").agg((pl.col("from_readers", "discounted") * pl.col("weight")).sum())
+    weights = pooled_weights(
+        list_weights(results).filter(pl.col("interval").is_in([at] if at else results.intervals)), "whole"
+    )
+    parts = amounts.join(weights, on="topic").select(
+        "topic", (pl.exclude("topic", "whole") / pl.col("whole")).cast(pl.Float32)
+    )
     if topic != ALL_TOPICS:
         cells = cells.filter(topic=topic)
     own = cells.filter(user=user).collect()
@@ -66,7 +77,7 @@ def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.D
         own.join(places.collect(), on="topic")
         .join(curation_of(results).topics, on="topic", how="left")
         .filter(pl.col("is_listed").fill_null(True))
-        .join(with_sums.group_by("topic").agg(summed("from_readers")), on="topic", how="left")
+        .join(parts, on="topic", how="left")
         .sort("score", "topic", descending=[True, False])
         .select(
             pl.col("topic").replace(ALL_TOPICS, None),
@@ -75,6 +86,7 @@ def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.D
             "ranked",
             "score",
             "from_readers",
+            "discounted",
             rounded(*sorted(EVIDENCE, reverse=True)),
             is_thin=IS_THIN,
         )

@@ -10,14 +10,13 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.intervals import next_interval
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS, Basis
+from data_contracts.tables.ttim import SCORES
+from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects, with_profiles
 from flows.answers.lookup import with_names
 from flows.stages.curation import curated_scan, curation_of
 from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, SPANS, Listing, in_order
 from flows.stages.rankings.weights import list_weights
-from data_contracts.tables.ttim import SCORES
-from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects, with_profiles
 from flows.store.results import Results
-
 
 BATCH_POSTS = 500_000
 _SHOWN = ("rank", "user", "name", "score", "change", "responses", "posts", "likes", "is_thin")
@@ -33,7 +32,9 @@ def is_in_sample(results: Results, interval: date) -> bool:
     return interval != results.end_of_fit(interval)
 
 
-def all_cells(results: Results, starts: Sequence[date] | None, restored: pl.Series | None = None) -> pl.LazyFrame:
+def all_cells(
+    results: Results, starts: Sequence[date] | None, restored: pl.Series | None = None
+) -> pl.LazyFrame:
     """Everyone's scores and evidence over some intervals, or over the range, under the last interval.
 
     The `restored` people get back what was discounted.
@@ -46,7 +47,9 @@ def all_cells(results: Results, starts: Sequence[date] | None, restored: pl.Seri
     weights = list_weights(results).filter(pl.col("interval").is_in(starts := starts or results.intervals))
     # A batch at a time, since the cells of a long range may not fit in memory.
     counts = results.state.post_counts
-    for _, batch in groupby(zip(starts, accumulate(counts.get(start, 0) for start in starts), strict=True), _batch_of):
+    for _, batch in groupby(
+        zip(starts, accumulate(counts.get(start, 0) for start in starts), strict=True), _batch_of
+    ):
         part = [start for start, _ in batch]
         cells = read_cells(scan, part, width, weights, restored)
         totals = pooled(cells, weights.filter(pl.col("interval") <= part[-1]), totals)
@@ -132,7 +135,11 @@ def _standings(results: Results, question: Question, basis: Basis, interval: dat
         cells = _interval_cells(results, interval, listing, restored).lazy()
     cells = cells.filter(pl.col("topic").is_in([topic, ALL_TOPICS]))
     ranked = apply_filters(results, cells.collect(), Filters(with_suspects=filters.with_suspects), at)
-    among = apply_filters(results, ranked.select("user").unique(), filters, at)["user"] if filters.is_narrowing else None
+    among = (
+        apply_filters(results, ranked.select("user").unique(), filters, at)["user"]
+        if filters.is_narrowing
+        else None
+    )
     return in_order(standings(ranked, [basis], k, among).filter(topic=topic), listing).head(k)
 
 
@@ -155,7 +162,9 @@ def top_people(results: Results, question: Question) -> pl.DataFrame:
     rows = _standings(results, question, basis, interval)
     extra: dict[str, pl.Expr] = {}
     if is_movement:
-        extra["gain"] = pl.col("score") - pl.col("previous_score") if listing == "newcomers" else MEASURES["risers"]
+        extra["gain"] = (
+            pl.col("score") - pl.col("previous_score") if listing == "newcomers" else MEASURES["risers"]
+        )
     if listing in ("risers", "fallers"):
         extra["span"] = pl.col("span").fill_null(1)
     if listing == "specialists":

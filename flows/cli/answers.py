@@ -9,6 +9,7 @@ import click
 
 from flows.cli import deferred
 from flows.cli.common import command, date_option, format_option, tell
+from flows.cli.trust import filter_options
 
 topic_option = click.option("--topic", metavar="ID|NAME", help="One topic; a word of its name will do.")
 _at_option = date_option("--at", help="The interval that holds this day.  [default: the whole range]")
@@ -61,31 +62,44 @@ def topics(emerging: bool, fine: bool, output_format: str, store: Path) -> None:
 @command()
 @topic_option
 @_at_option
+@date_option("--from", "since", help="Rank the intervals from this day on together.")
+@date_option("--to", "until", help="Rank the intervals up to this day together.")
 @click.option("--forecast", is_flag=True, help="Rank the interval after --at, or after the latest.")
 @_count_option(10, "People to list.")
-@click.option("--risers", is_flag=True, help="Those who gained most since the interval before.")
-@click.option("--fallers", is_flag=True, help="Those who lost most since the interval before.")
-@click.option("--newcomers", is_flag=True, help="Those who had no score in the interval before.")
+@click.option("--risers", is_flag=True, help="Those who have gained most, beyond chance.")
+@click.option("--fallers", is_flag=True, help="Those who have lost most, beyond chance.")
+@click.option("--newcomers", is_flag=True, help="Those who had no score before.")
 @click.option("--specialists", is_flag=True, help="Those with half or more of their score on --topic.")
 @format_option()
+@filter_options
 def top(
-    topic: str | None, at: date | None, forecast: bool, k: int, output_format: str, store: Path, **lists: bool
+    topic: str | None,
+    at: date | None,
+    since: date | None,
+    until: date | None,
+    forecast: bool,
+    k: int,
+    output_format: str,
+    store: Path,
+    filters: dict[str, Any],
+    **lists: bool,
 ) -> None:
     """Rank the most influential people.
 
-    Scores are summed over topics without --topic, and over the range without --at.
+    The list is for all topics without --topic, and for the whole range without a date.
     """
     chosen: list[Any] = [name for name, is_asked in lists.items() if is_asked] or ["leaders"]
     if len(chosen) > 1:
         raise click.UsageError("Choose one of --risers, --fallers, --newcomers and --specialists.")
     answers = open_answers(store)
-    people = answers.top(topic, at, forecast, k, chosen[0])
-    title = deferred.output.ranking_title(answers.results, topic, at, forecast, chosen[0])
+    people = answers.top(topic, at, forecast, k, chosen[0], since=since, until=until, **filters)
+    title = deferred.output.ranking_title(answers.results, topic, at, forecast, chosen[0], since, until)
     deferred.output.show(people, output_format, title, deferred.output.ranking_table)
     if forecast and output_format != "table":
         tell(title)
     if people.is_empty():
-        tell("Nobody is on this list.")
+        is_change = chosen[0] in ("risers", "fallers") and not forecast
+        tell("Nobody is on this list" + (": no change is beyond chance." if is_change else "."))
     elif output_format == "table" and people["is_thin"].any():
         tell("thin: too few responses or likes to rely on. `influence explain USER` shows the evidence.")
 

@@ -14,11 +14,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from data_contracts.intervals import next_interval
+from data_contracts.intervals import DAY, next_interval
 from data_contracts.tables.rankings import ALL_TOPICS
 from flows import STAGES
 from flows.answers.explain import Explanation
-from flows.answers.lookup import find_interval, find_topic
+from flows.answers.lookup import find_interval, find_intervals, find_topic
 from flows.answers.top import is_in_sample
 from flows.answers.writers import flattened, for_csv
 from flows.printable import UNPRINTABLE, printable
@@ -80,7 +80,9 @@ def _percent(name: str) -> pl.Expr:
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """Without the columns that say nothing: empty ones, absent likes and readers, names that repeat ids."""
     idle = [column.name for column in frame if frame.height and column.null_count() == frame.height]
-    idle += [name for name in ("likes", "from_readers") if name in frame and not frame[name].sum()]
+    idle += [
+        name for name in ("likes", "from_readers", "discounted") if name in frame and not frame[name].sum()
+    ]
     if "user" in frame and frame["name"].equals(frame["user"]):
         idle.append("name")
     if "is_thin" in frame:
@@ -109,9 +111,12 @@ def ranking_table(people: pl.DataFrame) -> pl.DataFrame:
         .when(change == 0)
         .then(pl.lit("="))
         .when(change.is_null() & pl.col("rank").is_not_null() & change.is_not_null().any())
-        .then(pl.lit("new"))
+        .then(pl.lit("in"))
         .otherwise(change.cast(pl.String))
     )
+    low, high = pl.col("rank_low"), pl.col("rank_high")
+    likely = pl.when(low == high).then(low.cast(pl.String)).otherwise(pl.format("{}-{}", low, high))
+    people = people.select("rank", likely.alias("could be"), pl.exclude("rank", "rank_low", "rank_high"))
     people = people.with_columns(change=moved).drop("interval", "forecast_for", "is_in_sample", strict=False)
     return trimmed(people.with_columns(_percent("focus")) if "focus" in people else people)
 
@@ -133,16 +138,29 @@ def _interval_label(results: Results, start: date) -> str:
     return f"{label} (partial)" if start in results.state.partial else label
 
 
-def scope(results: Results, topic: str | None, at: date | None) -> str:
-    whole = f"{results.intervals[0]} to {results.state.last_day}"
+def scope(
+    results: Results, topic: str | None, at: date | None, since: date | None = None, until: date | None = None
+) -> str:
+    starts = find_intervals(results, since, until)
+    end = next_interval(starts[-1], results.settings.interval) - DAY
+    whole = f"{starts[0]} to {min(end, results.state.last_day or end)}"
     when = _interval_label(results, find_interval(results, at)) if at else whole
     return f"{_topic_label(results, topic)}, {when}"
 
 
-def ranking_title(results: Results, topic: str | None, at: date | None, forecast: bool, listing: str) -> str:
+def ranking_title(
+    results: Results,
+    topic: str | None,
+    at: date | None,
+    forecast: bool,
+    listing: str,
+    since: date | None,
+    until: date | None,
+) -> str:
     made = find_interval(results, at or results.intervals[-1])
     if not forecast:
-        return f"{listing.capitalize()} on {scope(results, topic, made if listing in MOVEMENTS else at)}"
+        covered = scope(results, topic, made if listing in MOVEMENTS else at, since, until)
+        return f"{listing.capitalize()} on {covered}"
     target, source = (
         _interval_label(results, start) for start in (next_interval(made, results.settings.interval), made)
     )

@@ -8,7 +8,7 @@ from prefect.artifacts import create_markdown_artifact
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.sictr import SICTR_EVALUATION
 from data_contracts.tables.ttim import TTIM_EVALUATION
-from flows.answers.top import top_people
+from flows.answers.top import Question, top_people
 from flows.stages.curation import curation_of
 from flows.store.results import Results
 
@@ -31,7 +31,7 @@ def attach_results(results: Results) -> None:
     latest = results.intervals[-1]
     listed = curation_of(results).listed.filter(pl.col("retired").is_null()).select("topic", "name").rows()
     leaders = pl.concat(
-        top_people(results, topic, latest, False, _TOP, "leaders").select(
+        top_people(results, Question(topic, latest, k=_TOP)).select(
             pl.lit(name).alias("topic"), "user", "name", "score"
         )
         for topic, name in listed or [(ALL_TOPICS, "all topics")]

@@ -10,9 +10,9 @@ import polars as pl
 
 from data_contracts.settings.topics import TopicSettings
 from data_contracts.table import Table, Vector
+from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import ACTIVITY, EMERGING, POST_TOPICS, TOPIC_EDGES, TOPICS, VOLUMES
 from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES, SHARES, THREADS
-from data_contracts.tables.rankings import ALL_TOPICS
 from flows.store.results import Results, Scan
 
 Row = dict[str, Any]

@@ -17,6 +17,7 @@ from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Memory, build_frames
 from ttim_core.neighbourhood import LINK_FEATURES, node_features
 from ttim_core.training import BATCH_GROUPS, POOL_GROUPS, CompiledNetwork
 from ttim_core.type_weights import TypeStatistics
+from ttim_core.worth import PRIOR, experience_from
 
 SETTINGS, TOP_WORDS, USERS, ACTS, TOPICS = TtimSettings(), 10, 8000, 20_000, 10
 
@@ -28,7 +29,9 @@ def make_batches():
         ends = zip(rng.choice(USERS, ACTS, p=appeal / appeal.sum()), rng.choice(USERS, ACTS), strict=True)
         acts = [(i, j, "reply", i % TOPICS) for i, j in ends if i != j]
         graphs.append(graph_of(acts, rng.poisson(0.2, (USERS, TOPICS))))
-    frames = list(build_frames(graphs, Memory(), TypeStatistics().weights(), SETTINGS, TOP_WORDS))
+    frames = list(
+        build_frames(graphs, Memory(experience_from(PRIOR)), TypeStatistics().weights(), SETTINGS, TOP_WORDS)
+    )
     pool = sample_episodes(
         frames, [np.zeros((0, 2 * SETTINGS.hidden), np.float32)], SETTINGS.window, POOL_GROUPS, rng
     )

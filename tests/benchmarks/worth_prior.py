@@ -3,9 +3,6 @@
 Run: python -m tests.benchmarks.worth_prior [FOLDER]. It reads the first 60% of each community's intervals.
 """
 
-import json
-from importlib.resources import files
-
 import numpy as np
 
 from data_contracts.settings.ttim import TtimSettings
@@ -51,7 +48,9 @@ def fit_prior(communities, blank):
     for graphs in communities:
         places = [Places(graph.timeline) for graph in graphs]
         designs = [Design(as_matrix(each.written()), np.ones((1, each.count))) for each in places]
-        thanked.append([_own(*each) for each in zip(graphs, designs, (p.thanks for p in places), strict=True)])
+        thanked.append(
+            [_own(*each) for each in zip(graphs, designs, (p.thanks for p in places), strict=True)]
+        )
     written = list(places[0].written())
     slopes = fit_together(thanked, np.full(len(written) + 1, constants.SLOPE_PRIOR))[:-1]
     start = Experience(Belief.around(slopes, np.zeros(1)), blank.likes)

@@ -5,9 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.adjacency import INTERACTION_TYPES
 from data_contracts.tables.topics import EARLIER, TICKS
-from ttim_core.graph import NO_TARGET, Graph, Kind, PostTimeline, Words
+from ttim_core.graph import NO_TARGET, Cues, Graph, Kind, PostTimeline, Words
+from ttim_core.reward import measure
+from ttim_core.type_weights import TypeStatistics
+from ttim_core.worth import PRIOR, experience_from
 
 STARS, BULK, RING, SILENT, RISING = (0, 1), 2, range(3, 9), 9, 10
 EVENT = 4
@@ -25,11 +29,20 @@ def graph_of(acts, posts, users=None):
     user, topic = np.nonzero(posts)
     words = Words(user, topic, user % 3, posts[user, topic])
     users = np.arange(len(posts)) if users is None else np.asarray(users)
-    timeline = PostTimeline(*np.zeros((4, 0), int), posts[:0], np.zeros(0))
-    count = weights.sum(axis=1)
+    times = np.ceil(posts[user, topic]).astype(int)
+    author, on = np.repeat(user, times), np.repeat(topic, times)
+    timeline = timeline_of(author, 0 * author, 0 * author + NO_TARGET, np.eye(posts.shape[1], dtype="f")[on])
+    count, is_blank = weights.sum(axis=1), np.zeros(posts.shape[1], bool)
     return Graph(
-        users, *columns, count, np.ones_like(count), weights, posts, np.zeros_like(posts), words, timeline
+        users, *columns, count, np.ones_like(count), weights, posts, 0 * posts, words, timeline, is_blank
     )
+
+
+def timeline_of(author, tick, target, shares):
+    """Trusted posts that are all alike, and whose likes are unknown."""
+    kind, ones = np.where(target == NO_TARGET, Kind.ORIGINAL, Kind.REPLY), np.ones(len(author))
+    cues = Cues(np.full(len(author), 150), *np.zeros((3, len(author)), bool))
+    return PostTimeline(author, tick, kind, target, shares, ones, cues, ones * np.nan, ones * np.nan)
 
 
 def forum(posts, users):
@@ -38,13 +51,20 @@ def forum(posts, users):
     answered = np.where(target >= 0, author[target], -1)
     acts = [(i, j, "reply", 0) for i, j in zip(answered, author, strict=True) if min(i, j) >= 0 and i != j]
     graph = graph_of(acts, np.bincount(author[author >= 0], minlength=users)[:, None])
-    kind = np.where(target == NO_TARGET, Kind.ORIGINAL, Kind.REPLY)
-    return replace(
-        graph,
-        timeline=PostTimeline(
-            author, tick, kind, target, np.ones((len(posts), 1), np.float32), np.ones(len(posts))
-        ),
+    return replace(graph, timeline=timeline_of(author, tick, target, np.ones((len(posts), 1), np.float32)))
+
+
+def with_posts(graph, **changes):
+    """`changes` are fields of the timeline, or of its cues."""
+    cues = graph.timeline.cues._replace(
+        **{name: changes.pop(name) for name in Cues._fields if name in changes}
     )
+    return replace(graph, timeline=graph.timeline._replace(cues=cues, **changes))
+
+
+def valued(graph, weights=None, experience=None, **settings):
+    weights, experience = weights or TypeStatistics().weights(), experience or experience_from(PRIOR)
+    return measure(graph, weights, experience, TtimSettings(**settings))
 
 
 def chatter(seed=0, threads=120, users=FORUM_USERS, span=1.0):
@@ -87,7 +107,7 @@ def replies(*pairs, users):
 
 
 def community(intervals=6, users=300, seed=0):
-    """A star on each of two topics, a bulk poster, a ring, a silent user, and one with a big day."""
+    """A star on each of two topics, a bulk poster, a doubted ring, a silent user, and one with a big day."""
     rng = np.random.default_rng(seed)
     crowd = np.arange(RISING + 1, users)
     appeal = rng.pareto(3, len(crowd))
@@ -104,5 +124,7 @@ def community(intervals=6, users=300, seed=0):
         acts += [(i, j, "reply", 0) for i in RING for j in RING if i != j] * 20
         pairs = zip(rng.choice(crowd, 400, p=appeal / appeal.sum()), rng.choice(crowd, 400), strict=True)
         acts += [(int(i), int(j), "reply", i % 2) for i, j in pairs if i != j]
-        graphs.append(graph_of(acts, posts))
+        graph = graph_of(acts, posts)
+        graph = replace(graph, trust=np.where(np.isin(graph.actor, RING), 1e-3, graph.trust))
+        graphs.append(with_posts(graph, trust=np.where(np.isin(graph.timeline.author, RING), 1e-3, 1)))
     return graphs

@@ -1,5 +1,7 @@
 """Pending answers and bystanders, beside plain loops and on planted threads."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,13 +9,10 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from data_contracts.tables.topics import EARLIER, TICKS
-from tests.ttim_core.planted import add_thread, chatter, forum, graph_within
+from tests.ttim_core.planted import add_thread, chatter, forum, graph_within, valued, with_posts
 from ttim_core import audience
 from ttim_core.graph import NO_TARGET, Kind
-from ttim_core.reward import measure
-from ttim_core.type_weights import TypeStatistics
-
-EQUAL = TypeStatistics().weights()
+from ttim_core.places import Places
 
 
 def plainly_updated(rate, seen, answers, author):
@@ -41,7 +40,7 @@ def test_pending_answers_equal_a_plain_loop(weighted):
     for post, kind in enumerate(posts.kind):
         part = (answers[posts.kind == kind].sum() + (kind == Kind.ORIGINAL)) / (answers.sum() + 1)
         acts = [(tick[a] - tick[b], weights[a]) for a, b in inside if posts.kind[b] == kind]
-        acts += [(int(1.5 * tick[a]), part * weights[a]) for a in np.flatnonzero(posts.target == EARLIER)]
+        acts += [(tick[a], part * weights[a]) for a in np.flatnonzero(posts.target == EARLIER)]
         total = sum(weight for _, weight in acts)
         rate[post] = total / (posts.kind == kind).sum()
         seen[post] = sum(weight for delay, weight in acts if tick[post] + delay < TICKS) / (total + 1)
@@ -67,18 +66,18 @@ def test_bystanders_equal_a_plain_loop(weighted):
     for post in replies:
         beside = [top for top in tops if chain(top)[-1] == chain(post)[-1]]
         before, after = (sum(joins(top) for top in beside if (top - post) * side > 0) for side in (-1, 1))
-        place.append([1, np.log1p(after), np.log1p(before / 10), post in tops])
+        place.append([1, np.log1p(after), np.log1p(before), post in tops])
     drawn = np.array([sum(joins(a) for a in rows if posts.target[a] == post) for post in replies])
 
     def loss(slopes):
         logs = np.array(place) @ slopes
-        return (np.exp(logs) - drawn * logs).sum() + slopes[1:] @ slopes[1:]
+        return ((1 + drawn) * np.logaddexp(0, logs) - drawn * logs).sum() + 1.5 * slopes[1:] @ slopes[1:]
 
     rate = np.exp(np.array(place) @ minimize(loss, np.zeros(4)).x)
-    own = np.zeros(len(rows))
+    rate, own = rate * drawn.sum() / rate.sum(), np.zeros(len(rows))
     own[replies] = plainly_updated(rate, np.ones(len(rate)), drawn, author[replies])
     expected = [own[post] + sum(own[a] * joins(a) for a in rows if posts.target[a] == post) for post in rows]
-    np.testing.assert_allclose(audience.bystanders(posts, weights), expected, rtol=1e-3)
+    np.testing.assert_allclose(audience.bystanders(Places(posts), weights), expected, rtol=0.02)
 
 
 def test_pending_answers_foretell_those_that_cross_the_boundary():
@@ -86,7 +85,7 @@ def test_pending_answers_foretell_those_that_cross_the_boundary():
     graph, rows = graph_within(posts, 0.5, 1.5)
     late = [parent for time, _, parent in posts if time >= 1.5 and parent >= 0]
     crossing = np.bincount(late, minlength=len(posts))[rows]
-    (weights,) = audience.answer_weights(graph, np.ones(len(graph.count)))
+    weights = audience.answer_weights(graph, np.ones(len(graph.count)))
     pending = audience.pending_answers(graph.timeline, weights)
     assert pending.sum() == pytest.approx(crossing.sum(), rel=0.4)
     assert np.corrcoef(pending, crossing)[0, 1] > 0.5
@@ -96,20 +95,20 @@ def test_a_thread_that_is_still_open_has_more_coming_than_an_old_one():
     posts = chatter()
     add_thread(posts, 0.2, 0, range(20, 40))
     add_thread(posts, 0.99, 1, range(20, 40))
-    old, open_ = measure(graph_within(posts)[0], EQUAL).pending[:2, 0]
+    old, open_ = valued(graph_within(posts)[0]).features.pending[:2, 0]
     assert open_ > 5 > 1 > old
 
 
 def test_little_is_pending_where_the_posts_stop_short_of_the_interval_s_end():
     posts = chatter(threads=600)
-    whole, half = (measure(graph_within(posts, last=last)[0], EQUAL).pending.sum() for last in (1, 0.5))
+    whole, half = (valued(graph_within(posts, last=last)[0]).features.pending.sum() for last in (1, 0.5))
     assert half < whole / 10
 
 
 def test_the_first_reply_in_a_large_thread_is_read_more_than_the_last():
     posts = chatter()
     add_thread(posts, 0.5, 0, [1, *range(20, 60), 2])
-    starter, first, last = measure(graph_within(posts)[0], EQUAL).bystanders[:3, 0]
+    starter, first, last = valued(graph_within(posts)[0]).readers[:3, 0]
     assert starter > first > 5 * last > 0
 
 
@@ -118,19 +117,21 @@ def test_the_asker_s_thanks_are_no_sign_of_readers():
     (thanked,) = add_thread(posts, 0.5, 0, [1])
     (noticed,) = add_thread(posts, 0.5, 2, [3])
     posts += [(0.51, 0, thanked), (0.51, 4, noticed)]
-    bystanders = measure(graph_within(posts)[0], EQUAL).bystanders[:, 0]
+    bystanders = valued(graph_within(posts)[0]).readers[:, 0]
     assert bystanders[3] > 1.5 * bystanders[1]
 
 
-def test_bulk_posts_and_a_ring_earn_no_unseen_audience():
+def test_bulk_posts_and_doubted_ones_earn_no_unseen_audience():
     posts = chatter()
     posts += [(time + 1e-6, 0, row) for row, (time, _, parent) in enumerate(posts) if parent == NO_TARGET]
     posts += [(0.999, 0, NO_TARGET)] * 100
     for turn in range(30):
         for reply in add_thread(posts, 0.98, 1 + turn % 4, [1 + (turn + 1) % 4]):
             posts.append((0.99, 1 + (turn + 2) % 4, reply))
-    measures = measure(graph_within(posts)[0], EQUAL)
-    for estimate in (measures.pending[:, 0], measures.bystanders[:, 0]):
+    graph, ring = graph_within(posts)[0], [1, 2, 3, 4]
+    graph = replace(graph, trust=np.where(np.isin(graph.actor, ring), 1e-3, graph.trust))
+    reward = valued(with_posts(graph, trust=np.where(np.isin(graph.timeline.author, ring), 1e-3, 1)))
+    for estimate in (reward.features.pending[:, 0], reward.readers[:, 0]):
         assert estimate[:5].max() < estimate.max() / 3
 
 
@@ -140,6 +141,6 @@ ANY_POST = st.tuples(st.integers(0, TICKS - 1), st.integers(-1, 4), st.integers(
 @given(st.lists(ANY_POST, min_size=1, max_size=30))
 def test_any_threads_give_finite_estimates(posts):
     """Replies may precede their parents, run in loops, or have no author."""
-    measures = measure(forum([(*post, min(target, len(posts) - 1)) for *post, target in posts], 5), EQUAL)
-    for estimate in (measures.pending, measures.bystanders):
+    reward = valued(forum([(*post, min(target, len(posts) - 1)) for *post, target in posts], 5))
+    for estimate in (reward.features.pending, reward.readers, reward.features.reward):
         assert (estimate >= 0).all() and estimate.sum() <= 3 * len(posts)

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from tests.ttim_core.planted import graph_of
+from tests.ttim_core.planted import graph_of, valued
 from ttim_core.attention import InfluenceAttention
 from ttim_core.graph import TYPES
 from ttim_core.lstm import MatrixLstm
 from ttim_core.neighbourhood import LINK_FEATURES, Neighbourhood, node_features
 from ttim_core.objective import Targets, log_utility_loss, printed_loss, printed_reach
-from ttim_core.reward import TypeWeights, measure
 
 USERS, TOPICS, WORDS = 7, 2, 3
 
@@ -34,9 +33,7 @@ def dense_adjacency(graph):
 
 @pytest.mark.parametrize("layers", [1, 2])
 def test_attention_equals_its_dense_twin(graph, layers):
-    ties = Neighbourhood(
-        graph, measure(graph, TypeWeights(np.ones(TYPES), 1)), WORDS, neighbours=USERS << layers - 1
-    )
+    ties = Neighbourhood(graph, valued(graph).features, WORDS, neighbours=USERS << layers - 1)
     model = InfluenceAttention(node_features(WORDS), 4, layers, rng=np.random.default_rng(0))
     everyone, topic = np.arange(USERS), np.ones(USERS, int)
 
@@ -66,7 +63,7 @@ def test_attention_equals_its_dense_twin(graph, layers):
 def test_a_hub_attends_to_its_strongest_ties():
     acts = [(0, actor, "reply", 0) for actor in (1, 2, 2, 3, 4, 4, 4)]
     graph = graph_of(acts, np.ones((5, 1)))
-    ties = Neighbourhood(graph, measure(graph, TypeWeights(np.ones(TYPES), 1)), WORDS, neighbours=2)
+    ties = Neighbourhood(graph, valued(graph).features, WORDS, neighbours=2)
     assert ties.neighbour[:2].tolist() == [[0, 4, 2], [1, 0, -1]]
 
 

@@ -1,47 +1,60 @@
 """The reward and the interaction weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
-from tests.ttim_core.planted import graph_of, replies
-from ttim_core.reward import measure
+from tests.ttim_core.planted import chatter, graph_of, graph_within, replies, valued, with_posts
+from ttim_core.reward import credit_per_act, reach
 from ttim_core.type_weights import PRIOR, TypeStatistics, gather_evidence
-
-EQUAL = TypeStatistics().weights()
 
 
 def test_reach_has_a_second_hop_that_never_returns():
-    chain = measure(replies((0, 1), (1, 2), users=3), EQUAL)
-    assert chain.reach[:, 0] == pytest.approx([1 + np.log(2) / 2, 1, 0])
-    pair = measure(replies((0, 1), (1, 0), users=2), EQUAL)
-    assert pair.reach[:, 0] == pytest.approx([0.5, 0.5])
+    audience, onward = reach(replies((0, 1), (1, 2), users=3), np.ones(2))
+    assert audience.tolist() == [1, 1, 0] and onward == pytest.approx([np.log(2), 0])
+    assert reach(replies((0, 1), (1, 0), users=2), np.ones(2))[1].tolist() == [0, 0]
 
 
 def test_many_people_count_for_more_than_one_who_repeats():
-    reach = measure(replies(*[(0, 2)] * 50, *[(1, fan) for fan in range(3, 9)], users=9), EQUAL).reach[:, 0]
-    assert 1 < reach[0] < reach[1]
+    reward = valued(replies(*[(0, 2)] * 50, *[(1, fan) for fan in range(3, 9)], users=9)).features.reward[
+        :, 0
+    ]
+    assert reward[2] < reward[0] < reward[1]
 
 
-@pytest.mark.parametrize("ring", [[(0, 1), (1, 0)], [(i, (i + 1) % 5) for i in range(5)]])
-def test_a_closed_circle_earns_less_than_one_honest_answer(ring):
-    measures = measure(replies(*ring * 20, (10, 11), users=12), EQUAL)
-    assert measures.reach[:5].max() < measures.reach[10, 0] / 10
-    assert measures.engagement[:5].max() < 1
+def test_the_reward_sums_to_the_posts_and_responses_that_count():
+    graph = graph_within(chatter())[0]
+    features = valued(graph).features
+    assert features.reward.sum() == pytest.approx(
+        features.posts.sum() + credit_per_act(graph) @ graph.count, 1e-3
+    )
 
 
-def test_a_small_community_is_no_circle():
-    exchanges = [pair for other in range(1, 6) for pair in [(0, other), (other, 0)] * 30]
-    measures = measure(replies(*exchanges, (1, 2), (2, 1), users=6), EQUAL)
-    assert measures.reach.argmax() == 0
-    assert measures.engagement[0, 0] == 150
+def test_what_is_doubted_leaves_the_reward_and_is_told_apart():
+    graph = replies(
+        *[(star, fan) for star in (0, 1) for fan in range(2 + 20 * star, 22 + 20 * star)], users=42
+    )
+    graph = replace(graph, trust=np.where(graph.influencer == 1, 1e-3, graph.trust))
+    valuation = valued(with_posts(graph, trust=np.where(graph.timeline.author == 1, 1e-3, 1)))
+    honest, doubted = valuation.features.reward[:2, 0]
+    assert doubted < honest / 100 and valuation.doubted[0, 0] == 0
+    assert valuation.doubted[1, 0] == pytest.approx(honest, rel=0.5)
 
 
 def test_unanswered_posts_count_for_little_but_keep_their_order():
-    activity = measure(
-        graph_of([(3, 0, "reply", 0), (3, 1, "reply", 0)], [[1], [10], [1000], [5]]), EQUAL
-    ).posts
-    assert activity[0] < activity[1] < activity[2] < activity[3] == 5
+    answered = [(3, fan, "reply", 0) for fan in range(4, 14)]
+    posts = valued(graph_of(answered, [[1], [10], [1000], [20], *[[0]] * 10])).features.posts
+    assert posts[0] < posts[1] < posts[2] < posts[3] == 20
+
+
+def test_a_name_that_is_mentioned_on_every_topic_leads_none_but_leads_overall():
+    famous = [(0, 10 + fan, "mention", fan % 3) for fan in range(90)]
+    experts = [(1 + topic, 10 + fan, "mention", topic) for topic in range(3) for fan in range(20)]
+    graph = replace(graph_of(famous + experts, np.zeros((100, 4))), is_blank=np.arange(4) == 3)
+    reward = valued(graph).features.reward
+    assert reward[:, :3].argmax(axis=0).tolist() == [1, 2, 3] and reward.sum(axis=1).argmax() == 0
 
 
 @pytest.mark.parametrize("leading", ["repost", "mention"])

@@ -3,16 +3,21 @@
 import numpy as np
 import pytest
 
-from ttim_core.scoring import SCORE_FLOOR, Likes, Shares, finish_scores, mix_in
+from data_contracts.settings.ttim import TtimSettings
+from tests.ttim_core.planted import graph_of, with_posts
+from ttim_core.frames import Memory, build_frames
+from ttim_core.scoring import SCORE_FLOOR, Scores, Shares, list_weights, mix_in, to_shares
+from ttim_core.type_weights import TypeStatistics
+from ttim_core.worth import PRIOR, experience_from
 
 
-def finish(score, authors=(), likes=(), unliked=100):
-    """`score` is a user by topic matrix, with 10 acts behind each topic. Liked posts are on topic 0."""
-    score = np.array(score, float)
-    topics, flat = score.shape[1], score.ravel()
-    shares = Shares(np.arange(score.size), flat, flat / 2, flat, np.full(topics, 10.0))
-    posts = Likes(np.array(authors, int), np.array(likes, int), np.eye(topics)[[0] * len(likes)], unliked)
-    return finish_scores(shares, posts)
+def scores_with(likes):
+    """Of four users who write one post each."""
+    graph = with_posts(graph_of([], np.ones((4, 1))), likes=np.array(likes, float))
+    (frame,) = build_frames(
+        [graph], Memory(experience_from(PRIOR)), TypeStatistics().weights(), TtimSettings(), 3
+    )
+    return to_shares(frame, np.zeros(4), np.zeros(4)).scores
 
 
 def test_likes_weigh_at_most_as_much_as_acts():
@@ -22,21 +27,28 @@ def test_likes_weigh_at_most_as_much_as_acts():
         assert kept == pytest.approx([1 - part, 1]) and gained == pytest.approx([0, part, 0])
 
 
-def test_likes_change_the_score_alone():
-    _, scores = finish([[0.5], [0.5]], authors=[1], likes=[10])
-    assert scores.score == pytest.approx([0.25, 0.75])
-    assert scores.from_readers == pytest.approx([0.125, 0.125])
-    assert scores.score_without_likes.tolist() == scores.forecast.tolist() == [0.5, 0.5]
+def test_an_interval_s_own_likes_change_the_score_alone():
+    liked, plain = scores_with([0, 0, 0, 7]), scores_with([np.nan] * 4)
+    assert liked.score == pytest.approx([1 / 14] * 3 + [8 / 14], rel=1e-3)
+    assert liked.score_without_likes.tolist() == plain.score.tolist()
+    assert liked.forecast.tolist() == plain.forecast.tolist()
 
 
-@pytest.mark.parametrize(("liked", "counts"), [(3, True), (4, False)])
-def test_a_first_like_is_the_author_s_own_where_nearly_every_post_has_one(liked, counts):
-    _, scores = finish([[0.5], [0.5]], authors=[1] * liked, likes=[1] * liked, unliked=1)
-    assert (scores.score[1] > 0.5) == counts
+@pytest.mark.parametrize(("likes", "counts"), [([1, 1, 1, 0], True), ([1, 1, 1, 1], False)])
+def test_a_first_like_is_the_author_s_own_where_nearly_every_post_has_one(likes, counts):
+    scores = scores_with(likes)
+    assert (scores.score[0] > scores.score_without_likes[0]) == counts
 
 
 def test_a_negligible_share_stays_only_as_a_user_s_largest_or_for_its_likes():
     faint = SCORE_FLOOR / 10
-    keys, scores = finish([[faint, 0.9], [faint, 2 * faint], [faint, 0.1]], authors=[2], likes=[5])
-    assert keys.tolist() == [1, 3, 4, 5]
-    assert scores.score[2] > 0 == scores.score_without_likes[2] == scores.forecast[2]
+    plain = np.array([faint, 0.9, faint, 2 * faint, faint, 0.1, 0, 0])
+    liked = plain + (np.arange(8) == 4)
+    shares = Shares(np.arange(8), Scores(liked, plain, plain, *np.zeros((5, 8))), np.ones(2)).published()
+    assert shares.keys.tolist() == [1, 3, 4, 5]
+    assert shares.scores.score[2] > 0 == shares.scores.score_without_likes[2] == shares.scores.forecast[2]
+
+
+def test_the_blank_topic_rests_on_no_fewer_acts_than_the_others_and_a_retired_one_on_none():
+    weights, whole = list_weights(np.array([10.0, 30, 4, 3]), np.arange(4) == 2, np.arange(4) == 3)
+    assert weights.tolist() == [10, 30, 20, 0] and whole == 44

@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float, Int, Integer
 
 from ttim_core.graph import Graph, sum_by
+from ttim_core.reward import TypeWeights, credit_per_act, reach, vouched_posts
 
 # ReFluence's threshold: a post with fewer answers than this started no idea.
 LEAST_CHAIN = 2
@@ -28,6 +29,15 @@ def in_degree(graph: Graph) -> Float[np.ndarray, " user"]:
     """The distinct people who replied to, reposted, quoted or mentioned the user."""
     pairs = graph.pairs
     return np.bincount(pairs.influencer, pairs.acts > 0, graph.size)
+
+
+def reach_and_activity(graph: Graph, weights: TypeWeights, zeta1: float) -> Float[np.ndarray, "user topic"]:
+    """Eq. 9's reward, damped and weighed by λ as the model's is, but with no post worth more than another."""
+    credit = credit_per_act(graph) * graph.trust * weights.types[graph.type]
+    audience, onward = reach(graph, credit)
+    written = graph.posts.sum(axis=1)
+    vouched = vouched_posts(written, audience) / np.maximum(written, 1e-9)
+    return graph.received(credit + onward / 2) + zeta1 * weights.post * vouched[:, None] * graph.posts
 
 
 def refluence(

@@ -13,12 +13,13 @@ from data_contracts.tables.topics import TOPICS
 from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
 from flows import progress
 from flows.metrics.rankings import Average, Ranking, split_intervals, tune_average
+from flows.stages.curation import stored_weights
+from flows.stages.trust.lookup import scan_of
+from flows.stages.ttim.checkpoints import read_statistics
 from flows.stages.ttim.graphs import Graphs
-from flows.stages.ttim.stage import read_statistics
 from flows.store.results import Results
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
 from ttim_core.graph import FOLLOW, Graph, positions_in
-from ttim_core.reward import UserFeatures, measure
 
 NO_INTERACTIONS = "the posts have no replies, reposts, quotes or mentions"
 
@@ -39,16 +40,19 @@ class Baseline(NamedTuple):
 class Contest:
     def __init__(self, results: Results) -> None:
         self.results, self.settings = results, results.settings
-        self.source = Graphs(results.scan, results.intervals, results.read(TOPICS))
+        self.source = Graphs(scan_of(results), results.intervals, results.read(TOPICS))
         self.graphs = [self.source.load(t) for t in range(len(results.intervals))]
         self.engagement = self._rankings(Graph.engagement)
         self.is_partial = [start in results.state.partial for start in results.intervals]
         self.validation, self.test = split_intervals(self.is_partial)
 
     def model(self, column: str) -> Iterator[Ranking]:
+        """Shares, times how much happened on their topic."""
+        weights = stored_weights(self.results)
         for start in self.results.intervals:
             rows = self.results.read(SCORES, start).filter(pl.col(column) > 0)
-            yield self.source.ranking(rows, column)
+            rows = rows.join(weights.filter(interval=start), on="topic")
+            yield self.source.ranking(rows.with_columns(pl.col(column) * pl.col("weight")), column)
 
     @cached_property
     def baselines(self) -> list[Baseline]:
@@ -91,11 +95,6 @@ class Contest:
         degree = np.bincount(np.unique(np.concatenate(ties)) // size, minlength=size)
         return Ranking(np.arange(size), mix * (degree / mix.sum(axis=1))[:, None])
 
-    def measures(self, t: int) -> UserFeatures:
-        """Under the λ of the fit that scored the interval."""
-        fit = self.results.end_of_fit(self.results.intervals[t])
-        return measure(self.graphs[t], read_statistics(self.results.read(TTIM_WEIGHTS, fit)).weights())
-
     def _rankings(self, score: Callable[[Graph], np.ndarray]) -> list[Ranking]:
         return [_ranking(graph, score(graph)) for graph in self.graphs]
 
@@ -109,7 +108,10 @@ class Contest:
         return Baseline(name, list(average.over(rankings)), note=str(average))
 
     def _reward(self, t: int) -> Ranking:
-        return _ranking(self.graphs[t], self.measures(t).reward(self.settings.ttim.zeta1))
+        """Under the λ of the fit that scored the interval."""
+        graph, fit = self.graphs[t], self.results.end_of_fit(self.results.intervals[t])
+        weights = read_statistics(self.results.read(TTIM_WEIGHTS, fit)).weights()
+        return _ranking(graph, counts.reach_and_activity(graph, weights, self.settings.ttim.zeta1))
 
     def _followers(self) -> Baseline:
         known = (

@@ -8,9 +8,10 @@ from jaxtyping import Bool
 
 from data_contracts.errors import InputError
 from data_contracts.settings.ttim import TtimSettings
-from data_contracts.tables.topics import TOPICS
+from data_contracts.tables.topics import EARLIER, TOPICS
 from flows import progress
 from flows.metrics.rankings import Ranking, ndcg_cases, split_intervals
+from flows.stages.trust.lookup import scan_of
 from flows.stages.ttim.graphs import Graphs
 from flows.store.results import Results
 from ttim_core.fit import fit
@@ -26,7 +27,10 @@ def _with_actors(graph: Graph, is_kept: Bool[np.ndarray, " user"]) -> Graph:
         name: getattr(graph, name)[kept]
         for name in ("influencer", "actor", "type", "count", "trust", "weights")
     }
-    return replace(graph, **edges)
+    # The others' posts remain, but no longer show whom they answer.
+    posts = graph.timeline
+    is_hidden = (posts.target >= 0) & (posts.author >= 0) & ~is_kept[graph.users[posts.author]]
+    return replace(graph, **edges, timeline=posts._replace(target=np.where(is_hidden, EARLIER, posts.target)))
 
 
 class Validation:
@@ -40,7 +44,7 @@ class Validation:
         self.seed = results.settings.seed
         self.judged, _ = split_intervals([start in results.state.partial for start in results.intervals])
         intervals = results.intervals[: max(self.judged, default=0) + 1]
-        source = Graphs(results.scan, intervals, results.read(TOPICS))
+        source = Graphs(scan_of(results), intervals, results.read(TOPICS))
         graphs = [source.load(t) for t in range(len(intervals))]
         is_shown = np.random.default_rng(self.seed).random(len(source.names)) < 0.5
         self.shown = [_with_actors(graph, is_shown) for graph in graphs]
@@ -50,7 +54,10 @@ class Validation:
 
     def judge(self, settings: TtimSettings, top_words: int) -> dict[str, float]:
         model = fit(self.shown.__getitem__, len(self.shown), settings, top_words, self.seed)
-        rankings = [Ranking.from_cells(each.keys, each.score, len(each.acts)) for each, _ in model.score()]
+        rankings = [
+            Ranking.from_cells(each.keys, each.scores.score_without_likes, len(each.acts))
+            for each, _ in model.score()
+        ]
         now, later = (
             float(np.nanmean(ndcg_cases(rankings, self.hidden, self.judged, lead))) for lead in (0, 1)
         )

@@ -6,11 +6,11 @@ from data_contracts.tables.adjacency import INTERACTIONS, LIKES
 from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, TOTALS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES, TOPICS
-from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from data_contracts.tables.trust import SUSPECTS
-from flows.stages.rankings.lists import SPANS
+from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
 from flows.stages.curation import curation_of
+from flows.stages.rankings.lists import SPANS
 from flows.store.results import Results
 
 

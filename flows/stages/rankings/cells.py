@@ -15,8 +15,8 @@ from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, MOVEME
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES, THREADS
 from data_contracts.vectors import sum_rows, to_matrix
-from flows.stages.rankings.lists import IS_ENGAGEMENT, MEASURES, summed
 from flows.identity import is_among
+from flows.stages.rankings.lists import IS_ENGAGEMENT, MEASURES, summed
 from flows.stages.rankings.uncertainty import LEAST_SHARE, movements, rank_ranges
 from flows.stages.rankings.weights import pooled_weights, with_sums
 from flows.store.results import Scan
@@ -29,7 +29,9 @@ _PLACES = ("rank", "previous_rank", "ranked", "average", "rank_low", "rank_high"
 LEAST_EVIDENCE = 0.05
 
 
-def scored_cells(scores: pl.LazyFrame, weights: pl.DataFrame, restored: pl.Series | None = None) -> pl.DataFrame:
+def scored_cells(
+    scores: pl.LazyFrame, weights: pl.DataFrame, restored: pl.Series | None = None
+) -> pl.DataFrame:
     """Rows of SCORES as cells, with variances. The `restored` people get back what was discounted."""
     if restored is not None:
         regained = pl.col("discounted").fill_null(0) * is_among("user", restored)
@@ -63,7 +65,11 @@ def find_movements(
 
 
 def with_past(
-    cells: pl.DataFrame, earlier: pl.DataFrame, after: dict[date, date], totals: pl.DataFrame, moved: pl.DataFrame
+    cells: pl.DataFrame,
+    earlier: pl.DataFrame,
+    after: dict[date, date],
+    totals: pl.DataFrame,
+    moved: pl.DataFrame,
 ) -> pl.DataFrame:
     """Adds what came before, and the cells of those who have left or fallen.
 
@@ -104,9 +110,11 @@ def _evidence(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int)
 
 
 def pooled(cells: pl.DataFrame, weights: pl.DataFrame, totals: pl.DataFrame | None = None) -> pl.DataFrame:
-    """TOTALS over the intervals of `weights`, from the `cells` of the latest and the `totals` of the others."""
+    """TOTALS over the intervals of `weights`, from the latest ones' `cells` and the others' `totals`."""
     latest, weight = weights["interval"].max(), pl.col("weight").cast(pl.Float64)
-    later = cells.filter(pl.col("score") > 0).with_columns(since="interval", is_past=pl.col("interval") < latest)
+    later = cells.filter(pl.col("score") > 0).with_columns(
+        since="interval", is_past=pl.col("interval") < latest
+    )
     earlier = (TOTALS.empty() if totals is None else totals).with_columns(is_past=True)
     amount = pl.col("score") * weight
     return (
@@ -130,7 +138,9 @@ def pooled(cells: pl.DataFrame, weights: pl.DataFrame, totals: pl.DataFrame | No
     )
 
 
-def standings(cells: pl.DataFrame, bases: Sequence[Basis], depth: int, among: pl.Series | None = None) -> pl.DataFrame:
+def standings(
+    cells: pl.DataFrame, bases: Sequence[Basis], depth: int, among: pl.Series | None = None
+) -> pl.DataFrame:
     """LEADERS rows for the first `depth` places of every list, ties included, or of those `among` on it.
 
     The cells are not sorted: only the rows that are kept get a rank.
@@ -176,7 +186,9 @@ def _kept(view: pl.DataFrame, groups: list[np.ndarray], depth: int) -> pl.DataFr
         columns = ranks, _ranks(previous[chosen], np.sort(previous[rows]))
         ranges = np.minimum(low, ranks), np.maximum(high, ranks) * (ranks > 0)
         kept.append(chosen)
-        places.append(np.broadcast_arrays(*columns, ranked, now.sum(dtype=np.float64) / max(ranked, 1), *ranges))
+        places.append(
+            np.broadcast_arrays(*columns, ranked, now.sum(dtype=np.float64) / max(ranked, 1), *ranges)
+        )
     found = pl.DataFrame(dict(zip(_PLACES, np.concatenate(places, axis=1), strict=True)))
     found = found.with_columns(pl.exclude("ranked", "average").replace(0, None))
     return view[np.concatenate(kept)].select(*_CELL, *_FIGURES).hstack(found)

@@ -7,14 +7,14 @@ import polars as pl
 from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, TOTALS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import TOPICS
+from data_contracts.tables.trust import SUSPECTS
 from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from flows.engine.step import Work
+from flows.identity import is_among
 from flows.stages.curation import merging
 from flows.stages.rankings.cells import find_movements, pooled, read_cells, scored_cells, standings, with_past
-from flows.stages.rankings.weights import merged_weights
-from flows.identity import is_among
-from data_contracts.tables.trust import SUSPECTS
 from flows.stages.rankings.posts import best_posts, posts_behind
+from flows.stages.rankings.weights import merged_weights
 from flows.store.results import Scan
 
 # Small intervals are ranked together, up to about this many scores at a time.

@@ -18,6 +18,9 @@ RIVALS = 300
 SURE = 3.0
 # Nobody with less of a list than this, before and after, rises or falls.
 LEAST_SHARE = 1e-3
+# A thread that takes over its list is news, not chance: it counts as one for each this part of the list, and
+# this many acts.
+THREAD_SHARE, THREAD_ACTS = 0.01, 10.0
 _BLOCK = 1 << 21
 
 
@@ -48,7 +51,9 @@ def rank_ranges(
     return np.array([np.floor(ranges[0] + 0.25), np.ceil(ranges[1] - 0.25)])
 
 
-def movements(cells: pl.DataFrame, weights: pl.DataFrame, starts: Sequence[date], judged: int) -> pl.DataFrame:
+def movements(
+    cells: pl.DataFrame, weights: pl.DataFrame, starts: Sequence[date], judged: int
+) -> pl.DataFrame:
     """Who has risen or fallen by each of the last `judged` of `starts`, over the shortest span that shows it.
 
     `cells` have `score`, `variance` and `weight`. The `gain` is the share of the last `span` intervals less
@@ -56,6 +61,8 @@ def movements(cells: pl.DataFrame, weights: pl.DataFrame, starts: Sequence[date]
     """
     step = pl.col("interval").replace_strict(starts, range(1, len(starts) + 1), return_dtype=pl.Int32)
     weight, threads = pl.col("weight").cast(pl.Float64), pl.col("score") ** 2 / pl.col("variance")
+    largest = (THREAD_ACTS / weight).clip(THREAD_SHARE)
+    cells = cells.with_columns(pl.col("variance").clip(upper_bound=pl.col("score") * largest))
     # A change in fewer threads than this cannot be sure.
     cells = cells.filter(threads.fill_nan(0).sum().over("user", "topic") >= SURE**2).sort("topic", "user")
     cells = cells.select(

@@ -7,9 +7,17 @@ from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES, TOPICS
 from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
-from data_contracts.tables.ttim import LIST_WEIGHTS, TTIM_RECORDS, WORTH, INTERACTION_WEIGHTS, SCORES, TRAINING_CURVE, TTIM_STATE, TTIM_WEIGHTS
+from data_contracts.tables.ttim import (
+    INTERACTION_WEIGHTS,
+    LIST_WEIGHTS,
+    SCORES,
+    TRAINING_CURVE,
+    TTIM_RECORDS,
+    TTIM_STATE,
+    TTIM_WEIGHTS,
+    WORTH,
+)
 from flows.engine.step import Reads, Step, Work
-
 
 _CARRIED = (LIST_WEIGHTS, TTIM_WEIGHTS, TTIM_STATE, TTIM_RECORDS)
 

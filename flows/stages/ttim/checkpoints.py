@@ -30,7 +30,8 @@ def save(work: Work[TtimStepSettings], checkpoint: Checkpoint, graphs: Graphs) -
     work.write(TTIM_WEIGHTS, pl.DataFrame(rows, TTIM_WEIGHTS.schema, orient="row"))
     work.write(TTIM_STATE, state)
     work.write(
-        TTIM_RECORDS, {"user": graphs.names.gather(experience.users), "record": to_vectors(experience.records)}
+        TTIM_RECORDS,
+        {"user": graphs.names.gather(experience.users), "record": to_vectors(experience.records)},
     )
 
 
@@ -48,13 +49,17 @@ def _belief(stacked: np.ndarray) -> Belief:
     return Belief(rows[0], rows[1:])
 
 
-def restore(work: Work[TtimStepSettings], state: pl.DataFrame, records: pl.DataFrame, graphs: Graphs) -> Checkpoint:
+def restore(
+    work: Work[TtimStepSettings], state: pl.DataFrame, records: pl.DataFrame, graphs: Graphs
+) -> Checkpoint:
     weights = work.previous(TTIM_WEIGHTS)
     vectors = _vectors(weights)
     trained = TrainState(*(vectors[name] for name in TrainState._fields))
     thanks, likes = (_belief(vectors[name]) for name in _BELIEFS)
     # Numbers follow the order of the names in every fit, so users and keys still ascend.
-    experience = Experience(thanks, likes, graphs.numbers(records["user"]), to_matrix(records["record"], len(RECORD)))
+    experience = Experience(
+        thanks, likes, graphs.numbers(records["user"]), to_matrix(records["record"], len(RECORD))
+    )
     traces = to_matrix(state["traces"], SIGNALS * AVERAGES).reshape(-1, SIGNALS, AVERAGES)
     memory = Memory(experience, graphs.keys(state), traces, int(vectors["age"][0]))
     recurrent = to_matrix(state["recurrent"], 2 * work.settings.ttim.hidden)

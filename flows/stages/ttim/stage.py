@@ -7,7 +7,15 @@ from data_contracts.tables.adjacency import INTERACTION_TYPES
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import TOPIC_EDGES, TOPICS
 from data_contracts.tables.ttim import (
-    INTERACTION_WEIGHTS, LIST_WEIGHTS, SCORES, SHARES, THREADS, TRAINING_CURVE, TTIM_RECORDS, TTIM_STATE, WORTH,
+    INTERACTION_WEIGHTS,
+    LIST_WEIGHTS,
+    SCORES,
+    SHARES,
+    THREADS,
+    TRAINING_CURVE,
+    TTIM_RECORDS,
+    TTIM_STATE,
+    WORTH,
 )
 from flows.engine.step import Work
 from flows.stages.ttim import TtimStepSettings, checkpoints
@@ -34,7 +42,9 @@ def fit_and_score(work: Work[TtimStepSettings]) -> None:
             before_next_window = checkpoint
         if interval >= work.intervals[0]:
             work.progress(f"scoring {interval}")
-            weights, whole = list_weights(shares.acts, graphs.is_blank, topics["retired"].is_not_null().to_numpy())
+            weights, whole = list_weights(
+                shares.acts, graphs.is_blank, topics["retired"].is_not_null().to_numpy()
+            )
             work.write(SCORES, _score_rows(shares.published(), weights, graphs), interval)
             lists += [(interval, *each) for each in [(ALL_TOPICS, whole), *enumerate(weights)] if each[1]]
 

@@ -7,6 +7,8 @@ from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import POST_TOPICS
 from flows import api
 from flows.stages.rankings.posts import posts_behind
+from flows.stages.rankings.weights import list_weights
+from data_contracts.tables.rankings import ALL_TOPICS
 from tests.stores import FIRST, SMALL
 from tests.ttim_core.planted import add_thread, chatter
 
@@ -19,7 +21,9 @@ def test_an_explanation_agrees_with_the_ranking(store_path, topic, at):
     own = explanation.scores.filter(pl.col("topic").eq_missing(topic)).row(0, named=True)
     assert all(own[name] == listed[name] for name in ("rank", "score", "responses", "posts"))
     history = explanation.history.filter((pl.col("interval").cast(pl.String) == (at or "")) | (at is None))
-    assert history["score"].sum() == pytest.approx(listed["score"], rel=1e-4)
+    weights = list_weights(answers.results).filter(topic=ALL_TOPICS if topic is None else topic)
+    score, weight = history.join(weights, on="interval").select("score", "weight")
+    assert score @ weight / weight.sum() == pytest.approx(listed["score"], rel=1e-4)
     engagement = explanation.types.filter(pl.col("type").is_in(ENGAGEMENT_TYPES))["received"].sum()
     posts = explanation.posts
     drawn = (posts["responses"] * (1 if topic is None else posts["share"])).sum()

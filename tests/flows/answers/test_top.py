@@ -9,9 +9,11 @@ from polars.testing import assert_frame_equal
 
 from data_contracts.errors import InputError
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
-from data_contracts.tables.rankings import LEADERS, TOTALS
-from data_contracts.tables.ttim import SCORES
+from data_contracts.tables.rankings import ALL_TOPICS, LEADERS, TOTALS
+from data_contracts.tables.trust import SUSPECTS
+from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from flows import api
+from flows.answers import top
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.stages import rankings
@@ -29,10 +31,17 @@ def answers(request):
 
 
 def plain_scores(answers, topic, starts, column="score"):
-    rows = answers.results.scan(SCORES, starts).collect()
+    """Each person's share of all that happened on the topic in those intervals."""
+    results = answers.results
+    weights = results.read(LIST_WEIGHTS).filter(pl.col("interval").is_in(starts or results.intervals))
+    rows = results.scan(SCORES, starts).collect().join(weights, on=["interval", "topic"])
+    rows = rows.join(
+        results.read(SUSPECTS, results.end_of_fit(weights["interval"].max())), on="user", how="anti"
+    )
     rows = rows if topic is None else rows.filter(topic=topic)
-    sums = rows.group_by("user").agg(score=pl.col(column).cast(pl.Float64).sum()).filter(pl.col("score") > 0)
-    return dict(sums.iter_rows())
+    whole = weights.filter(topic=ALL_TOPICS if topic is None else topic)["weight"].sum()
+    share = (pl.col(column).cast(pl.Float64) * pl.col("weight")).sum() / whole
+    return dict(rows.group_by("user").agg(score=share).filter(pl.col("score") > 0).iter_rows())
 
 
 def assert_lists(people, measure, k, column="score"):
@@ -51,36 +60,67 @@ def assert_lists(people, measure, k, column="score"):
 @pytest.mark.parametrize("k", [5, 100_000])
 @pytest.mark.parametrize("topic", [None, 2])
 @pytest.mark.parametrize(("at", "forecast"), [(None, False), (DAY, False), (DAY, True), (None, True)])
-def test_leaders_are_the_highest_sums(answers, topic, at, forecast, k):
+def test_leaders_are_those_with_the_largest_shares(answers, topic, at, forecast, k):
     intervals = answers.results.intervals
     starts = [at] if at else intervals[-1:] if forecast else intervals
     people = answers.top(topic, at, forecast, k)
-    assert_lists(people, plain_scores(answers, topic, starts, "forecast" if forecast else "score"), k)
+    expected = plain_scores(answers, topic, starts, "forecast" if forecast else "score")
+    if at and not forecast:
+        assert people.select((pl.sum_horizontal("posts", "responses", "likes") > 0).all()).item()
+        k = min(k, 50)  # further down are slivers of posts on other topics
+    assert_lists(people.head(k), expected, k)
+    assert people.select(pl.col("rank").is_between("rank_low", "rank_high").all()).item()
     assert people["rank"].to_list() == people["score"].rank("min", descending=True).to_list()
+
+
+@pytest.mark.parametrize("topic", [None, 1])
+def test_any_range_of_intervals_is_ranked_as_the_whole_is(answers, topic, monkeypatch):
+    monkeypatch.setattr(top, "BATCH_POSTS", 500)
+    first, *later = answers.results.intervals
+    assert_lists(answers.top(topic, since=later[0]), plain_scores(answers, topic, later), 10)
+    assert_frame_equal(answers.top(topic, since=first), answers.top(topic), abs_tol=0.11)
 
 
 @pytest.mark.parametrize("k", [5, 60])
 @pytest.mark.parametrize("topic", [None, 1])
-def test_movements_compare_with_the_interval_before(answers, topic, k):
+def test_newcomers_never_had_a_score_and_change_compares_with_the_interval_before(answers, topic, k):
     now, before = (plain_scores(answers, topic, [day]) for day in (DAY, DAY - timedelta(1)))
-    gains = {user: now.get(user, 0) - before.get(user, 0) for user in now | before}
-    assert_lists(answers.top(topic, DAY, k=k, listing="risers"), gains, k, "gain")
-    assert_lists(
-        answers.top(topic, DAY, k=k, listing="fallers"), {u: -gain for u, gain in gains.items()}, k, "gain"
-    )
-    assert_lists(
-        answers.top(topic, DAY, k=k, listing="newcomers"), {u: now[u] for u in now.keys() - before}, k
-    )
+    ever = plain_scores(answers, topic, [DAY - timedelta(2), DAY - timedelta(1)])
+    newcomers = answers.top(topic, DAY, k=k, listing="newcomers").head(10)
+    assert_lists(newcomers, {user: now[user] for user in now.keys() - ever}, min(k, 10))
     for user, rank, change in answers.top(topic, DAY).select("user", "rank", "change").rows():
         earlier_rank = 1 + sum(score > before[user] for score in before.values()) if user in before else None
         assert change == (earlier_rank and earlier_rank - rank)
 
 
+def test_a_riser_s_gain_is_the_change_in_their_share_between_two_spans(store_path, community):
+    answers, day = api.open_store(store_path), community.truth.event_day
+    risers = answers.top(at=day, listing="risers")
+    assert community.truth.event_user in risers["user"] and risers.height < 4
+    for user, gain, span in risers.select("user", "gain", "span").rows():
+        now, before = (
+            plain_scores(
+                answers, None, [d for d in answers.results.intervals if back <= (day - d).days < back + span]
+            )
+            for back in (0, span)
+        )
+        assert gain == pytest.approx(now[user] - before.get(user, 0), rel=1e-3)
+
+
 def test_specialists_have_most_of_their_score_on_the_topic(answers):
     here, everywhere = (plain_scores(answers, topic, None) for topic in (1, None))
-    expected = {user: score for user, score in here.items() if score >= everywhere[user] / 2}
+    weights = dict(answers.results.read(LIST_WEIGHTS).group_by("topic").agg(pl.sum("weight")).rows())
+    part = weights[1] / weights[ALL_TOPICS]
+    expected = {user: score for user, score in here.items() if part * score >= everywhere[user] / 2}
     assert len(expected) < len(here)
     assert_lists(answers.top(1, k=30, listing="specialists"), expected, 30)
+
+
+@pytest.mark.parametrize("at", [None, DAY])
+def test_a_filter_reaches_past_the_stored_list_and_keeps_everyone_s_rank(answers, at):
+    everyone = answers.top(at=at, k=100_000)
+    chosen = everyone[[1, everyone.height // 2]]
+    assert_frame_equal(answers.top(at=at, among=chosen["user"].to_list()), chosen, abs_tol=1e-6)
 
 
 @pytest.mark.parametrize(("at", "forecast"), [(None, False), (DAY, False), (None, True)])
@@ -152,6 +192,9 @@ def test_a_store_with_one_interval_one_topic_and_no_interactions(bare_store):
         ({"topic": 99}, "run from 0 to"),
         ({"topic": -1}, "no topic"),
         ({"listing": "specialists"}, "Say which"),
+        ({"at": DAY, "since": DAY}, "either --at"),
+        ({"forecast": True, "until": DAY}, "one interval"),
+        ({"since": "2030-01-01"}, "No interval lies"),
         ({"listing": "best"}, "Choose from"),
     ],
 )

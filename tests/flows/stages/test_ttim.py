@@ -4,9 +4,8 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
-from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TTIM_EVALUATION, TTIM_WEIGHTS
+from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TTIM_EVALUATION, TTIM_WEIGHTS, WORTH
 from flows import api
 from flows.simulation import Community
 from flows.store.store import Store
@@ -37,27 +36,22 @@ def test_bulk_posters_and_the_ring_stay_out_of_every_top_ten(planted, column):
     assert leaders >= {user for users in truth.influencers.values() for user in users}
 
 
-def test_likes_count_in_the_score_and_in_nothing_that_is_evaluated(community, store_path, tmp_path):
+def test_an_interval_s_likes_count_in_its_score_and_teach_only_later_ones(community, store_path, tmp_path):
     posts, plain = pl.read_parquet(community.path), Store(store_path).results()
-    loved = community.truth.bulk_posters[0]
-    posts.with_columns(likes=(pl.col("author") == loved) * 1000).write_parquet(tmp_path / "liked.parquet")
+    loved, last = min(community.truth.influencers.values())[-1], plain.intervals[-1]
+    likes = (pl.col("author") == loved) * 1000 * (pl.col("created_at").dt.date() >= plain.intervals[-2])
+    posts.with_columns(likes=likes).write_parquet(tmp_path / "liked.parquet")
     liked = api.run(tmp_path / "liked.parquet", store=tmp_path / "store", interval="day").results
 
-    def best_rank(results):
-        return totals(results).filter(user=loved)["rank"].min()
-
-    def evaluated(results):
+    def own(results, start):
         return (
-            results.scan(SCORES)
-            .drop("score", "from_readers")
-            .filter(pl.col("score_without_likes") > 0)
-            .collect()
+            results.read(SCORES, start).filter(user=loved).select("score", "score_without_likes").sum().row(0)
         )
 
-    assert best_rank(liked) == 1 < best_rank(plain)
-    assert_frame_equal(evaluated(liked), evaluated(plain), check_exact=True)
-    for table in (TTIM_WEIGHTS, TTIM_EVALUATION):
-        assert_frame_equal(liked.read(table), plain.read(table), check_exact=True)
+    (score, evaluated), (_, before) = own(liked, plain.intervals[-2]), own(plain, plain.intervals[-2])
+    assert score > 2 * before and evaluated == pytest.approx(before, rel=0.02)
+    assert own(liked, last)[1] > 1.1 * own(plain, last)[1]
+    assert not liked.read(WORTH).equals(plain.read(WORTH))
 
 
 def test_a_night_resumes_from_a_standard_fit_and_judges_its_forecast(community, tmp_path):
