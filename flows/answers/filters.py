@@ -8,11 +8,13 @@ from typing import NamedTuple
 import polars as pl
 
 from data_contracts.errors import InputError
+from data_contracts.settings.aliases import Aliases
 from data_contracts.tables.trust import PROFILES, SUSPECTS
 from flows.answers.lookup import Day, as_date
 from flows.identity import goes_by, is_among
 from flows.sources.name_lists import read_names
 from flows.stages.profiles import profiles_after
+from flows.stages.snapshot.aliases import with_people
 from flows.store.results import Results
 
 
@@ -69,17 +71,17 @@ def apply_filters(
     if not filters.is_narrowing:
         return frame
     people = profiles(results, at)
-    passing = people.filter(*_conditions(filters, people)).select("user").collect()
+    passing = people.filter(*_conditions(filters, people, results.settings.aliases)).select("user").collect()
     return frame.filter(is_among("user", passing["user"]))
 
 
-def _conditions(filters: Filters, people: pl.LazyFrame) -> list[pl.Expr]:
+def _conditions(filters: Filters, people: pl.LazyFrame, aliases: Aliases) -> list[pl.Expr]:
     conditions = [pl.col("is_author")] if filters.authors_only else [pl.lit(True)]
     if filters.active_since:
         conditions.append(pl.col("last_seen") >= as_date(filters.active_since))
     if (among := filters.among) is not None:
         names = read_names(Path(among)) if isinstance(among, str | Path) else map(str, among)
-        conditions.append(goes_by(pl.col("user", "name"), names))
+        conditions.append(goes_by(pl.col("user", "name"), with_people(names, aliases)))
     least, most = filters.min_followers, filters.max_followers
     if (least, most) != (None, None):
         if min(least or 0, most or 0) < 0:

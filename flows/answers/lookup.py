@@ -11,6 +11,7 @@ from data_contracts.intervals import interval_start
 from data_contracts.tables.rankings import ALL_TOPICS, NAMES, TOTALS
 from flows.identity import handle, handles
 from flows.stages.curation import curation_of, matching_topics, words_of
+from flows.stages.snapshot.aliases import by_handle
 from flows.store.results import Results
 
 Topic = int | str | None
@@ -85,10 +86,12 @@ def _span(results: Results) -> str:
 
 
 def find_user(results: Results, typed: str) -> str:
-    """By id, or else by id or name in any letter case, with or without an @."""
+    """By id, or else by id or name in any letter case, with or without an @; or by an alias."""
     totals = results.scan_fit(TOTALS)
     if totals.filter(pl.col("user") == typed).select("user").head(1).collect().height:
         return typed
+    if (person := by_handle(results.settings.aliases).get(handle(typed.strip()), typed)) != typed:
+        return find_user(results, person)
     scored = totals.filter(topic=ALL_TOPICS).select("user", "score")
     people = scored.join(results.scan_fit(NAMES), on="user", how="left").with_columns(
         handles(pl.col("user", "name")).name.prefix("plain_")

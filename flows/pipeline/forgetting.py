@@ -8,13 +8,15 @@ from data_contracts.errors import InputError
 from data_contracts.tables.snapshot import FOLLOWS, IS_POST, REFERRED_AUTHORS
 from flows import STAGES, progress
 from flows.archive.erasure import AS_COPY, AS_MEMBER, without_forgotten
-from flows.identity import goes_by
+from flows.identity import goes_by, handle, is_among
+from flows.pipeline.aliasing import drop_aliases
 from flows.pipeline.launch import Orchestrator
 from flows.pipeline.passes import advance
 from flows.pipeline.request import Request, plan_state
 from flows.pipeline.upgrade import upgrade
 from flows.sources import markup
 from flows.sources.crawlers.inbox import drop_watches
+from flows.stages.snapshot.aliases import Merges
 from flows.store.archive import scan_parts
 from flows.store.files import read_parquet
 from flows.store.forgotten import Forgotten
@@ -38,22 +40,30 @@ def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:
         upgrade(store)
         state, forgotten = store.remembered(), store.forgotten()
         rows = scan_parts(store.archive.folder / name for name in state.archive.parts)
+        merges = Merges.among(rows.filter(~pl.col("is_deletion")), state.settings.aliases)
         # Repeating the command must not go on to a namesake.
         is_repeat, by_name = len(forgotten.ids_among([user])), len(forgotten.among("name", [user]))
-        person = None if is_repeat else _find(user, rows)
-        if not (person or is_repeat or by_name or _is_named(user, rows, Results(store.outputs, state))):
+        listed = merges.ids.get(user) or merges.handles.get(handle(user))
+        account = listed or (None if is_repeat else _find(user, rows, merges))
+        if not (account or is_repeat or by_name or _is_named(user, rows, Results(store.outputs, state))):
             raise InputError(f"The store holds nobody called {user}.")
-        if rows.filter(IS_POST, pl.col("author").ne_missing(person or user)).head(1).collect().is_empty():
+        person = merges.ids.get(account, account) if account else user
+        accounts = list(dict.fromkeys([person, *merges.accounts_of(person)]))
+        if rows.filter(IS_POST, ~is_among("author", pl.Series(accounts))).head(1).collect().is_empty():
             raise InputError(f"Every post in the store is by {user}. Delete {store.path} instead.")
-        posts = _add(forgotten, person, rows) if person else 0
-        if not person and not by_name:  # they have not posted here, and no earlier removal is unfinished
+        posts = _add(forgotten, accounts, rows) if account else 0
+        if not account and not by_name:  # they have not posted here, and no earlier removal is unfinished
             forgotten.add("user", [user])
+        forgotten.add("name", state.settings.aliases.get(person, ()))
         store.save_forgotten(forgotten)
         drop_watches(store.inbox, partial(without_forgotten, forgotten=forgotten))
         store.rewrite_inbox("**/*.parquet", lambda path: without_forgotten(read_parquet(path), forgotten))
 
         request = Request(command="stage", stage=STAGES[-1])
         state = plan_state(state, request)
+        if person in state.settings.aliases:
+            drop_aliases(state, person)
+            progress.warn(f"Take {person} out of your aliases too, or the next run stores their ids again.")
         state.intake.reads_sources = False  # a source that is broken or gone must not stand in the way
         orchestrate(store, "forget", state.settings.run, partial(advance, store, state, request))
         store.delete_unreferenced()
@@ -61,14 +71,14 @@ def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:
     return posts
 
 
-def _find(typed: str, rows: pl.LazyFrame) -> str | None:
+def _find(typed: str, rows: pl.LazyFrame, merges: Merges) -> str | None:
     """The author with exactly this id, or else the only one whose id or name it is in any letter case."""
     called = rows.filter(goes_by(pl.col("author", "author_name"), [typed]))
     people = dict(called.group_by("author").agg(pl.max("author_name")).sort("author").collect().iter_rows())
     for exact in (typed, typed.removeprefix("@")):
         if exact in people:
             return exact
-    if len(people) > 1:
+    if len({merges.ids.get(author, author) for author in people}) > 1:
         listed = [f"{author} ({name})" if name else author for author, name in people.items()]
         raise InputError(f"Several people are called {typed}. Name one by id: {', '.join(listed[:10])}.")
     return next(iter(people), None)
@@ -84,16 +94,18 @@ def _is_named(typed: str, rows: pl.LazyFrame, results: Results) -> bool:
     return bool(follows.height or rows.select(is_referred.any()).collect().item())
 
 
-def _add(forgotten: Forgotten, person: str, rows: pl.LazyFrame) -> int:
-    """List the person's id, names and posts. Returns how many posts they have."""
-    alike = rows.filter(goes_by(pl.col("author"), [person])).with_columns(is_post=IS_POST).collect()
-    own, others = alike.filter(author=person), alike.filter(pl.col("author") != person)["author"].unique()
+def _add(forgotten: Forgotten, accounts: list[str], rows: pl.LazyFrame) -> int:
+    """List the person's ids, names and posts. Returns how many posts they have."""
+    alike = rows.filter(goes_by(pl.col("author"), accounts)).with_columns(is_post=IS_POST).collect()
+    is_own = pl.col("author").is_in(accounts)
+    own, others = alike.filter(is_own), alike.filter(~is_own)["author"].unique()
     if len(others):
         progress.warn(
             f"{', '.join(others.sort())} is another account, and stays. If it is theirs, forget it too."
         )
-    forgotten.add("exact" if len(others) else "user", [person])
-    forgotten.add("name", [person, *own["author_name"].drop_nulls().unique()])
+    for account in accounts:
+        forgotten.add("exact" if handle(account) in map(handle, others) else "user", [account])
+    forgotten.add("name", [*accounts, *own["author_name"].drop_nulls().unique()])
     forgotten.add("post", [*own["post_id"].unique(), *own["other_ids"].explode().drop_nulls()])
     forgotten.add("member", own.select(AS_MEMBER.drop_nulls().unique()).to_series())
     forgotten.add("copy", own.filter("is_post").select(AS_COPY).to_series())

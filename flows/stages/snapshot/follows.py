@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import polars as pl
+
+from data_contracts.settings.aliases import Aliases
 from data_contracts.tables.snapshot import FOLLOWS
 from flows.archive.erasure import follows_without_forgotten
 from flows.engine.step import Step, Unit, Work
+from flows.stages.snapshot.aliases import as_people
 from flows.stages.snapshot.sources import store_of
 from flows.store.files import digest_of, file_digest, read_parquet
 from flows.store.outputs import Output
@@ -20,17 +24,23 @@ def _units(results: Results) -> Iterator[Unit]:
     else:
         content = file and file_digest(file)
     notes = {"content": content, "forgotten": forgotten.version}
+    if aliases := state.settings.aliases:
+        notes["aliases"] = digest_of(aliases)
     if not held or held.notes != notes or not held.is_intact(results.root):
         facts = [notes, stored and digest_of(results.find(FOLLOWS))]
         yield Unit(state.follows_file or "none", facts=facts, given=(file, stored, forgotten, notes))
 
 
-def run(work: Work[None]) -> None:
+def run(work: Work[Aliases]) -> None:
     from flows.sources.side_tables import read_follows
 
     file, stored, forgotten, notes = work.given
     follows = read_follows(file) if file else read_parquet(stored) if stored else FOLLOWS.empty()
-    work.write(FOLLOWS, follows_without_forgotten(follows, forgotten))
+    follows = follows_without_forgotten(follows, forgotten)
+    if work.settings:
+        follows = follows.select(as_people(pl.col(side), work.settings) for side in FOLLOWS.key)
+        follows = follows.filter(pl.col("follower") != pl.col("followed")).unique(maintain_order=True)
+    work.write(FOLLOWS, follows)
     work.note(**notes)
 
 
@@ -43,7 +53,7 @@ STEP = Step(
     stage="snapshot",
     version=1,
     function=run,
-    settings=lambda _: None,
+    settings=lambda settings: settings.aliases,
     writes=(FOLLOWS,),
     units=_units,
     record=_record,

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import polars as pl
 
 from data_contracts.intervals import DAY, Interval, next_interval
+from data_contracts.settings.aliases import Aliases
 from data_contracts.tables.snapshot import IS_POST, PEOPLE, POSTS
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
 from flows.sources import shortfalls
+from flows.stages.snapshot.aliases import Merges
 from flows.stages.snapshot.identities import Directory, PostIndex
 from flows.stages.snapshot.layout import MAX_INTERVALS, midnight
 from flows.stages.snapshot.sources import store_of
@@ -20,6 +22,11 @@ from flows.store.results import Results
 
 # Small intervals are read together, up to about this many posts.
 _BATCH_POSTS = 200_000
+
+
+class _Settings(NamedTuple):
+    interval: Interval
+    aliases: Aliases
 
 
 class _Extent(NamedTuple):
@@ -57,10 +64,11 @@ def _units(results: Results) -> Iterator[Unit]:
         yield unit._replace(facts=history, given=extent)
 
 
-def run(work: Work[Interval]) -> None:
+def run(work: Work[_Settings]) -> None:
     extent: _Extent = work.given
     since, until = extent.days_of(work.intervals)
-    index = PostIndex(extent.scan(date.min, until), extent.scan(since, until), work.settings)
+    index = PostIndex(extent.scan(date.min, until), extent.scan(since, until), work.settings.interval)
+    merges = Merges.among(extent.scan(date.min, until), work.settings.aliases)
     directory = Directory(work.scan(PEOPLE, work.earlier(PEOPLE)))
     replies = found = 0
     for batch in work.batches(extent.post_counts, _BATCH_POSTS):
@@ -71,23 +79,23 @@ def run(work: Work[Interval]) -> None:
             work.progress(f"snapshot {start}")
             records = rows[days.search_sorted(first) : days.search_sorted(last, "right")]
             posts = records.filter(IS_POST)
-            seen = pl.concat([records.filter("is_embedded"), posts])
-            posts, people = directory.resolve(index.link(posts, extent.first, last), seen)
+            seen = merges.apply(pl.concat([records.filter("is_embedded"), posts]))
+            posts, people = directory.resolve(merges.apply(index.link(posts, extent.first, last)), seen)
             work.write(POSTS, posts.select(*POSTS.columns), start)
             work.write(PEOPLE, people, start)
             is_found = posts["reply_to_author"].is_not_null() | posts["reply_to_interval"].is_not_null()
             replies += int((is_found | posts["reply_to"].is_not_null()).sum())
             found += int(is_found.sum())
-    work.note(warnings=shortfalls.of_replies(replies, found))
+    work.note(warnings=[*shortfalls.of_replies(replies, found), *merges.warnings])
 
 
 STEP = Step(
     name="snapshot",
     stage="snapshot",
-    version=3,
+    version=4,
     function=run,
     reads=lambda _: [Reads(PEOPLE, MAX_INTERVALS)],
-    settings=lambda settings: settings.interval,
+    settings=lambda settings: _Settings(settings.interval, settings.aliases),
     writes=(POSTS, PEOPLE),
     units=_units,
     after=("merge",),
