@@ -7,13 +7,14 @@ from data_contracts.tables.adjacency import EDGES
 
 # Why something counts for less, and how `explain` words it.
 PATTERNS = {
-    "template": "repeats earlier text",
-    "flood": "far more posts than anyone answers",
-    "one_source": "one account, again and again",
-    "no_standing": "accounts that nobody else answers",
-    "no_followers": "accounts with next to no followers",
-    "circle": "a closed circle",
-    "suspect": "by or for an account that `influence suspects` lists",
+    "template": "They repeat earlier text or a template, and nobody trusted responded.",
+    "flood": "They are unanswered, among far more posts than anyone responds to.",
+    "one_source": "They come from one account, again and again.",
+    "no_standing": "Unusually many come from accounts that nobody else in the community answers.",
+    "devoted": "Unusually many come from accounts that mostly respond to this one person.",
+    "no_followers": "Unusually many come from accounts with next to no followers.",
+    "circle": "They come from inside a closed circle.",
+    "suspect": "They involve an account that `influence suspects` lists.",
 }
 Pattern = pl.Enum(list(PATTERNS))
 

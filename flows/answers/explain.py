@@ -9,6 +9,7 @@ from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
 from data_contracts.tables.topics import TOPIC_EDGES
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES
 from flows.answers.lookup import with_names
+from flows.answers.suspects import discounts
 from flows.answers.top import all_cells, rounded
 from flows.stages.curation import curated_scan, curation_of
 from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, summed
@@ -21,7 +22,7 @@ LEAST_ACT = 0.05
 
 class Explanation(NamedTuple):
     """`scores` has their place on each topic, and on all together under a null topic. `history` covers
-    every interval; the other frames keep to the topic and interval that were asked about."""
+    every interval and `discounts` every topic; the others keep to what was asked about."""
 
     user: str
     name: str
@@ -30,6 +31,7 @@ class Explanation(NamedTuple):
     types: pl.DataFrame
     people: pl.DataFrame
     posts: pl.DataFrame
+    discounts: pl.DataFrame
 
 
 def explain_user(results: Results, user: str, topic: int, at: date | None, k: int) -> Explanation:
@@ -47,6 +49,7 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
         types=_types(results, received, at),
         people=_people(results, received, k),
         posts=_posts(results, user, topic, starts, k),
+        discounts=discounts(results, user, at),
     )
 
 

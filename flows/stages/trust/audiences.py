@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool
+from scipy import sparse
 from scipy.sparse import csgraph
 
 from flows.stages.trust.evidence import ByTie, ByUser, Finding, Ties, Users, counted
 
+# A group of this many, with this many ties for each, is a community of its own.
+CORE_MEMBERS, CORE_TIES = 12, 2
 # An account that has responded to someone this often is repeating itself.
 REPEATS = 3
 # One source may give one act, as many as it gets back, and this many for each other member of the audience.
@@ -19,30 +22,46 @@ FREE_ACTS = 3
 FEW_FOLLOWERS = 0.08
 # Someone is doubted if half of the responses to them are discounted, from accounts that do little else, and
 # if those are at least so many acts by so many accounts, and leave at most such a share of all.
-DOUBT = {"no_standing": (10, 3, 0.4), "no_followers": (5, 3, 0.8), "one_source": (15, 1, 0.2)}
+DOUBT = {"no_standing": (10, 3, 0.4), "no_followers": (5, 3, 0.8), "one_source": (8, 1, 0.2)}
 # An account does little else if it spends this share of its acts so. One on its own must spend nearly all.
 DEVOTION, SOLE_DEVOTION = 1 / 4, 0.9
 
 
 class Weakness(NamedTuple):
-    """A kind of weak tie. Where a share s of acts is sound, anyone's may fall to s ** `slack` unremarked."""
+    """A kind of weak tie. Where a share s of acts is sound, anyone's may fall to s ** `slack` unremarked.
+
+    `least` is the trust that such a tie keeps in any case.
+    """
 
     pattern: str
     ties: Bool[np.ndarray, " tie"]
     slack: float
+    least: ByTie | float = 0
 
 
 def lacks_standing(ties: Ties) -> Bool[np.ndarray, " tie"]:
-    """Whether nobody but the influencer answers the actor, of those whom the community's core answers.
+    """Whether nobody but the influencer answers the actor, of those whom the community's cores reach.
 
-    The core is the largest group whose members all reach one another. Standing passes down from it, and
-    cannot be had by acting on others or by being answered by more accounts of one's own.
+    A core is a group whose members all reach one another: the largest, or any that is large and close enough
+    to be a community. Standing passes down from the cores by responses. It cannot be had by acting on
+    others, or from a few more accounts of one's own.
     """
     graph = ties.graph()
-    _, part = csgraph.connected_components(graph, connection="strong")
-    inside = int(np.argmax(part == np.bincount(part).argmax()))
+    parts, part = csgraph.connected_components(graph, connection="strong")
+    sizes, of_tie = np.bincount(part), part[ties.influencer]
+    is_core = (sizes >= CORE_MEMBERS) & (
+        np.bincount(of_tie, of_tie == part[ties.actor], parts) >= CORE_TIES * sizes
+    )
+    is_core[sizes.argmax()] = True
     is_reached = np.zeros(ties.users, bool)
-    is_reached[csgraph.breadth_first_order(graph.T.tocsr(), inside, return_predecessors=False)] = True
+    cores = np.flatnonzero(is_core[part])
+    # One more row stands for all the cores, so that one search will do.
+    onward = sparse.vstack(
+        [graph.T.tocsr(), sparse.csr_array((np.ones(len(cores)), cores, [0, len(cores)]), (1, ties.users))],
+        "csr",
+    )
+    onward.resize(ties.users + 1, ties.users + 1)
+    is_reached[csgraph.breadth_first_order(onward, ties.users, return_predecessors=False)[1:]] = True
     answerers = ties.received(is_reached[ties.actor])
     return answerers[ties.actor] - ((ties.returned > 0) & is_reached[ties.influencer]) < 1
 
@@ -52,11 +71,13 @@ def few_followers(followers: ByUser) -> float:
     return float(np.floor(FEW_FOLLOWERS * np.median(known))) if len(known) else 0
 
 
-def weaknesses(ties: Ties, followers: ByUser) -> list[Weakness]:
-    is_unknown = lacks_standing(ties)
+def weaknesses(ties: Ties, is_unknown: Bool[np.ndarray, " tie"], followers: ByUser) -> list[Weakness]:
+    is_devoted = (ties.acts - ties.returned >= REPEATS) & (2 * ties.acts >= ties.given(ties.acts)[ties.actor])
     return [
         Weakness("no_standing", is_unknown, 5),
         Weakness("no_standing", is_unknown & (ties.acts >= REPEATS), 5),
+        Weakness("no_standing", is_unknown & (ties.given()[ties.actor] == 1), 7),
+        Weakness("devoted", is_devoted, 10, least=1 / ties.acts),
         Weakness("no_followers", followers[ties.actor] < few_followers(followers), 2.5),
     ]
 
@@ -73,7 +94,7 @@ def weak_trust(ties: Ties, weakness: Weakness) -> ByTie:
     usual = (weak / roots).sum() / max((total / roots).sum(), 1)
     sound = max((1 - usual) ** weakness.slack, 1e-9)
     allowed = FREE_ACTS + (total - weak + 1) * (1 - sound) / sound
-    return np.where(weakness.ties, _capped(weak, allowed)[ties.influencer], 1)
+    return np.where(weakness.ties, np.maximum(_capped(weak, allowed)[ties.influencer], weakness.least), 1)
 
 
 def source_trust(ties: Ties) -> ByTie:

@@ -1,6 +1,7 @@
 """Small groups that respond to one another a great deal, and that hardly anyone else responds to."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -21,18 +22,21 @@ COMMUNITY = 1 / 3
 _SWEEPS = 6
 
 
-def _by_main_ties(ties: Ties, is_active: Users) -> Int[np.ndarray, " user"]:
-    """Groups that reach one another by the ties that bring each the bulk of their responses."""
+def _groupings(ties: Ties) -> Iterator[Int[np.ndarray, " user"]]:
+    """Ways to group the active, with `ties.users` for everyone else. Each may miss what another finds."""
+    is_active = np.minimum(ties.received(ties.acts), ties.given(ties.acts)) >= MEMBER_ACTS
+    is_among_active = is_active[ties.influencer] & is_active[ties.actor]
+    # Groups that reach one another by the ties that bring each the bulk of their responses.
     typical = ties.received(ties.acts**2) / np.maximum(ties.received(ties.acts), 1)
-    is_main = (2 * ties.acts >= typical[ties.influencer]) & is_active[ties.influencer] & is_active[ties.actor]
-    return csgraph.connected_components(ties.graph(is_main), connection="strong")[1]
-
-
-def _by_vote(ties: Ties, is_active: Users) -> Int[np.ndarray, " user"]:
-    """Label propagation, which finds a circle whose acts are spread thinly over many pairs."""
-    graph, labels = ties.graph(is_active[ties.influencer] & is_active[ties.actor]), np.arange(ties.users)
-    _propagate(graph.indptr, graph.indices, graph.data, labels)
-    return labels
+    main_ties = ties.graph(is_among_active & (2 * ties.acts >= typical[ties.influencer]))
+    labels = csgraph.connected_components(main_ties, connection="strong")[1].astype(np.int64)
+    yield np.where(is_active, labels, ties.users)
+    # Label propagation finds a circle whose acts are spread thinly over many pairs. By mutual ties alone,
+    # one that showers others with acts does not draw them in.
+    for graph in map(ties.graph, (is_among_active, is_among_active & (ties.returned > 0))):
+        labels, lots = np.arange(ties.users), np.random.default_rng(0).random(graph.nnz + _SWEEPS)
+        _propagate(graph.indptr, graph.indices, graph.data, lots, labels)
+        yield np.where(is_active, labels, ties.users)
 
 
 @kernel
@@ -40,52 +44,59 @@ def _propagate(
     starts: Int[np.ndarray, " user+1"],
     actors: Int[np.ndarray, " tie"],
     acts: Float[np.ndarray, " tie"],
+    lots: Float[np.ndarray, " lot"],
     labels: Int[np.ndarray, " user"],
 ) -> None:
-    """Each takes the label that most of the responses to them bear, and the lowest of equals."""
+    """Each takes the label that most of the responses to them bear. Among equals, `lots` below 1 decide."""
     votes = np.zeros(len(labels))
-    for _ in range(_SWEEPS):
+    for sweep in range(_SWEEPS):
         for user in range(len(labels)):
             best, most = labels[user], 0.0
             for tie in range(starts[user], starts[user + 1]):
                 label = labels[actors[tie]]
                 votes[label] += acts[tie]
-                if votes[label] > most or (votes[label] == most and label < best):
-                    best, most = label, votes[label]
+                if votes[label] + lots[tie + sweep] > most:
+                    best, most = label, votes[label] + lots[tie + sweep]
             for tie in range(starts[user], starts[user + 1]):
                 votes[labels[actors[tie]]] = 0
             labels[user] = best
 
 
-def _outsiders(ties: Ties, labels: Int[np.ndarray, " user"], among: Bool[np.ndarray, " tie"]) -> np.ndarray:
-    """For each label, how many people outside it respond to its members."""
-    circle = labels[ties.influencer]
-    is_outside = among & (circle != labels[ties.actor]) & (circle < ties.users)
-    pairs = np.unique(circle[is_outside] * ties.users + ties.actor[is_outside])
-    return np.bincount(pairs // ties.users, minlength=ties.users + 1)
+class _Responses(NamedTuple):
+    """The few ties that lead to someone in a small group."""
+
+    influencer: Int[np.ndarray, " tie"]
+    actor: Int[np.ndarray, " tie"]
+    acts: Int[np.ndarray, " tie"]
+    trust: ByTie
+
+    def opens(self, labels: Int[np.ndarray, " user"]) -> Bool[np.ndarray, " tie"]:
+        return (labels[self.influencer] != labels[self.actor]) & (self.trust > 0.5)
+
+    def outsiders(self, labels: Int[np.ndarray, " user"]) -> Int[np.ndarray, " user+1"]:
+        """For each label, how many trusted people outside it respond to its members."""
+        pairs = np.unique((labels[self.influencer] * len(labels) + self.actor)[self.opens(labels)])
+        return np.bincount(pairs // len(labels), minlength=len(labels) + 1)
 
 
 def closed_circles(ties: Ties, trust: ByTie, is_open: Users) -> Iterator[Finding]:
-    """Only an outsider who has `trust` opens a circle. A label of `ties.users` stands for no group."""
-    is_active = np.minimum(ties.received(ties.acts), ties.given(ties.acts)) >= MEMBER_ACTS
-    nowhere, is_trusted = ties.users, trust > 0.5
-    most = COMMUNITY * np.count_nonzero(ties.given())
-    for grouping in (_by_main_ties, _by_vote):
-        labels = np.where(is_active, grouping(ties, is_active), nowhere).astype(np.int64)
+    nowhere, most = ties.users, COMMUNITY * np.count_nonzero(ties.given())
+    for labels in _groupings(ties):
         sizes = np.bincount(labels, minlength=nowhere + 1)
         labels[(sizes[labels] < 2) | (sizes[labels] > LARGEST_CIRCLE)] = nowhere
-        labels[(sizes + _outsiders(ties, labels, is_trusted))[labels] > most] = nowhere
+        rows = np.flatnonzero((labels != nowhere)[ties.influencer])
+        responses = _Responses(ties.influencer[rows], ties.actor[rows], ties.acts[rows], trust[rows])
+        labels[(sizes + responses.outsiders(labels))[labels] > most] = nowhere
         # Someone with an audience of their own lends it to no circle, and belongs to none.
-        own_audience = ties.received(is_trusted & (labels[ties.influencer] != labels[ties.actor]))
-        labels[own_audience > sizes[labels]] = nowhere
+        labels[np.bincount(responses.influencer, responses.opens(labels), nowhere) > sizes[labels]] = nowhere
 
-        circle, sizes = labels[ties.influencer], np.bincount(labels, minlength=nowhere + 1)
-        inside = np.bincount(circle, ties.acts * (circle == labels[ties.actor]), nowhere + 1)
-        opening = np.bincount(circle, ties.acts * trust * (circle != labels[ties.actor]), nowhere + 1)
-        outsiders = _outsiders(ties, labels, is_trusted)
+        circle, sizes = labels[responses.influencer], np.bincount(labels, minlength=nowhere + 1)
+        is_inside, outsiders = circle == labels[responses.actor], responses.outsiders(labels)
+        inside = np.bincount(circle, responses.acts * is_inside, nowhere + 1)
+        outside = np.bincount(circle, responses.acts * responses.trust * ~is_inside, nowhere + 1)
         is_closed = (
             (inside >= np.where(sizes == 2, PAIR_ACTS, CIRCLE_ACTS))
-            & (inside >= np.maximum(ACTS_PER_OUTSIDER * outsiders, opening))
+            & (inside >= np.maximum(ACTS_PER_OUTSIDER * outsiders, outside))
             & (sizes >= MEMBERS_PER_OUTSIDER * outsiders)
         )
         members = np.flatnonzero(is_closed[labels] & (labels != nowhere) & is_open)

@@ -12,6 +12,8 @@ from flows.stages.trust.evidence import ByUser, Finding, Ties, Users, Writings
 
 # What is left of anything that a suspect does or gets. Above 0, so that they keep a score to explain.
 SUSPECT_TRUST = 0.001
+# One respondent with standing shows that an account is read as well as this many others do.
+STANDING_READERS = 4
 _CODES = {pattern: code for code, pattern in enumerate(PATTERNS)}
 
 
@@ -49,9 +51,9 @@ class Judgement(NamedTuple):
 
 def judge(ties: Ties, writings: Writings, followers: ByUser, is_clear: Users, is_known: Users) -> Judgement:
     """`followers` is NaN where unknown. Those who are `is_known` have been doubted before, and stay so."""
-    kinds = audiences.weaknesses(ties, followers)
+    is_unknown = audiences.lacks_standing(ties)
     trusts = {"one_source": audiences.source_trust(ties)}
-    for kind in kinds:
+    for kind in audiences.weaknesses(ties, is_unknown, followers):
         trusts[kind.pattern] = np.minimum(trusts.get(kind.pattern, 1), audiences.weak_trust(ties, kind))
     of_ties = Trusted.in_full(len(ties.acts))
     for pattern, trust in trusts.items():
@@ -59,7 +61,7 @@ def judge(ties: Ties, writings: Writings, followers: ByUser, is_clear: Users, is
 
     original = posting.originality(writings)
     findings = list(circles.closed_circles(ties, of_ties.trust, ~is_clear))
-    findings += audiences.inflated(ties, trusts, kinds[0].ties, followers, ~is_clear)
+    findings += audiences.inflated(ties, trusts, is_unknown, followers, ~is_clear)
     is_suspect = _with(is_known & ~is_clear, findings)
     # Accounts of one template repost one another, which makes no audience.
     is_writer = ~_with(
@@ -67,6 +69,7 @@ def judge(ties: Ties, writings: Writings, followers: ByUser, is_clear: Users, is
     )
     read = of_ties.trust * is_writer[ties.actor]
     audience = np.sqrt(ties.received(read) * ties.received(read * ties.acts))
+    audience += STANDING_READERS * ties.received(read * ~is_unknown)
     findings[:0] = posting.templated(writings, original, audience, ~is_clear)
     is_suspect = _with(is_suspect, findings)
 

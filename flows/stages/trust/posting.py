@@ -11,8 +11,8 @@ from flows.stages.trust.evidence import ByUser, Finding, Users, Writings
 FRESH, STALE = 0.4, 0.8
 # An account is doubted if this many of its posts are mostly repeated, and half of all.
 TEMPLATE_POSTS = 8
-# This many will do if it has them in common with accounts that are doubted.
-SHARED_POSTS = 3
+# This many will do if it has them in common with an account that is doubted, or with so many like it.
+SHARED_POSTS, SHARING_ACCOUNTS = 3, 5
 # Whoever has this much audience (between people and their acts) for each post is read, however they write.
 READERS_PER_POST = 0.25
 # Where more than this share of authors mostly repeat, the texts say nothing about who is automated.
@@ -52,11 +52,13 @@ def templated(
         return_counts=True,
     )
     authors, sources = np.divmod(pairs, users)
-    shared = np.bincount(authors, posts * is_doubted[sources], users)
+    is_hub = is_doubted | (np.bincount(sources, posts >= SHARED_POSTS, users) >= SHARING_ACCOUNTS)
+    shared = np.bincount(authors, posts * is_hub[sources], users)
+    is_doubted |= is_alike & is_hub & (stale >= SHARED_POSTS)
     is_doubted |= is_alike & (shared >= SHARED_POSTS) & (2 * shared >= stale)
     # Each is grouped with the account that most of its wording came from.
     partner, order = np.arange(users), np.argsort(posts, kind="stable")
-    order = order[(posts >= SHARED_POSTS)[order] & is_doubted[sources[order]]]
+    order = order[(posts >= SHARED_POSTS)[order] & is_hub[sources[order]]]
     partner[authors[order]] = sources[order]
     for user in np.flatnonzero(is_doubted):
         whose = "" if partner[user] == user else ", which others in the group use too"

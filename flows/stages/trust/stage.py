@@ -34,7 +34,7 @@ _Work = Work[TrustStepSettings]
 
 def run(work: _Work) -> None:
     profiles = profiles_after(work.previous(PROFILES), work.scan, work.intervals)
-    people = profiles.collect(engine="in-memory").sort("user")
+    people = profiles.collect().sort("user")
     work.write(PROFILES, people)
     if work.settings.trust.enabled and people.height:
         posts, edges, suspects = _judged(work, people)
@@ -62,17 +62,18 @@ def _window(work: _Work) -> list[date]:
 
 
 def _judged(work: _Work, people: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    window, names, users = _window(work), people["user"], pl.Enum(people["user"])
+    window, names, users = _window(work), people["user"], people["user"].hash()
     is_engagement, is_own = pl.col("type").is_in(ENGAGEMENT_TYPES), pl.col("interval") >= work.intervals[0]
     work.progress("trust: reading")
     posts = pl.concat(_read_posts(work, window, users))
-    # A follower need not be among the people.
-    numbers = pl.col("influencer", "actor").cast(users, strict=False).to_physical().cast(pl.Int32)
     acts = (
         work.scan(INTERACTIONS, window)
         .filter(is_engagement)
-        .select("interval", numbers, "type", target=pl.col("target_post_id").hash())
+        .select(
+            "interval", "type", pl.col("influencer", "actor").hash(), target=pl.col("target_post_id").hash()
+        )
         .collect()
+        .pipe(_numbered, users, "influencer", "actor")
     )
     ties = Ties(len(names), acts["influencer"].to_numpy(), acts["actor"].to_numpy())
     is_written = ~posts["is_repost"].to_numpy()
@@ -84,7 +85,7 @@ def _judged(work: _Work, people: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFra
         people.select(goes_by(pl.col("user", "name"), work.settings.trust.clear)).to_series().to_numpy()
     )
     earlier = work.previous(SUSPECTS)
-    earlier = earlier.filter(~(is_present | is_clear)[positions(earlier["user"], users)])
+    earlier = earlier.filter(~(is_present | is_clear)[positions(earlier["user"], names)])
     work.progress("trust: judging")
     followers = people["followers"].cast(pl.Float64).to_numpy()
     found = judge(ties, writings, followers, is_clear, names.is_in(earlier["user"].implode()).to_numpy())
@@ -105,7 +106,12 @@ def _judged(work: _Work, people: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFra
     )
 
 
-def _read_posts(work: _Work, window: Sequence[date], users: pl.Enum) -> Iterator[pl.DataFrame]:
+def _numbered(rows: pl.DataFrame, users: pl.Series, *columns: str) -> pl.DataFrame:
+    """Ids are matched by their hashes, in a third of the time."""
+    return rows.with_columns(pl.Series(name, positions(rows[name], users)) for name in columns)
+
+
+def _read_posts(work: _Work, window: Sequence[date], users: pl.Series) -> Iterator[pl.DataFrame]:
     """In time order, with how much of each is repeated."""
     marked = pl.col("is_bot") | pl.lit(bool(work.settings.exclude))
     excluded = excluded_users(work.scan(PEOPLE, window).filter(marked).collect(), work.settings.exclude)
@@ -117,12 +123,13 @@ def _read_posts(work: _Work, window: Sequence[date], users: pl.Enum) -> Iterator
             .select(
                 "interval",
                 "post_id",
-                pl.col("author").cast(users).to_physical().cast(pl.Int32),
+                pl.col("author").hash(),
                 text=pl.when(IS_REPOST).then(pl.lit("")).otherwise(text),
                 is_quote=pl.col("quote_of_author").is_not_null(),
                 is_repost=IS_REPOST,
             )
             .collect()
+            .pipe(_numbered, users, "author")
         )
         for part in rows.iter_slices(2 * _BATCH_POSTS) if rows.height else [rows]:
             yield _compared(part)
@@ -199,8 +206,8 @@ def _suspects(found: Judgement, names: pl.Series, earlier: pl.DataFrame) -> pl.D
     schema = pl.Schema({"row": pl.Int64(), "with_row": pl.Int64(), "pattern": Pattern, "reason": pl.String()})
     rows = pl.DataFrame([(int(a), int(b), *rest) for a, b, *rest in found.findings], schema, orient="row")
     rows = (
-        rows.sort(pl.col("row") != pl.col("with_row"), maintain_order=True)
-        .unique("row", keep="first", maintain_order=True)
+        rows.unique("row", keep="first", maintain_order=True)
+        .sort(pl.col("row") != pl.col("with_row"), maintain_order=True)
         .with_columns(user=pl.lit(names).gather("row"))
         .with_columns(group=pl.lit(pl.Series(groups_of(found.findings, len(names)))).gather("row"))
         .select(SUSPECTS.schema.names())
