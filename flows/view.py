@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from data_contracts.errors import InputError
+from flows.answers.aliases import suggest_aliases
 from flows.answers.explain import Explanation, explain_user
 from flows.answers.exports import Export
 from flows.answers.filters import Filters
@@ -20,6 +21,8 @@ from flows.answers.overview import (
 )
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.top import Question, top_people
+from flows.answers.suspects import list_suspects
+from flows.answers.top import top_people
 from flows.stages.curation import curation_of
 from flows.stages.rankings.lists import Listing
 from flows.store.store import Store
@@ -108,6 +111,14 @@ class Answers:
         if interval and interval not in results.intervals:
             raise InputError(f"The interval of {interval} has no posts, so nobody has a score in it.")
         return explain_user(results, find_user(results, str(user)), find_topic(results, topic), interval, k)
+
+    def suspects(self, at: Day = None) -> pl.DataFrame:
+        """Whom lists leave out, in groups, with the evidence. These are patterns, not verdicts."""
+        return list_suspects(self.results, find_interval(self.results, at) if at else None)
+
+    def aliases(self) -> pl.DataFrame:
+        """Ids that may be one person, with reasons. The `aliases` setting reads its `to_dicts()`."""
+        return suggest_aliases(self.results)
 
     def export(
         self,

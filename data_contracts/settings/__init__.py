@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import Interval
+from data_contracts.settings.aliases import Aliases
 from data_contracts.settings.crawl import CrawlSettings
 from data_contracts.settings.section import Section
 from data_contracts.settings.sictr import SictrSettings
@@ -34,6 +35,9 @@ class Settings(Section):
     interval: Interval = Field("week", description="Length of an interval, in UTC. Weeks start on Monday.")
     seed: int = Field(0, ge=0, lt=2**31, description="Seed of every random choice.")
     exclude: tuple[str, ...] = Field((), description="Users to leave out, by id or name, besides known bots.")
+    aliases: Aliases = Field(
+        {}, description="For each person's id, their other ids or names; or the path of a file with those."
+    )
     mirrors: tuple[str, ...] = Field(
         (),
         description="Patterns of files or folders that hold every post, so that what they lose is deleted.",

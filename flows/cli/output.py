@@ -213,6 +213,7 @@ def _tell_story(explanation: Explanation, covered: str) -> None:
         "Interactions received, and what the model makes each weigh": explanation.types,
         "Who responded most": explanation.people.with_columns(_percent("part")),
         "Posts that did most": posts,
+        "What was discounted, on all topics": explanation.discounts,
     }.items():
         if part.height:
             click.echo()

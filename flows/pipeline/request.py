@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import DAY, interval_start
-from data_contracts.settings import parse_settings
 from flows import DEFAULT_CONFIG, STAGES
+from flows.pipeline.aliasing import parse_with_aliases
 from flows.sources.files import is_missing
 from flows.store.state import Intake, State
 
@@ -81,7 +81,7 @@ def with_settings(base: State, config: dict[str, Any] | None, flags: dict[str, A
     changes = {
         "config": config,
         "flags": flags,
-        "settings": parse_settings(_merged(config, flags)),
+        "settings": parse_with_aliases(_merged(config, flags), base),
         "intake": Intake(),
         "outputs": {step: dict(outputs) for step, outputs in base.outputs.items()},
         "failure": None,

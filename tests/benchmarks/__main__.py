@@ -22,7 +22,7 @@ SPEED = (
     "ctr",
     "scale",
 )
-QUALITY = ("topic_quality", "topic_chain", "ttim_quality", "sictr_quality")
+QUALITY = ("topic_quality", "topic_chain", "ttim_quality", "sictr_quality", "attacks")
 
 
 def measure(subject, quick):
