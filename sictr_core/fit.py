@@ -67,8 +67,6 @@ def fit(
         users=users[:SHORTLIST],
         influence=influence[:SHORTLIST].toarray(),
         credit=WordCredit(credit.col, credit.row, credit.data),
-        nearest_weight=choice.nearest_weight,
-        word_weight=choice.word_weight,
     )
     return Solution(model, order, influence, Factors(users, topics, content))
 

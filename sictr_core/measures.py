@@ -68,7 +68,7 @@ def centrality(timeline: Timeline, members: csr_array) -> csr_array:
 
     The unit is one user's teleport mass, so that people nobody answers have 0 and nights can be added up.
     """
-    acts = members[timeline.acts.subjects].tocsc()
+    acts, weights = members[timeline.acts.subjects].tocsc(), timeline.act_weights()
     numbers, users, ranks = np.zeros(timeline.users, np.int32), [], []
     for topic in range(members.shape[1]):
         chosen = acts.indices[acts.indptr[topic] : acts.indptr[topic + 1]]
@@ -78,7 +78,7 @@ def centrality(timeline: Timeline, members: csr_array) -> csr_array:
         nodes = ends[numbers[ends] == places]
         numbers[nodes] = places[: len(nodes)]
         targets, sources = np.split(numbers[ends], 2)
-        rank = _earned_rank(targets, sources, timeline.weights[timeline.acts.sources[chosen]], len(nodes))
+        rank = _earned_rank(targets, sources, weights[chosen], len(nodes))
         users.append(nodes[rank > 0])
         ranks.append(rank[rank > 0])
     offsets = np.cumsum([0, *map(len, users)])

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings, TopicModelName
 from data_contracts.texts import Texts
+from sictr_core.blend import Blend, fixed_blend
 from sictr_core.ctr import Content
 from sictr_core.timeline import Timeline
 from sictr_core.topic_models import Counts, fit_topics, sample_posts, word_probabilities
@@ -30,13 +31,18 @@ class Choice(NamedTuple):
     nearest_weight: float
     word_weight: float
 
+    @property
+    def blend(self) -> Blend:
+        """That of the model's own parts alone."""
+        return fixed_blend(self.nearest_weight, self.word_weight)
+
     def __str__(self) -> str:
         return ", ".join(f"{name}={value:g}" for name, value in zip(self._fields, self, strict=True))
 
 
 # For each form, the values to try for each field of `Choice`.
 GRIDS: dict[str, tuple[tuple[float, ...], ...]] = {
-    "extended": ((4.0, 1.0), (3.0, 1.0), (100.0,), (0.6,), (0.55, 0.7, 0.85)),
+    "extended": ((4.0, 1.0), (3.0, 1.0), (100.0,), (0.6,), (0.55,)),
     "paper": ((1.0, 4.0), (1.0, 0.01), (1000.0, 100.0, 0.01), (0.0,), (0.0,)),
 }
 
@@ -48,6 +54,10 @@ def choices(settings: SictrSettings) -> list[Choice]:
         axis if value is None else (value,) for axis, value in zip(GRIDS[settings.form], fixed, strict=True)
     )
     return [Choice(*values) for values in product(*axes)]
+
+
+def is_blend_fixed(settings: SictrSettings) -> bool:
+    return settings.form == "paper" or (settings.nearest_weight, settings.word_weight) != (None, None)
 
 
 def model_sizes(settings: SictrSettings, word_counts: Float[np.ndarray, " word"]) -> tuple[int, int, int]:

@@ -1,4 +1,4 @@
-"""Scores for a text that no topic model has seen: Eq. 14, blended with near topics and word evidence.
+"""Scores for a text that no topic model has seen: by Eq. 14, by near topics and by word evidence.
 
 A query is a row of weights over a few words. This module needs NumPy alone, so it loads fast.
 """
@@ -20,6 +20,12 @@ FOLD_IN_ROUNDS = 3
 SATURATION = 0.4
 LEADERS = 20
 TINY = 1e-30
+MODEL_PARTS = ("Eq. 14", "nearest topics", "words", "user's mean")
+
+
+def rarities_of(frequencies: Float[np.ndarray, " word"]) -> Float[np.ndarray, " word"]:
+    """Inverse document frequency, for documents of 16 words."""
+    return np.log1p(frequencies.sum(dtype=np.float64) / (16 * frequencies)).astype(np.float32)
 
 
 class Lexicon(NamedTuple):
@@ -31,8 +37,7 @@ class Lexicon(NamedTuple):
 
     @staticmethod
     def of(frequencies: Float[np.ndarray, " word"], counts: Float[np.ndarray, "modelled topic"]) -> "Lexicon":
-        # Inverse document frequency, for documents of 16 words.
-        rarities = np.log1p(frequencies.sum(dtype=np.float64) / (16 * frequencies)).astype(np.float32)
+        rarities = rarities_of(frequencies)
         vectors = counts * rarities[: len(counts), None]
         return Lexicon(rarities, counts, np.sqrt(np.einsum("wt,wt->t", vectors, vectors)))
 
@@ -74,17 +79,16 @@ class Model(NamedTuple):
     users: Float[np.ndarray, "user factor"]
     influence: Float[np.ndarray, "user topic"]
     credit: WordCredit
-    nearest_weight: float
-    word_weight: float
 
-    def score(self, words: Words, queries: Queries) -> Scores:
+    def parts(self, words: Words, queries: Queries) -> Float[np.ndarray, "part user query"]:
+        """`MODEL_PARTS`, each in units of its leaders' mean."""
         is_modelled = words < self.beta.shape[1]
         theta = fold_in(queries[:, is_modelled], self.beta[:, words[is_modelled]]).astype(np.float32)
-        nearest = self.influence @ self.lexicon.topic_weights(words, queries).T
-        earned = self.word_evidence(words, self.lexicon.word_weights(words, queries))
-        latent = self.users @ theta.T  # Eq. 14; with both weights at 0 the order is the paper's
-        topical = (1 - self.nearest_weight) * relative(latent) + self.nearest_weight * relative(nearest)
-        return (1 - self.word_weight) * relative(topical) + self.word_weight * relative(earned)
+        latent = relative(self.users @ theta.T)  # Eq. 14
+        nearest = relative(self.influence @ self.lexicon.topic_weights(words, queries).T)
+        earned = relative(self.word_evidence(words, self.lexicon.word_weights(words, queries)))
+        mean = relative(self.influence.sum(axis=1, keepdims=True))
+        return np.stack([latent, nearest, earned, np.broadcast_to(mean, latent.shape)])
 
     def word_evidence(self, words: Words, weights: Queries) -> Scores:
         """Each user's credit for each query's words, saturated and weighted."""

@@ -21,19 +21,40 @@ class Acts(NamedTuple):
     actors: Int[np.ndarray, " act"]
     sources: Int[np.ndarray, " act"]
     subjects: Int[np.ndarray, " act"]
+    trust: Float[np.ndarray, " act"]
 
     def where(self, stays: Bool[np.ndarray, " act"]) -> "Acts":
         return Acts(*(column[stays] for column in self))
 
 
 class Timeline(NamedTuple):
-    """`authors` is -1 for a post that is nobody's activity, such as a repost. `weights` fade with age."""
+    """`authors` is -1 for a post that is nobody's activity, such as a repost. `weights` fade with age.
+
+    `days` count from 1970. `roots` are the posts that open each post's thread; negative where unknown.
+    An answer is a reply in someone else's thread.
+    """
 
     users: int
     texts: Texts
     authors: Int[np.ndarray, " post"]
     weights: Float[np.ndarray, " post"]
     acts: Acts
+    trust: Float[np.ndarray, " post"]
+    days: Float[np.ndarray, " post"]
+    roots: Int[np.ndarray, " post"]
+    is_answer: Bool[np.ndarray, " post"]
+    is_question: Bool[np.ndarray, " post"]
+
+    def unfaded(self) -> "Timeline":
+        return self._replace(weights=np.ones_like(self.weights))
+
+    def at_face_value(self) -> "Timeline":
+        """With every post and act trusted."""
+        acts = self.acts._replace(trust=np.ones_like(self.acts.trust))
+        return self._replace(trust=np.ones_like(self.trust), acts=acts)
+
+    def act_weights(self) -> Float[np.ndarray, " act"]:
+        return self.weights[self.acts.sources] * self.acts.trust
 
     def without(self, is_removed: Bool[np.ndarray, " post"]) -> "Timeline":
         """As if those posts had been neither written nor answered."""
@@ -53,17 +74,20 @@ class Timeline(NamedTuple):
         acts = self.acts.where((self.acts.sources >= first) & (self.acts.subjects >= first))
         acts = acts._replace(sources=acts.sources - first, subjects=acts.subjects - first)
         texts = self.texts.between(first, self.texts.size)
-        return Timeline(self.users, texts, self.authors[first:], self.weights[first:], acts)
+        names = ("authors", "weights", "trust", "days", "is_answer", "is_question")
+        columns = {name: getattr(self, name)[first:] for name in names}
+        return self._replace(texts=texts, acts=acts, roots=self.roots[first:] - first, **columns)
 
     def written(self) -> csr_array:
         """Users by posts."""
         posts = np.flatnonzero(self.authors >= 0).astype(np.int32)
-        return csr_array((self.weights[posts], (self.authors[posts], posts)), (self.users, self.texts.size))
+        weights = self.weights[posts] * self.trust[posts]
+        return csr_array((weights, (self.authors[posts], posts)), (self.users, self.texts.size))
 
     def received(self) -> csr_array:
         """Users by posts: the engagement that each user drew with each post."""
         places = self.acts.influencers, self.acts.subjects
-        return csr_array((self.weights[self.acts.sources], places), (self.users, self.texts.size))
+        return csr_array((self.act_weights(), places), (self.users, self.texts.size))
 
 
 def word_shares(texts: Texts) -> csr_array:

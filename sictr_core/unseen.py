@@ -1,20 +1,23 @@
 """SICTR and its simple rivals on texts that were held out. Each method offers scores for every setting."""
 
-from collections.abc import Iterator, Mapping
-from itertools import groupby, product
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings
+from data_contracts.tables.search import MOST_POSTS
 from data_contracts.texts import Texts
 from sictr_core.ctr import Content
 from sictr_core.fit import FIT_USERS, Inputs, fit
 from sictr_core.lda import bags_of_words
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
-from sictr_core.model import choices, topic_queries
-from sictr_core.prediction import Lexicon, Queries, Scores
+from sictr_core.model import Choice, choices, topic_queries
+from sictr_core.prediction import MODEL_PARTS, Lexicon, Queries, Scores
 from sictr_core.timeline import Timeline, leading_users, post_credit, word_shares
 
 Offers = Iterator[tuple[str, Scores]]
@@ -23,7 +26,6 @@ Entrant = tuple[Content, SictrSettings]
 
 FOLDS = 5
 FEWEST_TOPICS, FEWEST_ACTS = 10, 200
-MOST_POSTS = 300_000
 # The last leaves F to engagement alone.
 ENGAGEMENT_WEIGHTS = (1.0, 4.0, 1000.0)
 
@@ -46,25 +48,32 @@ class TopicFolds:
         self.frequencies, self.counts = frequencies, counts
         words, self.queries = topic_queries(counts)
         self.index = InvertedIndex(self.timeline.texts, words)
-        unfaded = self.timeline._replace(weights=np.ones_like(self.timeline.weights))
-        self.truth = (unfaded.received() @ self.members).tocsc()
+        self.truth = (self.timeline.unfaded().at_face_value().received() @ self.members).tocsc()
 
-    def hold_out(
-        self, fold: int, entrants: Mapping[str, Entrant]
-    ) -> tuple[Int[np.ndarray, " query"], Int[np.ndarray, " user"], dict[str, Offers]]:
-        """The fold's topics, the users who are ranked, and every method's scores for them."""
+    def folds(self) -> list["Fold"]:
+        """Those that leave someone to rank; none if there is too little to hold out."""
+        numbers = range(FOLDS if can_hold_out(self.timeline, len(self.queries)) else 0)
+        return [fold for fold in map(self.hold_out, numbers) if len(fold.holdout.users)]
+
+    def hold_out(self, fold: int) -> "Fold":
         topics = np.arange(len(self.queries))
         held, known = topics[topics % FOLDS == fold], topics[topics % FOLDS != fold]
         remaining = self.timeline.without(self.members[:, held].sum(axis=1) > 0)
         lexicon = Lexicon.of(self.frequencies, self.counts[:, known])
         holdout = Holdout(remaining, self.members[:, known], lexicon, self.index, self.queries[held])
-        if len(holdout.users) == 0:
-            return held, holdout.users, {}
-        methods = {
-            name: holdout.sictr(Content(words[known], theta[known], beta), settings)
-            for name, ((words, theta, beta), settings) in entrants.items()
-        }
-        return held, holdout.users, methods | holdout.rivals()
+        return Fold(fold, held, known, holdout)
+
+
+class Fold(NamedTuple):
+    number: int
+    held: Int[np.ndarray, " query"]
+    known: Int[np.ndarray, " topic"]
+    holdout: "Holdout"
+
+    def entered(self, entrant: Entrant) -> Entrant:
+        """Without the held-out topics."""
+        (words, theta, beta), settings = entrant
+        return Content(words[self.known], theta[self.known], beta), settings
 
 
 class InvertedIndex:
@@ -72,13 +81,17 @@ class InvertedIndex:
 
     def __init__(self, texts: Texts, words: Int[np.ndarray, " used"]) -> None:
         only_used = csr_array((np.ones(len(words), np.float32), (words, words)), (texts.vocabulary,) * 2)
-        self.words, self.shares = words, word_shares(texts) @ only_used
-        counts = bags_of_words(texts)
-        posts = np.bincount(counts.indices, minlength=texts.vocabulary)
-        idf = (np.log((1 + texts.size) / (1 + posts)) + 1).astype(np.float32)
+        self.texts, self.words, self.shares = texts, words, word_shares(texts) @ only_used
+
+    @cached_property
+    def tf_idf(self) -> tuple[Float[np.ndarray, " used"], csr_array]:
+        """The words' inverse document frequencies, and unit posts by words."""
+        counts = bags_of_words(self.texts)
+        posts = np.bincount(counts.indices, minlength=self.texts.vocabulary)
+        idf = (np.log((1 + self.texts.size) / (1 + posts)) + 1).astype(np.float32)
         counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
         counts.data /= np.repeat(np.sqrt((counts * counts).sum(axis=1)), np.diff(counts.indptr))
-        self.idf, self.tf_idf = idf[words], counts[:, words]
+        return idf[self.words], counts[:, self.words]
 
 
 class Holdout:
@@ -104,19 +117,24 @@ class Holdout:
             weight: influence_matrix(self.measures, weight).toarray() for weight in ENGAGEMENT_WEIGHTS
         }
         self.engagements = {"count": self.received, "log": self.received.log1p()}
-        self.lexicon, self.index, self.queries = lexicon, index, queries
+        self.timeline, self.lexicon, self.index, self.queries = timeline, lexicon, index, queries
 
-    def sictr(self, content: Content, settings: SictrSettings) -> Offers:
-        credit = leading_users(post_credit(self.written, self.received) @ self.index.shares)
-        inputs = Inputs(self.measures, content, self.lexicon, lambda users: credit[users])
-        # Choices that differ only in word_weight share a fit.
-        for shared, alike in groupby(choices(settings), lambda choice: choice._replace(word_weight=0.0)):
-            model, order, _, _ = fit(inputs, settings, shared)
-            for choice in alike:
-                weighted = model._replace(word_weight=choice.word_weight)
-                scores = np.zeros((len(self.users), len(self.queries)), np.float32)
-                scores[order] = weighted.score(self.index.words, self.queries)
-                yield str(choice), scores
+    def model_parts(self, entrant: Entrant, choice: Choice) -> Float[np.ndarray, "part user query"]:
+        content, settings = entrant
+        inputs = Inputs(self.measures, content, self.lexicon, lambda users: self._credit[users])
+        model, order, _, _ = fit(inputs, settings, choice)
+        parts = np.zeros((len(MODEL_PARTS), len(self.users), len(self.queries)), np.float32)
+        parts[:, order] = model.parts(self.index.words, self.queries)
+        return parts
+
+    @cached_property
+    def _credit(self) -> csr_array:
+        return leading_users(post_credit(self.written, self.received) @ self.index.shares)
+
+    def sictr(self, entrant: Entrant) -> Offers:
+        """The model's own parts, without the search."""
+        for choice in choices(entrant[1]):
+            yield str(choice), choice.blend.score(self.model_parts(entrant, choice))
 
     def rivals(self) -> dict[str, Offers]:
         return {
@@ -144,7 +162,8 @@ class Holdout:
 
     def search(self) -> Offers:
         """The sum over a user's posts of their TF-IDF match with the query, times their engagement."""
-        matches = self.index.tf_idf @ csr_array(self.queries * self.index.idf).T
+        idf, posts = self.index.tf_idf
+        matches = posts @ csr_array(self.queries * idf).T
         for power in (1, 2):
             sharpened = matches.power(power)
             posted = (self.written @ sharpened).toarray()

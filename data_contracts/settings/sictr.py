@@ -22,7 +22,7 @@ class SictrSettings(Section):
     membership: float = Field(0.1, gt=0, lt=1, description="A post belongs to each topic above this share.")
     threshold: float = Field(0.3, gt=0, lt=1, description="F above this counts as influential.")
     half_life_days: float = Field(730, gt=0, description="Age at which posts and engagement count half.")
-    window: int = Field(3, ge=1, description="Intervals that a nightly fit looks at.")
+    window: int = Field(3, ge=1, description="Intervals that a nightly fit looks at, at least.")
     engagement_weight: float | None = Field(
         None, gt=0, description="Engagement's weight in F, where each other measure has 1; unset, validated."
     )
@@ -30,8 +30,14 @@ class SictrSettings(Section):
     lambda_u: float | None = Field(None, ge=1e-6, description="λ_u of Eq. 7; unset, validated.")
     lambda_v: float | None = Field(None, ge=1e-6, description="λ_v of Eq. 7; unset, validated.")
     nearest_weight: float | None = Field(
-        None, ge=0, le=1, description="Weight of the nearest topics beside Eq. 14; unset, the form's own."
+        None, ge=0, le=1, description="Weight of the nearest topics beside Eq. 14; unset, validated."
     )
     word_weight: float | None = Field(
         None, ge=0, le=1, description="Part of a prediction that rests on word evidence; unset, validated."
+    )
+    recency_days: float | None = Field(
+        None, gt=0, description="Days of silence that halve a person's prediction; unset, validated."
+    )
+    encoder: str | None = Field(
+        None, min_length=1, description="A pretrained model for `predict`: its name on the hub, or a folder."
     )

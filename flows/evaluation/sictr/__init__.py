@@ -5,6 +5,7 @@ import polars as pl
 from jaxtyping import Float
 
 from data_contracts.settings.sictr import SictrSettings, TopicModelName
+from data_contracts.tables.search import LATER_TRIALS
 from data_contracts.tables.sictr import TRIALS
 from data_contracts.tables.topics import POST_TOPICS, TOPICS
 from data_contracts.threads import serial_blas
@@ -14,11 +15,12 @@ from flows.evaluation.labels import ALL_TOPICS, Scorer, compare_on_labels, resol
 from flows.evaluation.sictr import in_matrix
 from flows.evaluation.sictr.study import PAPER_FORM, Study
 from flows.metrics.verdicts import Comparison, Entry
-from flows.stages.sictr.summary import MODEL, comparisons
-from flows.stages.sictr.trials import run_trials
+from flows.stages.sictr.summary import comparisons, later_comparisons
+from flows.stages.sictr.trials import later_trials, trials_of_forms, unseen_trials
 from flows.store.results import Results
 from sictr_core.measures import influence_matrix
-from sictr_core.unseen import Entrant, TopicFolds, can_hold_out
+from sictr_core.unseen import Entrant, TopicFolds
+from sictr_core.validation import Validation
 
 # So large that V stays at θ.
 CONTENT_ONLY = 1e9
@@ -35,42 +37,41 @@ def evaluate(
         study = Study.of(results)
         detection = [] if labels is None else against_labels(study, results, labels)
         progress.detail("unseen topics")
-        unseen = unseen_topics(study, results)
+        unseen = held_out(study, results)
         progress.detail("in-matrix prediction")
         hidden = in_matrix.all_methods(study)
         swept = list(in_matrix.sweeps(study)) if sweeps else []
-    sentences = [unseen[0].sentence(), hidden[0].sentence(), *in_matrix.ratio_sentences(hidden[0])]
+    sentences = [found.sentence() for found in unseen if found.metric == unseen[0].metric]
+    sentences += [hidden[0].sentence(), *in_matrix.ratio_sentences(hidden[0])]
     sentences += [found.sentence() for found in detection if found.metric not in ("F1", "ROC AUC")]
     return pl.concat(found.rows() for found in (*unseen, *hidden, *detection, *swept)), sentences
 
 
-def unseen_topics(study: Study, results: Results) -> list[Comparison]:
-    """The unseen-topic test, with the paper's baselines added to those of the stage."""
-    if not can_hold_out(study.timeline, study.topics):
-        return comparisons(TRIALS.empty())
+def held_out(study: Study, results: Results) -> list[Comparison]:
+    """The stage's two tests, with the paper's baselines added on the unseen topics."""
     settings = study.settings.sictr
 
     def in_paper_form(second_round: TopicModelName, lambda_v: float | None = None) -> Entrant:
         paper = SictrSettings(form="paper", threshold=settings.threshold, lambda_v=lambda_v)
         return study.content(second_round), paper
 
-    entrants = {
-        MODEL: (study.content(settings.second_round), settings),
+    others = {
         PAPER_FORM: in_paper_form("btm"),
         "WNTM-CTR": in_paper_form("wntm"),
         "LDA-CTR": in_paper_form("lda"),
         "content-based": in_paper_form("lda", CONTENT_ONLY),
     }
-    # A standard fit ran these very folds, and its figures are the ones that the user has already seen.
-    stored = results.read(TRIALS) if len(results.state.blocks) == 1 else TRIALS.empty()
-    if stored.height:
-        del entrants[MODEL]
-    tried = run_trials(
-        TopicFolds(study.timeline, study.members, study.frequencies, study.fine.counts), entrants
-    )
-    tried = pl.concat([stored, tried.join(stored, "method", "anti", maintain_order="left")])
-    plain = Entry("CF", note="it cannot score a topic that has no entries")
-    return [found._replace(entries=[*found.entries, plain]) for found in comparisons(tried)]
+    topics = TopicFolds(study.timeline, study.members, study.frequencies, study.fine.counts)
+    # A standard fit ran these very tests, and its figures are the ones that the user has already seen.
+    if len(results.state.blocks) == 1 and results.find(LATER_TRIALS):
+        own, later = results.read(TRIALS), results.read(LATER_TRIALS)
+    else:
+        entrant = study.content(settings.second_round), settings
+        validation = Validation(topics, study.thesaurus(), entrant, study.rng())
+        own, later = unseen_trials(validation), later_trials(validation)
+    unseen = comparisons(pl.concat([own, trials_of_forms(topics, others)]))
+    plain = [Entry("CF", note="it cannot score a topic that has no entries")] if own.height else []
+    return [*(found._replace(entries=[*found.entries, *plain]) for found in unseen), *later_comparisons(later)]
 
 
 def against_labels(study: Study, results: Results, labels: pl.DataFrame) -> list[Comparison]:

@@ -8,12 +8,15 @@ from jaxtyping import Float
 
 from data_contracts.settings import Settings
 from data_contracts.settings.sictr import TopicModelName
+from data_contracts.tables.search import TERMS
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from data_contracts.vectors import positions, to_rows
 from flows.stages.sictr.dataset import Dataset, read_dataset
+from flows.stages.sictr.index import Vocabulary
 from flows.store.results import Results
 from sictr_core import model
 from sictr_core.ctr import Content
+from sictr_core.ledger import Thesaurus
 from sictr_core.measures import measure
 from sictr_core.topic_models import TopicModel, fit_topics
 
@@ -33,7 +36,7 @@ class Study:
     def of(cls, results: Results) -> Self:
         """With the published fine topics."""
         settings, notes = results.settings, results.notes("sictr")
-        dataset = read_dataset(results, results.intervals, settings.sictr.half_life_days)
+        dataset = read_dataset(results, results.intervals, settings.sictr.half_life_days, settings.interval)
         table = results.read(FINE_TOPIC_WORDS)
         shape = min(table.height, dataset.vocabulary.height), notes["fine_topics"]
         counts = to_rows(table["counts"], positions(table["word"], dataset.words), shape)
@@ -49,6 +52,12 @@ class Study:
         blank = self._blank(self.factors)
         fitted = model.second_round(name, self.timeline.texts, self.members, blank, self.rng())
         return model.content_of(self.fine.counts, *fitted)
+
+    def thesaurus(self) -> Thesaurus:
+        """With word vectors that are learned anew."""
+        vocabulary = Vocabulary(self.dataset, TERMS.empty())
+        learned = vocabulary.learned(self.timeline, self.rng())
+        return vocabulary.thesaurus(learned, vocabulary.pretrained(self.settings.sictr.encoder, learned[:, :0]))
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.settings.seed)

@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool
+from jaxtyping import Bool, Float, Int
 
+from data_contracts.intervals import Interval, next_interval
+from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.sictr import VOCABULARY
-from data_contracts.tables.topics import TOKENS, WORDS
-from data_contracts.texts import Texts
+from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
+from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
+from data_contracts.texts import Texts, offsets_of
 from data_contracts.vectors import positions, to_texts
 from flows.engine.step import Work
 from flows.store.results import Results
@@ -20,16 +23,33 @@ from sictr_core.timeline import Acts, Timeline
 MOST_WORDS = 200_000
 # Counts that have faded below this are forgotten.
 FLOOR = 0.01
+EPOCH = date(1970, 1, 1)
 
 
 class Dataset(NamedTuple):
-    """Words and users are places in `words` and `users`. Posts before `first_new` are context."""
+    """Words and users are places in `words` and `users`. Posts before `first_new` are context.
+
+    `languages` has that of each word, and `sizes` the posts of each interval.
+    """
 
     vocabulary: pl.DataFrame
     words: pl.Enum
     users: pl.Enum
     timeline: Timeline
     first_new: int
+    languages: pl.DataFrame
+    sizes: dict[date, int]
+    source: Work | Results
+
+    def posts_at(self, rows: Int[np.ndarray, " row"]) -> pl.DataFrame:
+        """The `post_id` of these posts, and the interval in which they were `written`."""
+        order, found = np.argsort(rows, kind="stable"), []
+        firsts = offsets_of(np.array(list(self.sizes.values())))
+        groups = np.split(rows[order], np.searchsorted(rows[order], firsts[1:-1]))
+        for start, first, group in zip(self.sizes, firsts, groups, strict=False):
+            ids = self.source.scan(TOKENS, [start]).select("post_id", written="interval")
+            found.append(ids.collect()[group - first] if len(group) else ids.clear().collect())
+        return pl.concat(found)[np.argsort(order)]
 
 
 def fading(start: date, now: date, half_life_days: float) -> float:
@@ -40,6 +60,7 @@ def read_dataset(
     source: Work | Results,
     intervals: Sequence[date],
     half_life_days: float,
+    length: Interval,
     *,
     context: Sequence[date] = (),
     known_words: pl.DataFrame | None = None,
@@ -60,22 +81,72 @@ def read_dataset(
     ]
     users = pl.Enum(pl.concat(named).drop_nulls().unique().sort("user").collect(engine="streaming")["user"])
 
-    known, parts, authors, ids = pl.Enum(vocabulary["word"]), [], [], []
+    known, parts, rows = pl.Enum(vocabulary["word"]), [], []
+    doubted = _sparse(source, POST_TRUST, starts).drop("interval").collect()
     for start in starts:
         posts = source.read(TOKENS, start)
         parts.append(to_texts(posts["words"], positions(words[start]["word"], known), vocabulary.height))
-        authors.append(np.where(posts["is_repost"].to_numpy(), -1, positions(posts["author"], users)))
-        ids.append(posts["post_id"].hash())
-    texts, sizes = Texts.concatenate(parts), [part.size for part in parts]
-    del parts
+        days, first = (next_interval(start, length) - start).days, sum(map(len, rows))
+        rows.append(
+            posts.join(doubted, "post_id", "left", maintain_order="left").select(
+                pl.col("is_repost", "is_reply", "asks").fill_null(False),
+                pl.col("trust").fill_null(1),
+                id=pl.col("post_id").hash(),
+                earlier=pl.when(pl.col("target") == EARLIER).then(pl.col("target_id").hash()),
+                parent=pl.when(pl.col("target") >= 0).then(pl.col("target") + first),
+                author=positions(posts["author"], users),
+                day=(pl.col("tick").fill_null(0) * (days / TICKS) + (start - EPOCH).days).cast(pl.Float32),
+            )
+        )
+    texts, sizes, posts = Texts.concatenate(parts), [part.size for part in parts], pl.concat(rows)
+    del parts, rows
+    authors, roots, trust = posts["author"].to_numpy(), _roots(posts), posts["trust"].to_numpy()
+    is_answer = posts["is_reply"].to_numpy() & (authors >= 0) & ((roots < 0) | (authors[roots] != authors))
+    acts = acts.join(_sparse(source, EDGE_TRUST, starts), [*EDGE_TRUST.key, "interval"], "left", maintain_order="left")
     timeline = Timeline(
         users=len(users.categories),
         texts=texts,
-        authors=np.concatenate(authors),
+        authors=np.where(posts["is_repost"].to_numpy(), -1, authors),
         weights=np.repeat(np.array(list(weights.values()), np.float32), sizes),
-        acts=_numbered_acts(acts, pl.concat(ids), users, texts.lengths > 0),
+        acts=_numbered_acts(acts, posts["id"], users, texts.lengths > 0, trust),
+        trust=trust,
+        days=posts["day"].to_numpy(),
+        roots=roots,
+        is_answer=is_answer,
+        is_question=posts["asks"].to_numpy(),
     )
-    return Dataset(vocabulary, known, users, timeline, sum(sizes[: len(context)]))
+    languages = pl.concat(words[start] for start in intervals).sort("count", maintain_order=True)
+    return Dataset(
+        vocabulary,
+        known,
+        users,
+        timeline,
+        sum(sizes[: len(context)]),
+        languages.select("word", "language").unique("word", keep="last"),
+        dict(zip(starts, sizes, strict=True)),
+        source,
+    )
+
+
+def _sparse(source: Work | Results, table: Table, starts: Sequence[date]) -> pl.LazyFrame:
+    """A store from before trust was measured has none of its tables."""
+    is_absent = isinstance(source, Results) and source.find(table) is None
+    return source.scan(table, [] if is_absent or not HAS_TRUST else starts)
+
+
+HAS_TRUST = False
+
+
+def _roots(posts: pl.DataFrame) -> Int[np.ndarray, " post"]:
+    """The post that opens each one's thread, or -1 if the thread leads back to a reply to an unseen post."""
+    row = pl.int_range(pl.len(), dtype=pl.Int32)
+    wanted = posts.select(earlier="id", found=row).filter(pl.col("earlier").is_in(posts["earlier"].drop_nulls().implode()))
+    linked = posts.select("earlier", "parent").join(wanted, "earlier", "left", maintain_order="left")
+    # A post that claims to answer a later one could close a loop.
+    roots = linked.select(pl.min_horizontal(pl.coalesce("parent", "found"), row)).to_series().to_numpy()
+    while not np.array_equal(further := roots[roots], roots):
+        roots = further
+    return np.where(posts["is_reply"].to_numpy()[roots], -1, roots)
 
 
 def _vocabulary(counted: list[pl.DataFrame]) -> pl.DataFrame:
@@ -88,7 +159,11 @@ def _vocabulary(counted: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _numbered_acts(
-    acts: pl.LazyFrame, ids: pl.Series, users: pl.Enum, has_words: Bool[np.ndarray, " post"]
+    acts: pl.LazyFrame,
+    ids: pl.Series,
+    users: pl.Enum,
+    has_words: Bool[np.ndarray, " post"],
+    post_trust: Float[np.ndarray, " post"],
 ) -> Acts:
     """An act is about the post that it answers, or its own post if that one is wordless or unseen."""
     # Joining on 64-bit hashes takes a third of the memory of joining on the ids.
@@ -97,11 +172,13 @@ def _numbered_acts(
         acts.select(
             pl.col("influencer", "actor").cast(users).to_physical().cast(pl.Int32),
             pl.col("post_id", "target_post_id").hash(),
+            pl.col("trust").fill_null(1),
         )
         .join(posts.rename({"id": "post_id", "row": "source"}), "post_id", maintain_order="left")
         .join(posts.rename({"id": "target_post_id"}), "target_post_id", "left", maintain_order="left")
-        .select("influencer", "actor", "source", subject=pl.coalesce("row", "source"))
+        .select("influencer", "actor", "source", "trust", subject=pl.coalesce("row", "source"))
         .collect(engine="streaming")
     )
-    influencers, actors, sources, subjects = (column.to_numpy() for column in found)
-    return Acts(influencers, actors, sources, np.where(has_words[subjects], subjects, sources))
+    influencers, actors, sources, trust, subjects = (column.to_numpy() for column in found)
+    trust = trust * post_trust[subjects]
+    return Acts(influencers, actors, sources, np.where(has_words[subjects], subjects, sources), trust)

@@ -8,12 +8,14 @@ import polars as pl
 from jaxtyping import Float
 
 from data_contracts.tables import sictr as tables
+from data_contracts.tables.search import BLEND, LATER_TRIALS, TERMS, WORD_VECTORS
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE
 from data_contracts.tables.topics import TOKENS
 from data_contracts.threads import serial_blas
 from data_contracts.vectors import positions
 from flows.engine.step import Work
-from flows.stages.sictr import SictrStepSettings, saved, trials
+from flows.stages.sictr import SictrStepSettings, index, saved, trials
+from flows.stages.sictr.chosen import Chosen
 from flows.stages.sictr.dataset import Dataset, read_dataset
 from flows.stages.sictr.saved import PreviousFit
 from sictr_core.fit import Inputs, fit
@@ -21,7 +23,8 @@ from sictr_core.measures import Measures, measure
 from sictr_core.model import content_of, find_topics, model_sizes
 from sictr_core.prediction import Lexicon
 from sictr_core.timeline import add_word_credit
-from sictr_core.unseen import FOLDS, TopicFolds, can_hold_out
+from sictr_core.unseen import TopicFolds
+from sictr_core.validation import Validation
 
 
 @serial_blas()
@@ -33,6 +36,7 @@ def run(work: Work[SictrStepSettings]) -> None:
         work,
         work.intervals,
         settings.half_life_days,
+        work.settings.interval,
         context=work.earlier(TOKENS),
         known_words=previous.vocabulary,
         known_users=previous.people["user"],
@@ -45,16 +49,25 @@ def run(work: Work[SictrStepSettings]) -> None:
     content = content_of(topics.fine, topics.coarse, topics.theta)
     topic_count, factor_count = topics.theta.shape
 
+    work.progress("learning word vectors")
+    vocabulary, vectors = index.Vocabulary(dataset, work.previous(TERMS)), work.previous(WORD_VECTORS)
+    is_due: bool = work.given
+    learned = vocabulary.learned(timeline, rng) if is_due else vocabulary.carried(vectors["learned"])
+    pretrained = vocabulary.pretrained(settings.encoder, vocabulary.carried(vectors["pretrained"]))
+    index.write_terms(work, vocabulary, learned, pretrained)
+
     work.progress("validating settings")
-    tried = previous.trials
-    if can_hold_out(timeline, topic_count):
-        # A night tries one fold, and its result is averaged into those of earlier nights.
-        folds = [int(rng.integers(FOLDS))] if tried.height else range(FOLDS)
+    if is_due:
         held_out = TopicFolds(timeline, members, frequencies, topics.fine)
-        new = trials.run_trials(held_out, {trials.MODEL: (content, settings)}, folds)
-        tried = trials.accumulate(tried, new, float(previous.fade))
-    choice = trials.best_choice(tried, settings)
-    work.write(tables.TRIALS, tried)
+        thesaurus = vocabulary.thesaurus(learned, pretrained)
+        chosen = _validate(work, Validation(held_out, thesaurus, (content, settings), rng))
+    else:
+        chosen = Chosen.read(work.previous(BLEND))
+        for table in (tables.TRIALS, LATER_TRIALS):
+            work.write(table, work.previous(table))
+    choice, blend = chosen
+    now = float(timeline.days.max(initial=0))
+    work.write(BLEND, chosen.table(now))
 
     work.progress("measuring influence")
     timeline = timeline.since(dataset.first_new)
@@ -70,8 +83,21 @@ def run(work: Work[SictrStepSettings]) -> None:
     names = dataset.users.categories.gather(order)
     saved.write_topics(work, dataset.vocabulary, topics, factors)
     saved.write_measures(work, names, followers[order], measures, order, influence)
-    saved.write_users(work, names, factors.users, model)
+    saved.write_users(work, names, factors.users, model, blend)
+    del model, measures, influence, inputs
+
+    work.progress("indexing posts")
+    index.write_popularity(work, dataset, timeline, order[: tables.SHORTLIST], settings)
+    entries = index.write_index(work, dataset, timeline, vocabulary)
     work.note(fine_topics=topic_count, factors=factor_count, users=len(order), **choice._asdict())
+    work.note(blend=blend.named, recency_days=blend.recency_days, now=now, entries=entries)
+    work.note(languages=dataset.languages["language"].drop_nulls().mode().sort().to_list())
+
+
+def _validate(work: Work[SictrStepSettings], validation: Validation) -> Chosen:
+    work.write(tables.TRIALS, trials.unseen_trials(validation))
+    work.write(LATER_TRIALS, trials.later_trials(validation))
+    return Chosen(validation.choice, validation.blend())
 
 
 def _followers(

@@ -12,6 +12,7 @@ from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.sictr import SictrStepSettings
 from flows.stages.sictr.dataset import FLOOR, Dataset, fading
+from sictr_core.blend import Blend
 from sictr_core.ctr import Factors
 from sictr_core.measures import Measures
 from sictr_core.model import FineTopics, top_words, topic_queries
@@ -33,7 +34,7 @@ class PreviousFit:
         self.fade = np.float32(fading(then, work.intervals[-1], work.settings.sictr.half_life_days))
         self.vocabulary = read(tables.VOCABULARY).with_columns(pl.col("count") * float(self.fade))
         self.topics, self.factors = read(tables.FINE_TOPICS), read(tables.FACTORS)
-        self.people, self.trials = read(tables.MEASURES), read(tables.TRIALS)
+        self.people = read(tables.MEASURES)
         self._topic_words, self._credit = read(tables.FINE_TOPIC_WORDS), read(tables.WORD_EVIDENCE)
 
     def fine_topics(self, dataset: Dataset, words: int, topics: int, factors: int) -> FineTopics:
@@ -71,6 +72,14 @@ class PreviousFit:
         return csr_array((credit[stays], (users[stays], words[stays])), shape)
 
 
+def as_lists(values: pl.Series, offsets: Int[np.ndarray, " bound"]) -> pl.Series:
+    # From buffers, because Arrow's other constructors import pandas where it is installed.
+    items, bounds = values.rechunk().to_arrow(), pa.py_buffer(offsets.astype(np.int64))
+    return pl.Series(
+        pa.Array.from_buffers(pa.large_list(items.type), len(offsets) - 1, [None, bounds], children=[items])
+    )
+
+
 def write_topics(work: Work, vocabulary: pl.DataFrame, found: FineTopics, fitted: Factors) -> None:
     counts, posts, (_, theta, beta) = found.fine, found.posts, fitted.content
     words = vocabulary["word"].head(len(counts))
@@ -103,11 +112,7 @@ def write_measures(
     influence: csr_array,
 ) -> None:
     def lists(values: np.ndarray) -> pl.Series:
-        # From buffers, because Arrow's other constructors import pandas where it is installed.
-        items, offsets = pl.Series(values).to_arrow(), pa.py_buffer(influence.indptr.astype(np.int64))
-        return pl.Series(
-            pa.Array.from_buffers(pa.large_list(items.type), len(names), [None, offsets], children=[items])
-        )
+        return as_lists(pl.Series(values), influence.indptr)
 
     users = np.repeat(order.astype(np.int32), np.diff(influence.indptr))
     frame = pl.DataFrame({"user": names, "followers": pl.Series(followers, nan_to_null=True)}).with_columns(
@@ -122,9 +127,9 @@ def write_measures(
 
 
 def write_users(
-    work: Work, names: pl.Series, factors: Float[np.ndarray, "ranked factor"], model: Model
+    work: Work, names: pl.Series, factors: Float[np.ndarray, "ranked factor"], model: Model, blend: Blend
 ) -> None:
-    usual = model.score(*topic_queries(model.lexicon.counts)).mean(axis=1)
+    usual = blend.usual(model.parts(*topic_queries(model.lexicon.counts)).mean(axis=2))
     padded = pl.Series(usual).extend_constant(None, len(names) - len(usual))
     work.write(tables.USER_FACTORS, {"user": names, "factors": to_vectors(factors), "usual": padded})
     words, users, credit = model.credit

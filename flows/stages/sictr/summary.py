@@ -7,6 +7,7 @@ from flows.metrics.verdicts import Comparison, Entry
 
 MODEL = "SICTR"
 TEST = "unseen topics"
+LATER_TEST = "later threads"
 TOO_LITTLE = "too few posts or interactions to hold topics out"
 NDCG_DEPTH, RECALL_DEPTH = 20, 50
 METRICS = {"ndcg": f"NDCG@{NDCG_DEPTH}", "recall": f"recall@{RECALL_DEPTH}"}
@@ -40,3 +41,10 @@ def comparisons(trials: pl.DataFrame) -> list[Comparison]:
         Comparison(TEST, metric, [Entry(method, rows[column].to_numpy()) for method, rows in tested.items()])
         for column, metric in METRICS.items()
     ]
+
+
+def later_comparisons(trials: pl.DataFrame) -> list[Comparison]:
+    """With a case for each thread; none where there were too few."""
+    methods = trials.group_by("method", maintain_order=True)
+    entries = [Entry(str(method), rows["ndcg"].to_numpy()) for (method,), rows in methods]
+    return [Comparison(LATER_TEST, METRICS["ndcg"], entries)] if entries else []

@@ -1,30 +1,51 @@
-"""The unseen-topic test. Its rows both choose SICTR's settings and make its evaluation."""
+"""Validation as tables. Its rows make SICTR's evaluation."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csc_array
 
-from data_contracts.settings.sictr import SictrSettings
+from data_contracts.tables.search import LATER_TRIALS
 from data_contracts.tables.sictr import TRIALS
 from flows.metrics import ndcg_at, precision_at
-from flows.stages.sictr.dataset import FLOOR
-from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH, best_setting
-from sictr_core.model import Choice, choices
-from sictr_core.unseen import FOLDS, Entrant, Offers, TopicFolds
+from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH
+from sictr_core.unseen import Entrant, Fold, Offers, TopicFolds
+from sictr_core.validation import Validation
+
+VALIDATED = "validated on the other folds"
 
 
-def run_trials(
-    topics: TopicFolds, entrants: Mapping[str, Entrant], folds: Iterable[int] = range(FOLDS)
-) -> pl.DataFrame:
-    """Every method and setting on each topic of these folds."""
-    rows, weight = [], float(len(topics.timeline.acts.sources))
-    for fold in folds:
-        held, users, methods = topics.hold_out(fold, entrants)
-        for method, setting, place, ndcg, recall in judge(methods, users, topics.truth[:, held]):
-            rows.append((method, setting, int(held[place]), fold, weight, ndcg, recall))
+def unseen_trials(validation: Validation) -> pl.DataFrame:
+    """SICTR, and its simple rivals with every setting, on each held-out topic."""
+    rows: list[tuple] = []
+    for tried in validation.tried:
+        methods = {MODEL: iter([(VALIDATED, validation.unseen_scores(tried))]), **tried.fold.holdout.rivals()}
+        rows += _rows(validation.topics, tried.fold, methods)
     return pl.DataFrame(rows, TRIALS.schema, orient="row")
+
+
+def trials_of_forms(topics: TopicFolds, forms: Mapping[str, Entrant]) -> pl.DataFrame:
+    """The same for forms of the model that have no search."""
+    rows: list[tuple] = []
+    for fold in topics.folds():
+        methods = {name: fold.holdout.sictr(fold.entered(entrant)) for name, entrant in forms.items()}
+        rows += _rows(topics, fold, methods)
+    return pl.DataFrame(rows, TRIALS.schema, orient="row")
+
+
+def _rows(topics: TopicFolds, fold: Fold, methods: Mapping[str, Offers]) -> Iterator[tuple]:
+    weight, truth = float(len(topics.timeline.acts.sources)), topics.truth[:, fold.held]
+    for method, setting, place, ndcg, recall in judge(methods, fold.holdout.users, truth):
+        yield method, setting, int(fold.held[place]), fold.number, weight, ndcg, recall
+
+
+def later_trials(validation: Validation) -> pl.DataFrame:
+    if not validation.has_later:
+        return LATER_TRIALS.empty()
+    own, rivals = validation.later_results()
+    named = {MODEL: own} | {part.replace("all", "recent"): ndcg for part, ndcg in rivals.items()}
+    return pl.concat(pl.DataFrame({"method": method, "ndcg": ndcg}) for method, ndcg in named.items())
 
 
 def judge(
@@ -48,23 +69,3 @@ def judge(
                 ndcg = ndcg_at(np.concatenate([by_query[query], last]), gains, NDCG_DEPTH)
                 hits = precision_at(by_query[query], ranked[query] > 0, RECALL_DEPTH) * RECALL_DEPTH
                 yield method, setting, query, ndcg, hits / answered[query]
-
-
-def accumulate(earlier: pl.DataFrame, new: pl.DataFrame, fade: float) -> pl.DataFrame:
-    """Weighted means over the fits so far."""
-    both = earlier.join(
-        new, [*TRIALS.key, "fold"], "full", coalesce=True, maintain_order="left_right"
-    ).fill_null(0)
-    old, recent = pl.col("weight") * fade, pl.col("weight_right")
-    means = (
-        (pl.col(name) * old + pl.col(f"{name}_right") * recent) / (old + recent)
-        for name in ("ndcg", "recall")
-    )
-    return both.filter(old + recent > FLOOR).select(*TRIALS.key, "fold", *means, weight=old + recent)
-
-
-def best_choice(trials: pl.DataFrame, settings: SictrSettings) -> Choice:
-    candidates = choices(settings)
-    return {str(choice): choice for choice in candidates}.get(
-        best_setting(trials, MODEL) or "", candidates[0]
-    )

@@ -1,0 +1,59 @@
+"""The search behind `predict` and `top --about`. A term is a stem, and stands for all its words."""
+
+import polars as pl
+
+from data_contracts.table import Table, Vector
+
+# Validation and the word vectors read this many of the latest posts.
+MOST_POSTS = 300_000
+
+# Commonest first, as are each term's words.
+TERMS = Table(
+    "terms", {"stem": pl.String, "words": pl.List(pl.String), "rarity": pl.Float32}, per_interval=False
+)
+
+# Row for row with the start of TERMS. `pretrained` is empty unless the settings name an encoder.
+WORD_VECTORS = Table("word_vectors", {"learned": Vector, "pretrained": Vector}, per_interval=False)
+
+# What one person earned with one post on one `day`. A fit holds the entries of its own intervals only.
+# `written` is the interval of the post, and `copy` is the same for posts with the same words. The post `is_own`
+# unless it is someone else's that points at `user`. `face_credit` is `credit` if everything were trusted.
+ENTRIES = Table(
+    "entries",
+    {
+        "user": pl.String,
+        "day": pl.Date,
+        "post_id": pl.String,
+        "written": pl.Date,
+        "copy": pl.UInt32,
+        "is_own": pl.Boolean,
+        "credit": pl.Float32,
+        "face_credit": pl.Float32,
+        "answers": pl.Float32,
+        "responses": pl.UInt32,
+        "audience": pl.List(pl.String),
+    },
+    per_interval=False,
+)
+
+# Sorted by `stem`: the rows of ENTRIES whose posts have the term, and its weight in each, out of FULL_WEIGHT.
+FULL_WEIGHT = 255
+POSTINGS = Table(
+    "postings",
+    {"stem": pl.String, "entries": pl.List(pl.UInt32), "weights": pl.List(pl.UInt8)},
+    per_interval=False,
+)
+
+# Row for row with the shortlist of USER_FACTORS. The vectors have a faded total for each candidate half-life.
+# `last_active` counts days from 1970.
+POPULARITY = Table(
+    "popularity",
+    {"user": pl.String, "last_active": pl.Float32, "responses": Vector, "answers": Vector},
+    per_interval=False,
+)
+
+# The weights of the parts of a prediction, with what else was chosen at the latest validation.
+BLEND = Table("blend", {"name": pl.String, "value": pl.Float64}, key=("name",), per_interval=False)
+
+# Each method on each thread that began after all that it knew.
+LATER_TRIALS = Table("later_trials", {"method": pl.String, "ndcg": pl.Float64}, per_interval=False)

@@ -1,0 +1,24 @@
+"""What validation chose, as a table that a night without validation hands on."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from data_contracts.tables.search import BLEND
+from sictr_core.blend import Blend
+from sictr_core.model import Choice
+
+
+class Chosen(NamedTuple):
+    choice: Choice
+    blend: Blend
+
+    @staticmethod
+    def read(table: pl.DataFrame) -> "Chosen":
+        values = dict(table.iter_rows())
+        choice = Choice(*(values[name] for name in Choice._fields))
+        return Chosen(choice, Blend.of(values, values.get("recency_days")))
+
+    def table(self, now: float) -> pl.DataFrame:
+        values = self.choice._asdict() | self.blend.named | {"recency_days": self.blend.recency_days, "now": now}
+        return pl.DataFrame(list(values.items()), BLEND.schema, orient="row").drop_nulls()

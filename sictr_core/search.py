@@ -1,0 +1,107 @@
+"""From a text to the posts that mean the same, and from those to votes. NumPy alone, so it loads fast.
+
+A *term* is a stem. A post is a unit vector over its terms. A text is widened with the terms that lie near it
+in a space of word vectors, so a search needs no vector for any post, and new vectors no new index.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from sictr_core.prediction import TINY
+
+Terms = Int[np.ndarray, " term"]
+Weights = Float[np.ndarray, " term"]
+Vectors = Float[np.ndarray, "modelled width"]
+Similarities = Float[np.ndarray, " entry"]
+
+RELATED_TERMS, MOST_TERMS = 60, 120
+# What the related terms weigh together, where the text's own have 1.
+RELATED_WEIGHT = 3.0
+# A term below this part of the heaviest changes no order, and common ones cost most to look up.
+LEAST_WEIGHT = 0.02
+# A tenth of the entries vote, within these bounds.
+FEWEST_VOTERS, MOST_VOTERS = 1000, 5000
+SHARPNESS = 1.5
+# A post matches from this part of the best posts' similarity, and never below the floor.
+MATCH_SHARE, MATCH_FLOOR, BEST_POSTS = 0.4, 0.1, 10
+
+
+def unit(rows: Float[np.ndarray, "*row width"]) -> Float[np.ndarray, "*row width"]:
+    return rows / (np.sqrt(np.einsum("...w,...w->...", rows, rows))[..., None] + np.float32(TINY))
+
+
+def centred(vectors: Vectors) -> Vectors:
+    return vectors - vectors.mean(axis=0) if vectors.size else vectors
+
+
+class Space(NamedTuple):
+    """Centred vectors of the commonest terms. A term without one has zeros."""
+
+    vectors: Vectors
+    lengths: Float[np.ndarray, " modelled"]
+
+    @staticmethod
+    def of(vectors: Vectors) -> "Space":
+        return Space(vectors, np.sqrt(np.einsum("mw,mw->m", vectors, vectors)) + np.float32(TINY))
+
+    def meaning(self, terms: Terms, weights: Weights) -> Float[np.ndarray, " width"]:
+        is_modelled = terms < len(self.vectors)
+        return weights[is_modelled] @ self.vectors[terms[is_modelled]]
+
+    def near(self, meaning: Float[np.ndarray, " width"]) -> Float[np.ndarray, " modelled"]:
+        """Unit weights for the `RELATED_TERMS` nearest terms, by their cosine above the next one's."""
+        cosines = self.vectors @ meaning / self.lengths
+        related = min(RELATED_TERMS, len(cosines) // 10)
+        floor = np.partition(cosines, -related - 1)[-related - 1] if related else np.inf
+        return unit(np.maximum(cosines - max(floor, 0), 0))
+
+
+def emphasis(repeats: Weights, rarities: Weights) -> Weights:
+    """What each of a text's terms says about its subject."""
+    return ((1 + np.log(repeats)) * rarities**2).astype(np.float32)
+
+
+def widened(
+    terms: Terms,
+    weights: Weights,
+    related: Sequence[Float[np.ndarray, " _modelled"]],
+    rarities: Float[np.ndarray, " every"],
+) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, " used"]]:
+    """A unit query of the text's own terms, and of those that each space finds `related`."""
+    query = np.zeros(len(rarities), np.float32)
+    for nearness in related:
+        query[: len(nearness)] += RELATED_WEIGHT / len(related) * nearness
+    query[terms] += weights
+    used = np.flatnonzero(query)
+    query = query[used] * rarities[used]
+    kept = np.argsort(-query, kind="stable")[:MOST_TERMS]
+    kept = np.sort(kept[query[kept] >= LEAST_WEIGHT * query.max(initial=0)])
+    return used[kept], unit(query[kept])
+
+
+def voters(size: int) -> int:
+    return min(max(size // 10, FEWEST_VOTERS), MOST_VOTERS)
+
+
+def votes(
+    similarities: Similarities, count: int
+) -> tuple[Int[np.ndarray, " voter"], Float[np.ndarray, " voter"]]:
+    """The `count` nearest entries, each weighted by how far it is above the first that is left out."""
+    rows = np.flatnonzero(similarities > 0)
+    found = similarities[rows]
+    floor = np.partition(found, -count - 1)[-count - 1] if len(found) > count else 0
+    if not (found > floor).any():  # all alike, as copies are
+        floor = 0
+    return rows[found > floor], (found[found > floor] - floor) ** SHARPNESS
+
+
+def closeness(similarities: Similarities) -> Similarities:
+    """1 for a post as near as the best, falling to 0 for one that is no match."""
+    if len(similarities) == 0:
+        return similarities
+    best = np.sort(similarities)[-BEST_POSTS:].mean()
+    is_match = similarities >= max(MATCH_SHARE * best, MATCH_FLOOR)
+    return np.minimum(similarities / best, 1) * is_match
