@@ -119,7 +119,7 @@ class Library:
         ages = faded((ledger.days.max(initial=0) - ledger.days).astype(np.float32), fade)
         for repeats in queries:
             terms, weights = self.thesaurus.query(words[repeats > 0], repeats[repeats > 0])
-            rows, weights = votes((weights @ self.postings[terms])[ledger.posts], count)
+            rows, weights = votes((weights @ self.postings[terms] * timeline.trust)[ledger.posts], count)
             tallied = tally(ledger.users[rows], weights * ages[rows], ledger.deeds[rows], timeline.users)
             found.append(tallied[:, users])
         return np.stack(found, axis=2)

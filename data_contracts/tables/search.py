@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from data_contracts.table import Table, Vector
+from data_contracts.table import Table, Timestamp, Vector
 
 # Validation and the word vectors read this many of the latest posts.
 MOST_POSTS = 300_000
@@ -16,17 +16,18 @@ TERMS = Table(
 WORD_VECTORS = Table("word_vectors", {"learned": Vector, "pretrained": Vector}, per_interval=False)
 
 # What one person earned with one post on one `day`. A fit holds the entries of its own intervals only.
-# `written` is the interval of the post, and `copy` is the same for posts with the same words. The post `is_own`
-# unless it is someone else's that points at `user`. `face_credit` is `credit` if everything were trusted.
+# `written` is the post's time to some minutes, and `copy` is the same for posts with the same words. The post
+# `is_own` unless it is someone else's that points at `user`. `face_credit` is `credit` if all were trusted.
 ENTRIES = Table(
     "entries",
     {
         "user": pl.String,
         "day": pl.Date,
         "post_id": pl.String,
-        "written": pl.Date,
+        "written": Timestamp,
         "copy": pl.UInt32,
         "is_own": pl.Boolean,
+        "trust": pl.Float32,
         "credit": pl.Float32,
         "face_credit": pl.Float32,
         "answers": pl.Float32,

@@ -1,4 +1,7 @@
-"""Who would be influential on a new topic, and the measures behind it. Loads neither SciPy nor Numba."""
+"""Who would be influential on a new topic, and the evidence for it. Loads neither SciPy nor Numba."""
+
+from datetime import date
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -6,95 +9,208 @@ from jaxtyping import Float, Int
 
 from data_contracts.errors import InputError
 from data_contracts.tables import sictr as tables
+from data_contracts.tables.search import ENTRIES, POPULARITY
 from data_contracts.vectors import positions, to_matrix
+from flows.answers.distinct import distinct_people
+from flows.answers.filters import NO_FILTERS, Filters, apply_filters
 from flows.answers.overview import TOPIC_MEASURES, by_fine_topic, fine_topic_labels
-from flows.stages.tokens import tokenise_with
+from flows.answers.quotations import EVIDENCE, with_evidence
+from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Subject, words_of
+from flows.identity import is_among
 from flows.store.results import Results
-from flows.text.segmentation import as_letter_pairs
+from sictr_core.blend import DEEDS, POPULAR_PARTS, Blend, faded, fixed_blend, half_lives, scaled_parts, tally
 from sictr_core.prediction import Lexicon, Model, WordCredit
+from sictr_core.search import MOST_VOTERS, voters, votes
 
 # A long text is cut to its most telling words.
 MOST_WORDS = 200
 REASONS = 3
 # Keeps the lift of someone with next to no record from being huge.
 USUAL_FLOOR = 0.02
-# Before this version of the tokens step, scripts without spaces were stored as pairs of letters.
-_SEGMENTING_VERSION = 4
+# Evidence is thin below this many matching posts.
+ENOUGH_MATCHES = 3
+# A long chain is searched back to this many entries. SICTR's own parts remember what came before.
+MOST_SEARCHED = 3_000_000
+# From these shares of the blend on, a ranking is said to be mostly, and only, popularity.
+MOSTLY, ONLY = 0.5, 0.85
+_NO_ENTRIES = ENTRIES.empty().with_columns(
+    pl.lit(0.0, pl.Float32).alias("similarity"), closeness=pl.lit(0.0, pl.Float32), stem=pl.lit("")
+)
 
 
 class Predictor:
     """Keeps the small tables between answers, and reads the large ones in part."""
 
-    def __init__(self, results: Results) -> None:
-        self.results, self._labels = results, fine_topic_labels(results)
+    def __init__(self, results: Results, finder: Finder | None = None) -> None:
+        self.results, self.finder, self._labels = results, finder or Finder(results), fine_topic_labels(results)
         self._vocabulary = results.read(tables.VOCABULARY).with_row_index("row")
         self._shortlist = results.scan_fit(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
-        self._measures = people = results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
-        notes, words = results.notes("sictr"), results.read(tables.FINE_TOPIC_WORDS)
-        topics, values = (people[name].explode().drop_nulls() for name in ("fine_topics", "influence"))
+        self._measures = results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
+        self._notes = notes = results.notes("sictr")
+        if self.finder.has_index:
+            self.blend = Blend.of(notes["blend"], notes["recency_days"])
+        else:
+            self.blend = fixed_blend(notes["nearest_weight"], notes["word_weight"])
+
+    @cached_property
+    def _model(self) -> Model:
+        people = self._measures.select("fine_topics", "influence")
+        words, factors = self.results.read(tables.FINE_TOPIC_WORDS), self._notes["factors"]
+        topics, values = (column.explode().drop_nulls() for column in people)
         rows = np.repeat(np.arange(people.height), people["influence"].list.len())
         influence = np.zeros((people.height, len(self._labels)), np.float32)
         influence[rows, topics.to_numpy()] = values.to_numpy()
         counts = to_matrix(words["counts"], len(self._labels))
-        self._model = Model(
+        return Model(
             lexicon=Lexicon.of(self._vocabulary["count"].to_numpy(), counts),
-            beta=to_matrix(words["beta"], notes["factors"]).T,
-            users=to_matrix(self._shortlist["factors"], notes["factors"]),
+            beta=to_matrix(words["beta"], factors).T,
+            users=to_matrix(self._shortlist["factors"], factors),
             influence=influence,
-            credit=self._credit([]),
-            nearest_weight=notes["nearest_weight"],
-            word_weight=notes["word_weight"],
+            credit=WordCredit(rows[:0], rows[:0], influence[:0, 0]),
         )
 
-    def predict(self, text: str, k: int = 10) -> pl.DataFrame:
+    @cached_property
+    def _popularity(self) -> tuple[Float[np.ndarray, "user deed"], Float[np.ndarray, " user"]]:
+        """Under the chosen half-life, with the day on which each of the shortlist was last active."""
+        if not self.finder.has_index:
+            return np.zeros((self._shortlist.height, len(DEEDS)), np.float32), np.zeros(self._shortlist.height)
+        settings, table = self.results.settings.sictr, self.results.read(POPULARITY)
+        lives = half_lives(settings.half_life_days, settings.recency_days)
+        life = lives.index(self.blend.recency_days or lives[0])
+        return table.select(pl.col(DEEDS).list.get(life)).to_numpy(), table["last_active"].to_numpy()
+
+    def predict(
+        self, text: str, k: int = 10, distinct: bool = False, filters: Filters = NO_FILTERS
+    ) -> pl.DataFrame:
         """The `k` people likeliest to be influential on what `text` describes, best first.
 
-        A `score` of 1 is typical of the top twenty. `lift` is the score over the person's mean score on
-        the known topics. `words` are those of the text that earned them most, and `topics` the nearest
-        known topics that did; `fine_topic` and the measures are for the first of these.
+        A `score` of 1 is typical of the top twenty. `lift` is the score over the person's usual score on
+        the known topics. `words` are those that earned them most, and `topics` the nearest known topics
+        that did; `fine_topic` and the measures are for the first of these.
         """
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
-        words, query = self._query(text)
+        subject, entries = None, _NO_ENTRIES
+        if self.finder.has_index or distinct:
+            subject = self.finder.subject(text)
+            entries = self.finder.entries(
+                subject,
+                self._searched(),
+                nearest=2 * MOST_VOTERS,
+                with_suspects=filters.with_suspects,
+                with_audience=distinct,
+            )
+        words, query = self._query(subject.words if subject else words_of(self.results, text))
         model = self._model._replace(credit=self._credit(words.tolist()))
-        scores = model.score(words, query)[:, 0]
-        top = np.argsort(-scores, kind="stable")[: min(k, np.count_nonzero(scores))]
-        if len(top) == 0:
+        people = self._scored(model.parts(words, query), entries)
+        if people.is_empty():
             raise InputError(
                 "Nobody has a record on the words of this text. Describe the topic in other words."
             )
-        # With a query for each word, the evidence comes word by word.
-        earned = model.word_evidence(words, np.diag(model.lexicon.word_weights(words, query)[0]))
-        names = self._vocabulary["word"].gather(words).to_numpy()
-        best_words = [
-            names[np.argsort(-row)[: min(REASONS, np.count_nonzero(row))]].tolist() for row in earned[top]
-        ]
-        people = self._shortlist[top].select(
-            "user",
-            score=scores[top],
-            lift=pl.lit(scores[top]) / pl.col("usual").clip(USUAL_FLOOR),
-            words=pl.Series(best_words, dtype=pl.List(pl.String)),
-        )
+        people = apply_filters(self.results, people, filters)
+        if distinct:
+            weights = entries["closeness"] * self._freshness(entries, self.blend.recency_days)
+            people = distinct_people(people, entries.with_columns(weight=weights), k)
+        people = people.head(k)
         reasons = self._reasons(people["user"], model.lexicon.topic_weights(words, query)[0])
-        return people.join(reasons, "user", "left", maintain_order="left")
+        people = people.with_columns(words=self._words(people, model, words, query, subject, entries))
+        return with_evidence(self.results, people.join(reasons, "user", "left", maintain_order="left"), entries).select(
+            *("user", "score", "lift", "words", "topics", "fine_topic", "followers", *TOPIC_MEASURES),
+            *EVIDENCE[:2],
+            (pl.col("matches") < ENOUGH_MATCHES).alias("is_thin"),
+            *EVIDENCE[2:],
+            *(("audience", "added_audience") if distinct else ()),
+        )
 
-    def _query(self, text: str) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
-        text = text.encode(errors="replace").decode()
-        tokens = tokenise_with(self.results.settings.topics, pl.Series("word", [text])).explode().drop_nulls()
-        if self.results.state.versions.get("tokens", 0) < _SEGMENTING_VERSION:
-            tokens = as_letter_pairs(tokens)
-        known = self._vocabulary.filter(pl.col("word").is_in(tokens.implode()))
-        if known.is_empty():
-            raise InputError(
-                "None of the words in this text occurs in the community's posts (very common words do not "
-                "count). Describe the topic in words that its members would use."
+    def remarks(self, text: str) -> list[str]:
+        """What a reader of the ranking for `text` should know."""
+        if not self.finder.has_index:
+            return [f"{NO_INDEX} Until then a prediction quotes none."]
+        remarks, share = [], self.blend.blind_share
+        if share >= MOSTLY:
+            remarks.append(
+                f"This ranking is {'only' if share >= ONLY else 'mostly'} popularity: {share:.0%} of a score is "
+                "the same for every text, because in this community that predicted better than the subject "
+                "did. `influence top --about` ranks by the subject alone."
             )
-        known = known.join(tokens.value_counts(name="repeats"), "word", maintain_order="left")
+        if unknown := self.finder.subject(text).unknown:
+            more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
+            remarks.append(f"The community has not used these words, so they did not count: {', '.join(unknown[:10])}{more}.")
+        return remarks
+
+    def _searched(self) -> list[date]:
+        sizes = self.finder.sizes()
+        later = np.cumsum([0, *reversed(sizes.values())])[:-1]
+        return list(sizes)[-np.count_nonzero(later < MOST_SEARCHED) :]
+
+    def _freshness(self, entries: pl.DataFrame, half_life_days: float | None) -> Float[np.ndarray, " entry"]:
+        days = entries["day"].to_physical().to_numpy().astype(np.float32)
+        return faded(np.floor(self._notes.get("now", 0)) - days, half_life_days)
+
+    def _scored(self, own: Float[np.ndarray, "part listed 1"], entries: pl.DataFrame) -> pl.DataFrame:
+        """The shortlist and everyone with a near post, best first, with their `row` in the shortlist."""
+        count = voters(sum(self.finder.sizes().values())) if entries.height else 0
+        rows, weights = votes(entries["similarity"].to_numpy(), count)
+        voting, listed = entries[rows], self._shortlist.height
+        users = pl.concat([self._shortlist["user"], voting["user"]]).unique(maintain_order=True)
+        places, spare = positions(voting["user"], users), (0, len(users) - listed)
+        weights = weights * self._freshness(voting, self.results.settings.sictr.half_life_days)
+        found = tally(places, weights, voting.select("credit", "answers").to_numpy(), len(users))
+
+        popularity, last_active = self._popularity
+        last_active = np.pad(last_active.astype(np.float32), spare)
+        np.maximum.at(last_active, places, voting["day"].to_physical().to_numpy())
+        presence = faded(self._notes.get("now", 0) - last_active, self.blend.recency_days)
+        record = np.concatenate([np.pad(own, ((0, 0), spare, (0, 0))), found[..., None]])
+        parts = scaled_parts(record, np.pad(popularity, (spare, (0, 0))), presence)[..., 0]
+        scores = self.blend.score(parts)
+        popular = scores - self.blend.score(parts[: -len(POPULAR_PARTS)])
+        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * presence + popular
+        order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+        lifts = scores / np.maximum(usual, USUAL_FLOOR)
+        return pl.DataFrame({"user": users, "score": scores, "lift": lifts}).with_row_index("row")[order]
+
+    def _query(self, tokens: pl.Series) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
+        known = self._vocabulary.filter(is_among("word", tokens))
+        if known.is_empty():
+            raise InputError(NO_WORDS)
+        known = known.join(tokens.alias("word").value_counts(name="repeats"), "word", maintain_order="left")
         words = known["row"].to_numpy().astype(np.int32)
         repeats = known["repeats"].to_numpy().astype(np.float32)
         rarities = self._model.lexicon.rarities[words]
         telling = np.sort(np.argsort(-repeats * rarities, kind="stable")[:MOST_WORDS])
         return words[telling], repeats[None, telling]
+
+    def _words(
+        self,
+        people: pl.DataFrame,
+        model: Model,
+        words: Int[np.ndarray, " used"],
+        query: Float[np.ndarray, "1 used"],
+        subject: Subject | None,
+        entries: pl.DataFrame,
+    ) -> pl.Series:
+        """The text's words that earned each person most or, if they used none, the related ones."""
+        # With a query for each word, the evidence comes word by word.
+        earned = model.word_evidence(words, np.diag(model.lexicon.word_weights(words, query)[0]))
+        names, related = self._vocabulary["word"].gather(words).to_numpy(), {}
+        if subject:
+            related = dict(
+                entries.filter(is_among("user", people["user"]), pl.col("closeness") > 0)
+                .join(subject.terms, "stem", maintain_order="left")
+                .group_by("user", "word", maintain_order=True)
+                .agg(pl.sum("similarity"))
+                .sort("similarity", descending=True, maintain_order=True)
+                .group_by("user")
+                .agg("word")
+                .iter_rows()
+            )
+
+        def best(row: int, user: str) -> list[str]:
+            own = earned[row] if row < len(earned) else earned[:0].ravel()
+            return (names[np.argsort(-own)[: np.count_nonzero(own)]].tolist() or related.get(user, []))[:REASONS]
+
+        return pl.Series([best(*row) for row in people.select("row", "user").rows()], dtype=pl.List(pl.String))
 
     def _credit(self, words: list[int]) -> WordCredit:
         """The credit for these words alone."""
@@ -104,8 +220,7 @@ class Predictor:
 
     def _reasons(self, users: pl.Series, weights: Float[np.ndarray, " topic"]) -> pl.DataFrame:
         """Each user's known topics by the part of the score that they earned."""
-        people = self._measures.filter(pl.col("user").is_in(users.implode()))
-        rows = by_fine_topic(people.lazy()).collect()
+        rows = by_fine_topic(self._measures.lazy().filter(is_among("user", users))).collect()
         topics = rows["fine_topic"].to_numpy()
         part = pl.col("part")
         return (

@@ -12,6 +12,7 @@ from data_contracts.tables.adjacency import INTERACTIONS
 from data_contracts.tables.search import MOST_POSTS
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE
 from data_contracts.tables.topics import TOKENS, WORDS
+from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
 from flows.engine.step import Files, Reads, Step, Unit, Work, each_fit
 from flows.store.results import Results
 
@@ -29,7 +30,7 @@ _CARRIED = (
     search.WORD_VECTORS,
     search.POPULARITY,
 )
-_DAILY = (WORDS, TOKENS, INTERACTIONS)
+_DAILY = (WORDS, TOKENS, INTERACTIONS, POST_TRUST, EDGE_TRUST)
 # A chain validates, and learns its word vectors again, once this part of the latest MOST_POSTS is new.
 RENEWAL_SHARE = 1 / 3
 MOST_INTERVALS = 1000

@@ -9,20 +9,20 @@ import polars as pl
 from jaxtyping import Bool, Float, Int
 
 from data_contracts.intervals import Interval, next_interval
-from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.sictr import VOCABULARY
 from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
-from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
 from data_contracts.texts import Texts, offsets_of
 from data_contracts.vectors import positions, to_texts
 from flows.engine.step import Work
-from flows.store.results import Results
+from flows.stages.trust.lookup import scan_acts, scan_of, scan_posts
+from flows.store.results import Results, Scan
 from sictr_core.timeline import Acts, Timeline
 
 MOST_WORDS = 200_000
 # Counts that have faded below this are forgotten.
 FLOOR = 0.01
+_IS_ENGAGEMENT = pl.col("type").is_in(ENGAGEMENT_TYPES)
 EPOCH = date(1970, 1, 1)
 
 
@@ -39,17 +39,18 @@ class Dataset(NamedTuple):
     first_new: int
     languages: pl.DataFrame
     sizes: dict[date, int]
-    source: Work | Results
+    scan: Scan
 
-    def posts_at(self, rows: Int[np.ndarray, " row"]) -> pl.DataFrame:
-        """The `post_id` of these posts, and the interval in which they were `written`."""
-        order, found = np.argsort(rows, kind="stable"), []
-        firsts = offsets_of(np.array(list(self.sizes.values())))
+    def ids_of(self, rows: Int[np.ndarray, " row"]) -> pl.Series:
+        """Read again, since they would take more memory than all the rest."""
+        order, firsts = np.argsort(rows, kind="stable"), offsets_of(np.array(list(self.sizes.values())))
         groups = np.split(rows[order], np.searchsorted(rows[order], firsts[1:-1]))
-        for start, first, group in zip(self.sizes, firsts, groups, strict=False):
-            ids = self.source.scan(TOKENS, [start]).select("post_id", written="interval")
-            found.append(ids.collect()[group - first] if len(group) else ids.clear().collect())
-        return pl.concat(found)[np.argsort(order)]
+        found = [
+            self.scan(TOKENS, [start]).select("post_id").collect()[group - first]
+            for start, first, group in zip(self.sizes, firsts, groups, strict=False)
+            if len(group)
+        ]
+        return pl.concat([TOKENS.empty().select("post_id"), *found])["post_id"].gather(np.argsort(order))
 
 
 def fading(start: date, now: date, half_life_days: float) -> float:
@@ -67,14 +68,14 @@ def read_dataset(
     known_users: pl.Series | None = None,
 ) -> Dataset:
     """`context` holds earlier intervals, whose words and users are already among the known ones."""
-    starts = [*context, *intervals]
+    starts, scan = [*context, *intervals], scan_of(source) if isinstance(source, Results) else source.scan
     weights = {start: fading(start, starts[-1], half_life_days) for start in starts}
     words = {start: source.read(WORDS, start) for start in starts}
     counted = [words[start].select("word", pl.col("count") * weights[start]) for start in intervals]
     vocabulary = _vocabulary(counted if known_words is None else [known_words, *counted])
-    acts = source.scan(INTERACTIONS, starts).filter(pl.col("type").is_in(ENGAGEMENT_TYPES))
+    acts = scan(INTERACTIONS, starts).filter(_IS_ENGAGEMENT)
     named = [
-        source.scan(TOKENS, starts).select(user="author"),
+        scan(TOKENS, starts).select(user="author"),
         acts.select(user="influencer"),
         acts.select(user="actor"),
         pl.LazyFrame({"user": known_users if known_users is not None else []}, {"user": pl.String}),
@@ -82,15 +83,14 @@ def read_dataset(
     users = pl.Enum(pl.concat(named).drop_nulls().unique().sort("user").collect(engine="streaming")["user"])
 
     known, parts, rows = pl.Enum(vocabulary["word"]), [], []
-    doubted = _sparse(source, POST_TRUST, starts).drop("interval").collect()
     for start in starts:
-        posts = source.read(TOKENS, start)
+        posts = scan_posts(scan, TOKENS, [start]).collect()
         parts.append(to_texts(posts["words"], positions(words[start]["word"], known), vocabulary.height))
         days, first = (next_interval(start, length) - start).days, sum(map(len, rows))
         rows.append(
-            posts.join(doubted, "post_id", "left", maintain_order="left").select(
+            posts.select(
                 pl.col("is_repost", "is_reply", "asks").fill_null(False),
-                pl.col("trust").fill_null(1),
+                "trust",
                 id=pl.col("post_id").hash(),
                 earlier=pl.when(pl.col("target") == EARLIER).then(pl.col("target_id").hash()),
                 parent=pl.when(pl.col("target") >= 0).then(pl.col("target") + first),
@@ -102,7 +102,7 @@ def read_dataset(
     del parts, rows
     authors, roots, trust = posts["author"].to_numpy(), _roots(posts), posts["trust"].to_numpy()
     is_answer = posts["is_reply"].to_numpy() & (authors >= 0) & ((roots < 0) | (authors[roots] != authors))
-    acts = acts.join(_sparse(source, EDGE_TRUST, starts), [*EDGE_TRUST.key, "interval"], "left", maintain_order="left")
+    acts = scan_acts(scan, INTERACTIONS, starts).filter(_IS_ENGAGEMENT)
     timeline = Timeline(
         users=len(users.categories),
         texts=texts,
@@ -124,17 +124,8 @@ def read_dataset(
         sum(sizes[: len(context)]),
         languages.select("word", "language").unique("word", keep="last"),
         dict(zip(starts, sizes, strict=True)),
-        source,
+        scan,
     )
-
-
-def _sparse(source: Work | Results, table: Table, starts: Sequence[date]) -> pl.LazyFrame:
-    """A store from before trust was measured has none of its tables."""
-    is_absent = isinstance(source, Results) and source.find(table) is None
-    return source.scan(table, [] if is_absent or not HAS_TRUST else starts)
-
-
-HAS_TRUST = False
 
 
 def _roots(posts: pl.DataFrame) -> Int[np.ndarray, " post"]:
@@ -172,7 +163,7 @@ def _numbered_acts(
         acts.select(
             pl.col("influencer", "actor").cast(users).to_physical().cast(pl.Int32),
             pl.col("post_id", "target_post_id").hash(),
-            pl.col("trust").fill_null(1),
+            "trust",
         )
         .join(posts.rename({"id": "post_id", "row": "source"}), "post_id", maintain_order="left")
         .join(posts.rename({"id": "target_post_id"}), "target_post_id", "left", maintain_order="left")

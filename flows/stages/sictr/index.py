@@ -5,11 +5,13 @@ import polars as pl
 from jaxtyping import Int
 
 from data_contracts.settings.sictr import SictrSettings
+from data_contracts.table import Timestamp
 from data_contracts.tables import search as tables
 from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.sictr.dataset import Dataset
 from flows.stages.sictr.saved import as_lists
+from flows.text.pretrained import encoder_named
 from flows.text.stems import language_of, stems_of
 from sictr_core.blend import DEEDS, faded, half_lives
 from sictr_core.ledger import Ledger, Thesaurus, last_active, ledger_of, popularity
@@ -59,8 +61,6 @@ class Vocabulary:
             return carried[:, :0]
         if len(new := np.flatnonzero(~carried.any(axis=1))) == 0:
             return carried
-        from flows.text.pretrained import encoder_named
-
         encoded = encoder_named(encoder).encode(self.table["words"].gather(new).list.first().to_list())
         vectors = carried if carried.size else np.zeros((len(carried), encoded.shape[1]), np.float32)
         vectors[new] = encoded
@@ -101,9 +101,11 @@ def write_index(work: Work, dataset: Dataset, timeline: Timeline, vocabulary: Vo
     entries = {
         "user": names.gather(users),
         "day": pl.Series(ledger.days[kept], dtype=pl.Int32).cast(pl.Date),
-        **dataset.posts_at(posts).to_dict(),
+        "post_id": dataset.ids_of(posts),
+        "written": pl.Series((timeline.days[posts] * np.float64(86_400e6)).astype(np.int64)).cast(Timestamp),
         "copy": np.add.reduceat(hashes, texts.offsets[:-1], dtype=np.uint32) if len(kept) else hashes,
         "is_own": (authors == users) | (authors < 0),
+        "trust": timeline.trust[posts],
         "credit": ledger.deeds[kept, 0],
         "face_credit": face_credit[kept],
         "answers": ledger.deeds[kept, 1],

@@ -1,0 +1,87 @@
+"""The evidence beside a name: how many posts match, and the best of them in full."""
+
+import re
+from collections.abc import Iterable
+from datetime import timedelta
+
+import polars as pl
+
+from data_contracts.intervals import interval_start
+from data_contracts.table import Timestamp
+from data_contracts.tables.snapshot import POSTS
+from flows.answers.filters import with_profiles
+from flows.identity import is_among
+from flows.store.results import Results
+
+QUOTATIONS = 3
+QUOTED = {"post_id": pl.String, "created_at": Timestamp, "text": pl.String, "url": pl.String}
+EVIDENCE = ("matches", "responses", "last_seen", "profile_url", "posts", "is_quoted_by_others")
+EXCERPT_LENGTH = 240
+# The index knows a post's time to within this, which spares reading most of a large file.
+_CLOCK_ERROR = timedelta(minutes=15)
+_MOST_WINDOWS = 100
+
+
+def matching_posts(entries: pl.DataFrame) -> pl.DataFrame:
+    """A row for each user and matching post, best first. Copies, such as reposts, are one post."""
+    worth = pl.col("closeness") ** 2 * (1 + pl.col("responses").log1p() / 4)
+    return (
+        entries.filter(pl.col("closeness") > 0)
+        .sort("is_own", "answers", "written", "post_id", descending=[True, True, False, False])
+        .group_by("user", "copy", maintain_order=True)
+        .agg(pl.first("post_id", "written", "is_own"), pl.max("closeness"), pl.sum("responses"))
+        .sort("is_own", worth, "written", descending=True, maintain_order=True)
+    )
+
+
+def read_posts(results: Results, posts: pl.DataFrame, *more: str) -> pl.DataFrame:
+    """Adds what is `QUOTED` of each post, and these further columns of POSTS."""
+    times, length = posts["written"].unique().sort().to_list(), results.settings.interval
+    windows = [(time - _CLOCK_ERROR, time + _CLOCK_ERROR) for time in times]
+    starts = {interval_start(end.date(), length) for window in windows for end in window}
+    rows = results.scan(POSTS, sorted(starts.intersection(results.intervals)))
+    if 0 < len(windows) <= _MOST_WINDOWS:
+        rows = rows.filter(pl.any_horizontal(pl.col("created_at").is_between(*window) for window in windows))
+    found = rows.filter(is_among("post_id", posts["post_id"])).select(*QUOTED, *more).collect()
+    return posts.join(found, "post_id", maintain_order="left")
+
+
+def with_evidence(results: Results, people: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
+    """Adds `EVIDENCE`. Other people's posts that point at someone are quoted only if they have none."""
+    posts = matching_posts(entries.filter(is_among("user", people["user"])))
+    counts = posts.group_by("user").agg(matches=pl.len(), responses=pl.sum("responses"))
+    is_shown = (pl.col("is_own") == pl.first("is_own")) & (pl.int_range(pl.len()) < QUOTATIONS)
+    quoted = (
+        read_posts(results, posts.filter(is_shown.over("user")))
+        .group_by("user")
+        .agg(posts=pl.struct(*QUOTED), is_quoted_by_others=~pl.first("is_own"))
+    )
+    for found in (counts, quoted):
+        people = people.join(found, "user", "left", maintain_order="left")
+    return with_profiles(results, people, "last_seen", "profile_url").with_columns(
+        pl.col("matches", "responses").fill_null(0),
+        pl.col("posts").fill_null([]),
+        pl.col("is_quoted_by_others").fill_null(False),
+    )
+
+
+def excerpt(text: str, words: Iterable[str], length: int = EXCERPT_LENGTH) -> str:
+    """On one line. A long text is cut to the passage that has most of the `words`."""
+    text = " ".join(text.split())
+    if len(text) <= length:
+        return text
+    # A word's start stands for its inflections.
+    starts = (re.escape(word[: max(len(word) - 2, 4)].replace("_", " ")) for word in words)
+    hits = [(hit.start(), start) for start in starts for hit in re.finditer(start, text, re.IGNORECASE)][:200]
+
+    def covered(place: int) -> tuple[int, int]:
+        return len({start for at, start in hits if place <= at < place + length * 2 // 3}), -place
+
+    place = max((at for at, _ in hits), key=covered, default=0)
+    first = min(max(place - length // 4, 0), len(text) - length)
+    if first and (space := text.find(" ", first, place)) >= 0:
+        first = space + 1
+    stop = min(first + length, len(text))
+    if stop < len(text) and (space := text.rfind(" ", first + length * 3 // 4, stop)) >= 0:
+        stop = space
+    return "…" * bool(first) + text[first:stop] + "…" * (stop < len(text))

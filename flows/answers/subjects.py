@@ -1,0 +1,198 @@
+"""Finds the posts that a text is about, in the stored index."""
+
+from collections.abc import Sequence
+from datetime import date
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float, Int
+
+from data_contracts.errors import InputError
+from data_contracts.table import Table
+from data_contracts.tables.search import ENTRIES, FULL_WEIGHT, POSTINGS, TERMS, WORD_VECTORS
+from data_contracts.vectors import positions, to_matrix
+from flows.answers.filters import suspects
+from flows.identity import is_among
+from flows.stages.tokens import tokenise_with
+from flows.store.results import Results, scan_intervals
+from flows.text.pretrained import encoder_named
+from flows.text.segmentation import as_letter_pairs
+from flows.text.stems import stems_of
+from sictr_core.search import MATCH_FLOOR, Space, centred, closeness, emphasis, unit, widened
+
+NO_WORDS = (
+    "None of the words in this text occurs in the community's posts (very common words do not count). "
+    "Describe the topic in words that its members would use."
+)
+NO_INDEX = "This store was made before posts could be searched. Repeat its last run to index them."
+# A longer text is cut, and so is its list of words that need the encoder.
+LONGEST_TEXT, MOST_ENCODED = 100_000, 100
+# The nearest terms that stand in for unknown words in SICTR's own parts.
+STAND_INS = 10
+# Before this version of the tokens step, scripts without spaces were stored as pairs of letters.
+_SEGMENTING_VERSION = 4
+
+
+class Subject(NamedTuple):
+    """`terms` has the query's `stem`, `weight`, commonest `word`, and the text's own word as `typed`.
+
+    `words` are the text in the community's words, and `unknown` those of its words that were of no use.
+    """
+
+    terms: pl.DataFrame
+    words: pl.Series
+    unknown: list[str]
+
+
+def words_of(results: Results, text: str) -> pl.Series:
+    text = text[:LONGEST_TEXT].encode(errors="replace").decode()
+    tokens = tokenise_with(results.settings.topics, pl.Series("word", [text])).explode().drop_nulls()
+    is_old = results.state.versions.get("tokens", 0) < _SEGMENTING_VERSION
+    return as_letter_pairs(tokens) if is_old else tokens
+
+
+class Finder:
+    """Keeps the terms and their vectors between questions, and reads the index in part."""
+
+    def __init__(self, results: Results) -> None:
+        self.results, self.has_index = results, results.find(TERMS) is not None
+
+    @cached_property
+    def _terms(self) -> pl.DataFrame:
+        if not self.has_index:
+            raise InputError(NO_INDEX)
+        return self.results.read(TERMS)
+
+    @cached_property
+    def _vectors(self) -> dict[str, Float[np.ndarray, "modelled _width"]]:
+        table = self.results.read(WORD_VECTORS)
+        return {column.name: to_matrix(column, len(column[0])) for column in table if table.height and len(column[0])}
+
+    @cached_property
+    def _spaces(self) -> dict[str, Space]:
+        return {
+            name: Space.of(centred(vectors) if name == "pretrained" else vectors)
+            for name, vectors in self._vectors.items()
+        }
+
+    def subject(self, text: str) -> Subject:
+        table, tokens = self._terms, words_of(self.results, text)
+        typed = tokens.to_frame("typed").group_by("typed", maintain_order=True).len("repeats")
+        rows = typed.with_columns(term=self._term_of(typed["typed"]))
+        known = (
+            rows.filter(pl.col("term") >= 0)
+            .group_by("term", maintain_order=True)
+            .agg(pl.first("typed"), pl.sum("repeats"))
+        )
+        strange, rarities = rows.filter(pl.col("term") < 0), table["rarity"].to_numpy()
+        terms, has_encoder = known["term"].to_numpy(), "pretrained" in self._spaces
+        if known.is_empty() and not (has_encoder and strange.height):
+            raise InputError(NO_WORDS)
+        weights = emphasis(known["repeats"].to_numpy().astype(np.float32), rarities[terms])
+        if has_encoder:
+            related, share = self._with_encoder(known, weights, strange)
+        else:
+            related, share = [space.near(space.meaning(terms, weights)) for space in self._spaces.values()], 1.0
+        used, query = widened(terms, share * unit(weights), related, rarities)
+        found = table[used].select("stem", word=pl.col("words").list.first(), term=used, weight=query)
+        found = found.join(known.select("term", "typed"), "term", "left", maintain_order="left").drop("term")
+        # A word that the community has not used stands for its stem's commonest one.
+        is_used = table["words"].gather(terms).list.contains(known["typed"]) if known.height else pl.Series([], dtype=pl.Boolean)
+        spelled = known["typed"].zip_with(is_used, table["words"].gather(terms).list.first())
+        words = spelled.gather(np.repeat(np.arange(known.height), known["repeats"].to_numpy()))
+        stand_ins = found.sort("weight", descending=True)["word"].head(round(STAND_INS * (1 - share)))
+        return Subject(found, pl.concat([words, stand_ins]), [] if has_encoder else strange["typed"].to_list())
+
+    def _term_of(self, words: pl.Series) -> Int[np.ndarray, " word"]:
+        """By the word itself, or else by its stem in the store's main language; -1 if there is none."""
+        spellings = self._terms.select("words", term=pl.int_range(pl.len(), dtype=pl.Int32)).explode("words")
+        found = dict(spellings.filter(is_among("words", words)).iter_rows())
+        terms = np.array([found.get(word, -1) for word in words], np.int32)
+        for language in self.results.notes("sictr")["languages"] if (terms < 0).any() else ():
+            stems = stems_of(words, pl.repeat(language, len(words), eager=True))
+            terms = np.where(terms >= 0, terms, positions(stems, self._terms["stem"]))
+        return terms
+
+    def _with_encoder(
+        self, known: pl.DataFrame, weights: Float[np.ndarray, " known"], strange: pl.DataFrame
+    ) -> tuple[list[Float[np.ndarray, " _modelled"]], float]:
+        """Each space's related terms, and the part of the text that the community has words for.
+
+        The encoder is loaded only for words that have no stored vector.
+        """
+        space, terms, rarities = self._spaces["pretrained"], known["term"].to_numpy(), self._terms["rarity"].to_numpy()
+        is_rare = terms >= len(space.vectors)
+        # An unknown word may be another language's commonest, so it counts as an ordinary one.
+        ordinary = np.full(strange.height, rarities[len(space.vectors) // 10])
+        others = emphasis(strange["repeats"].to_numpy().astype(np.float32), ordinary)
+        meaning = space.meaning(terms, weights)
+        if words := [*known["typed"].filter(is_rare), *strange["typed"]][:MOST_ENCODED]:
+            encoded = encoder_named(str(self.results.settings.sictr.encoder)).encode(words)
+            if encoded.shape[1] != len(meaning):
+                raise InputError("sictr.encoder is no longer the model that the store was made with.")
+            encoded -= self._vectors["pretrained"].mean(axis=0)
+            meaning = meaning + np.concatenate([weights[is_rare], others])[:MOST_ENCODED] @ encoded
+        share = float(weights.sum() / (weights.sum() + others.sum()))
+        learned = [own for name, own in self._spaces.items() if name != "pretrained"]
+        return [space.near(meaning), *(share * own.near(own.meaning(terms, weights)) for own in learned)], share
+
+    def sizes(self) -> dict[date, int]:
+        """The number of entries of each fit, by its last interval."""
+        outputs = self.results.state.outputs["sictr"]
+        return {block[-1]: outputs[block[-1]].notes["entries"] for block in self.results.state.blocks}
+
+    def entries(
+        self,
+        subject: Subject,
+        fits: Sequence[date],
+        *,
+        nearest: int = 0,
+        with_suspects: bool = False,
+        with_audience: bool = False,
+    ) -> pl.DataFrame:
+        """The entries of these fits that may match, and the `nearest` in any case.
+
+        Each has its `similarity`, its `closeness`, which is 0 unless it matches, and the `stem` that did most.
+        """
+        similarities, best = self._similarities(subject, fits)
+        rows = np.flatnonzero(similarities)
+        if len(rows) > nearest:
+            floor = np.partition(similarities[rows], -nearest - 1)[-nearest - 1] if nearest else 1
+            rows = rows[similarities[rows] >= min(floor, max(MATCH_FLOOR, similarities.max() / 4))]
+        columns = [name for name in ENTRIES.columns if with_audience or name != "audience"]
+        is_wanted = pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode())
+        found = self._scan(ENTRIES, fits).select(columns).with_row_index("row").filter(is_wanted).collect()
+        if with_suspects:
+            is_back = is_among("user", suspects(self.results)["user"])
+            found = found.with_columns(
+                credit=pl.when(is_back).then("face_credit").otherwise("credit"),
+                trust=pl.when(is_back).then(1).otherwise("trust"),
+            )
+        # Weighing by trust first keeps a flood of doubted posts from crowding the others out.
+        similarity = similarities[rows] * found["trust"].to_numpy()
+        return found.drop("row", "face_credit", "trust").with_columns(
+            similarity=similarity, closeness=closeness(similarity), stem=subject.terms["stem"].gather(best[rows])
+        )
+
+    def _similarities(
+        self, subject: Subject, fits: Sequence[date]
+    ) -> tuple[Float[np.ndarray, " entry"], Int[np.ndarray, " entry"]]:
+        """The cosine with every entry, and the row of the subject's term that gave most of it."""
+        sizes = self.sizes()
+        firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
+        lists = self._scan(POSTINGS, fits).filter(is_among("stem", subject.terms["stem"])).collect()
+        lengths, terms = lists["entries"].list.len().to_numpy(), positions(lists["stem"], subject.terms["stem"])
+        starts = firsts[np.searchsorted(np.array(fits, "datetime64[D]"), lists["interval"].to_numpy())]
+        entries = lists["entries"].explode().drop_nulls().to_numpy() + np.repeat(starts, lengths)
+        weights = subject.terms["weight"].to_numpy()[terms] / FULL_WEIGHT
+        parts = lists["weights"].explode().drop_nulls().to_numpy() * np.repeat(weights, lengths)
+        # Positive floats sort as their bits do, so one maximum finds each entry's largest part and its term.
+        keys = np.zeros(firsts[-1], np.int64)
+        np.maximum.at(keys, entries, parts.astype(np.float32).view(np.int32).astype(np.int64) << 16 | np.repeat(terms, lengths))
+        return np.bincount(entries, parts, firsts[-1]).astype(np.float32), keys & 0xFFFF
+
+    def _scan(self, table: Table, fits: Sequence[date]) -> pl.LazyFrame:
+        """With the fit's last interval as `interval`."""
+        return scan_intervals(table, {fit: self.results.path(table, fit) for fit in fits})
