@@ -31,7 +31,7 @@ class Blend(NamedTuple):
     def named(self) -> dict[str, float]:
         return {part: weight for part, weight in zip(PARTS, self.weights, strict=True) if weight}
 
-    def score(self, parts: Float[np.ndarray, "part *shape"]) -> Float[np.ndarray, "*shape"]:
+    def score(self, parts: Float[np.ndarray, " part ..."]) -> Float[np.ndarray, "..."]:
         """`parts` may end before those that have no weight."""
         return np.tensordot(np.array(self.weights[: len(parts)], np.float32), parts, 1)
 

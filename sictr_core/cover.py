@@ -16,7 +16,8 @@ def greedy_cover(
     Each tie is the chance that a person reaches a listener. Among equals the lower number comes first.
     """
     unreached = np.ones(listeners.max(initial=-1) + 1)
-    is_free, chosen, added = np.ones(size, bool), [], []
+    is_free, added = np.ones(size, bool), []
+    chosen: list[int] = []
     while len(chosen) < min(count, size):
         gains = np.bincount(people, chances * unreached[listeners], size) * is_free
         if gains[best := int(gains.argmax())] <= 0:

@@ -20,7 +20,7 @@ WRITING_CREDIT = 0.1
 REPEAT_POWER = -0.35
 
 
-class Ledger(NamedTuple):
+class Earnings(NamedTuple):
     """An entry is what one person earned with one post on one day. Entries are in the order of the days.
 
     `deeds` has the credit for responses, and whether the post is an answer. `of_acts` is each act's entry.
@@ -33,7 +33,7 @@ class Ledger(NamedTuple):
     of_acts: Int[np.ndarray, " act"]
 
 
-def ledger_of(timeline: Timeline) -> Ledger:
+def earnings_of(timeline: Timeline) -> Earnings:
     acts, size = timeline.acts, max(timeline.texts.size, 1)
     own, days = np.flatnonzero(timeline.authors >= 0), timeline.days.astype(np.int64)
     _, pairs, repeats = np.unique(
@@ -54,7 +54,7 @@ def ledger_of(timeline: Timeline) -> Ledger:
     deeds[of_posts, 0] += WRITING_CREDIT * timeline.trust[own]
     deeds[of_posts, 1] = timeline.is_answer[own] * timeline.trust[own]
     dated_posts, users = np.divmod(keys, max(timeline.users, 1))
-    return Ledger(dated_posts % size, users, dated_posts // size, deeds, of_acts)
+    return Earnings(dated_posts % size, users, dated_posts // size, deeds, of_acts)
 
 
 def popularity(
@@ -72,7 +72,11 @@ def last_active(timeline: Timeline) -> Float[np.ndarray, " user"]:
     """The day on which each user last posted, acted or drew a response; -inf if never."""
     last, acts = np.full(timeline.users, -np.inf, np.float32), timeline.acts
     own = np.flatnonzero(timeline.authors >= 0)
-    for users, posts in ((timeline.authors[own], own), (acts.influencers, acts.sources), (acts.actors, acts.sources)):
+    for users, posts in (
+        (timeline.authors[own], own),
+        (acts.influencers, acts.sources),
+        (acts.actors, acts.sources),
+    ):
         np.maximum.at(last, users, timeline.days[posts])
     return last
 
@@ -113,13 +117,13 @@ class Library:
         self, timeline: Timeline, users: Int[np.ndarray, " user"], words: Words, queries: Queries, fade: float
     ) -> Float[np.ndarray, "deed user query"]:
         """These users' votes for each query, from what is left of the posts in `timeline`."""
-        ledger = ledger_of(timeline)
-        has_words: Bool[np.ndarray, " entry"] = timeline.texts.lengths[ledger.posts] > 0
+        earnings = earnings_of(timeline)
+        has_words: Bool[np.ndarray, " entry"] = timeline.texts.lengths[earnings.posts] > 0
         count, found = voters(int(has_words.sum())), []
-        ages = faded((ledger.days.max(initial=0) - ledger.days).astype(np.float32), fade)
+        ages = faded((earnings.days.max(initial=0) - earnings.days).astype(np.float32), fade)
         for repeats in queries:
             terms, weights = self.thesaurus.query(words[repeats > 0], repeats[repeats > 0])
-            rows, weights = votes((weights @ self.postings[terms] * timeline.trust)[ledger.posts], count)
-            tallied = tally(ledger.users[rows], weights * ages[rows], ledger.deeds[rows], timeline.users)
+            rows, weights = votes((weights @ self.postings[terms] * timeline.trust)[earnings.posts], count)
+            tallied = tally(earnings.users[rows], weights * ages[rows], earnings.deeds[rows], timeline.users)
             found.append(tallied[:, users])
         return np.stack(found, axis=2)

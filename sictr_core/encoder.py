@@ -32,7 +32,9 @@ class Bert(NamedTuple):
     def _attend(self, layer: str, hidden: Hidden) -> Hidden:
         texts, tokens, _ = hidden.shape
         queries, keys, values = (
-            self._linear(f"{layer}.attention.self.{name}", hidden).reshape(texts, tokens, self.heads, -1).swapaxes(1, 2)
+            self._linear(f"{layer}.attention.self.{name}", hidden)
+            .reshape(texts, tokens, self.heads, -1)
+            .swapaxes(1, 2)
             for name in ("query", "key", "value")
         )
         scores = queries @ keys.swapaxes(2, 3) / np.float32(np.sqrt(keys.shape[-1]))
@@ -40,7 +42,9 @@ class Bert(NamedTuple):
         return (scores / scores.sum(axis=-1, keepdims=True) @ values).swapaxes(1, 2).reshape(hidden.shape)
 
     def _linear(self, name: str, rows: Hidden) -> Float[np.ndarray, "text token out"]:
-        flat = rows.reshape(-1, rows.shape[-1]) @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+        flat = (
+            rows.reshape(-1, rows.shape[-1]) @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+        )
         return flat.reshape(*rows.shape[:2], -1)
 
     def _norm(self, name: str, rows: Hidden) -> Hidden:

@@ -1,6 +1,7 @@
 """Threads that began after a moment, as a test of what was known before it."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,9 @@ def _spans(timeline: Timeline) -> Iterator[tuple[int, int, int]]:
     days, size = timeline.days, timeline.texts.size
     start = int(size * (1 - LATER_SHARE))
     count = min((days[-1] - days[start]) // HORIZON_DAYS, MOST_FITTED_POSTS // size)
-    bounds = np.linspace(start, size, int(np.clip(count, FEWEST_MOMENTS, MOST_MOMENTS)) + 1).astype(int).tolist()
-    for first, stop in zip(bounds, bounds[1:], strict=False):
+    bounds = (
+        np.linspace(start, size, int(np.clip(count, FEWEST_MOMENTS, MOST_MOMENTS)) + 1).astype(int).tolist()
+    )
+    for first, stop in pairwise(bounds):
         horizon = int(np.searchsorted(days, days[first] + HORIZON_DAYS))
         yield first, min(stop, horizon), MOST_THREADS // (len(bounds) - 1)

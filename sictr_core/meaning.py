@@ -37,7 +37,9 @@ def _passages(texts: Texts, rng: np.random.Generator) -> Texts:
     """As many as `MOST_PAIRS` allows."""
     counts = -(-texts.lengths // PASSAGE)
     passed = PASSAGE * ranges(np.zeros_like(counts), counts)
-    passages = texts._replace(offsets=offsets_of(np.minimum(np.repeat(texts.lengths, counts) - passed, PASSAGE)))
+    passages = texts._replace(
+        offsets=offsets_of(np.minimum(np.repeat(texts.lengths, counts) - passed, PASSAGE))
+    )
     order = rng.permutation(passages.size)
     return passages.take(np.sort(order[np.cumsum(passages.lengths[order] ** 2) <= MOST_PAIRS]))
 

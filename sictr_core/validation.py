@@ -1,4 +1,4 @@
-"""The two tests that choose a store's settings: fine topics that were held out, and threads that came later."""
+"""The two tests that choose a store's settings: fine topics held out, and threads that came later."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Float
 
 from sictr_core.blend import POPULAR_PARTS, Blend, faded, half_lives, scaled_parts
+from sictr_core.earnings import Library, Thesaurus, last_active, popularity
 from sictr_core.later import Moment, moments
 from sictr_core.lda import bags_of_words
-from sictr_core.ledger import Library, Thesaurus, last_active, popularity
 from sictr_core.model import Choice, choices, is_blend_fixed
 from sictr_core.prediction import Lexicon, Scores
 from sictr_core.tuning import Cases, Tuner, alone
@@ -28,7 +28,7 @@ class Tried(NamedTuple):
     parts: Float[np.ndarray, "1 part user query"]
 
 
-class Validation:
+class Validator:
     """Whatever is reported for a fold was chosen without it."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Validation:
         return self.blend(tried.fold.number, tried.choice).score(tried.parts[0])
 
     def later_results(self) -> tuple[Float[np.ndarray, " case"], dict[str, Float[np.ndarray, " case"]]]:
-        """NDCG@20 on each later thread: of the blend, and of each kind of popularity at its best half-life."""
+        """NDCG@20 on each later thread: of the blend, and of each popularity at its best half-life."""
         folds, lives = self.tuner.tests[-1].folds, range(len(self.half_lives))
         own, rivals = np.zeros(len(folds)), {part: np.zeros(len(folds)) for part in POPULAR_PARTS}
         for fold in np.unique(folds).tolist():
@@ -67,7 +67,7 @@ class Validation:
             own[is_held] = self.tuner.results(weights, life)[-1][is_held]
             for part, found in rivals.items():
                 tried = [self.tuner.results(alone(part), life)[-1] for life in lives]
-                found[is_held] = max(tried, key=lambda ndcg: ndcg[~is_held].sum())[is_held]  # noqa: B023
+                found[is_held] = max(tried, key=lambda ndcg: ndcg[~is_held].sum())[is_held]
         return own, rivals
 
     @cached_property
@@ -109,11 +109,15 @@ class Validation:
         return Cases.of(parts, holdout.users, moment.gains, fold)
 
     def _all_parts(
-        self, holdout: Holdout, own: Float[np.ndarray, "own user query"], now: float, lives: Sequence[float] | None
+        self,
+        holdout: Holdout,
+        own: Float[np.ndarray, "own user query"],
+        now: float,
+        lives: Sequence[float] | None,
     ) -> Float[np.ndarray, "life part user query"]:
         timeline, users, longest = holdout.timeline, holdout.users, self.settings.half_life_days
         found = self._library.search(timeline, users, holdout.index.words, holdout.queries, longest)
         record, absences = np.concatenate([own, found]), now - last_active(timeline)[users]
         popular = popularity(timeline, now, lives or [longest])[:, users]
-        presences = (faded(absences, days) for days in lives or [None])
+        presences = [faded(absences, days) for days in lives] if lives else [faded(absences, None)]
         return np.stack([scaled_parts(record, *pair) for pair in zip(popular, presences, strict=True)])

@@ -16,7 +16,7 @@ from flows.store.store import Store
 START = datetime(2024, 1, 1, tzinfo=UTC)
 
 
-def fit(folder, posts, *, joint_days=None, follows=None, **sictr):
+def fit(folder, posts, *, joint_days=None, follows=None, interval="day", **sictr):
     """The first `joint_days` are fitted together, by default all, and the rest night by night."""
     folder.mkdir(parents=True, exist_ok=True)
     posts.write_parquet(folder / "posts.parquet")
@@ -26,7 +26,7 @@ def fit(folder, posts, *, joint_days=None, follows=None, **sictr):
         command="run",
         inputs=[str(folder / "posts.parquet")],
         follows=None if follows is None else str(folder / "follows.csv"),
-        flags={"interval": "day", "sictr": sictr},
+        flags={"interval": interval, "sictr": sictr},
     )
     store = Store(folder / "store")
     with store.writing():

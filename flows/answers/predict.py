@@ -42,7 +42,11 @@ class Predictor:
     """Keeps the small tables between answers, and reads the large ones in part."""
 
     def __init__(self, results: Results, finder: Finder | None = None) -> None:
-        self.results, self.finder, self._labels = results, finder or Finder(results), fine_topic_labels(results)
+        self.results, self.finder, self._labels = (
+            results,
+            finder or Finder(results),
+            fine_topic_labels(results),
+        )
         self._vocabulary = results.read(tables.VOCABULARY).with_row_index("row")
         self._shortlist = results.scan_fit(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
         self._measures = results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
@@ -73,7 +77,9 @@ class Predictor:
     def _popularity(self) -> tuple[Float[np.ndarray, "user deed"], Float[np.ndarray, " user"]]:
         """Under the chosen half-life, with the day on which each of the shortlist was last active."""
         if not self.finder.has_index:
-            return np.zeros((self._shortlist.height, len(DEEDS)), np.float32), np.zeros(self._shortlist.height)
+            return np.zeros((self._shortlist.height, len(DEEDS)), np.float32), np.zeros(
+                self._shortlist.height
+            )
         settings, table = self.results.settings.sictr, self.results.read(POPULARITY)
         lives = half_lives(settings.half_life_days, settings.recency_days)
         life = lives.index(self.blend.recency_days or lives[0])
@@ -114,7 +120,9 @@ class Predictor:
         people = people.head(k)
         reasons = self._reasons(people["user"], model.lexicon.topic_weights(words, query)[0])
         people = people.with_columns(words=self._words(people, model, words, query, subject, entries))
-        return with_evidence(self.results, people.join(reasons, "user", "left", maintain_order="left"), entries).select(
+        return with_evidence(
+            self.results, people.join(reasons, "user", "left", maintain_order="left"), entries
+        ).select(
             *("user", "score", "lift", "words", "topics", "fine_topic", "followers", *TOPIC_MEASURES),
             *EVIDENCE[:2],
             (pl.col("matches") < ENOUGH_MATCHES).alias("is_thin"),
@@ -129,13 +137,13 @@ class Predictor:
         remarks, share = [], self.blend.blind_share
         if share >= MOSTLY:
             remarks.append(
-                f"This ranking is {'only' if share >= ONLY else 'mostly'} popularity: {share:.0%} of a score is "
-                "the same for every text, because in this community that predicted better than the subject "
-                "did. `influence top --about` ranks by the subject alone."
+                f"This ranking is {'only' if share >= ONLY else 'mostly'} popularity: {share:.0%} of the "
+                "blend is the same for every text, because in this community that predicted better than the "
+                "subject did. `influence top --about` ranks by the subject alone."
             )
         if unknown := self.finder.subject(text).unknown:
-            more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
-            remarks.append(f"The community has not used these words, so they did not count: {', '.join(unknown[:10])}{more}.")
+            listed = ", ".join(unknown[:10]) + (f" and {len(unknown) - 10} more" if unknown[10:] else "")
+            remarks.append(f"The community has not used these words, so they did not count: {listed}.")
         return remarks
 
     def _searched(self) -> list[date]:
@@ -208,9 +216,13 @@ class Predictor:
 
         def best(row: int, user: str) -> list[str]:
             own = earned[row] if row < len(earned) else earned[:0].ravel()
-            return (names[np.argsort(-own)[: np.count_nonzero(own)]].tolist() or related.get(user, []))[:REASONS]
+            return (names[np.argsort(-own)[: np.count_nonzero(own)]].tolist() or related.get(user, []))[
+                :REASONS
+            ]
 
-        return pl.Series([best(*row) for row in people.select("row", "user").rows()], dtype=pl.List(pl.String))
+        return pl.Series(
+            [best(*row) for row in people.select("row", "user").rows()], dtype=pl.List(pl.String)
+        )
 
     def _credit(self, words: list[int]) -> WordCredit:
         """The credit for these words alone."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -46,7 +46,9 @@ def read_posts(results: Results, posts: pl.DataFrame, *more: str) -> pl.DataFram
     return posts.join(found, "post_id", maintain_order="left")
 
 
-def with_evidence(results: Results, people: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
+def with_evidence(
+    results: Results, people: pl.DataFrame, entries: pl.DataFrame, at: date | None = None
+) -> pl.DataFrame:
     """Adds `EVIDENCE`. Other people's posts that point at someone are quoted only if they have none."""
     posts = matching_posts(entries.filter(is_among("user", people["user"])))
     counts = posts.group_by("user").agg(matches=pl.len(), responses=pl.sum("responses"))
@@ -58,7 +60,7 @@ def with_evidence(results: Results, people: pl.DataFrame, entries: pl.DataFrame)
     )
     for found in (counts, quoted):
         people = people.join(found, "user", "left", maintain_order="left")
-    return with_profiles(results, people, "last_seen", "profile_url").with_columns(
+    return with_profiles(results, people, "last_seen", "profile_url", at=at).with_columns(
         pl.col("matches", "responses").fill_null(0),
         pl.col("posts").fill_null([]),
         pl.col("is_quoted_by_others").fill_null(False),

@@ -68,7 +68,11 @@ class Finder:
     @cached_property
     def _vectors(self) -> dict[str, Float[np.ndarray, "modelled _width"]]:
         table = self.results.read(WORD_VECTORS)
-        return {column.name: to_matrix(column, len(column[0])) for column in table if table.height and len(column[0])}
+        return {
+            column.name: to_matrix(column, len(column[0]))
+            for column in table
+            if table.height and len(column[0])
+        }
 
     @cached_property
     def _spaces(self) -> dict[str, Space]:
@@ -94,16 +98,25 @@ class Finder:
         if has_encoder:
             related, share = self._with_encoder(known, weights, strange)
         else:
-            related, share = [space.near(space.meaning(terms, weights)) for space in self._spaces.values()], 1.0
+            related, share = (
+                [space.near(space.meaning(terms, weights)) for space in self._spaces.values()],
+                1.0,
+            )
         used, query = widened(terms, share * unit(weights), related, rarities)
         found = table[used].select("stem", word=pl.col("words").list.first(), term=used, weight=query)
         found = found.join(known.select("term", "typed"), "term", "left", maintain_order="left").drop("term")
         # A word that the community has not used stands for its stem's commonest one.
-        is_used = table["words"].gather(terms).list.contains(known["typed"]) if known.height else pl.Series([], dtype=pl.Boolean)
+        is_used = (
+            table["words"].gather(terms).list.contains(known["typed"])
+            if known.height
+            else pl.Series([], dtype=pl.Boolean)
+        )
         spelled = known["typed"].zip_with(is_used, table["words"].gather(terms).list.first())
         words = spelled.gather(np.repeat(np.arange(known.height), known["repeats"].to_numpy()))
         stand_ins = found.sort("weight", descending=True)["word"].head(round(STAND_INS * (1 - share)))
-        return Subject(found, pl.concat([words, stand_ins]), [] if has_encoder else strange["typed"].to_list())
+        return Subject(
+            found, pl.concat([words, stand_ins]), [] if has_encoder else strange["typed"].to_list()
+        )
 
     def _term_of(self, words: pl.Series) -> Int[np.ndarray, " word"]:
         """By the word itself, or else by its stem in the store's main language; -1 if there is none."""
@@ -122,7 +135,11 @@ class Finder:
 
         The encoder is loaded only for words that have no stored vector.
         """
-        space, terms, rarities = self._spaces["pretrained"], known["term"].to_numpy(), self._terms["rarity"].to_numpy()
+        space, terms, rarities = (
+            self._spaces["pretrained"],
+            known["term"].to_numpy(),
+            self._terms["rarity"].to_numpy(),
+        )
         is_rare = terms >= len(space.vectors)
         # An unknown word may be another language's commonest, so it counts as an ordinary one.
         ordinary = np.full(strange.height, rarities[len(space.vectors) // 10])
@@ -136,7 +153,10 @@ class Finder:
             meaning = meaning + np.concatenate([weights[is_rare], others])[:MOST_ENCODED] @ encoded
         share = float(weights.sum() / (weights.sum() + others.sum()))
         learned = [own for name, own in self._spaces.items() if name != "pretrained"]
-        return [space.near(meaning), *(share * own.near(own.meaning(terms, weights)) for own in learned)], share
+        return [
+            space.near(meaning),
+            *(share * own.near(own.meaning(terms, weights)) for own in learned),
+        ], share
 
     def sizes(self) -> dict[date, int]:
         """The number of entries of each fit, by its last interval."""
@@ -154,7 +174,7 @@ class Finder:
     ) -> pl.DataFrame:
         """The entries of these fits that may match, and the `nearest` in any case.
 
-        Each has its `similarity`, its `closeness`, which is 0 unless it matches, and the `stem` that did most.
+        Each has its `similarity`, its `closeness` (0 unless it matches), and the `stem` that did most.
         """
         similarities, best = self._similarities(subject, fits)
         rows = np.flatnonzero(similarities)
@@ -173,7 +193,9 @@ class Finder:
         # Weighing by trust first keeps a flood of doubted posts from crowding the others out.
         similarity = similarities[rows] * found["trust"].to_numpy()
         return found.drop("row", "face_credit", "trust").with_columns(
-            similarity=similarity, closeness=closeness(similarity), stem=subject.terms["stem"].gather(best[rows])
+            similarity=similarity,
+            closeness=closeness(similarity),
+            stem=subject.terms["stem"].gather(best[rows]),
         )
 
     def _similarities(
@@ -183,14 +205,21 @@ class Finder:
         sizes = self.sizes()
         firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
         lists = self._scan(POSTINGS, fits).filter(is_among("stem", subject.terms["stem"])).collect()
-        lengths, terms = lists["entries"].list.len().to_numpy(), positions(lists["stem"], subject.terms["stem"])
+        lengths, terms = (
+            lists["entries"].list.len().to_numpy(),
+            positions(lists["stem"], subject.terms["stem"]),
+        )
         starts = firsts[np.searchsorted(np.array(fits, "datetime64[D]"), lists["interval"].to_numpy())]
         entries = lists["entries"].explode().drop_nulls().to_numpy() + np.repeat(starts, lengths)
         weights = subject.terms["weight"].to_numpy()[terms] / FULL_WEIGHT
         parts = lists["weights"].explode().drop_nulls().to_numpy() * np.repeat(weights, lengths)
         # Positive floats sort as their bits do, so one maximum finds each entry's largest part and its term.
         keys = np.zeros(firsts[-1], np.int64)
-        np.maximum.at(keys, entries, parts.astype(np.float32).view(np.int32).astype(np.int64) << 16 | np.repeat(terms, lengths))
+        np.maximum.at(
+            keys,
+            entries,
+            parts.astype(np.float32).view(np.int32).astype(np.int64) << 16 | np.repeat(terms, lengths),
+        )
         return np.bincount(entries, parts, firsts[-1]).astype(np.float32), keys & 0xFFFF
 
     def _scan(self, table: Table, fits: Sequence[date]) -> pl.LazyFrame:

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -25,33 +25,39 @@ class Encoder:
 
     def __init__(self, folder: Path) -> None:
         from safetensors import safe_open
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         config = json.loads((folder / FILES[0]).read_bytes())
         if (kind := config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
             raise ValueError(f"it is of the type {kind!r}, and only BERT encoders with GELU are read")
-        self._tokenizer = Tokenizer.from_file(str(folder / FILES[1]))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_LONGEST)
+        self._tokenizer = Tokenizer.from_file(str(folder / FILES[1])).compile()
+        self._truncation = Truncation(_LONGEST)
         file = safe_open(folder / FILES[2], "np")
         names = {name.removeprefix("bert."): name for name in file.keys()}  # noqa: SIM118
         # Most of the file is this table, of which a text needs a few rows.
         self._table = file.get_slice(names.pop(_TOKEN_VECTORS))
-        weights = {short: file.get_tensor(name).astype(np.float32, copy=False) for short, name in names.items()}
+        weights = {
+            short: file.get_tensor(name).astype(np.float32, copy=False) for short, name in names.items()
+        }
         sizes = (config[name] for name in ("num_hidden_layers", "num_attention_heads", "layer_norm_eps"))
         self._bert = Bert(weights, *sizes)
 
     def encode(self, texts: Sequence[str]) -> Float[np.ndarray, "text width"]:
         """Unit vectors."""
-        ids = [self._tokenizer.encode(text.replace("_", " ")).ids for text in texts]
+        encode = partial(self._tokenizer.encode, padding=None, truncation=self._truncation)
+        ids = [list(encode(text.replace("_", " ")).ids) for text in texts]
         vectors = {token: self._table[token : token + 1][0] for token in {t for row in ids for t in row}}
         by_length = defaultdict(list)
         for row, tokens in enumerate(ids):
             by_length[len(tokens)].append(row)
-        batches = [rows[at : at + _BATCH] for rows in by_length.values() for at in range(0, len(rows), _BATCH)]
+        batches = [
+            rows[at : at + _BATCH] for rows in by_length.values() for at in range(0, len(rows), _BATCH)
+        ]
 
         def encoded(rows: list[int]) -> Float[np.ndarray, "row width"]:
-            return self._bert.encode(np.array([[vectors[token] for token in ids[row]] for row in rows], np.float32))
+            return self._bert.encode(
+                np.array([[vectors[token] for token in ids[row]] for row in rows], np.float32)
+            )
 
         with serial_blas():
             found = np.concatenate(in_parallel(encoded, batches))

@@ -9,8 +9,9 @@ from sictr_core.fit import Inputs, fit
 from sictr_core.measures import measure
 from sictr_core.model import FineTopics, choices, content_of, find_topics, topic_queries
 from sictr_core.prediction import SATURATION, Lexicon
-from sictr_core.timeline import Acts, Timeline, add_word_credit
+from sictr_core.timeline import add_word_credit
 from sictr_core.unseen import TopicFolds
+from tests.sictr_core.timelines import timeline_of
 from tests.texts import texts_of
 
 USERS, POSTS, THEMES, FACTORS = 60, 900, 10, 4
@@ -25,8 +26,8 @@ def timeline():
     texts = texts_of([12 * theme + rng.integers(12, size=6) for theme in themes], WORDS)
     authors = np.where(rng.random(POSTS) < 0.5, themes, rng.integers(USERS, size=POSTS))
     sources, subjects = rng.integers(POSTS, size=(2, POSTS))
-    acts = Acts(authors[subjects], authors[sources], sources, subjects)
-    return Timeline(USERS, texts, authors, np.ones(POSTS, np.float32), acts)
+    acts = authors[subjects], authors[sources], sources, subjects
+    return timeline_of(USERS, texts, authors, acts)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +61,8 @@ def solution(timeline, topics, frequencies):
 
 
 def test_a_themes_words_find_its_leader(solution):
-    scores = solution.model.score(np.arange(WORDS), np.eye(THEMES, dtype=np.float32).repeat(12, axis=1))
+    parts = solution.model.parts(np.arange(WORDS), np.eye(THEMES, dtype=np.float32).repeat(12, axis=1))
+    scores = choices(SictrSettings())[0].blend.score(parts)
     assert solution.order[scores.argmax(axis=0)].tolist() == list(range(THEMES))
 
 
@@ -78,13 +80,16 @@ def test_word_evidence_matches_a_dense_product(solution):
 def test_a_fold_judges_the_model_that_its_remaining_posts_would_give(timeline, topics, frequencies, form):
     settings = SictrSettings(form=form)
     folds = TopicFolds(timeline, topics.members, frequencies, topics.counts)
-    held, users, methods = folds.hold_out(2, {"SICTR": (topics.content, settings)})
+    _, held, _, holdout = fold = folds.hold_out(2)
+    users, offers = holdout.users, holdout.sictr(fold.entered((topics.content, settings)))
     remaining = timeline.without(topics.members[:, held].sum(axis=1) > 0)
     inputs = inputs_of(remaining, topics, frequencies, np.setdiff1d(np.arange(THEMES), held))
     words, queries = topic_queries(topics.counts)
-    for choice, (setting, scores) in zip(choices(settings), methods["SICTR"], strict=True):
+    for choice, (setting, scores) in zip(choices(settings), offers, strict=True):
         model, order, _, _ = fit(inputs, settings, choice)
         assert setting == str(choice)
         np.testing.assert_allclose(
-            scores[np.argsort(users)], model.score(words, queries[held])[np.argsort(order)], atol=1e-3
+            scores[np.argsort(users)],
+            choice.blend.score(model.parts(words, queries[held]))[np.argsort(order)],
+            atol=1e-3,
         )

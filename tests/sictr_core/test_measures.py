@@ -6,7 +6,8 @@ from scipy.sparse import csr_array
 from sictr_core import timeline as timeline_module
 from sictr_core.lda import bags_of_words
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
-from sictr_core.timeline import Acts, Timeline, add_word_credit, post_credit
+from sictr_core.timeline import add_word_credit, post_credit
+from tests.sictr_core.timelines import timeline_of
 from tests.texts import texts_of
 
 USERS, POSTS, ACTS, TOPICS, WORDS = 25, 60, 150, 3, 9
@@ -16,8 +17,8 @@ USERS, POSTS, ACTS, TOPICS, WORDS = 25, 60, 150, 3, 9
 def timeline():
     rng = np.random.default_rng(0)
     texts = texts_of([rng.integers(WORDS, size=rng.integers(7)) for _ in range(POSTS)], WORDS)
-    acts = Acts(*rng.integers(USERS, size=(2, ACTS)), *rng.integers(POSTS, size=(2, ACTS)))
-    return Timeline(USERS, texts, rng.integers(-1, USERS, size=POSTS), np.ones(POSTS, np.float32), acts)
+    acts = *rng.integers(USERS, size=(2, ACTS)), *rng.integers(POSTS, size=(2, ACTS))
+    return timeline_of(USERS, texts, rng.integers(-1, USERS, size=POSTS), acts)
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from flows.stages.sictr.trials import later_trials, trials_of_forms, unseen_tria
 from flows.store.results import Results
 from sictr_core.measures import influence_matrix
 from sictr_core.unseen import Entrant, TopicFolds
-from sictr_core.validation import Validation
+from sictr_core.validation import Validator
 
 # So large that V stays at θ.
 CONTENT_ONLY = 1e9
@@ -67,11 +67,14 @@ def held_out(study: Study, results: Results) -> list[Comparison]:
         own, later = results.read(TRIALS), results.read(LATER_TRIALS)
     else:
         entrant = study.content(settings.second_round), settings
-        validation = Validation(topics, study.thesaurus(), entrant, study.rng())
-        own, later = unseen_trials(validation), later_trials(validation)
+        validator = Validator(topics, study.thesaurus(), entrant, study.rng())
+        own, later = unseen_trials(validator), later_trials(validator)
     unseen = comparisons(pl.concat([own, trials_of_forms(topics, others)]))
     plain = [Entry("CF", note="it cannot score a topic that has no entries")] if own.height else []
-    return [*(found._replace(entries=[*found.entries, *plain]) for found in unseen), *later_comparisons(later)]
+    return [
+        *(found._replace(entries=[*found.entries, *plain]) for found in unseen),
+        *later_comparisons(later),
+    ]
 
 
 def against_labels(study: Study, results: Results, labels: pl.DataFrame) -> list[Comparison]:

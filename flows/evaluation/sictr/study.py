@@ -12,11 +12,11 @@ from data_contracts.tables.search import TERMS
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from data_contracts.vectors import positions, to_rows
 from flows.stages.sictr.dataset import Dataset, read_dataset
-from flows.stages.sictr.index import Vocabulary
+from flows.stages.sictr.index import Terminology
 from flows.store.results import Results
 from sictr_core import model
 from sictr_core.ctr import Content
-from sictr_core.ledger import Thesaurus
+from sictr_core.earnings import Thesaurus
 from sictr_core.measures import measure
 from sictr_core.topic_models import TopicModel, fit_topics
 
@@ -55,9 +55,11 @@ class Study:
 
     def thesaurus(self) -> Thesaurus:
         """With word vectors that are learned anew."""
-        vocabulary = Vocabulary(self.dataset, TERMS.empty())
+        vocabulary = Terminology(self.dataset, TERMS.empty())
         learned = vocabulary.learned(self.timeline, self.rng())
-        return vocabulary.thesaurus(learned, vocabulary.pretrained(self.settings.sictr.encoder, learned[:, :0]))
+        return vocabulary.thesaurus(
+            learned, vocabulary.pretrained(self.settings.sictr.encoder, learned[:, :0])
+        )
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.settings.seed)

@@ -55,7 +55,7 @@ def _units(results: Results) -> Iterator[Unit]:
     for unit in each_fit(results):
         posts, first = sum(counts[start] for start in unit.intervals), seen
         total, fresh = total + posts, fresh + posts
-        is_due, files = fresh >= RENEWAL_SHARE * min(total, MOST_POSTS), {}
+        is_due, files = fresh >= RENEWAL_SHARE * min(total, MOST_POSTS), Files()
         if is_due:
             while posts < MOST_POSTS and first > max(seen - MOST_INTERVALS, 0):
                 first -= 1
@@ -63,7 +63,7 @@ def _units(results: Results) -> Iterator[Unit]:
             found = {(t.name, at): results.find(t, at) for t in _DAILY for at in starts[first:seen]}
             fresh, files = 0, {name: file for name, file in found.items() if file}
         seen += len(unit.intervals)
-        yield unit._replace(facts=is_due, given=is_due, files=Files(files))
+        yield unit._replace(facts=is_due, given=is_due, files=files)
 
 
 def _run(work: Work[SictrStepSettings]) -> None:

@@ -10,15 +10,22 @@ from sictr_core.model import Choice
 
 
 class Chosen(NamedTuple):
+    """`now` is the fit's last moment, in days from 1970."""
+
     choice: Choice
     blend: Blend
+    now: float
 
     @staticmethod
     def read(table: pl.DataFrame) -> "Chosen":
         values = dict(table.iter_rows())
         choice = Choice(*(values[name] for name in Choice._fields))
-        return Chosen(choice, Blend.of(values, values.get("recency_days")))
+        return Chosen(choice, Blend.of(values, values.get("recency_days")), values["now"])
 
-    def table(self, now: float) -> pl.DataFrame:
-        values = self.choice._asdict() | self.blend.named | {"recency_days": self.blend.recency_days, "now": now}
+    def table(self) -> pl.DataFrame:
+        values = (
+            self.choice._asdict()
+            | self.blend.named
+            | {"recency_days": self.blend.recency_days, "now": self.now}
+        )
         return pl.DataFrame(list(values.items()), BLEND.schema, orient="row").drop_nulls()

@@ -82,7 +82,7 @@ def read_dataset(
     ]
     users = pl.Enum(pl.concat(named).drop_nulls().unique().sort("user").collect(engine="streaming")["user"])
 
-    known, parts, rows = pl.Enum(vocabulary["word"]), [], []
+    known, parts, rows = pl.Enum(vocabulary["word"]), [], list[pl.DataFrame]()
     for start in starts:
         posts = scan_posts(scan, TOKENS, [start]).collect()
         parts.append(to_texts(posts["words"], positions(words[start]["word"], known), vocabulary.height))
@@ -131,7 +131,9 @@ def read_dataset(
 def _roots(posts: pl.DataFrame) -> Int[np.ndarray, " post"]:
     """The post that opens each one's thread, or -1 if the thread leads back to a reply to an unseen post."""
     row = pl.int_range(pl.len(), dtype=pl.Int32)
-    wanted = posts.select(earlier="id", found=row).filter(pl.col("earlier").is_in(posts["earlier"].drop_nulls().implode()))
+    wanted = posts.select(earlier="id", found=row).filter(
+        pl.col("earlier").is_in(posts["earlier"].drop_nulls().implode())
+    )
     linked = posts.select("earlier", "parent").join(wanted, "earlier", "left", maintain_order="left")
     # A post that claims to answer a later one could close a loop.
     roots = linked.select(pl.min_horizontal(pl.coalesce("parent", "found"), row)).to_series().to_numpy()

@@ -16,15 +16,16 @@ from data_contracts.vectors import positions
 from flows.engine.step import Work
 from flows.stages.sictr import SictrStepSettings, index, saved, trials
 from flows.stages.sictr.chosen import Chosen
-from flows.stages.sictr.dataset import Dataset, read_dataset
+from flows.stages.sictr.dataset import EPOCH, Dataset, read_dataset
 from flows.stages.sictr.saved import PreviousFit
+from sictr_core.blend import Blend
 from sictr_core.fit import Inputs, fit
 from sictr_core.measures import Measures, measure
-from sictr_core.model import content_of, find_topics, model_sizes
+from sictr_core.model import Choice, content_of, find_topics, model_sizes
 from sictr_core.prediction import Lexicon
 from sictr_core.timeline import add_word_credit
 from sictr_core.unseen import TopicFolds
-from sictr_core.validation import Validation
+from sictr_core.validation import Validator
 
 
 @serial_blas()
@@ -50,24 +51,24 @@ def run(work: Work[SictrStepSettings]) -> None:
     topic_count, factor_count = topics.theta.shape
 
     work.progress("learning word vectors")
-    vocabulary, vectors = index.Vocabulary(dataset, work.previous(TERMS)), work.previous(WORD_VECTORS)
+    vocabulary, vectors = index.Terminology(dataset, work.previous(TERMS)), work.previous(WORD_VECTORS)
     is_due: bool = work.given
     learned = vocabulary.learned(timeline, rng) if is_due else vocabulary.carried(vectors["learned"])
     pretrained = vocabulary.pretrained(settings.encoder, vocabulary.carried(vectors["pretrained"]))
     index.write_terms(work, vocabulary, learned, pretrained)
 
     work.progress("validating settings")
+    now = float(timeline.days.max(initial=(work.intervals[-1] - EPOCH).days))
     if is_due:
         held_out = TopicFolds(timeline, members, frequencies, topics.fine)
         thesaurus = vocabulary.thesaurus(learned, pretrained)
-        chosen = _validate(work, Validation(held_out, thesaurus, (content, settings), rng))
+        choice, blend = _validate(work, Validator(held_out, thesaurus, (content, settings), rng))
+        del held_out
     else:
-        chosen = Chosen.read(work.previous(BLEND))
+        choice, blend, _ = Chosen.read(work.previous(BLEND))
         for table in (tables.TRIALS, LATER_TRIALS):
             work.write(table, work.previous(table))
-    choice, blend = chosen
-    now = float(timeline.days.max(initial=0))
-    work.write(BLEND, chosen.table(now))
+    work.write(BLEND, Chosen(choice, blend, now).table())
 
     work.progress("measuring influence")
     timeline = timeline.since(dataset.first_new)
@@ -87,17 +88,17 @@ def run(work: Work[SictrStepSettings]) -> None:
     del model, measures, influence, inputs
 
     work.progress("indexing posts")
-    index.write_popularity(work, dataset, timeline, order[: tables.SHORTLIST], settings)
+    index.write_popularity(work, dataset, timeline, order[: tables.SHORTLIST], now, settings)
     entries = index.write_index(work, dataset, timeline, vocabulary)
     work.note(fine_topics=topic_count, factors=factor_count, users=len(order), **choice._asdict())
     work.note(blend=blend.named, recency_days=blend.recency_days, now=now, entries=entries)
     work.note(languages=dataset.languages["language"].drop_nulls().mode().sort().to_list())
 
 
-def _validate(work: Work[SictrStepSettings], validation: Validation) -> Chosen:
-    work.write(tables.TRIALS, trials.unseen_trials(validation))
-    work.write(LATER_TRIALS, trials.later_trials(validation))
-    return Chosen(validation.choice, validation.blend())
+def _validate(work: Work[SictrStepSettings], validator: Validator) -> tuple[Choice, Blend]:
+    work.write(tables.TRIALS, trials.unseen_trials(validator))
+    work.write(LATER_TRIALS, trials.later_trials(validator))
+    return validator.choice, validator.blend()
 
 
 def _followers(

@@ -9,12 +9,13 @@ from data_contracts.table import Timestamp
 from data_contracts.tables import search as tables
 from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
+from flows.stages.sictr.chosen import Chosen
 from flows.stages.sictr.dataset import Dataset
 from flows.stages.sictr.saved import as_lists
 from flows.text.pretrained import encoder_named
 from flows.text.stems import language_of, stems_of
-from sictr_core.blend import DEEDS, faded, half_lives
-from sictr_core.ledger import Ledger, Thesaurus, last_active, ledger_of, popularity
+from sictr_core.blend import DEEDS, half_lives
+from sictr_core.earnings import Earnings, Thesaurus, earnings_of, last_active, popularity
 from sictr_core.meaning import MODELLED_TERMS, learn_vectors
 from sictr_core.prediction import rarities_of
 from sictr_core.search import Space, Vectors, centred
@@ -26,7 +27,7 @@ ENTRIES_A_DAY, MOST_ENTRIES = 100_000, 1_500_000
 AUDIENCE_TRUST = 0.5
 
 
-class Vocabulary:
+class Terminology:
     """A dataset's words as terms. A word keeps the stem that it was first given, as earlier indexes need."""
 
     def __init__(self, dataset: Dataset, earlier_terms: pl.DataFrame) -> None:
@@ -71,7 +72,7 @@ class Vocabulary:
         return self.plain._replace(spaces=[Space.of(vectors) for vectors in spaces if vectors.size])
 
 
-def write_terms(work: Work, vocabulary: Vocabulary, learned: Vectors, pretrained: Vectors) -> None:
+def write_terms(work: Work, vocabulary: Terminology, learned: Vectors, pretrained: Vectors) -> None:
     work.write(tables.TERMS, vocabulary.table)
     offsets = np.arange(len(learned) + 1)
     vectors = {"learned": learned, "pretrained": pretrained}
@@ -81,34 +82,36 @@ def write_terms(work: Work, vocabulary: Vocabulary, learned: Vectors, pretrained
     )
 
 
-def write_index(work: Work, dataset: Dataset, timeline: Timeline, vocabulary: Vocabulary) -> int:
+def write_index(work: Work, dataset: Dataset, timeline: Timeline, vocabulary: Terminology) -> int:
     """ENTRIES and POSTINGS for what was done in `timeline`. Returns the number of entries."""
-    ledger, acts = ledger_of(timeline), timeline.acts
+    earnings, acts = earnings_of(timeline), timeline.acts
     is_doubted = (acts.trust < 1).any() or (timeline.trust < 1).any()
-    face_credit = (ledger_of(timeline.at_face_value()) if is_doubted else ledger).deeds[:, 0]
-    kept = _indexed(ledger, timeline)
-    posts, users, names = ledger.posts[kept], ledger.users[kept], dataset.users.categories
+    face_credit = (earnings_of(timeline.at_face_value()) if is_doubted else earnings).deeds[:, 0]
+    kept = _indexed(earnings, timeline)
+    posts, users, names = earnings.posts[kept], earnings.users[kept], dataset.users.categories
     texts = timeline.texts.take(posts)
 
-    rows = np.full(len(ledger.posts), -1)
+    rows = np.full(len(earnings.posts), -1)
     rows[kept] = np.arange(len(kept))
-    of_acts = rows[ledger.of_acts]
+    of_acts = rows[earnings.of_acts]
     heard = np.flatnonzero((of_acts >= 0) & (acts.trust >= AUDIENCE_TRUST))
-    listeners, actors = np.divmod(np.unique(of_acts[heard] * len(names) + acts.actors[heard]), max(len(names), 1))
+    listeners, actors = np.divmod(
+        np.unique(of_acts[heard] * len(names) + acts.actors[heard]), max(len(names), 1)
+    )
     # A sum of the words' hashes is the same from night to night, which their numbers are not.
     hashes = dataset.vocabulary["word"].hash().to_numpy().astype(np.uint32)[texts.words]
     authors = dataset.timeline.authors[posts]
     entries = {
         "user": names.gather(users),
-        "day": pl.Series(ledger.days[kept], dtype=pl.Int32).cast(pl.Date),
+        "day": pl.Series(earnings.days[kept], dtype=pl.Int32).cast(pl.Date),
         "post_id": dataset.ids_of(posts),
         "written": pl.Series((timeline.days[posts] * np.float64(86_400e6)).astype(np.int64)).cast(Timestamp),
         "copy": np.add.reduceat(hashes, texts.offsets[:-1], dtype=np.uint32) if len(kept) else hashes,
         "is_own": (authors == users) | (authors < 0),
         "trust": timeline.trust[posts],
-        "credit": ledger.deeds[kept, 0],
+        "credit": earnings.deeds[kept, 0],
         "face_credit": face_credit[kept],
-        "answers": ledger.deeds[kept, 1],
+        "answers": earnings.deeds[kept, 1],
         "responses": np.bincount(of_acts[of_acts >= 0], minlength=len(kept)),
         "audience": as_lists(names.gather(actors), np.searchsorted(listeners, np.arange(len(kept) + 1))),
     }
@@ -125,12 +128,12 @@ def write_index(work: Work, dataset: Dataset, timeline: Timeline, vocabulary: Vo
     return len(kept)
 
 
-def _indexed(ledger: Ledger, timeline: Timeline) -> Int[np.ndarray, " kept"]:
-    rows = np.flatnonzero(timeline.texts.lengths[ledger.posts])
-    most = min(ENTRIES_A_DAY * (np.count_nonzero(np.diff(ledger.days)) + 1), MOST_ENTRIES)
+def _indexed(earnings: Earnings, timeline: Timeline) -> Int[np.ndarray, " kept"]:
+    rows = np.flatnonzero(timeline.texts.lengths[earnings.posts])
+    most = min(ENTRIES_A_DAY * (int(np.count_nonzero(np.diff(earnings.days))) + 1), MOST_ENTRIES)
     if len(rows) <= most:
         return rows
-    credit, answers = ledger.deeds[rows].T
+    credit, answers = earnings.deeds[rows].T
     # An answer is worth less than a response, and among equals the later stay.
     return np.sort(rows[np.argsort(credit + answers / 4, kind="stable")[-most:]])
 
@@ -140,16 +143,19 @@ def write_popularity(
     dataset: Dataset,
     timeline: Timeline,
     users: Int[np.ndarray, " listed"],
+    now: float,
     settings: SictrSettings,
 ) -> None:
     """Adds what these users did in `timeline` to the faded totals of the fit before."""
-    lives, earlier = half_lives(settings.half_life_days, settings.recency_days), work.previous(tables.POPULARITY)
-    names, now = dataset.users.categories.gather(users), float(timeline.days.max(initial=0))
+    lives, earlier = (
+        half_lives(settings.half_life_days, settings.recency_days),
+        work.previous(tables.POPULARITY),
+    )
+    names = dataset.users.categories.gather(users)
     totals, last = popularity(timeline, now, lives)[:, users], last_active(timeline)[users]
     if earlier.height:
         rows, then = positions(earlier["user"], names), earlier["last_active"].to_numpy()
-        ages = np.full((), now - dict(work.previous(tables.BLEND).iter_rows())["now"])
-        fades = np.array([faded(ages, days) for days in lives])
+        fades = 0.5 ** ((now - Chosen.read(work.previous(tables.BLEND)).now) / np.array(lives))
         for place, deed in enumerate(DEEDS):
             totals[..., place] += (to_rows(earlier[deed], rows, (len(users), len(lives))) * fades).T
         last[rows[rows >= 0]] = np.maximum(last[rows[rows >= 0]], then[rows >= 0])

@@ -11,17 +11,17 @@ from data_contracts.tables.sictr import TRIALS
 from flows.metrics import ndcg_at, precision_at
 from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH
 from sictr_core.unseen import Entrant, Fold, Offers, TopicFolds
-from sictr_core.validation import Validation
+from sictr_core.validation import Validator
 
 VALIDATED = "validated on the other folds"
 
 
-def unseen_trials(validation: Validation) -> pl.DataFrame:
+def unseen_trials(validator: Validator) -> pl.DataFrame:
     """SICTR, and its simple rivals with every setting, on each held-out topic."""
     rows: list[tuple] = []
-    for tried in validation.tried:
-        methods = {MODEL: iter([(VALIDATED, validation.unseen_scores(tried))]), **tried.fold.holdout.rivals()}
-        rows += _rows(validation.topics, tried.fold, methods)
+    for tried in validator.tried:
+        methods = {MODEL: iter([(VALIDATED, validator.unseen_scores(tried))]), **tried.fold.holdout.rivals()}
+        rows += _rows(validator.topics, tried.fold, methods)
     return pl.DataFrame(rows, TRIALS.schema, orient="row")
 
 
@@ -40,10 +40,10 @@ def _rows(topics: TopicFolds, fold: Fold, methods: Mapping[str, Offers]) -> Iter
         yield method, setting, int(fold.held[place]), fold.number, weight, ndcg, recall
 
 
-def later_trials(validation: Validation) -> pl.DataFrame:
-    if not validation.has_later:
+def later_trials(validator: Validator) -> pl.DataFrame:
+    if not validator.has_later:
         return LATER_TRIALS.empty()
-    own, rivals = validation.later_results()
+    own, rivals = validator.later_results()
     named = {MODEL: own} | {part.replace("all", "recent"): ndcg for part, ndcg in rivals.items()}
     return pl.concat(pl.DataFrame({"method": method, "ndcg": ndcg}) for method, ndcg in named.items())
 

@@ -9,8 +9,10 @@ from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from data_contracts.vectors import to_matrix
 from flows.answers.overview import describe_fine_topics, user_measures
 from flows.answers.predict import Predictor
+from flows.simulation import Community
 from flows.store.store import Store
 from sictr_core.model import topic_queries
+from tests.sictr_stores import fit
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +32,10 @@ def test_a_themes_star_is_near_the_top_with_reasons(predictor, community):
         assert (shown["topic"], shown["engagement"]) == (best["topics"][0], best["engagement"])
 
 
-def test_the_stage_and_the_predictor_score_alike(predictor, community):
+def test_the_stage_and_the_predictor_score_alike(tmp_path):
     """Lift averages 1 over the known topics only if both apply the same formula."""
+    community = Community(users=200, posts=1500, intervals=2)
+    predictor = Predictor(fit(tmp_path, pl.concat(community.days()), word_weight=0.5))
     table = predictor.results.read(FINE_TOPIC_WORDS)
     words, queries = topic_queries(to_matrix(table["counts"], describe_fine_topics(predictor.results).height))
     star, lifts = next(iter(community.truth.influencers.values()))[0], []

@@ -10,7 +10,6 @@ from flows.answers.predict import Predictor
 from flows.simulation import Community
 from flows.stages.sictr import STEP
 from flows.stages.sictr.summary import cross_validated
-from flows.stages.sictr.trials import accumulate
 from tests.sictr_stores import fit, table
 
 BEER, BIKES = "hoppy ale brewed with malt and barley", "bicycle gears chain pedals saddle"
@@ -72,13 +71,15 @@ def test_no_topic_is_scored_with_a_setting_that_it_helped_to_choose():
     assert cross_validated(trials, "m")["ndcg"].to_list() == [0.1, 0.2]
 
 
-def test_trials_are_averaged_by_weight_and_dropped_once_faded():
-    earlier = pl.DataFrame(
-        [("m", "a", topic, topic, 4, 0.2, 0) for topic in (0, 1)], tables.TRIALS.schema, orient="row"
+def test_a_chain_validates_again_only_once_a_third_of_its_posts_are_new(tmp_path, simulated):
+    results = fit(tmp_path, simulated[0], joint_days=0)
+    assert [unit.given for unit in STEP.units(results)] == [True, True, True, False, True]
+    kept = [results.find(tables.TRIALS, start).digest for start in results.intervals[2:]]
+    assert kept[0] == kept[1] != kept[2]
+    assert (
+        results.notes("sictr", results.intervals[3])["blend"]
+        == results.notes("sictr", results.intervals[2])["blend"]
     )
-    new = earlier.head(1).with_columns(weight=2.0, ndcg=0.6)
-    assert accumulate(earlier, new, 0.5)["ndcg"].to_list() == pytest.approx([0.4, 0.2])
-    assert accumulate(earlier, new, 0.0)["ndcg"].to_list() == [0.6]
 
 
 def test_later_posts_change_no_earlier_night(tmp_path, simulated):
@@ -104,7 +105,7 @@ def test_followers_inform_the_ranking_but_nothing_evaluated(tmp_path, simulated)
         digests(fit(tmp_path / str(number), frame, joint_days=3))
         for number, frame in enumerate((posts, counted))
     )
-    about_people = {written.name for written in STEP.writes if "user" in written.columns}
+    about_people = {written.name for written in STEP.writes if "user" in written.columns} - {"entries"}
     assert {name for name in plain if plain[name] != followed[name]} == about_people
 
 

@@ -1,0 +1,203 @@
+"""What `predict`, `top --about` and `explain --about` say of a small community whose story is known."""
+
+import io
+import json
+from datetime import date
+from html.parser import HTMLParser
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from python_calamine import CalamineWorkbook
+
+from data_contracts.errors import InputError
+from flows import api
+from flows.answers.about import top_about
+from flows.answers.filters import NO_FILTERS, Filters
+from flows.answers.predict import Predictor
+from flows.answers.quotations import excerpt
+from flows.cli import main
+from tests.sictr_stores import fit, table
+
+BEER, BIKES = "hoppy ale brewed with malt and barley", "bicycle gears chain pedals saddle"
+NOUNS = "harbour meadow lantern violin copper orchard glacier pepper falcon marble saffron walnut".split()  # noqa: SIM905
+
+
+def thread(rows, day, author, text, repliers, answer="cheers"):
+    opener = len(rows)
+    rows.append((day, author, text, {"url": f"https://forum.test/{opener}", "reply_to": None}))
+    rows += [(day, replier, answer, {"reply_to": str(opener)}) for replier in repliers]
+
+
+@pytest.fixture(scope="module", params=[None, 0], ids=["run", "chain"])
+def predictor(request, tmp_path_factory):
+    """Ann and Abe share their audience on beer, and Cy has a smaller one of her own. Dee took over later."""
+    rows, crowd = [], [f"fan{number}" for number in range(8)]
+    for day, noun in enumerate(NOUNS[:3]):
+        thread(rows, day, "ann", f"{BEER} {noun}", crowd)
+        thread(rows, day, "abe", f"{BEER} {noun}", crowd[:7])
+        thread(rows, day, "cy", f"{BEER} {noun}", ["x", "y", "z"])
+        thread(rows, day, "bob", f"{BIKES} {noun}", crowd)
+    thread(rows, 3, "dee", BEER, ["x"])
+    thread(rows, 3, "eve", f"@brewery {BEER}", [])
+    return Predictor(fit(tmp_path_factory.mktemp("story"), table(*rows), joint_days=request.param))
+
+
+def test_a_row_quotes_the_persons_own_matching_posts(predictor):
+    rows = {row["user"]: row for row in predictor.predict("malt barley", 20).iter_rows(named=True)}
+    ann = rows["ann"]
+    assert next(iter(rows)) == "ann"
+    assert (ann["matches"], ann["responses"], ann["is_thin"]) == (3, 24, False)
+    assert ann["last_seen"] == date(2024, 1, 3)
+    assert {post["text"] for post in ann["posts"]} == {f"{BEER} {noun}" for noun in NOUNS[:3]}
+    assert all(post["url"] == f"https://forum.test/{post['post_id']}" for post in ann["posts"])
+    assert rows["dee"]["is_thin"] and len(rows["dee"]["posts"]) == 1
+    assert rows["brewery"]["is_quoted_by_others"] and rows["brewery"]["last_seen"] is None
+    assert "bob" not in rows or rows["bob"]["posts"] == []
+
+
+def test_an_inflection_that_nobody_used_is_understood_and_an_unknown_word_is_named(predictor):
+    assert predictor.predict("pedalling")["user"][0] == "bob"
+    assert "zzzqqq" in predictor.remarks("pedalling zzzqqq")[-1]
+    assert predictor.remarks("pedalling") == []
+
+
+def test_a_long_text_gives_the_list_of_its_subject(predictor):
+    filler = " ".join(f"filler{number}x" for number in range(5000))
+    assert predictor.predict(f"{filler} {BEER}. " * 5, 3)["user"].to_list() == ["ann", "abe", "cy"]
+
+
+def test_distinct_passes_over_someone_whose_audience_is_reached(predictor):
+    people = predictor.predict(BEER, 3, distinct=True)
+    assert people["user"].to_list()[:2] == ["ann", "cy"]
+    assert people["added_audience"].to_list()[:2] == pytest.approx([8, 3], abs=0.1)
+    assert people["added_audience"].is_sorted(descending=True)
+    assert predictor.predict(BEER, 3, True, Filters(among=["nobody"])).is_empty()
+
+
+def test_filters_come_before_the_list_is_cut(predictor):
+    assert predictor.predict(BEER, 1, filters=Filters(active_since="2024-01-04"))["user"].to_list() == ["dee"]
+    assert "brewery" not in predictor.predict(BEER, 50, filters=Filters(authors_only=True))["user"]
+
+
+def test_leaders_on_a_subject_are_those_of_the_period(predictor):
+    def leaders(text, starts):
+        return top_about(predictor.finder, text, starts, 50, NO_FILTERS)
+
+    days = predictor.results.intervals
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flows.answers.about.with_names", lambda _, rows: rows.with_columns(name="user"))
+        whole, first, last = (leaders(BEER, starts) for starts in (days, days[:1], days[3:]))
+        assert leaders(BIKES, days[3:]).is_empty()
+    assert whole["user"].to_list()[:3] == first["user"].to_list() == ["ann", "abe", "cy"]
+    assert whole["score"].sum() == pytest.approx(1)
+    assert first["responses"].to_list() == [8, 7, 3]
+    assert {post["created_at"].date() for posts in first["posts"] for post in posts} == {days[0]}
+    assert set(last["user"]) == {"dee", "eve", "brewery"}
+
+
+@pytest.fixture(scope="module")
+def forum(tmp_path_factory):
+    """Two years of questions on any subject. One regular answered those of the first, another since."""
+    rng, rows = np.random.default_rng(0), []
+    for day in range(0, 720, 2):
+        regular = "veteran" if day < 450 else f"regular{day // 90}"
+        question, answer = (" ".join(rng.choice(NOUNS, 6, replace=False)) for _ in range(2))
+        thread(rows, day, f"asker{day % 50}x{day // 100}", f"{question}?", [regular], answer)
+    return Predictor(fit(tmp_path_factory.mktemp("forum"), table(*rows), interval="month"))
+
+
+def test_on_a_help_forum_whoever_answers_now_comes_before_askers_and_those_who_left(forum):
+    assert forum.blend.recency_days <= 90
+    assert forum.predict("violin copper orchard?")["user"][0] == "regular7"
+
+
+def test_a_ranking_that_ignores_the_text_says_so(forum, monkeypatch):
+    monkeypatch.setattr(forum, "blend", forum.blend.of({"all answers": 0.9, "words": 0.1}, 45.0))
+    assert "only popularity" in forum.remarks("violin")[0]
+
+
+def test_an_excerpt_is_the_passage_with_the_words():
+    text = "filler words " * 100 + "Brewing with barley\nand malts. " + "more filler " * 100
+    passage = excerpt(text, ["brewed", "malt", "(["], 100)
+    assert "Brewing with barley and malts." in passage
+    assert passage[0] == passage[-1] == "…" and len(passage) <= 102
+    assert excerpt("短" * 300, [], 10) == "短" * 10 + "…"
+
+
+def ask(store, *arguments):
+    result = CliRunner().invoke(main, [*map(str, arguments), "--store", str(store)])
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def test_the_commands_agree_on_a_subject(store_path, community):
+    theme, (star, *_) = next(iter(community.truth.influencers.items()))
+    leaders = json.loads(ask(store_path, "top", "--about", theme, "--format", "json"))
+    row = next(row for row in leaders[:3] if row["user"] == star)
+    assert set(row["posts"][0]) == {"post_id", "created_at", "text", "url"}
+    explained = json.loads(ask(store_path, "explain", star, "--about", theme, "-k", 1000, "--format", "json"))
+    assert {
+        name: explained["scores"][0][name] for name in ("rank", "score", "matches")
+    }.items() <= row.items()
+    assert len(explained["posts"]) == row["matches"]
+    assert sum(interval["score"] for interval in explained["history"]) == pytest.approx(row["score"])
+    for command in (["top", "--about", theme], ["predict", theme], ["predict", theme, "--distinct"]):
+        assert star in pl.read_csv(io.StringIO(ask(store_path, *command, "--format", "csv")))["user"]
+        assert f". {star}\n   2024-" in ask(store_path, *command)
+    assert "Posts that did most" in ask(store_path, "explain", star, "--about", theme)
+
+
+def test_about_goes_with_no_topic_or_forecast(store_path):
+    answers = api.open_store(store_path)
+    for options in ({"topic": 0}, {"forecast": True}, {"listing": "risers"}):
+        with pytest.raises(InputError, match="--about"):
+            answers.top(about="coffee", **options)
+    with pytest.raises(InputError, match="None of the words"):
+        answers.top(about="")
+
+
+class Tags(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_a_shortlist_keeps_hostile_text_as_text(hostile, tmp_path):
+    answers = api.open_store(hostile.store)
+    brief = "=1+1 <script>x</script> " + " ".join(answers.topics()["words"].list.head(3).explode())
+    rows = answers.predict(brief, 200)
+    assert set(hostile.ids) <= set(rows["user"])
+
+    assert "\x1b" not in ask(hostile.store, "predict", brief, "-k", 200, "--output", tmp_path / "list.html")
+    page = Tags((tmp_path / "list.html").read_text())
+    assert {tag for tag, _ in page.tags}.isdisjoint({"script", "img", "svg"})
+    assert sum(tag == "article" for tag, _ in page.tags) == rows.height
+    assert {attributes["href"][:18] for tag, attributes in page.tags if tag == "a"} == {"https://leak.test/"}
+    assert hostile.names[0] in page.text and "<svg onload" in page.text
+
+    book = CalamineWorkbook.from_path(answers.shortlist(brief, tmp_path / "list.xlsx", 200, distinct=True))
+    people, quotes, about = (
+        book.get_sheet_by_index(sheet, load_merged_cells=False).to_python() for sheet in range(3)
+    )
+    assert hostile.ids[0] in [row[2] for row in people] and "Audience added" in people[0]
+    assert any("<svg onload" in row[4] for row in quotes) and about[1] == ["Brief", brief]
+
+
+def test_a_shortlist_needs_a_known_ending_and_spares_the_store(store_path, tmp_path):
+    answers = api.open_store(store_path)
+    for path, message in (
+        (tmp_path / "list.pdf", r"\.html or \.xlsx"),
+        (store_path / "outputs" / "a.html", "own"),
+    ):
+        with pytest.raises(InputError, match=message):
+            answers.shortlist("coffee", path)
+        assert not path.exists()

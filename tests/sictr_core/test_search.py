@@ -1,0 +1,159 @@
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy.sparse import csc_array, csr_array
+
+from sictr_core import earnings, meaning
+from sictr_core.blend import PARTS, Blend
+from sictr_core.cover import greedy_cover
+from sictr_core.later import moments, thread_gains
+from sictr_core.search import Space, closeness, votes
+from sictr_core.tuning import Cases, Tuner
+from tests.sictr_core.timelines import timeline_of
+from tests.texts import texts_of
+
+THEMES, WORDS_EACH = 20, 30
+WORDS = THEMES * WORDS_EACH
+
+
+@pytest.fixture(scope="module")
+def texts():
+    """Post p is on theme p % THEMES. Word 0 and word 1 are synonyms: no post has both."""
+    rng = np.random.default_rng(0)
+    posts = [WORDS_EACH * (post % THEMES) + rng.integers(WORDS_EACH, size=8) for post in range(3000)]
+    return texts_of([words[words != 1] if 0 in words else words for words in posts], WORDS)
+
+
+@pytest.fixture(scope="module")
+def thesaurus(texts):
+    vectors = meaning.learn_vectors(texts, np.random.default_rng(0))
+    return earnings.Thesaurus(np.arange(WORDS), np.ones(WORDS, np.float32), [Space.of(vectors)])
+
+
+def test_pmi_matches_a_dense_count():
+    bags = (np.random.default_rng(0).random((200, 30)) < 0.3).astype(np.float32)
+    pairs = bags.T @ (bags * 8 / np.maximum(bags.sum(axis=1, keepdims=True), 8))
+    np.fill_diagonal(pairs, 0)
+    totals = pairs.sum(axis=1)
+    expected = np.log(np.maximum(pairs / np.outer(totals, totals**0.75 / np.sum(totals**0.75)), 1))
+    np.testing.assert_allclose(meaning.positive_pmi(csr_array(bags)).toarray(), expected, atol=1e-5)
+
+
+def test_a_word_finds_the_posts_of_its_theme_that_lack_it(texts, thesaurus):
+    terms, weights = thesaurus.query(np.array([0]), np.ones(1, np.float32))
+    assert 1 in terms
+    similarities = thesaurus.unit_posts(texts)[:, terms] @ weights
+    assert np.array_equal(closeness(similarities) > 0, np.arange(texts.size) % THEMES == 0)
+
+
+def test_one_long_post_costs_no_more_than_its_passages():
+    texts = texts_of([np.arange(100_000) % 500, np.arange(0)], 500)
+    passages = meaning._passages(texts, np.random.default_rng(0))
+    assert passages.lengths.max() == meaning.PASSAGE
+    assert np.array_equal(passages.words, texts.words)
+
+
+def test_the_search_matches_a_dense_twin(texts, thesaurus):
+    rng = np.random.default_rng(1)
+    authors, (sources, subjects) = rng.integers(40, size=texts.size), rng.integers(texts.size, size=(2, 2000))
+    acts = authors[subjects], authors[sources], sources, subjects
+    timeline = timeline_of(40, texts, authors, acts, is_answer=rng.random(texts.size) < 0.5)
+    words, query = np.array([3, 70]), np.array([[1, 2]], np.float32)
+    found = earnings.Library(texts, thesaurus).search(timeline, np.arange(40), words, query, 730.0)
+
+    terms, weights = thesaurus.query(words, query[0])
+    similarities = thesaurus.unit_posts(texts).toarray()[:, terms] @ weights
+    above = np.maximum(similarities - np.sort(similarities)[-1001], 0) ** 1.5
+    repeats, received = Counter(zip(*acts[:2], strict=True)), np.zeros(texts.size)
+    for influencer, actor, _, subject in zip(*acts, strict=True):
+        received[subject] += repeats[influencer, actor] ** earnings.REPEAT_POWER
+    for deed, earned in enumerate((np.log1p(received) + earnings.WRITING_CREDIT, timeline.is_answer)):
+        np.testing.assert_allclose(found[deed, :, 0] ** 2, np.bincount(authors, above * earned), rtol=1e-3)
+
+
+def test_copies_all_vote_though_none_is_above_the_rest():
+    rows, weights = votes(np.array([0, 0.5, 0.5, 0.5], np.float32), 2)
+    assert rows.tolist() == [1, 2, 3] and weights.min() > 0
+
+
+def test_doubted_acts_and_posts_earn_little():
+    texts = texts_of([np.array([0])] * 3, 1)
+    timeline = timeline_of(3, texts, [0, 1, 2], ([0, 1], [2, 2], [2, 2], [0, 1]))
+    acts = timeline.acts._replace(trust=np.array([1, 0.001], np.float32))
+    timeline = timeline._replace(acts=acts, trust=np.array([1, 0.001, 1], np.float32))
+    credit = earnings.earnings_of(timeline).deeds[:, 0]
+    assert credit[1] < credit[0] / 500
+    assert earnings.earnings_of(timeline.at_face_value()).deeds[1, 0] == credit[0]
+
+
+def test_a_questions_thread_credits_its_answerers_and_any_other_those_who_are_answered():
+    texts, authors = texts_of([np.arange(5)] * 5, 5), [0, 1, 0, 2, 3]
+    timeline = timeline_of(
+        4,
+        texts,
+        authors,
+        ([0, 1, 2], [1, 0, 3], [1, 2, 4], [0, 1, 3]),
+        roots=np.array([0, 0, 0, 3, 3]),
+        is_answer=np.array([0, 1, 0, 0, 1], bool),
+        is_question=np.array([1, 0, 0, 0, 0], bool),
+    )
+    gains = thread_gains(timeline).toarray()
+    np.testing.assert_allclose(gains[:, [0, 3]].T, [[0, 1, 0, 0], [0, 0, np.log(2), 0]])
+
+
+def test_a_moments_threads_come_after_it_and_within_a_month(texts):
+    days = np.linspace(0, 900, texts.size, dtype=np.float32)
+    found = moments(
+        timeline_of(9, texts, np.arange(texts.size) % 9, [[]] * 4, days=days), np.random.default_rng(0)
+    )
+    assert len(found) > 5
+    for first, threads, _ in found:
+        assert first <= threads.min() and days[threads].max() <= days[first] + 30
+
+
+def planted_cases(useful, life, lives):
+    """Only the `useful` parts know anything of the gains, each of half the people, and at one half-life."""
+    rng = np.random.default_rng(0)
+    gains, parts = (
+        rng.random((300, 60)) ** 8,
+        rng.random((lives, len(PARTS), 300, 60)).astype(np.float32) ** 8,
+    )
+    for half, part in enumerate(useful):
+        parts[life, PARTS.index(part)] = gains * (np.arange(300) % len(useful) == half)[:, None]
+    return Cases.of(parts, np.arange(300), csc_array(gains), 0)
+
+
+def test_tuning_finds_the_planted_parts_and_half_life():
+    blend = Tuner([planted_cases(["words", "all answers"], 2, 3)], (730.0, 90.0, 21.0)).tune()
+    assert blend.recency_days == 21
+    assert min(blend.named["words"], blend.named["all answers"]) > 0.3
+    assert sum(blend.weights) == pytest.approx(1, abs=0.01)
+
+
+def test_tuning_keeps_a_simple_method_that_cannot_be_bettered():
+    assert Tuner([planted_cases(["all responses"], 0, 2)], (730.0, 5.0)).tune() == Blend.of(
+        {"all responses": 1.0}, 730.0
+    )
+
+
+def test_a_fold_is_tuned_without_its_own_cases():
+    own, other = planted_cases(["words"], 0, 1), planted_cases(["all answers"], 0, 1)
+    cases = Cases.joined([own, other._replace(folds=other.folds + 1)])
+    assert Tuner([cases], (730.0,)).tune(without_fold=0).named == {"all answers": 1}
+
+
+def test_the_cover_adds_what_it_says_and_is_near_the_best():
+    chances = np.random.default_rng(0).random((9, 40)) ** 6
+    chances[8] = 0
+    people, listeners = np.nonzero(chances)
+    chosen, added = greedy_cover(people, listeners, chances[people, listeners], 9, 20)
+
+    def reach(group):
+        return np.sum(1 - np.prod(1 - chances[list(group)], axis=0))
+
+    assert sorted(chosen) == list(range(9)) and chosen[-1] == 8
+    np.testing.assert_allclose(np.cumsum(added), [reach(chosen[: n + 1]) for n in range(9)])
+    assert np.all(np.diff(added) <= 0)
+    assert reach(chosen[:3]) >= 0.95 * max(map(reach, combinations(range(9), 3)))
