@@ -22,13 +22,13 @@ from flows.answers.overview import (
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.top import Question, top_people
 from flows.answers.suspects import list_suspects
-from flows.answers.top import top_people
 from flows.stages.curation import curation_of
 from flows.stages.rankings.lists import Listing
 from flows.store.store import Store
 
 if TYPE_CHECKING:
     from flows.answers.predict import Predictor
+    from flows.answers.subjects import Finder
 
 Exported = Literal["scores", "post-topics", "graph"]
 
@@ -69,6 +69,7 @@ class Answers:
         k: int = 10,
         listing: Listing = "leaders",
         *,
+        about: str | None = None,
         since: Day = None,
         until: Day = None,
         **filters: Any,
@@ -76,20 +77,41 @@ class Answers:
         """The first `k` people: on all topics without `topic`, and over the range without `at`.
 
         `since` and `until` narrow that range, and `filters` are the fields of `Filters`. A forecast is for
-        the interval after `at`. Forecasts and movements default to the latest interval.
+        the interval after `at`. Forecasts and movements default to the latest interval. `about` is any
+        subject, in words, in place of `topic`.
         """
         results = self.results
+        if about is not None:
+            from flows.answers.about import period, top_about
+
+            if topic is not None or forecast or listing != "leaders":
+                raise InputError("--about lists leaders: it goes with no topic, forecast or other list.")
+            return top_about(self._finder, about, period(results, at, since, until), k, Filters(**filters))
         interval = find_interval(results, at) if at else None
-        period = find_intervals(results, since, until) if since or until else None
+        starts = find_intervals(results, since, until) if since or until else None
         asked = Question(
-            find_topic(results, topic), interval, period, forecast, k, listing, Filters(**filters)
+            find_topic(results, topic), interval, starts, forecast, k, listing, Filters(**filters)
         )
         return top_people(results, asked)
 
-    def predict(self, text: str, k: int = 10) -> pl.DataFrame:
-        """The `k` people likeliest to be influential on the topic that `text` describes."""
-        people = self._named(self._predictor.predict(text, k))
+    def predict(self, text: str, k: int = 10, *, distinct: bool = False, **filters: Any) -> pl.DataFrame:
+        """The `k` people likeliest to be influential on the topic that `text` describes, with their posts.
+
+        With `distinct`, each next person is chosen for the audience that they add.
+        """
+        people = self._named(self._predictor.predict(text, k, distinct, Filters(**filters)))
         return people.with_row_index("rank", offset=1)
+
+    def remarks(self, text: str) -> list[str]:
+        """What a reader of `predict(text)` should know, such as that it is only popularity."""
+        return self._predictor.remarks(text)
+
+    def shortlist(self, text: str, path: str | Path, k: int = 10, **options: Any) -> Path:
+        """Write `predict(text, k, **options)` for a client, as one .html page or an .xlsx workbook."""
+        from flows.answers.shortlist import write_shortlist
+
+        rows = self.predict(text, k, **options)
+        return write_shortlist(self.results, Path(path).expanduser(), text, rows, self.remarks(text))
 
     def measures(
         self, user: str | None = None, fine_topic: int | None = None, k: int | None = 10
@@ -102,7 +124,9 @@ class Answers:
         """SICTR's own topics, which `measures` and `predict` refer to."""
         return describe_fine_topics(self.results)
 
-    def explain(self, user: str, topic: Topic = None, at: Day = None, k: int = 5) -> Explanation:
+    def explain(
+        self, user: str, topic: Topic = None, at: Day = None, k: int = 5, *, about: str | None = None
+    ) -> Explanation:
         """A person's scores, with the interaction types and the `k` people and posts behind them."""
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
@@ -110,7 +134,14 @@ class Answers:
         interval = find_interval(results, at) if at else None
         if interval and interval not in results.intervals:
             raise InputError(f"The interval of {interval} has no posts, so nobody has a score in it.")
-        return explain_user(results, find_user(results, str(user)), find_topic(results, topic), interval, k)
+        whole = explain_user(results, find_user(results, str(user)), find_topic(results, topic), interval, k)
+        if about is None:
+            return whole
+        from flows.answers.about import explain_about, period
+
+        if topic is not None:
+            raise InputError("Give --topic or --about, but not both.")
+        return explain_about(self._finder, whole, about, period(results, at), k)
 
     def suspects(self, at: Day = None) -> pl.DataFrame:
         """Whom lists leave out, in groups, with the evidence. These are patterns, not verdicts."""
@@ -166,4 +197,10 @@ class Answers:
     def _predictor(self) -> "Predictor":
         from flows.answers.predict import Predictor
 
-        return Predictor(self.results)
+        return Predictor(self.results, self._finder)
+
+    @cached_property
+    def _finder(self) -> "Finder":
+        from flows.answers.subjects import Finder
+
+        return Finder(self.results)

@@ -33,7 +33,7 @@ CORES = ("ttim_core", "sictr_core")
 MAY_DEFER = (
     *("flows.cli", "flows.api", "flows.view", "flows.answers.top", "flows.answers.writers"),
     *("flows.pipeline.passes", "flows.stages", "flows.sources", "flows.orchestration"),
-    "flows.text.segmentation",
+    *("flows.text.segmentation", "flows.text.pretrained"),
 )
 
 

@@ -13,6 +13,7 @@ from flows.cli.trust import filter_options
 
 topic_option = click.option("--topic", metavar="ID|NAME", help="One topic; a word of its name will do.")
 _at_option = date_option("--at", help="The interval that holds this day.  [default: the whole range]")
+_about_option = click.option("--about", metavar="TEXT", help="Any subject, in words, in place of --topic.")
 _pseudonymise_option = click.option(
     "--pseudonymise",
     "--pseudonymize",
@@ -61,6 +62,7 @@ def topics(emerging: bool, fine: bool, output_format: str, store: Path) -> None:
 
 @command()
 @topic_option
+@_about_option
 @_at_option
 @date_option("--from", "since", help="Rank the intervals from this day on together.")
 @date_option("--to", "until", help="Rank the intervals up to this day together.")
@@ -74,6 +76,7 @@ def topics(emerging: bool, fine: bool, output_format: str, store: Path) -> None:
 @filter_options
 def top(
     topic: str | None,
+    about: str | None,
     at: date | None,
     since: date | None,
     until: date | None,
@@ -92,7 +95,10 @@ def top(
     if len(chosen) > 1:
         raise click.UsageError("Choose one of --risers, --fallers, --newcomers and --specialists.")
     answers = open_answers(store)
-    people = answers.top(topic, at, forecast, k, chosen[0], since=since, until=until, **filters)
+    people = answers.top(topic, at, forecast, k, chosen[0], about=about, since=since, until=until, **filters)
+    if about is not None:
+        deferred.quoting.show_leaders(answers.results, people, output_format, about, at, since, until)
+        return
     title = deferred.output.ranking_title(answers.results, topic, at, forecast, chosen[0], since, until)
     deferred.output.show(people, output_format, title, deferred.output.ranking_table)
     if forecast and output_format != "table":
@@ -102,19 +108,6 @@ def top(
         tell("Nobody is on this list" + (": no change is beyond chance." if is_change else "."))
     elif output_format == "table" and people["is_thin"].any():
         tell("thin: too few responses or likes to rely on. `influence explain USER` shows the evidence.")
-
-
-@command()
-@click.argument("text")
-@_count_option(10, "People to list.")
-@format_option()
-def predict(text: str, k: int, output_format: str, store: Path) -> None:
-    """Rank who would be influential on a new topic.
-
-    TEXT describes the topic, in a few words or a whole post.
-    """
-    people = open_answers(store).predict(text, k)
-    deferred.output.show(people, output_format, for_reading=deferred.output.prediction_table)
 
 
 @command()
@@ -131,17 +124,20 @@ def measures(user: str | None, fine_topic: int | None, k: int, output_format: st
 @command()
 @click.argument("user")
 @topic_option
+@_about_option
 @_at_option
 @_count_option(5, "People and posts to list.")
 @format_option()
-def explain(user: str, topic: str | None, at: date | None, k: int, output_format: str, store: Path) -> None:
+def explain(
+    user: str, topic: str | None, about: str | None, at: date | None, k: int, output_format: str, store: Path
+) -> None:
     """Show the posts, people and interactions behind a score.
 
     USER is an id or a name.
     """
     answers = open_answers(store)
-    explanation = answers.explain(user, topic, at, k)
-    deferred.output.show_explanation(explanation, output_format, answers.results, topic, at)
+    explanation = answers.explain(user, topic, at, k, about=about)
+    deferred.output.show_explanation(explanation, output_format, answers.results, topic, at, about)
 
 
 @command()

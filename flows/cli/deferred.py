@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from flows import api as api
     from flows.cli import output as output
+    from flows.cli import quoting as quoting
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name not in ("api", "output"):
+        if name not in ("api", "output", "quoting"):
             raise AttributeError(name)
         from flows import api
-        from flows.cli import output
+        from flows.cli import output, quoting
 
-        return api if name == "api" else output
+        return {"api": api, "output": output, "quoting": quoting}[name]

@@ -121,11 +121,6 @@ def ranking_table(people: pl.DataFrame) -> pl.DataFrame:
     return trimmed(people.with_columns(_percent("focus")) if "focus" in people else people)
 
 
-def prediction_table(people: pl.DataFrame) -> pl.DataFrame:
-    nearest = pl.col("topics").list.first().alias("nearest known topic")
-    return trimmed(people.select("rank", "user", "name", "score", "lift", "words", nearest))
-
-
 def _topic_label(results: Results, typed: str | None) -> str:
     if (topic := find_topic(results, typed)) == ALL_TOPICS:
         return "all topics"
@@ -139,13 +134,13 @@ def _interval_label(results: Results, start: date) -> str:
 
 
 def scope(
-    results: Results, topic: str | None, at: date | None, since: date | None = None, until: date | None = None
+    results: Results, topic: str | None, at: date | None, since: date | None = None, until: date | None = None, about: str | None = None
 ) -> str:
     starts = find_intervals(results, since, until)
     end = next_interval(starts[-1], results.settings.interval) - DAY
     whole = f"{starts[0]} to {min(end, results.state.last_day or end)}"
     when = _interval_label(results, find_interval(results, at)) if at else whole
-    return f"{_topic_label(results, topic)}, {when}"
+    return f"{_topic_label(results, topic) if about is None else repr(about[:80])}, {when}"
 
 
 def ranking_title(
@@ -169,7 +164,12 @@ def ranking_title(
 
 
 def show_explanation(
-    explanation: Explanation, output_format: str, results: Results, topic: str | None, at: date | None
+    explanation: Explanation,
+    output_format: str,
+    results: Results,
+    topic: str | None,
+    at: date | None,
+    about: str | None = None,
 ) -> None:
     """JSON is one object with a list for each part. CSV is one table, with the part in its first column."""
     parts = {name: part for name, part in explanation._asdict().items() if isinstance(part, pl.DataFrame)}
@@ -185,7 +185,7 @@ def show_explanation(
         ]
         show(pl.concat(labelled, how="diagonal_relaxed"), output_format)
     else:
-        _tell_story(explanation, scope(results, topic, at))
+        _tell_story(explanation, scope(results, topic, at, about))
 
 
 def _tell_story(explanation: Explanation, covered: str) -> None:
