@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from jaxtyping import Int
 
-from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES
+from data_contracts.tables.adjacency import LIKES
+from data_contracts.tables.topics import ACTIVITY, AFFINITY, CUES, POST_TOPICS, TOKENS, TOPIC_EDGES
 from data_contracts.vectors import positions, to_matrix
 from flows.metrics.rankings import Ranking
 from flows.stages.trust.lookup import scan_acts, scan_posts
 from flows.store.results import Scan
-from ttim_core.graph import NO_TARGET, Graph, Kind, PostTimeline, Words, padded
+from ttim_core.graph import NO_TARGET, Cues, Graph, Kind, PostTimeline, Words, padded
 
 _KIND = pl.when("is_repost").then(Kind.REPOST).when("is_reply").then(Kind.REPLY).otherwise(Kind.ORIGINAL)
 
@@ -50,23 +51,26 @@ class Graphs:
         """Without the blank topic, on which nobody is ranked."""
         return Ranking(ranking.users, ranking.values * ~self.is_blank)
 
+    def _at_face_value(self, starts: list[date]) -> pl.LazyFrame:
+        return self.scan(TOPIC_EDGES, starts).with_columns(trust=pl.lit(1, pl.Float32))
+
+    def _timeline(self, starts: list[date]) -> pl.LazyFrame:
+        outcomes = self.scan(LIKES, starts).select("post_id", pl.col(LIKES.nullable).cast(pl.Float32).clip(0))
+        posts = self.scan(TOKENS, starts).join(outcomes, on="post_id", how="left", maintain_order="left")
+        cues, target = pl.col(*CUES).fill_null(strategy="zero"), pl.col("target").fill_null(NO_TARGET)
+        return posts.select("author", "tick", target, cues, *LIKES.nullable, kind=_KIND)
+
     def load(self, index: int, with_posts: bool = True) -> Graph:
         """Without posts the graph has no words and no timeline, which only the model reads."""
         start = [self.intervals[index]]
-        words, tokens, post_topics = (
-            self.scan(table, start) if with_posts else table.empty().lazy()
-            for table in (AFFINITY, TOKENS, POST_TOPICS)
-        )
-        post_topics = scan_posts(self.scan, POST_TOPICS, start if with_posts else [])
+        detailed = start if with_posts else []
         edges, activity, affinity, timeline, shares = pl.collect_all(
             [
-                scan_acts(self.scan, TOPIC_EDGES, start)
-                if with_posts
-                else self.scan(TOPIC_EDGES, start).with_columns(trust=pl.lit(1, pl.Float32)),
+                scan_acts(self.scan, TOPIC_EDGES, start) if with_posts else self._at_face_value(start),
                 self.scan(ACTIVITY, start),
-                words,
-                tokens.select("author", "tick", pl.col("target").fill_null(NO_TARGET), kind=_KIND),
-                post_topics.select("shares", "trust"),
+                self.scan(AFFINITY, detailed),
+                self._timeline(detailed),
+                scan_posts(self.scan, POST_TOPICS, detailed).select("shares", "trust"),
             ]
         )
         named = [edges["influencer"], edges["actor"], activity["user"], affinity["user"]]
@@ -98,5 +102,9 @@ class Graphs:
                 timeline["target"].to_numpy(),
                 to_matrix(shares["shares"], self.topics),
                 shares["trust"].to_numpy(),
+                Cues(*(timeline[cue].to_numpy() for cue in Cues._fields)),
+                timeline["likes"].to_numpy(),
+                timeline["is_accepted"].to_numpy(),
             ),
+            is_blank=self.is_blank,
         )
