@@ -10,6 +10,8 @@ from data_contracts.tables.rankings import ALL_TOPICS
 from flows import STAGES
 from flows.answers.filters import Filters, suspects, with_profiles
 from flows.answers.lookup import find_interval, find_intervals, find_topic, with_names
+from flows.answers.quotations import excerpt
+from flows.answers.shortlist import Shortlist, span_of
 from flows.answers.top import stored
 from flows.app import queries
 from flows.app.reading import Edition
@@ -30,6 +32,7 @@ from flows.report.boards import (
 from flows.report.people import histories, quotations
 
 MOST_MATCHES, POSTS_SHOWN = 20, 4
+_MOST_WORDS = 30
 
 
 def _starts(edition: Edition, query: queries.Dated) -> list[date] | None:
@@ -147,11 +150,37 @@ def ties(edition: Edition, query: queries.TiesQuery) -> Any:
     return {"rows": with_names(results, rows).to_dicts(), "since": read[0], "until": read[-1]}
 
 
+def _candidates(people: pl.DataFrame, text: str) -> list[dict[str, Any]]:
+    """Each post is cut to the passage that bears on the text."""
+    rows = people.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None)).to_dicts()
+    for row in rows:
+        for post in row["posts"]:
+            post["text"] = excerpt(post["text"], row.get("words") or text.split()[:_MOST_WORDS])
+            post["created_at"] = post["created_at"].date()
+    return rows
+
+
+def _predicted(edition: Edition, query: queries.BriefQuery) -> pl.DataFrame:
+    return edition.answers.predict(query.text, query.k, distinct=query.distinct, **query.filters)
+
+
 def shortlist(edition: Edition, query: queries.BriefQuery) -> Any:
-    return {"rows": edition.answers.predict(query.text, query.k).to_dicts(), "remarks": []}
+    rows = _candidates(_predicted(edition, query), query.text)
+    return {"rows": rows, "remarks": edition.answers.remarks(query.text)}
 
 
-def digest(edition: Edition, query: queries.DigestQuery) -> Any:
+def shortlist_file(edition: Edition, query: queries.BriefQuery) -> Shortlist:
+    remarks = edition.answers.remarks(query.text)
+    return Shortlist(query.text, _predicted(edition, query), remarks, span_of(edition.results))
+
+
+def subject(edition: Edition, query: queries.SubjectQuery) -> Any:
+    filters = query.filters | ({} if query.user is None else {"among": [query.user], "with_suspects": True})
+    rows = edition.answers.top(about=query.about, k=query.k, **query.period, **filters)
+    return _candidates(rows if query.user is None else rows.filter(user=query.user), query.about)
+
+
+def digest(edition: Edition, query: queries.AsOf) -> Any:
     at = query.at and find_interval(edition.results, query.at)
     made = make_digest(edition.book, at, None if at else edition.answers.staleness())
     sections = [

@@ -83,7 +83,13 @@ class BriefQuery(Filtered):
     distinct: bool = False
 
 
-class ExplainQuery(Dated):
+class SubjectQuery(Filtered, Dated):
+    about: str = Field(max_length=LONGEST_TEXT)
+    user: str | None = None
+    k: int = Field(20, ge=1, le=MOST_ROWS)
+
+
+class ExplainQuery(Query):
     user: str
     topic: str | None = None
     about: str | None = Field(None, max_length=LONGEST_TEXT)
@@ -121,5 +127,5 @@ class PostsQuery(OnTopic):
     at: date
 
 
-class DigestQuery(Query):
+class AsOf(Query):
     at: date | None = None

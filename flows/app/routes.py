@@ -14,6 +14,7 @@ from starlette.routing import Route
 
 from data_contracts.errors import InfluenceError, InputError
 from flows import report
+from flows.answers.shortlist import RENDERERS
 from flows.app import commands, pages
 from flows.app.guard import Admission, Guard
 from flows.app.reading import KEPT_ANSWERS, Edition, Follower
@@ -23,16 +24,22 @@ from flows.store.store import Store
 # Polars spreads each question over the cores, so more at once would only take more memory.
 QUESTIONS_AT_ONCE = 6
 _LARGEST_KEPT = 2**20
-_JSON = "application/json"
+_JSON, _FILE = "application/json", "application/octet-stream"
 
 # Takes an edition and a query, whose annotation says how to read the request.
 Answerer = Callable[[Edition, Any], Any]
 
 _PAGES: tuple[Answerer, ...] = (
     *(pages.community, pages.run, pages.leaders, pages.listing, pages.podium, pages.search, pages.person),
-    *(pages.history, pages.posts, pages.ties, pages.shortlist, pages.digest, pages.status),
+    *(pages.history, pages.posts, pages.ties, pages.shortlist, pages.subject, pages.digest, pages.status),
 )
-_COMMANDS: tuple[Answerer, ...] = (commands.top, commands.predict, commands.explain, commands.topics)
+_COMMANDS: tuple[Answerer, ...] = (
+    commands.top,
+    commands.predict,
+    commands.explain,
+    commands.topics,
+    commands.suspects,
+)
 # These also tell of a run that is under way.
 _CHANGING = (pages.status, pages.digest)
 
@@ -76,6 +83,10 @@ def create_app(store: Store, admission: Admission) -> Starlette:
         _file("/plotly.js", report.chart_library(), "text/javascript"),
         *(question(f"/page/{each.__name__}", each, report.as_json) for each in _PAGES),
         *(question(f"/api/{each.__name__}", each, str.encode) for each in _COMMANDS),
+        *(
+            question(f"/shortlist{ending}", pages.shortlist_file, render, _FILE)
+            for ending, render in RENDERERS.items()
+        ),
     ]
     return Starlette(
         routes=routes,

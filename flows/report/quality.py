@@ -21,6 +21,7 @@ QUESTIONS = {
     "same interval": "Whose posts did best?",
     "detection": "Who are the known influencers?",
     "unseen topics": "Who would lead a new topic?",
+    "later threads": "Who will answer the next threads?",
     "in-matrix": "Who else leads a known topic?",
     "influence matrix": "Do the measures find the known influencers?",
 }

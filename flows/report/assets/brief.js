@@ -1,7 +1,7 @@
 // From a brief to a shortlist: who would be influential on it, and the posts that say so.
 
 const SHORTLIST_LENGTH = 10;
-const SHORTLIST_FILES = { html: "Page", xlsx: "Excel", csv: "CSV" };
+const SHORTLIST_FILES = { html: "Page", xlsx: "Excel" };
 
 async function briefView(choices) {
   const title = "Who would be influential on a new subject?";
@@ -59,19 +59,41 @@ function shortlistCard(asked) {
         "div.foot",
         {},
         trouble,
-        element("div.downloads", {}, "Download", Object.entries(SHORTLIST_FILES).map(download)),
+        element(
+          "div.downloads",
+          {},
+          "Download",
+          Object.entries(SHORTLIST_FILES).map(download),
+          dataButton(`Shortlist ${asked.text}`, rows.map(flatCandidate)),
+        ),
       ),
-      rows.map((row) => candidate(row, { ...NO_PERIOD, topic: null, about: asked.text })),
+      rows.map((row) =>
+        candidate(row, `Score ${row.score.toPrecision(3)}`, { ...NO_PERIOD, topic: null, about: asked.text }),
+      ),
     ];
   });
   return card("shortlist", "Shortlist", "Read the posts before you rely on a name.", body);
 }
 
-function candidate(row, changes) {
+const flatCandidate = (row) => ({
+  ...row,
+  posts: row.posts.map((post) => joined([post.created_at, post.text, post.url])).join(" | "),
+});
+
+const matchFacts = (row) => [counted(row.matches, "matching post"), counted(row.responses, "response")];
+const matchQuotations = (row) =>
+  row.posts.map((post) => {
+    const whose =
+      row.is_quoted_by_others && `not their post: someone else mentions, answers or reposts ${row.name} here`;
+    return quotation(post, [dayName(post.created_at), whose], ACCENT, row.is_quoted_by_others);
+  });
+
+function candidate(row, score, changes = {}) {
   const facts = [
-    `score ${row.score.toPrecision(3)}`,
-    isShown(row.matches) && counted(row.matches, "matching post"),
+    score,
+    ...matchFacts(row),
     isShown(row.added_audience) && `adds an audience of ${amount(row.added_audience)}`,
+    isShown(row.followers) && counted(row.followers, "follower"),
     row.last_seen ? `last post ${dayName(row.last_seen)}` : "has not posted here",
   ];
   const profile = outwardLink(row.profile_url, "profile");
@@ -83,10 +105,10 @@ function candidate(row, changes) {
       {},
       element("span.rank", {}, row.rank),
       personLink(row, changes),
-      row.is_thin ? thinBadge() : null,
+      row.is_thin && thinBadge(),
     ),
     note(joined(facts), profile && [" · ", profile]),
     row.words?.length > 0 && chips(row.words),
-    row.posts?.map((post) => quotation(post, [dayName(post.created_at)])),
+    matchQuotations(row),
   );
 }

@@ -145,10 +145,10 @@ const evidenceColumns = (rows) =>
 
 const LONG_LINK = /https?:\/\/([^\s/]+)\/\S{15,}/g;
 
-function quotation({ text, url }, facts, colour = ACCENT) {
+function quotation({ text, url }, facts, colour, isBorrowed) {
   const link = outwardLink(url, "open");
   return element(
-    "blockquote",
+    isBorrowed ? "blockquote.borrowed" : "blockquote",
     { style: `border-color:${colour}` },
     element("p", { dir: "auto" }, text.replace(LONG_LINK, "$1/…") || "(no text)"),
     note(joined(facts), link && [" · ", link]),

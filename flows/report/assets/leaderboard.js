@@ -93,19 +93,21 @@ function leadersCard(topic, period, k, filters) {
 }
 
 function subjectCard(about, period, k, filters) {
+  const title = `Leaders on “${shortened(about, 80)}”`;
   const body = later(async () => {
-    const { rows, remarks } = await ask("subject", { about, k, ...period.asked, ...filters });
+    const rows = await ask("subject", { about, k, ...period.asked, ...filters });
+    if (!rows.length) return empty("Nobody is on this list.");
     return [
-      remarks.map(notice),
-      rows.length ? rows.map((row) => candidate(row, { about })) : empty("Nobody wrote on this then."),
+      rows.map((row) => candidate(row, `${percent(row.score)} of the influence`)),
+      element(
+        "div.foot",
+        {},
+        rows.length === k ? moreLink(k, null, 20) : note(),
+        dataButton(title, rows.map(flatCandidate)),
+      ),
     ];
   });
-  return card(
-    "leaders",
-    `Leaders on “${about}”`,
-    `By the posts nearest to these words, ${period.name}.`,
-    body,
-  );
+  return card("leaders", title, `By the posts nearest to these words, ${period.name}.`, body);
 }
 
 function forecastCard(topic, at, filters) {

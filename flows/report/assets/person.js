@@ -33,8 +33,8 @@ async function personView(choices) {
     ),
     person.doubt &&
       element("p.notice", {}, `Left out of the lists for a pattern, which is not a verdict. ${person.doubt}`),
-    !(person.doubt && !person.places.length) && standing(person, topic),
     about && subjectPostsCard(person, about, period),
+    !(person.doubt && !person.places.length) && standing(person, topic),
     historyCard(person, topic, period, history),
     !info.isPseudonymous && postsCard(person, topic, period, history),
     person.places.some((place) => place.topic !== ALL_TOPICS) &&
@@ -241,23 +241,18 @@ function evidence(post, person, topic) {
     topic === ALL_TOPICS || !isShown(post.share)
       ? topicName(post.topic)
       : `${whole(100 * post.share)}% on this topic`;
-  const node = quotation(
-    post,
-    [dayName(post.day), ...drew, subject],
-    topicColour(topic === ALL_TOPICS ? (post.topic ?? NaN) : topic),
-  );
-  node.classList.toggle("borrowed", !post.is_own);
-  return node;
+  const colour = topicColour(topic === ALL_TOPICS ? (post.topic ?? NaN) : topic);
+  return quotation(post, [dayName(post.day), ...drew, subject], colour, !post.is_own);
 }
 
 function subjectPostsCard(person, about, period) {
   const body = later(async () => {
-    const posts = await ask("subject_posts", { user: person.user, about, ...period.asked });
-    return posts.length
-      ? posts.map((post) => evidence(post, person, ALL_TOPICS))
+    const [row] = await ask("subject", { user: person.user, about, ...period.asked });
+    return row
+      ? [note(joined(matchFacts(row))), matchQuotations(row)]
       : empty("None of their posts is near it.");
   });
-  return card("subject", `Their posts on “${shortened(about, 80)}”`, null, body);
+  return card("subject", `On “${shortened(about, 80)}”`, null, body);
 }
 
 function profileCard(person, period) {

@@ -46,7 +46,11 @@ def client(store_path):
         ),
         ("predict?text=espresso&k=4", "predict espresso -k 4"),
         ("explain?user=USER7&at=2024-01-05", "explain USER7 --at 2024-01-05"),
+        ("top?about=espresso&from=2024-01-05", "top --about espresso --from 2024-01-05"),
+        ("predict?text=espresso&distinct", "predict espresso --distinct"),
+        ("explain?user=user7&about=espresso", "explain user7 --about espresso"),
         ("topics", "topics"),
+        ("suspects", "suspects"),
     ],
 )
 def test_the_api_gives_the_commands_json(client, store_path, address, arguments):
@@ -72,6 +76,16 @@ def test_the_api_gives_the_commands_json(client, store_path, address, arguments)
 def test_a_bad_question_gets_a_reason(client, address, status, told):
     response = client.get(address)
     assert (response.status_code, told in response.json()["error"]) == (status, True)
+
+
+def test_among_is_names_and_never_a_file(client, tmp_path):
+    (names := tmp_path / "names.txt").write_text("user7\n")
+    for among, users in {
+        "user7, USER8": {"user7", "user8"},
+        "user7\nuser8": {"user7", "user8"},
+        str(names): set(),
+    }.items():
+        assert {row["user"] for row in client.get("api/top", params={"among": among}).json()} == users
 
 
 def test_it_only_reads_and_only_for_this_machines_browser(client):

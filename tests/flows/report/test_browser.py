@@ -217,6 +217,48 @@ def test_a_chart_downloads_as_svg_with_its_data(reader):
     assert {text.text for text in svg.findall(".//{*}text")} >= set(topics["name"])
 
 
+def test_a_brief_gives_the_shortlist_with_its_evidence_filters_and_files(live):
+    answers, page, _ = live
+    show(page, "brief")
+    page.fill("#text", brief := "a new espresso grinder")
+    press(page, "#text")
+    people = answers.predict(brief)
+    assert listed(page, "shortlist") == people["name"].to_list()
+    assert people["posts"][0][0]["text"][:40] in page.inner_text(".candidate >> nth=0")
+    page.press("#filters", "Enter")
+    page.fill("#among", "\n".join(among := people["user"][3:6].to_list()))
+    page.press("#distinct", "Space")
+    press(page, "#predict")
+    assert listed(page, "shortlist") == answers.predict(brief, distinct=True, among=among)["name"].to_list()
+    assert among[0].encode() in downloaded(page, "#shortlist button >> text=Page")
+    assert downloaded(page, "#shortlist button >> text=Excel").startswith(b"PK")
+    assert sorted(pl.read_csv(downloaded(page, "#shortlist button >> text=CSV"))["user"]) == sorted(among)
+    press(page, ".candidate a >> nth=0")
+    assert "espresso" in page.inner_text("#subject blockquote >> nth=0")
+    assert "None of the words" in show(page, "brief?text=xylophone")
+
+
+def test_any_subject_dates_and_filters_can_be_asked_for(live):
+    answers, page, _ = live
+    show(page, "leaderboard")
+    period = {"since": "2024-01-03", "until": "2024-01-06"}
+    page.fill("#from", period["since"])
+    page.fill("#to", period["until"])
+    press(page, "#dates")
+    top = answers.top(k=20, **period)
+    assert figures(page, "share") == pytest.approx(100 * top["score"], rel=0.02)
+    assert page.inner_text("td.rank-range >> nth=9") == f"{top['rank_low'][9]}–{top['rank_high'][9]}"
+    page.press("#filters", "Enter")
+    page.fill("#active_since", "2024-01-10")
+    press(page, "#apply")
+    filtered = answers.top(k=20, active_since="2024-01-10", **period)
+    assert listed(page, "leaders") == filtered["name"].to_list()
+    page.fill("#about", "grinder")
+    press(page, "#about")
+    about = answers.top(about="grinder", k=20, active_since="2024-01-10", **period)
+    assert listed(page, "leaders") == about["name"].to_list()
+
+
 def test_the_keyboard_reaches_every_control_and_keeps_its_place(live):
     page = live.page
     unusable = """[...document.querySelectorAll("body *")].filter((node) => {
