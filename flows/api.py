@@ -8,7 +8,7 @@ Inputs are paths, globs or Polars or pandas frames. Results are Polars frames.
 The pipeline is imported where it is used, since a question is quicker without it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
@@ -18,7 +18,7 @@ from pydantic import ValidationError
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import Interval
-from flows import DEFAULT_STORE
+from flows import DEFAULT_PORT, DEFAULT_STORE
 from flows.environment import temporary_environment
 from flows.pipeline.request import Request, read_config, with_settings
 from flows.store.store import Store
@@ -108,8 +108,43 @@ def evaluate(
 ) -> Evaluation:
     """Both models beside all their baselines. `sweeps` adds the papers' searches over settings."""
     from flows.evaluation.full import evaluate_store
+    from flows.report import show_evaluation
 
-    return Evaluation(*evaluate_store(Store(store), labels, outcomes, sweeps=sweeps))
+    target = Store(store)
+    results, found = target.results(), Evaluation(*evaluate_store(target, labels, outcomes, sweeps=sweeps))
+    show_evaluation(target, results, *found)
+    return found
+
+
+def serve(
+    *,
+    store: Location = DEFAULT_STORE,
+    host: str = "127.0.0.1",
+    port: int = DEFAULT_PORT,
+    allow_hosts: Collection[str] = (),
+    on_start: Callable[[str], object] = print,
+) -> None:
+    """Serve the web app until interrupted. `on_start` is given its address."""
+    from flows import app
+
+    app.serve(Store(store), host, port, allow_hosts, on_start)
+
+
+def digest(
+    at: date | str | None = None,
+    *,
+    store: Location = DEFAULT_STORE,
+    config: Location | None = None,
+    send: bool = False,
+) -> str:
+    """`Answers.digest`, which `send` also delivers as the `[notify]` settings say."""
+    answers = open_store(store)
+    markdown = answers.digest(at)
+    if send:
+        from flows.digest.delivery import deliver
+
+        deliver(with_settings(answers.store.remembered(), read_config(config), {}).settings.notify, markdown)
+    return markdown
 
 
 @temporary_environment()

@@ -1,5 +1,6 @@
 """The typed interface to a store's last published results. NumPy waits for the methods that need it."""
 
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -20,8 +21,8 @@ from flows.answers.overview import (
     user_measures,
 )
 from flows.answers.pseudonyms import Pseudonyms
-from flows.answers.top import Question, top_people
 from flows.answers.suspects import list_suspects
+from flows.answers.top import Question, top_people
 from flows.stages.curation import curation_of
 from flows.stages.rankings.lists import Listing
 from flows.store.store import Store
@@ -160,15 +161,19 @@ class Answers:
         since: Day = None,
         until: Day = None,
         pseudonymise: bool = False,
+        types: Collection[str] = (),
     ) -> int:
-        """Write a .parquet, .csv or .xlsx file, or the graph as .gexf. Returns the number of rows."""
+        """Write a .parquet, .csv or .xlsx file, or the graph as .gexf. Returns the number of rows.
+
+        `types` keeps the graph to some kinds of edge, such as "reply".
+        """
         writers = {"scores": Export.scores, "post-topics": Export.post_topics, "graph": Export.graph}
         if what not in writers:
             raise InputError(f"Cannot export {what!r}. Choose from {', '.join(writers)}.")
         results, pseudonyms = self.results, Pseudonyms() if pseudonymise else None
         starts = find_intervals(results, since, until)
         return writers[what](
-            Export(results, Path(path).expanduser(), starts, find_topic(results, topic), pseudonyms)
+            Export(results, Path(path).expanduser(), starts, find_topic(results, topic), pseudonyms, types)
         )
 
     def report(self, path: str | Path | None = None, pseudonymise: bool = False) -> Path:
@@ -189,6 +194,14 @@ class Answers:
             target = target.with_name(f"report-of-{finished:%Y-%m-%dT%H%M%S}.html")
         write_report(self.results, target, pseudonymise=pseudonymise)
         return target
+
+    def digest(self, at: Day = None) -> str:
+        """What changed in the week or month of `at`, by default the latest whole one, as Markdown."""
+        from flows.digest import make_digest
+        from flows.report.scorebook import Scorebook
+
+        interval = find_interval(self.results, at) if at else None
+        return make_digest(Scorebook(self.results), interval, None if at else self.staleness()).markdown()
 
     def _named(self, people: pl.DataFrame) -> pl.DataFrame:
         return with_names(self.results, people).select("user", "name", pl.exclude("user", "name"))

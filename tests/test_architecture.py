@@ -13,8 +13,10 @@ LAYERS = [
     ["flows.__main__"],
     ["flows.cli"],
     ["flows.api"],
+    ["flows.app"],
     ["flows.view", "flows.orchestration"],
     ["flows.pipeline"],
+    ["flows.digest"],
     ["flows.report"],
     ["flows.answers"],
     ["flows.evaluation"],
@@ -34,6 +36,7 @@ MAY_DEFER = (
     *("flows.cli", "flows.api", "flows.view", "flows.answers.top", "flows.answers.writers"),
     *("flows.pipeline.passes", "flows.stages", "flows.sources", "flows.orchestration"),
     *("flows.text.segmentation", "flows.text.pretrained"),
+    "flows.pipeline.notifying",
 )
 
 

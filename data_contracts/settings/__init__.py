@@ -9,6 +9,7 @@ from data_contracts.errors import InputError
 from data_contracts.intervals import Interval
 from data_contracts.settings.aliases import Aliases
 from data_contracts.settings.crawl import CrawlSettings
+from data_contracts.settings.notify import NotifySettings
 from data_contracts.settings.section import Section
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.settings.sources import InputSettings
@@ -32,6 +33,7 @@ class RunSettings(Section):
 
 
 class Settings(Section):
+    name: str | None = Field(None, description="What the report, the app and the digest call the community.")
     interval: Interval = Field("week", description="Length of an interval, in UTC. Weeks start on Monday.")
     seed: int = Field(0, ge=0, lt=2**31, description="Seed of every random choice.")
     exclude: tuple[str, ...] = Field((), description="Users to leave out, by id or name, besides known bots.")
@@ -50,6 +52,7 @@ class Settings(Section):
     ttim: TtimSettings = TtimSettings()
     sictr: SictrSettings = SictrSettings()
     run: RunSettings = RunSettings()
+    notify: NotifySettings = NotifySettings()
 
     @property
     def reading(self) -> InputSettings:

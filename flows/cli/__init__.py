@@ -2,7 +2,7 @@
 
 import click
 
-from flows.cli import answers, demo, pipeline, predict, trust, upkeep
+from flows.cli import answers, app, demo, pipeline, predict, trust, upkeep
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -14,7 +14,7 @@ def main() -> None:
     """
 
 
-for module in (demo, pipeline, answers, predict, trust, upkeep):
+for module in (demo, pipeline, answers, predict, trust, app, upkeep):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

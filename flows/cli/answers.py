@@ -158,7 +158,9 @@ def _export_command(what: Any) -> click.Command:
         tell(f"Wrote {open_answers(store).export(what, file, **options):,} rows to {file}")
 
     write.__doc__ = _EXPORTS[what]
-    return command(what)(write)
+    kinds = "Only this kind of edge: reply, repost, quote, mention, hashtag or follow. May be repeated."
+    types_option = click.option("--type", "types", multiple=True, metavar="TYPE", help=kinds)
+    return command(what)(types_option(write) if what == "graph" else write)
 
 
 export = click.Group(

@@ -134,7 +134,12 @@ def _interval_label(results: Results, start: date) -> str:
 
 
 def scope(
-    results: Results, topic: str | None, at: date | None, since: date | None = None, until: date | None = None, about: str | None = None
+    results: Results,
+    topic: str | None,
+    at: date | None,
+    since: date | None = None,
+    until: date | None = None,
+    about: str | None = None,
 ) -> str:
     starts = find_intervals(results, since, until)
     end = next_interval(starts[-1], results.settings.interval) - DAY
@@ -185,7 +190,7 @@ def show_explanation(
         ]
         show(pl.concat(labelled, how="diagonal_relaxed"), output_format)
     else:
-        _tell_story(explanation, scope(results, topic, at, about))
+        _tell_story(explanation, scope(results, topic, at, about=about))
 
 
 def _tell_story(explanation: Explanation, covered: str) -> None:

@@ -8,8 +8,6 @@ import click
 import polars as pl
 from rich.console import Console
 
-from data_contracts.intervals import DAY, next_interval
-from flows.answers.lookup import find_intervals
 from flows.answers.quotations import excerpt
 from flows.cli.common import tell
 from flows.cli.output import scope, show, trimmed
@@ -29,11 +27,7 @@ def show_leaders(
     since: date | None = None,
     until: date | None = None,
 ) -> None:
-    covered = scope(results, None, at, about)
-    if since or until:
-        starts = find_intervals(results, since, until)
-        last = next_interval(starts[-1], results.settings.interval) - DAY
-        covered = f"{about[:80]!r}, {starts[0]} to {min(last, results.state.last_day or last)}"
+    covered = scope(results, None, at, since, until, about)
     show_quoted(people, output_format, about, f"Leaders on {covered}")
 
 

@@ -12,6 +12,7 @@ from data_contracts.tables.topics import TOPICS
 from flows import progress
 from flows.answers.notices import warnings_of
 from flows.engine.runner import Runner
+from flows.pipeline.notifying import notifying
 from flows.pipeline.passes import advance, discard_intake
 from flows.pipeline.request import Request, plan_state
 from flows.pipeline.upgrade import upgrade
@@ -26,6 +27,11 @@ Orchestrator = Callable[[Store, str, RunSettings, Callable[[Runner], None]], Non
 
 
 def launch(store: Store, request: Request, inputs: Sequence[Any], orchestrate: Orchestrator) -> None:
+    with notifying(store, request):
+        _launch(store, request, inputs, orchestrate)
+
+
+def _launch(store: Store, request: Request, inputs: Sequence[Any], orchestrate: Orchestrator) -> None:
     paths = [str(source) for source in inputs if isinstance(source, str | os.PathLike)]
     frames = [source for source in inputs if not isinstance(source, str | os.PathLike)]
     request.inputs, request.has_frames = [_absolute(path) for path in paths], bool(frames)

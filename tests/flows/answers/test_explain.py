@@ -3,12 +3,12 @@ import pytest
 
 from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
+from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import POST_TOPICS
 from flows import api
 from flows.stages.rankings.posts import posts_behind
 from flows.stages.rankings.weights import list_weights
-from data_contracts.tables.rankings import ALL_TOPICS
 from tests.stores import FIRST, SMALL
 from tests.ttim_core.planted import add_thread, chatter
 
