@@ -12,6 +12,7 @@ PATTERNS = {
     "one_source": "They come from one account, again and again.",
     "no_standing": "Unusually many come from accounts that nobody else in the community answers.",
     "devoted": "Unusually many come from accounts that mostly respond to this one person.",
+    "lockstep": "Unusually many come from accounts that all respond to the same posts.",
     "no_followers": "Unusually many come from accounts with next to no followers.",
     "circle": "They come from inside a closed circle.",
     "suspect": "They involve an account that `influence suspects` lists.",

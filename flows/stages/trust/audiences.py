@@ -8,7 +8,7 @@ from jaxtyping import Bool
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from flows.stages.trust.evidence import ByTie, ByUser, Finding, Ties, Users, counted
+from flows.stages.trust.evidence import Accounts, ByTie, ByUser, Finding, Ties, Users, counted
 
 # A group of this many, with this many ties for each, is a community of its own.
 CORE_MEMBERS, CORE_TIES = 12, 2
@@ -22,7 +22,12 @@ FREE_ACTS = 3
 FEW_FOLLOWERS = 0.08
 # Someone is doubted if half of the responses to them are discounted, from accounts that do little else, and
 # if those are at least so many acts by so many accounts, and leave at most such a share of all.
-DOUBT = {"no_standing": (10, 3, 0.4), "no_followers": (5, 3, 0.8), "one_source": (8, 1, 0.2)}
+DOUBT = {
+    "no_standing": (10, 3, 0.4),
+    "no_followers": (5, 3, 0.8),
+    "lockstep": (12, 3, 0.4),
+    "one_source": (8, 1, 0.2),
+}
 # An account does little else if it spends this share of its acts so. One on its own must spend nearly all.
 DEVOTION, SOLE_DEVOTION = 1 / 4, 0.9
 
@@ -71,13 +76,15 @@ def few_followers(followers: ByUser) -> float:
     return float(np.floor(FEW_FOLLOWERS * np.median(known))) if len(known) else 0
 
 
-def weaknesses(ties: Ties, is_unknown: Bool[np.ndarray, " tie"], followers: ByUser) -> list[Weakness]:
+def weaknesses(ties: Ties, is_unknown: Bool[np.ndarray, " tie"], accounts: Accounts) -> list[Weakness]:
+    followers, crew = accounts.followers, accounts.crew[ties.actor]
     is_devoted = (ties.acts - ties.returned >= REPEATS) & (2 * ties.acts >= ties.given(ties.acts)[ties.actor])
     return [
         Weakness("no_standing", is_unknown, 5),
         Weakness("no_standing", is_unknown & (ties.acts >= REPEATS), 5),
         Weakness("no_standing", is_unknown & (ties.given()[ties.actor] == 1), 7),
         Weakness("devoted", is_devoted, 10, least=1 / ties.acts),
+        Weakness("lockstep", crew > 1, 5, least=1 / crew),
         Weakness("no_followers", followers[ties.actor] < few_followers(followers), 2.5),
     ]
 
@@ -116,7 +123,7 @@ def inflated(
     total, spent = ties.received(ties.acts), ties.given(ties.acts)
     for pattern, (least_acts, least_accounts, most_kept) in DOUBT.items():
         trust = trusts[pattern]
-        is_weak = (trust < 1) & (is_unknown | (pattern == "no_followers"))
+        is_weak = (trust < 1) & (is_unknown | (pattern in ("no_followers", "lockstep")))
         supplied = ties.given(ties.acts * is_weak)
         if pattern == "one_source":
             is_weak &= ties.acts >= SOLE_DEVOTION * spent[ties.actor]
@@ -129,6 +136,7 @@ def inflated(
         trait = {
             "no_followers": f"with fewer than {few_followers(followers):,.0f} followers",
             "no_standing": "that nobody else in the community answers",
+            "lockstep": "that all respond to very nearly the same posts",
             "one_source": "with hardly any other interest",
         }[pattern]
         for user in np.flatnonzero(is_doubted):

@@ -15,8 +15,10 @@ MEMBER_ACTS, CIRCLE_ACTS = 3, 12
 # Two people who quarrel or help each other are common, so it takes more to doubt a pair.
 PAIR_ACTS = 36
 LARGEST_CIRCLE = 200
-# For each outsider who responds to a circle it has this many acts inside, and this many members.
-ACTS_PER_OUTSIDER, MEMBERS_PER_OUTSIDER = 10, 0.5
+# For each outsider who responds to a circle it has this many acts inside.
+ACTS_PER_OUTSIDER = 10
+# The most outsiders, over the root of its size. A party or a team has a fringe in proportion to its size.
+FRINGE = 4
 # A group that draws this share of all who respond is the community, and circles that hold it are its custom.
 COMMUNITY = 1 / 3
 _SWEEPS = 6
@@ -97,7 +99,7 @@ def closed_circles(ties: Ties, trust: ByTie, is_open: Users) -> Iterator[Finding
         is_closed = (
             (inside >= np.where(sizes == 2, PAIR_ACTS, CIRCLE_ACTS))
             & (inside >= np.maximum(ACTS_PER_OUTSIDER * outsiders, outside))
-            & (sizes >= MEMBERS_PER_OUTSIDER * outsiders)
+            & (outsiders <= FRINGE * np.sqrt(sizes))
         )
         members = np.flatnonzero(is_closed[labels] & (labels != nowhere) & is_open)
         first: dict[int, int] = {}

@@ -20,6 +20,18 @@ class Writings(NamedTuple):
     source: Int[np.ndarray, " post"]
 
 
+class Accounts(NamedTuple):
+    """`followers` is NaN where unknown, and `crew` counts those who act in step with one.
+
+    The settings say who `is_clear`. Whoever `was_doubted` on evidence that is out of sight stays so.
+    """
+
+    followers: ByUser
+    crew: Int[np.ndarray, " user"]
+    is_clear: Users
+    was_doubted: Users
+
+
 class Ties:
     """Who engaged with whom, and how often: a row for each pair."""
 

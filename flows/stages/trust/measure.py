@@ -8,7 +8,7 @@ from scipy import sparse
 
 from data_contracts.tables.trust import PATTERNS
 from flows.stages.trust import audiences, circles, posting
-from flows.stages.trust.evidence import ByUser, Finding, Ties, Users, Writings
+from flows.stages.trust.evidence import Accounts, Finding, Ties, Users, Writings
 
 # What is left of anything that a suspect does or gets. Above 0, so that they keep a score to explain.
 SUSPECT_TRUST = 0.001
@@ -49,11 +49,11 @@ class Judgement(NamedTuple):
     is_suspect: Users
 
 
-def judge(ties: Ties, writings: Writings, followers: ByUser, is_clear: Users, is_known: Users) -> Judgement:
-    """`followers` is NaN where unknown. Those who are `is_known` have been doubted before, and stay so."""
+def judge(ties: Ties, writings: Writings, accounts: Accounts) -> Judgement:
+    followers, _, is_clear, was_doubted = accounts
     is_unknown = audiences.lacks_standing(ties)
     trusts = {"one_source": audiences.source_trust(ties)}
-    for kind in audiences.weaknesses(ties, is_unknown, followers):
+    for kind in audiences.weaknesses(ties, is_unknown, accounts):
         trusts[kind.pattern] = np.minimum(trusts.get(kind.pattern, 1), audiences.weak_trust(ties, kind))
     of_ties = Trusted.in_full(len(ties.acts))
     for pattern, trust in trusts.items():
@@ -62,7 +62,7 @@ def judge(ties: Ties, writings: Writings, followers: ByUser, is_clear: Users, is
     original = posting.originality(writings)
     findings = list(circles.closed_circles(ties, of_ties.trust, ~is_clear))
     findings += audiences.inflated(ties, trusts, is_unknown, followers, ~is_clear)
-    is_suspect = _with(is_known & ~is_clear, findings)
+    is_suspect = _with(was_doubted & ~is_clear, findings)
     # Accounts of one template repost one another, which makes no audience.
     is_writer = ~_with(
         is_suspect, list(posting.templated(writings, original, np.zeros(ties.users), ~is_clear))

@@ -18,7 +18,8 @@ from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import excluded_users
 from flows.stages.profiles import profiles_after
 from flows.stages.trust import CONTEXT_POSTS, LEAST_CONTEXT, TrustStepSettings
-from flows.stages.trust.evidence import Ties, Writings
+from flows.stages.trust.evidence import Accounts, Ties, Writings
+from flows.stages.trust.lockstep import crew_sizes
 from flows.stages.trust.measure import SUSPECT_TRUST, Judgement, Trusted, groups_of, judge
 from flows.text.repeats import Echo, Wording
 
@@ -64,13 +65,17 @@ def _window(work: _Work) -> list[date]:
 def _judged(work: _Work, people: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     window, names, users = _window(work), people["user"], people["user"].hash()
     is_engagement, is_own = pl.col("type").is_in(ENGAGEMENT_TYPES), pl.col("interval") >= work.intervals[0]
+    target = pl.col("target_post_id")
     work.progress("trust: reading")
     posts = pl.concat(_read_posts(work, window, users))
     acts = (
         work.scan(INTERACTIONS, window)
         .filter(is_engagement)
         .select(
-            "interval", "type", pl.col("influencer", "actor").hash(), target=pl.col("target_post_id").hash()
+            "interval",
+            "type",
+            pl.col("influencer", "actor").hash(),
+            target=pl.when(target.is_not_null()).then(target.hash()),
         )
         .collect()
         .pipe(_numbered, users, "influencer", "actor")
@@ -87,8 +92,14 @@ def _judged(work: _Work, people: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFra
     earlier = work.previous(SUSPECTS)
     earlier = earlier.filter(~(is_present | is_clear)[positions(earlier["user"], names)])
     work.progress("trust: judging")
-    followers = people["followers"].cast(pl.Float64).to_numpy()
-    found = judge(ties, writings, followers, is_clear, names.is_in(earlier["user"].implode()).to_numpy())
+    aimed = acts.drop_nulls("target")
+    accounts = Accounts(
+        followers=people["followers"].cast(pl.Float64).to_numpy(),
+        crew=crew_sizes(len(names), aimed["actor"].to_numpy(), aimed["target"].to_numpy()),
+        is_clear=is_clear,
+        was_doubted=names.is_in(earlier["user"].implode()).to_numpy(),
+    )
+    found = judge(ties, writings, accounts)
 
     acts = _with_trust(acts, found.ties.take(ties.of_act))
     engaged = (

@@ -11,7 +11,8 @@ from flows import api
 from flows.answers.filters import Filters, apply_filters
 from flows.cli import main
 from flows.simulation import Community
-from flows.stages.trust.evidence import Ties, Writings
+from flows.stages.trust.evidence import Accounts, Ties, Writings
+from flows.stages.trust.lockstep import crew_sizes
 from flows.stages.trust.measure import judge
 from flows.store.results import Results
 from flows.store.store import Store
@@ -31,14 +32,16 @@ def among(members, times=1):
     return [(a, b) for a in members for b in members if a != b] * times
 
 
-def judged(acts, posts=(), followers=None, clear=()):
+def judged(acts, posts=(), followers=None, clear=(), crew=None):
     """`posts` are (author, repeated share). Returns the suspects, the acts that count, and the judgement."""
     users = max(max(map(max, acts)), *(author for author, _ in posts), 0) + 1
     ties = Ties(users, *np.array(acts).T)
     author, repeated = np.array(posts).reshape(-1, 2).T
     counts = np.full(users, np.nan) if followers is None else np.array(followers, float)
     writings = Writings(author.astype(int), repeated, author.astype(int))
-    found = judge(ties, writings, counts, np.isin(np.arange(users), clear), np.zeros(users, bool))
+    crew = np.ones(users, int) if crew is None else crew
+    accounts = Accounts(counts, crew, np.isin(np.arange(users), clear), np.zeros(users, bool))
+    found = judge(ties, writings, accounts)
     return set(np.flatnonzero(found.is_suspect).tolist()), ties.received(ties.acts * found.ties.trust), found
 
 
@@ -103,6 +106,19 @@ def test_an_audience_without_followers_is_doubted_and_a_few_such_readers_are_not
     followers = [2 if user % 10 == 0 or 10 <= user < 70 else 300 for user in range(1010)]
     assert judged(acts, followers=followers)[0] == {0}
     assert judged(acts, followers=[0] * 1010)[0] == set()
+
+
+def test_accounts_that_serve_the_same_clients_count_as_one():
+    """Among broadcasters nobody has standing, and no account of the crew responds twice to one client."""
+    readers = [
+        (star, 100 + fan, star * 100 + fan % 50) for star in range(20) for fan in range(star, 3000, 7 + star)
+    ]
+    bought = [(client, 4000 + member, client * 100) for client in range(20, 26) for member in range(50)]
+    _, actor, post = np.array(acts := readers + bought).T
+    crew = crew_sizes(4050, actor, pl.Series(post).hash().to_numpy())
+    suspects, counted, _ = judged([act[:2] for act in acts], crew=crew)
+    assert (crew[4000:] == 50).all() and suspects == set(range(20, 26))
+    assert counted[:20].sum() > 0.98 * len(readers)
 
 
 def test_a_template_is_doubted_unless_it_is_read_or_everyone_writes_so():

@@ -1,0 +1,88 @@
+"""Whom trust doubts in real communities, and how much spam is left at the top of StockNet's lists.
+
+Run: python -m tests.benchmarks.suspects [--off]. The labels serve this check alone: no fit sees a client.
+"""
+
+import json
+import sys
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from data_contracts.tables.trust import PROFILES, SUSPECTS
+from flows import api
+from flows.sources.streams import open_bytes
+from tests.benchmarks.commands import DATA, REAL_SETS
+
+STOCKNET = DATA / "stocknet" / "tweets.jsonl.zst"
+BRIEFS = (
+    "retirement investing with dividend stocks",
+    "apple iphone sales and earnings",
+    "oil prices and energy stocks",
+)
+OUTLETS = (
+    "WSJ",
+    "CNBC",
+    "CNBCnow",
+    "CNNMoney",
+    "MarketWatch",
+    "YahooFinance",
+    "TheStreet",
+    "Benzinga",
+    "businessinsider",
+    "SeekingAlpha",
+)
+SETS = {**REAL_SETS, "urho3d": DATA / "urho3d" / "posts.parquet"}
+
+
+def labelled_spam():
+    """Who mostly posts three cashtags by dlvr.it, or is reposted by a median of at most ten followers."""
+    with open_bytes(STOCKNET) as lines:
+        tweets = pl.DataFrame(
+            {
+                "user": tweet["user"]["id_str"],
+                "is_template": "dlvr.it" in tweet["source"] and len(tweet["entities"]["symbols"]) >= 3,
+                "followers": tweet["user"]["followers_count"],
+                "reposted": tweet.get("retweeted_status", {}).get("user", {}).get("id_str", ""),
+            }
+            for tweet in map(json.loads, lines)
+        )
+    bots = tweets.group_by("user").agg(pl.mean("is_template")).filter(pl.col("is_template") >= 0.5)
+    bought = tweets.group_by("reposted").agg(pl.median("followers")).filter(pl.col("followers") <= 10)
+    return {*bots["user"], *bought["reposted"]}
+
+
+def stocknet(store, is_on=True):
+    answers, spam = api.run(STOCKNET, store=store, settings={"trust": {"enabled": is_on}}), labelled_spam()
+    lists = {"top": answers.top(k=30)} | {brief: answers.predict(brief, k=20) for brief in BRIEFS}
+    for name, people in lists.items():
+        yield {
+            "list": name,
+            "places": people.height,
+            "spam": ", ".join(people.filter(pl.col("user").is_in(spam))["name"]),
+            "outlets": people["name"].is_in(OUTLETS).sum(),
+        }
+
+
+def doubted(name, store):
+    results = api.run(
+        SETS[name], store=store, interval="month" if name in ("beer", "urho3d") else "week"
+    ).results
+    suspects, authors = results.read(SUSPECTS).height, results.read(PROFILES)["is_author"].sum()
+    return {"list": f"suspects in {name}", "places": suspects, "% of authors": 100 * suspects / authors}
+
+
+def run(quick):
+    if not DATA.exists():
+        return []
+    with TemporaryDirectory() as folder:
+        return [
+            *stocknet(f"{folder}/stocknet"),
+            *(doubted(name, f"{folder}/{name}") for name in ([] if quick else SETS)),
+        ]
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as store:
+        for row in stocknet(store, "--off" not in sys.argv):
+            print(*row.values(), sep=" | ")
