@@ -12,7 +12,7 @@ from flows.store.results import Results
 
 # A night is judged together with earlier intervals: as many as it takes to hold this many posts, within
 # these bounds.
-CONTEXT_POSTS = 20_000
+CONTEXT_POSTS = 60_000
 LEAST_CONTEXT, MOST_CONTEXT = 6, 120
 
 

@@ -29,7 +29,11 @@ DOUBT = {
     "one_source": (8, 1, 0.2),
 }
 # An account does little else if it spends this share of its acts so. One on its own must spend nearly all.
-DEVOTION, SOLE_DEVOTION = 1 / 4, 0.9
+DEVOTION, SOLE_DEVOTION = 0.45, 0.9
+# Someone with more respondents of standing than this is not listed for what other accounts do.
+OWN_AUDIENCE = 2
+# Those accounts still are, if there are this many.
+CREW = 5
 
 
 class Weakness(NamedTuple):
@@ -122,8 +126,8 @@ def inflated(
     """
     total, spent = ties.received(ties.acts), ties.given(ties.acts)
     for pattern, (least_acts, least_accounts, most_kept) in DOUBT.items():
-        trust = trusts[pattern]
-        is_weak = (trust < 1) & (is_unknown | (pattern in ("no_followers", "lockstep")))
+        trust, is_plain = trusts[pattern], pattern in ("no_followers", "lockstep")
+        is_weak = (trust < 1) & (is_unknown | is_plain)
         supplied = ties.given(ties.acts * is_weak)
         if pattern == "one_source":
             is_weak &= ties.acts >= SOLE_DEVOTION * spent[ties.actor]
@@ -133,13 +137,16 @@ def inflated(
         lost = ties.received(ties.acts * is_weak * (1 - trust))
         is_doubted = is_open & (weak >= np.maximum(least_acts, total / 2)) & (accounts >= least_accounts)
         is_doubted &= total - lost <= most_kept * total
+        # Those who are followed by nobody, or act in step, give away even someone who has other readers.
+        is_listed = is_doubted & (is_plain | (ties.received(~is_unknown) <= OWN_AUDIENCE))
+        is_doubted = is_listed | is_doubted & (accounts >= CREW)
         trait = {
             "no_followers": f"with fewer than {few_followers(followers):,.0f} followers",
             "no_standing": "that nobody else in the community answers",
             "lockstep": "that all respond to very nearly the same posts",
             "one_source": "with hardly any other interest",
         }[pattern]
-        for user in np.flatnonzero(is_doubted):
+        for user in np.flatnonzero(is_listed):
             source = f"{counted(accounts[user], 'account')} {trait}"
             reason = f"{weak[user]:,.0f} of the {total[user]:,.0f} responses to them come from {source}."
             yield Finding(user, user, pattern, reason)

@@ -11,12 +11,13 @@ from data_contracts.kernels import kernel
 from flows.stages.trust.evidence import ByTie, Finding, Ties, Users, counted
 
 # A member gives and gets at least this many acts, and a circle has at least this many.
-MEMBER_ACTS, CIRCLE_ACTS = 3, 12
+MEMBER_ACTS, CIRCLE_ACTS = 3, 15
 # Two people who quarrel or help each other are common, so it takes more to doubt a pair.
 PAIR_ACTS = 36
 LARGEST_CIRCLE = 200
-# For each outsider who responds to a circle it has this many acts inside.
-ACTS_PER_OUTSIDER = 10
+# For each outsider who responds to a circle it has this many acts inside. Colleagues spend most of
+# their acts elsewhere: if less than this share stays inside, it takes the second number.
+ACTS_PER_OUTSIDER, INWARD, OUTWARD_ACTS_PER_OUTSIDER = 10, 0.45, 40
 # The most outsiders, over the root of its size. A party or a team has a fringe in proportion to its size.
 FRINGE = 4
 # A group that draws this share of all who respond is the community, and circles that hold it are its custom.
@@ -82,7 +83,8 @@ class _Responses(NamedTuple):
 
 
 def closed_circles(ties: Ties, trust: ByTie, is_open: Users) -> Iterator[Finding]:
-    nowhere, most = ties.users, COMMUNITY * np.count_nonzero(ties.given())
+    nowhere, spent = ties.users, ties.given(ties.acts)
+    most = COMMUNITY * np.count_nonzero(spent)
     for labels in _groupings(ties):
         sizes = np.bincount(labels, minlength=nowhere + 1)
         labels[(sizes[labels] < 2) | (sizes[labels] > LARGEST_CIRCLE)] = nowhere
@@ -96,9 +98,11 @@ def closed_circles(ties: Ties, trust: ByTie, is_open: Users) -> Iterator[Finding
         is_inside, outsiders = circle == labels[responses.actor], responses.outsiders(labels)
         inside = np.bincount(circle, responses.acts * is_inside, nowhere + 1)
         outside = np.bincount(circle, responses.acts * responses.trust * ~is_inside, nowhere + 1)
+        is_inward = inside >= INWARD * np.bincount(labels, spent, nowhere + 1)
+        needed = np.where(is_inward, ACTS_PER_OUTSIDER, OUTWARD_ACTS_PER_OUTSIDER) * np.maximum(outsiders, 1)
         is_closed = (
             (inside >= np.where(sizes == 2, PAIR_ACTS, CIRCLE_ACTS))
-            & (inside >= np.maximum(ACTS_PER_OUTSIDER * outsiders, outside))
+            & (inside >= np.maximum(needed, outside))
             & (outsiders <= FRINGE * np.sqrt(sizes))
         )
         members = np.flatnonzero(is_closed[labels] & (labels != nowhere) & is_open)

@@ -50,10 +50,10 @@ def test_an_ordinary_forum_counts_in_full():
     assert suspects == set() and counted.sum() > 0.98 * len(acts)
 
 
-@pytest.mark.parametrize(("size", "times"), [(2, 20), (3, 2), (5, 5), (12, 1), (40, 1)])
+@pytest.mark.parametrize(("size", "times"), [(2, 20), (3, 3), (5, 5), (12, 1), (40, 1)])
 def test_a_ring_is_found_though_it_answers_others_and_one_answers_it(size, times):
     ring = range(PEOPLE, PEOPLE + size)
-    disguise = [(person, member) for member in ring for person in range(20)]
+    disguise = [(person, member) for member in ring for person in range(times * (size - 1))]
     suspects, counted, _ = judged([*forum(), *among(ring, times), *disguise, (PEOPLE, 3)])
     assert suspects == set(ring) and counted[ring].max() < 0.1
 
@@ -69,13 +69,30 @@ def test_a_ring_gains_nothing_by_including_a_real_person():
     [
         [*forum(), *among(range(6), 40)],
         [*forum(), *among([50, 51], 30)],
+        [*forum(), *forum(1, 60, 3000, first=PEOPLE), *((PEOPLE + one, 100 + one) for one in range(60))],
+        [
+            *forum(),
+            *among(range(PEOPLE, PEOPLE + 4), 8),
+            *((PEOPLE, one) for one in range(4)),
+            *((one, PEOPLE + one % 4) for one in range(200)),
+        ],
         among(range(6), 30),
         [pair for team in range(6) for pair in among(range(8 * team, 8 * team + 8), 5)],
         [*forum(), *forum(1, 80, 300, first=PEOPLE)],
         [(star, 5 + fan) for star in range(5) for fan in range(star, 4000, 5 + star**3)],
         [*forum(), *((PEOPLE, reader) for reader in range(0, PEOPLE, 2))],
     ],
-    ids=["regulars", "quarrel", "one team", "many teams", "second forum", "broadcasters", "newcomer's hit"],
+    ids=[
+        "regulars",
+        "quarrel",
+        "party",
+        "colleagues",
+        "one team",
+        "many teams",
+        "second forum",
+        "broadcasters",
+        "newcomer's hit",
+    ],
 )
 def test_what_real_communities_do_is_not_doubted(acts):
     assert judged(acts)[0] == set()
@@ -93,6 +110,11 @@ def test_puppets_neither_lift_nor_frame_someone_with_an_audience():
     honest = judged(forum())[1]
     suspects, counted, _ = judged([*forum(), *[(3, PEOPLE + puppet) for puppet in range(6)] * 8])
     assert suspects == set() and counted[3] == pytest.approx(honest[3], rel=0.1)
+
+
+def test_many_puppets_are_listed_without_someone_who_has_readers_too():
+    suspects, counted, _ = judged([*forum(), *[(30, PEOPLE + puppet) for puppet in range(10)] * 10])
+    assert suspects == set(range(PEOPLE, PEOPLE + 10)) and counted[30] < judged(forum())[1][30] + 1
 
 
 def test_a_signature_is_one_source():
