@@ -1,44 +1,89 @@
 """A cell is one person on one topic in one interval: its scores, and the evidence behind them.
 
-Each person also has a cell on ALL_TOPICS, with their sums.
+Each person also has a cell on ALL_TOPICS, for all their topics together.
 """
 
 from collections.abc import Sequence
 from datetime import date
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, Int
 
 from data_contracts.tables.adjacency import LIKES
-from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS, Basis
+from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, MOVEMENT, TOTALS, Basis
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
-from data_contracts.tables.ttim import SCORES
+from data_contracts.tables.ttim import SCORES, THREADS
 from data_contracts.vectors import sum_rows, to_matrix
+from flows.identity import is_among
 from flows.stages.rankings.lists import IS_ENGAGEMENT, MEASURES, summed
+from flows.stages.rankings.uncertainty import LEAST_SHARE, movements, rank_ranges
+from flows.stages.rankings.weights import pooled_weights, with_sums
 from flows.store.results import Scan
 
 _OWNER = ["interval", "user"]
-_FIGURES = ("score", "previous_score", *EVIDENCE)
-_PLACES = ("rank", "previous_rank", "ranked", "average")
+_CELL = [*_OWNER, "topic"]
+_FIGURES = ("score", "previous_score", *EVIDENCE, "focus", "is_new", *MOVEMENT)
+_PLACES = ("rank", "previous_rank", "ranked", "average", "rank_low", "rank_high")
+# Every post has a sliver of every topic. With less evidence than this, nobody is on an interval's list.
+LEAST_EVIDENCE = 0.05
 
 
-def read_cells(scan: Scan, readable: list[date], starts: list[date], topics: int) -> pl.DataFrame:
-    """The cells of `starts`, and those vacated since the `readable` interval before each."""
-    scores = _with_sums(scan(SCORES, starts), "score", "forecast")
-    scores = scores.with_columns(**_evidence(scan, starts, scores, topics))
-    after = {earlier: start for earlier, start in pairwise(readable) if start in starts}
-    previous = _with_sums(scan(SCORES, after), "score").select(
+def scored_cells(
+    scores: pl.LazyFrame, weights: pl.DataFrame, restored: pl.Series | None = None
+) -> pl.DataFrame:
+    """Rows of SCORES as cells, with variances. The `restored` people get back what was discounted."""
+    if restored is not None:
+        regained = pl.col("discounted").fill_null(0) * is_among("user", restored)
+        scores = scores.with_columns(pl.col("score", "forecast") + regained)
+    rows = scores.select(*_CELL, "score", "forecast", pl.col(THREADS).fill_null(1)).collect()
+    threads = {"threads": pl.max("all_threads"), "forecast_threads": pl.max("forecast_threads")}
+    return with_sums(rows, weights, "score", "forecast", **threads).select(
+        pl.exclude(THREADS),
+        variance=pl.col("score") ** 2 / pl.col("threads"),
+        forecast_variance=pl.col("forecast") ** 2 / pl.col("forecast_threads"),
+    )
+
+
+def read_cells(
+    scan: Scan, starts: list[date], topics: int, weights: pl.DataFrame, restored: pl.Series | None = None
+) -> pl.DataFrame:
+    """The cells of `starts`, with their evidence."""
+    cells = scored_cells(scan(SCORES, starts), weights, restored)
+    return cells.with_columns(**_evidence(scan, starts, cells, topics))
+
+
+def find_movements(
+    scan: Scan, weights: pl.DataFrame, starts: list[date], judged: int, restored: pl.Series | None = None
+) -> pl.DataFrame:
+    """The changes beyond noise in the last `judged` of `starts`."""
+    scores = scan(SCORES, starts)
+    is_large = pl.sum_horizontal("score", "discounted") >= LEAST_SHARE
+    notable = scores.filter(is_large).select("user").unique().collect()["user"]
+    cells = scored_cells(scores.filter(is_among("user", notable)), weights, restored)
+    return movements(cells, weights, starts, judged)
+
+
+def with_past(
+    cells: pl.DataFrame,
+    earlier: pl.DataFrame,
+    after: dict[date, date],
+    totals: pl.DataFrame,
+    moved: pl.DataFrame,
+) -> pl.DataFrame:
+    """Adds what came before, and the cells of those who have left or fallen.
+
+    `after` leads from the intervals of the `earlier` cells to those of `cells`.
+    """
+    previous = earlier.filter(pl.col("interval").is_in(list(after))).select(
         pl.col("interval").replace(after), "user", "topic", previous_score="score"
     )
-    return scores.join(previous, on=[*_OWNER, "topic"], how="full", coalesce=True).fill_null(0)
-
-
-def _with_sums(scores: pl.LazyFrame, *figures: str) -> pl.DataFrame:
-    cells = scores.select(*_OWNER, "topic", *figures).collect()
-    sums = cells.group_by(_OWNER).agg(pl.lit(ALL_TOPICS, pl.Int16).alias("topic"), summed(*figures))
-    return pl.concat([cells, sums])
+    return (
+        cells.join(previous, on=_CELL, how="full", coalesce=True)
+        .join(moved, on=_CELL, how="full", coalesce=True)
+        .join(totals.select("user", "topic", "since"), on=["user", "topic"], how="left")
+        .with_columns(pl.col(pl.Float32).fill_null(0), is_new=pl.col("since") == pl.col("interval"))
+    )
 
 
 def _evidence(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int) -> dict[str, np.ndarray]:
@@ -64,51 +109,89 @@ def _evidence(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int)
     return evidence
 
 
-def add_to_totals(totals: pl.DataFrame, cells: pl.DataFrame, latest: date) -> pl.DataFrame:
-    score, interval = pl.col("score"), pl.col("interval")
-    later = cells.filter(score > 0).with_columns(previous_score=score * (interval < latest))
+def pooled(cells: pl.DataFrame, weights: pl.DataFrame, totals: pl.DataFrame | None = None) -> pl.DataFrame:
+    """TOTALS over the intervals of `weights`, from the latest ones' `cells` and the others' `totals`."""
+    latest, weight = weights["interval"].max(), pl.col("weight").cast(pl.Float64)
+    later = cells.filter(pl.col("score") > 0).with_columns(
+        since="interval", is_past=pl.col("interval") < latest
+    )
+    earlier = (TOTALS.empty() if totals is None else totals).with_columns(is_past=True)
+    amount = pl.col("score") * weight
     return (
-        pl.concat([totals.with_columns(previous_score=score), later.select(TOTALS.schema.names())])
+        pl.concat([part.select(earlier.drop("previous_score").columns) for part in (earlier, later)])
         .group_by("user", "topic")
-        .agg(summed("score", "previous_score", *EVIDENCE))
+        .agg(
+            summed(*EVIDENCE),
+            pl.min("since"),
+            score=amount.sum(),
+            previous_score=(amount * pl.col("is_past")).sum(),
+            variance=(pl.col("variance") * weight**2).sum(),
+        )
+        .join(pooled_weights(weights), on="topic")
+        .join(pooled_weights(weights.filter(pl.col("interval") < latest), "before"), on="topic", how="left")
+        .with_columns(
+            pl.col("score") / weight,
+            (pl.col("previous_score") / pl.col("before")).fill_null(0),
+            pl.col("variance") / weight**2,
+        )
+        .select(pl.col(name).cast(dtype) for name, dtype in TOTALS.columns.items())
     )
 
 
-def standings(cells: pl.DataFrame, bases: Sequence[Basis], depth: int) -> pl.DataFrame:
-    """LEADERS rows for the first `depth` places of every list, ties included.
+def standings(
+    cells: pl.DataFrame, bases: Sequence[Basis], depth: int, among: pl.Series | None = None
+) -> pl.DataFrame:
+    """LEADERS rows for the first `depth` places of every list, ties included, or of those `among` on it.
 
     The cells are not sorted: only the rows that are kept get a rank.
     """
     lists = cells.with_row_index().group_by("interval", "topic").agg("index")["index"]
     groups = [rows.to_numpy() for rows in lists]
+    weight = pl.col("weight").fill_null(1)
     wholes = cells.filter(topic=ALL_TOPICS).select(
-        "interval", "user", pl.col("^(score|forecast)$").name.prefix("whole_")
+        "interval", "user", (pl.col("^(score|forecast)$") * weight).name.prefix("whole_")
     )
     cells = cells.join(wholes, on=["interval", "user"], how="left", maintain_order="left")
+    timeless = {name: pl.lit(None, LEADERS.columns[name]) for name in ("is_new", *MOVEMENT)}
+    views = {
+        "interval": {"score": pl.col("score") * (pl.sum_horizontal(*EVIDENCE) >= LEAST_EVIDENCE)},
+        "range": timeless,
+        "forecast": timeless
+        | {"previous_score": pl.col("score")}
+        | {name: pl.col(name.replace("score", "forecast")) for name in ("score", "whole_score")}
+        | {"variance": pl.col("forecast_variance")},
+    }
     parts = [LEADERS.empty()]
     for basis in bases if groups else ():
-        view = cells
-        if basis == "forecast":
-            view = view.with_columns(score="forecast", previous_score="score", whole_score="whole_forecast")
-        view = view.with_columns(focus=(pl.col("score") / pl.col("whole_score")).fill_nan(0))
+        view = cells.with_columns(**views[basis]).with_columns(
+            pl.col("variance").fill_null(pl.col("score") ** 2),
+            focus=(pl.col("score") * weight / pl.col("whole_score")).fill_nan(0),
+            is_wanted=True if among is None else is_among("user", among),
+        )
         parts.append(LEADERS.conform(_kept(view, groups, depth).with_columns(basis=pl.lit(basis))))
     return pl.concat(parts).sort("basis", "interval", "topic", "rank", "user", nulls_last=True)
 
 
 def _kept(view: pl.DataFrame, groups: list[np.ndarray], depth: int) -> pl.DataFrame:
-    measures = [column.to_numpy() for column in view.select(**{str(name): m for name, m in MEASURES.items()})]
-    scores, previous = view["score"].to_numpy(), view["previous_score"].to_numpy()
+    wanted = {str(name): measure * pl.col("is_wanted") for name, measure in MEASURES.items()}
+    measures = [column.to_numpy() for column in view.select(**wanted)]
+    has_moved = (view["span"].is_not_null() & view["is_wanted"]).to_numpy()
+    scores, previous, variances = (view[name].to_numpy() for name in ("score", "previous_score", "variance"))
     kept, places = [], []
     for rows in groups:
-        is_kept = np.logical_or.reduce([_leads(measure[rows], depth) for measure in measures])
+        is_kept = np.logical_or.reduce([has_moved[rows], *(_leads(each[rows], depth) for each in measures)])
         now, chosen = np.sort(scores[rows]), rows[is_kept]
-        ranked = np.count_nonzero(now)
-        columns = _ranks(scores[chosen], now), _ranks(previous[chosen], np.sort(previous[rows]))
+        ranked, ranks = np.count_nonzero(now), _ranks(scores[chosen], now)
+        low, high = rank_ranges(scores[rows], variances[rows], np.flatnonzero(is_kept))
+        columns = ranks, _ranks(previous[chosen], np.sort(previous[rows]))
+        ranges = np.minimum(low, ranks), np.maximum(high, ranks) * (ranks > 0)
         kept.append(chosen)
-        places.append(np.broadcast_arrays(*columns, ranked, now.sum(dtype=np.float64) / max(ranked, 1)))
+        places.append(
+            np.broadcast_arrays(*columns, ranked, now.sum(dtype=np.float64) / max(ranked, 1), *ranges)
+        )
     found = pl.DataFrame(dict(zip(_PLACES, np.concatenate(places, axis=1), strict=True)))
-    found = found.with_columns(pl.col("rank", "previous_rank").replace(0, None))
-    return view[np.concatenate(kept)].select("interval", "user", "topic", "focus", *_FIGURES).hstack(found)
+    found = found.with_columns(pl.exclude("ranked", "average").replace(0, None))
+    return view[np.concatenate(kept)].select(*_CELL, *_FIGURES).hstack(found)
 
 
 def _leads(values: Float[np.ndarray, " cell"], depth: int) -> Bool[np.ndarray, " cell"]:

@@ -8,8 +8,10 @@ from data_contracts.tables.adjacency import ENGAGEMENT_TYPES
 
 IS_ENGAGEMENT = pl.col("type").is_in(ENGAGEMENT_TYPES)
 Listing = Literal["leaders", "risers", "fallers", "newcomers", "specialists"]
-# These compare an interval with the one before.
+# These compare an interval with those before.
 MOVEMENTS: tuple[Listing, ...] = ("risers", "fallers", "newcomers")
+# A change is sought between the last so many intervals and as many before them.
+SPANS = (1, 3, 9)
 
 # A specialist has at least this part of their score on the one topic.
 SPECIALIST_FOCUS = 0.5
@@ -17,14 +19,15 @@ SPECIALIST_FOCUS = 0.5
 ENOUGH_RESPONSES = 5
 LIKES_PER_RESPONSE = 10
 
-_GAIN = pl.col("score") - pl.col("previous_score")
+# A forecast is compared with the present score.
+_GAIN = pl.col("gain").fill_null(pl.col("score") - pl.col("previous_score"))
 
 # A list holds the people for whom its measure is above 0, highest first.
 MEASURES: dict[Listing, pl.Expr] = {
     "leaders": pl.col("score"),
     "risers": _GAIN,
     "fallers": -_GAIN,
-    "newcomers": pl.col("score") * (pl.col("previous_score") == 0),
+    "newcomers": pl.col("score") * pl.col("is_new").fill_null(pl.col("previous_score") == 0),
     "specialists": pl.col("score") * (pl.col("focus") >= SPECIALIST_FOCUS),
 }
 

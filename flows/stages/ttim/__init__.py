@@ -7,8 +7,19 @@ from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.topics import ACTIVITY, AFFINITY, POST_TOPICS, TOKENS, TOPIC_EDGES, TOPICS
 from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
-from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TRAINING_CURVE, TTIM_STATE, TTIM_WEIGHTS
+from data_contracts.tables.ttim import (
+    INTERACTION_WEIGHTS,
+    LIST_WEIGHTS,
+    SCORES,
+    TRAINING_CURVE,
+    TTIM_RECORDS,
+    TTIM_STATE,
+    TTIM_WEIGHTS,
+    WORTH,
+)
 from flows.engine.step import Reads, Step, Work
+
+_CARRIED = (LIST_WEIGHTS, TTIM_WEIGHTS, TTIM_STATE, TTIM_RECORDS)
 
 
 class TtimStepSettings(NamedTuple):
@@ -18,9 +29,9 @@ class TtimStepSettings(NamedTuple):
 
 
 def _reads(settings: Settings) -> list[Reads]:
-    graph = (TOPIC_EDGES, ACTIVITY, AFFINITY, TOKENS, POST_TOPICS, POST_TRUST, EDGE_TRUST)
+    graph = (TOPIC_EDGES, ACTIVITY, AFFINITY, TOKENS, POST_TOPICS, POST_TRUST, EDGE_TRUST, LIKES)
     window = [Reads(table, settings.ttim.window - 1) for table in graph]
-    return [*window, Reads(TOPICS), Reads(LIKES), Reads(TTIM_WEIGHTS, 1), Reads(TTIM_STATE, 1)]
+    return [*window, Reads(TOPICS), *(Reads(table, 1) for table in _CARRIED)]
 
 
 def _run(work: Work[TtimStepSettings]) -> None:
@@ -32,7 +43,7 @@ def _run(work: Work[TtimStepSettings]) -> None:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=13,
+    version=14,
     function=_run,
     reads=_reads,
     settings=lambda settings: TtimStepSettings(
@@ -40,5 +51,5 @@ STEP = Step(
         settings.topics.top_words,
         settings.seed,
     ),
-    writes=(SCORES, INTERACTION_WEIGHTS, TRAINING_CURVE, TTIM_WEIGHTS, TTIM_STATE),
+    writes=(SCORES, INTERACTION_WEIGHTS, WORTH, TRAINING_CURVE, *_CARRIED),
 )
