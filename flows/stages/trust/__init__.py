@@ -12,7 +12,7 @@ from flows.store.results import Results
 
 # A night is judged together with earlier intervals: as many as it takes to hold this many posts, within
 # these bounds.
-CONTEXT_POSTS = 20_000
+CONTEXT_POSTS = 60_000
 LEAST_CONTEXT, MOST_CONTEXT = 6, 120
 
 
@@ -35,7 +35,7 @@ def _run(work: Work[TrustStepSettings]) -> None:
 STEP = Step(
     name="trust",
     stage="adjacency",
-    version=2,
+    version=3,
     function=_run,
     reads=lambda _: [
         *(Reads(table, MOST_CONTEXT) for table in (POSTS, PEOPLE, INTERACTIONS)),

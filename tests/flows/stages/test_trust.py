@@ -11,7 +11,8 @@ from flows import api
 from flows.answers.filters import Filters, apply_filters
 from flows.cli import main
 from flows.simulation import Community
-from flows.stages.trust.evidence import Ties, Writings
+from flows.stages.trust.evidence import Accounts, Ties, Writings
+from flows.stages.trust.lockstep import crew_sizes
 from flows.stages.trust.measure import judge
 from flows.store.results import Results
 from flows.store.store import Store
@@ -31,14 +32,16 @@ def among(members, times=1):
     return [(a, b) for a in members for b in members if a != b] * times
 
 
-def judged(acts, posts=(), followers=None, clear=()):
+def judged(acts, posts=(), followers=None, clear=(), crew=None):
     """`posts` are (author, repeated share). Returns the suspects, the acts that count, and the judgement."""
     users = max(max(map(max, acts)), *(author for author, _ in posts), 0) + 1
     ties = Ties(users, *np.array(acts).T)
     author, repeated = np.array(posts).reshape(-1, 2).T
     counts = np.full(users, np.nan) if followers is None else np.array(followers, float)
     writings = Writings(author.astype(int), repeated, author.astype(int))
-    found = judge(ties, writings, counts, np.isin(np.arange(users), clear), np.zeros(users, bool))
+    crew = np.ones(users, int) if crew is None else crew
+    accounts = Accounts(counts, crew, np.isin(np.arange(users), clear), np.zeros(users, bool))
+    found = judge(ties, writings, accounts)
     return set(np.flatnonzero(found.is_suspect).tolist()), ties.received(ties.acts * found.ties.trust), found
 
 
@@ -47,10 +50,10 @@ def test_an_ordinary_forum_counts_in_full():
     assert suspects == set() and counted.sum() > 0.98 * len(acts)
 
 
-@pytest.mark.parametrize(("size", "times"), [(2, 20), (3, 2), (5, 5), (12, 1), (40, 1)])
+@pytest.mark.parametrize(("size", "times"), [(2, 20), (3, 3), (5, 5), (12, 1), (40, 1)])
 def test_a_ring_is_found_though_it_answers_others_and_one_answers_it(size, times):
     ring = range(PEOPLE, PEOPLE + size)
-    disguise = [(person, member) for member in ring for person in range(20)]
+    disguise = [(person, member) for member in ring for person in range(times * (size - 1))]
     suspects, counted, _ = judged([*forum(), *among(ring, times), *disguise, (PEOPLE, 3)])
     assert suspects == set(ring) and counted[ring].max() < 0.1
 
@@ -66,13 +69,30 @@ def test_a_ring_gains_nothing_by_including_a_real_person():
     [
         [*forum(), *among(range(6), 40)],
         [*forum(), *among([50, 51], 30)],
+        [*forum(), *forum(1, 60, 3000, first=PEOPLE), *((PEOPLE + one, 100 + one) for one in range(60))],
+        [
+            *forum(),
+            *among(range(PEOPLE, PEOPLE + 4), 8),
+            *((PEOPLE, one) for one in range(4)),
+            *((one, PEOPLE + one % 4) for one in range(200)),
+        ],
         among(range(6), 30),
         [pair for team in range(6) for pair in among(range(8 * team, 8 * team + 8), 5)],
         [*forum(), *forum(1, 80, 300, first=PEOPLE)],
         [(star, 5 + fan) for star in range(5) for fan in range(star, 4000, 5 + star**3)],
         [*forum(), *((PEOPLE, reader) for reader in range(0, PEOPLE, 2))],
     ],
-    ids=["regulars", "quarrel", "one team", "many teams", "second forum", "broadcasters", "newcomer's hit"],
+    ids=[
+        "regulars",
+        "quarrel",
+        "party",
+        "colleagues",
+        "one team",
+        "many teams",
+        "second forum",
+        "broadcasters",
+        "newcomer's hit",
+    ],
 )
 def test_what_real_communities_do_is_not_doubted(acts):
     assert judged(acts)[0] == set()
@@ -92,6 +112,11 @@ def test_puppets_neither_lift_nor_frame_someone_with_an_audience():
     assert suspects == set() and counted[3] == pytest.approx(honest[3], rel=0.1)
 
 
+def test_many_puppets_are_listed_without_someone_who_has_readers_too():
+    suspects, counted, _ = judged([*forum(), *[(30, PEOPLE + puppet) for puppet in range(10)] * 10])
+    assert suspects == set(range(PEOPLE, PEOPLE + 10)) and counted[30] < judged(forum())[1][30] + 1
+
+
 def test_a_signature_is_one_source():
     assert (
         judged([*forum(), *[(PEOPLE, 0)] * 187, *((PEOPLE, other) for other in range(1, 8))])[1][PEOPLE] < 11
@@ -103,6 +128,19 @@ def test_an_audience_without_followers_is_doubted_and_a_few_such_readers_are_not
     followers = [2 if user % 10 == 0 or 10 <= user < 70 else 300 for user in range(1010)]
     assert judged(acts, followers=followers)[0] == {0}
     assert judged(acts, followers=[0] * 1010)[0] == set()
+
+
+def test_accounts_that_serve_the_same_clients_count_as_one():
+    """Among broadcasters nobody has standing, and no account of the crew responds twice to one client."""
+    readers = [
+        (star, 100 + fan, star * 100 + fan % 50) for star in range(20) for fan in range(star, 3000, 7 + star)
+    ]
+    bought = [(client, 4000 + member, client * 100) for client in range(20, 26) for member in range(50)]
+    _, actor, post = np.array(acts := readers + bought).T
+    crew = crew_sizes(4050, actor, pl.Series(post).hash().to_numpy())
+    suspects, counted, _ = judged([act[:2] for act in acts], crew=crew)
+    assert (crew[4000:] == 50).all() and suspects == set(range(20, 26))
+    assert counted[:20].sum() > 0.98 * len(readers)
 
 
 def test_a_template_is_doubted_unless_it_is_read_or_everyone_writes_so():
