@@ -28,8 +28,12 @@ SLOPE_PRIOR, RATE_PRIOR = 30.0, 3.0
 LIKES_POWER = 0.8
 # An author's appeal, in expected answers, thanks and liked posts; and a single post's, in answers.
 AUTHOR_PRIOR, POST_PRIOR = 10.0, 1.0
-# The weight of a type of act, in acts.
-TYPE_PRIOR = 30.0
+# The weight of a type of act, in acts. However much evidence there is, a part of its prior stays.
+TYPE_PRIOR, PRIOR_KEPT = 30.0, 0.2
+# Hashtags and follows are not answers, so they start at this weight.
+WEAK_TIE = 0.1
+# What a night leaves of the earlier evidence on types.
+NIGHTLY_DECAY = 0.95
 
 # The forecast.
 # The weight of the newest value in each moving average; 1 is the value itself.
@@ -43,3 +47,9 @@ FORECAST_GATES = np.append(
 )
 # The next interval is mostly noise, which a free LSTM would learn by heart: it moves these gates slowly.
 FORECAST_FREEDOM = 0.15
+# No gate moves further than this from where it starts, in natural logarithms.
+GATE_RANGE = 4.0
+# At first, a newcomer's expected gain.
+BACKGROUND = 0.02
+# Scores come from a moving average of the network's weights, which evens out the noise of sampling.
+WEIGHT_DECAY, AVERAGING_RATE = 0.05, 0.01

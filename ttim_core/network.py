@@ -19,10 +19,6 @@ from ttim_core.frames import COUNT_TRACES, FORECAST_PARTS, SCORE_PARTS, NetworkI
 from ttim_core.lstm import MatrixLstm, State
 from ttim_core.neighbourhood import node_features
 
-# No gate moves further than this from where it starts, in natural logarithms.
-GATE_RANGE = 4.0
-# At first, a newcomer's expected gain.
-BACKGROUND = 0.02
 TINY = 1e-12
 
 
@@ -44,7 +40,9 @@ class GatedSum(nnx.Module):
 
     def __call__(self, output: Float[Array, "hidden cell"], parts: Float[Array, "part cell"]) -> Array:
         """The logarithm of the sum."""
-        shift = GATE_RANGE * jnp.tanh((self.gates[...] @ output + self.bias[...]) / GATE_RANGE)
+        shift = constants.GATE_RANGE * jnp.tanh(
+            (self.gates[...] @ output + self.bias[...]) / constants.GATE_RANGE
+        )
         return jnp.log((jnp.exp(shift) * parts).sum(axis=0) + TINY)
 
 
@@ -87,7 +85,7 @@ class Network(nnx.Module):
             score = 2 * jnp.log(score_parts[0] + TINY) + jnp.tanh(shift + pooled * self.pooled_scale[...])
         gated = forecast_parts * constants.FORECAST_GATES[:, None]
         forecast = self.forecast(constants.FORECAST_FREEDOM * output, gated)
-        floor = np.log(BACKGROUND) + 4 * self.floor[...]
+        floor = np.log(constants.BACKGROUND) + 4 * self.floor[...]
         calibrated = jnp.exp(2 * self.slope[...]) * jnp.logaddexp(forecast, floor)
         flat = (score, forecast, calibrated, jnp.square(propagated).sum(axis=0))
         return Outputs(*(values.reshape(is_carried.shape) for values in flat)), state

@@ -14,6 +14,7 @@ from jaxtyping import Array, Float
 from data_contracts.errors import DivergedError
 from data_contracts.settings.ttim import TtimSettings
 from data_contracts.threads import blocks
+from ttim_core import constants
 from ttim_core.episodes import Episodes, sample_episodes
 from ttim_core.frames import Frame, NetworkInputs
 from ttim_core.graph import padded
@@ -24,9 +25,6 @@ from ttim_core.objective import forecast_loss, log_utility_loss, printed_loss
 BLOCK_CELLS = 2048
 BATCH_GROUPS = 4
 POOL_GROUPS = 192
-WEIGHT_DECAY = 0.05
-# Scores come from a moving average of the weights, which evens out the noise of sampling.
-AVERAGING_RATE = 0.01
 
 Flat = Float[Array | np.ndarray, " weight"]
 Recurrent = Float[np.ndarray, "_cell state"]
@@ -76,13 +74,13 @@ class CompiledNetwork:
         self, state: TrainState, batch: Episodes, zeta1: Array, zeta2: Array, learning_rate: Array
     ) -> tuple[TrainState, Float[Array, ""]]:
         loss, gradient = jax.value_and_grad(self.loss)(state.weights, batch, zeta1, zeta2)
-        optimiser = optax.adamw(learning_rate, b2=0.99, weight_decay=WEIGHT_DECAY)
+        optimiser = optax.adamw(learning_rate, b2=0.99, weight_decay=constants.WEIGHT_DECAY)
         _, *stateless = optimiser.init(state.weights)
         count = state.steps[0].astype(jnp.int32)
         adam = optax.ScaleByAdamState(count, state.first_moment, state.second_moment)
         updates, (adam, *_) = optimiser.update(gradient, (adam, *stateless), state.weights)
         weights, steps = optax.apply_updates(state.weights, updates), state.steps + 1
-        rate = jnp.maximum(AVERAGING_RATE, 3 / (steps + 2))
+        rate = jnp.maximum(constants.AVERAGING_RATE, 3 / (steps + 2))
         averaged = state.averaged + rate * (weights - state.averaged)
         return TrainState(weights, averaged, adam.mu, adam.nu, steps), loss
 
@@ -104,13 +102,13 @@ class CompiledNetwork:
         return logits, np.concatenate(after)
 
 
-_cached_network = cache(CompiledNetwork)
+cached_network = cache(CompiledNetwork)
 
 
 def compiled_network(settings: TtimSettings, top_words: int) -> CompiledNetwork:
     """Settings that differ only in numbers passed at run time share one compiled model."""
     numbers = {"zeta1": 0.0, "zeta2": 0.0, "readers": 0.0, "steps": 1, "learning_rate": 1.0}
-    return _cached_network(settings.model_copy(update=numbers), top_words)
+    return cached_network(settings.model_copy(update=numbers), top_words)
 
 
 def require_finite(*arrays: np.ndarray) -> None:

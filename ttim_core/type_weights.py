@@ -16,13 +16,9 @@ from ttim_core.graph import IS_ENGAGEMENT, TYPES, Graph, padded, positions_in
 from ttim_core.reward import TypeWeights, credit_per_act, vouched_posts
 
 CAUSES = TYPES + 2
-# Hashtags and follows are not answers, so they start low. The last entry is for a post.
-PRIOR = np.append(np.where(IS_ENGAGEMENT, 1.0, 0.1), 1.0)
-# However much evidence there is, this part of the prior stays, so that no type counts for nothing.
-PRIOR_KEPT = 0.2
-LARGEST_WEIGHT = 4.0
+# The last entry is for a post.
+PRIOR = np.append(np.where(IS_ENGAGEMENT, 1.0, constants.WEAK_TIE), 1.0)
 EM_PASSES = 30
-NIGHTLY_DECAY = 0.95
 
 
 class TypeStatistics(NamedTuple):
@@ -36,7 +32,7 @@ class TypeStatistics(NamedTuple):
         usual = (self.credited[is_answer].sum() + 1) / (self.exposure[is_answer].sum() + 1)
         acts = constants.TYPE_PRIOR
         learned = (self.credited[:-1] / usual + acts * PRIOR) / (self.exposure[:-1] + acts)
-        weights = (1 - PRIOR_KEPT) * np.minimum(learned, LARGEST_WEIGHT) + PRIOR_KEPT * PRIOR
+        weights = (1 - constants.PRIOR_KEPT) * learned + constants.PRIOR_KEPT * PRIOR
         return TypeWeights(weights[:TYPES].astype(np.float32), float(weights[TYPES]))
 
 
@@ -63,10 +59,10 @@ def gather_evidence(graphs: Sequence[Graph], earlier: TypeStatistics) -> TypeSta
     )
     # Without this a few hubs would decide everything.
     sample_weight = 1 / np.sqrt(causes.sum(axis=1))
-    exposure = NIGHTLY_DECAY * earlier.exposure + sample_weight @ causes
+    exposure = constants.NIGHTLY_DECAY * earlier.exposure + sample_weight @ causes
     causes, later = causes[later > 0], (sample_weight * later)[later > 0]
     credited = exposure
     for _ in range(EM_PASSES):
         rates = (credited + 1e-3) / (exposure + 1)
-        credited = NIGHTLY_DECAY * earlier.credited + rates * (later / (causes @ rates) @ causes)
+        credited = constants.NIGHTLY_DECAY * earlier.credited + rates * (later / (causes @ rates) @ causes)
     return TypeStatistics(exposure.astype(np.float32), credited.astype(np.float32))

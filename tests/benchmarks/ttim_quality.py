@@ -1,11 +1,10 @@
-"""TTIM beside its baselines on the three real data sets: the tables of docs/evaluation-ttim.md.
+"""TTIM beside its baselines on the real communities: the tables of docs/evaluation-ttim.md.
 
 Run: python -m tests.benchmarks.ttim_quality [FOLDER]. The stores are kept in FOLDER, if one is given.
 """
 
 import sys
 import time
-from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,154 +12,125 @@ import numpy as np
 import polars as pl
 
 from data_contracts.settings.ttim import TtimSettings
-from data_contracts.tables.ttim import SCORES
-from flows import api
-from flows.evaluation.ttim import detect, evaluate, same_interval
+from flows.evaluation.full import refitted
+from flows.evaluation.ttim import detect, forecast
 from flows.evaluation.ttim.contest import Baseline, Contest
-from flows.evaluation.ttim.search import Validation
-from flows.metrics.rankings import Ranking
-from flows.metrics.verdicts import MODEL
-from flows.store.store import Store
+from flows.metrics.verdicts import MODEL, ONLINE_MODEL
+from tests.benchmarks.commands import DATA
+from tests.benchmarks.ttim_sets import LIKED, SETS, TRAINED_PART, Community, markdown
+from tests.benchmarks.worth_prior import prior_without
+from ttim_core.places import as_matrix
+from ttim_core.reward import measure
+from ttim_core.type_weights import TypeStatistics, gather_evidence
+from ttim_core.worth import PRIOR, experience_from
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
-# Input, interval, first and last day, labels, outcomes.
-SETS = {
-    "Reddit": (
-        "reddit-college/posts.parquet",
-        "week",
-        ("2021-10-04", "2021-12-19"),
-        "reddit-college/influencers.csv",
-        "reddit-college/upvotes.parquet",
-    ),
-    "Congress": ("congress/tweets", "day", ("2020-10-01", "2020-11-14"), "congress/followers.csv", None),
-    "Beer": ("beer", "week", ("2014-01-20", "2020-05-24"), None, None),
+LABELS = {
+    "Reddit": ("reddit-college/influencers.csv", "precision@k, sum over time", "P@100"),
+    "Congress": ("congress/followers.csv", "rank correlation, sum over time", "Followers ρ"),
 }
-COLUMNS = {
-    ("Reddit", "forecast", "NDCG@20"): "Forecast Reddit",
-    ("Congress", "forecast", "NDCG@20"): "Forecast Congress",
-    ("Beer", "forecast", "NDCG@20"): "Forecast beer",
-    ("Reddit", "same interval", "NDCG@20"): "Upvotes",
-    ("Reddit", "same interval, online", "NDCG@20"): "Upvotes, online topics",
-    ("Reddit", "detection", "precision@k, sum over time"): "P@100 sum",
-    ("Reddit", "detection", "precision@k, max over time"): "P@100 max",
-    ("Reddit", "detection", "ROC AUC, sum over time"): "AUC sum",
-    ("Congress", "detection", "rank correlation, sum over time"): "Followers ρ",
-}
-NO_NETWORK = "TTIM without the network"
 VARIANTS = {
-    "Defaults": {},
     "No attention": {"layers": 0},
-    "Two layers": {"layers": 2},
     "No LSTM state": {"lstm": False},
     "No silent readers": {"readers": 0},
-    "Max pooling": {"pooling": "max"},
-    "Sum pooling": {"pooling": "sum"},
-    "ζ₂ = 0": {"zeta2": 0},
-    "Ten times the steps": {"steps": 2000},
     "Eq. 9 as printed": {"objective": "paper"},
-    "Eq. 9, ten times the steps": {"objective": "paper", "steps": 2000},
 }
 
 
-def variants(results):
-    """On the validation intervals alone."""
-    validation, top_words = Validation(results), results.settings.topics.top_words
-    rows = [
-        {"variant": name} | validation.judge(TtimSettings(**changes), top_words)
-        for name, changes in VARIANTS.items()
-    ]
-    return pl.DataFrame(rows)
+def boosted_trees(community, prior):
+    """On the features and parts that the model reads, taught by the same likes."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
 
-
-def without_network(results, labels, outcomes):
-    """EVALUATION rows for the ablation that adds the silent readers straight to the reward."""
-    contest, settings = Contest(results), results.settings.ttim
-    measures = map(contest.measures, range(len(contest.graphs)))
-    rankings = [
-        Ranking(graph.users, each.reward(settings.zeta1) + settings.readers * each.bystanders)
-        for graph, each in zip(contest.graphs, measures, strict=True)
-    ]
-    contest.baselines = [Baseline(NO_NETWORK, rankings)]
-    comparisons, _ = detect({MODEL: contest}, labels)
-    if outcomes is not None:
-        comparisons.append(same_interval(contest, MODEL, outcomes))
-    return pl.concat(comparison.rows() for comparison in comparisons).filter(method=NO_NETWORK)
-
-
-def top_ten_overlap(results):
-    totals = results.scan(SCORES).group_by("topic", "user").agg(pl.col("score").sum()).collect()
-    tops = [set(topic.top_k(10, by="score")["user"]) for topic in totals.partition_by("topic")]
-    return float(np.mean([len(a & b) / 10 for a, b in combinations(tops, 2)]))
-
-
-def judge(name, seed, folder):
-    """One data set and seed: EVALUATION rows, and sentences."""
-    source, interval, (since, until), labels, outcomes = SETS[name]
-    options = {"since": since, "until": until, "interval": interval, "settings": {"seed": seed}}
-    stores = {way: folder / f"{name}-{way}-{seed}" for way in ("standard", "online")}
-    api.backfill(DATA / source, store=stores["online"], **options)
-    standard = None
-    if labels:
-        api.run(DATA / source, store=stores["standard"], **options)
-        standard = Store(stores["standard"]).results()
-    truths = (
-        labels and pl.read_csv(DATA / labels),
-        outcomes and pl.read_parquet(DATA / outcomes).rename({"upvotes": "value"}),
+    graphs, experience, rows = community.graphs(), experience_from(prior), []
+    weights = gather_evidence(graphs, TypeStatistics()).weights()
+    for graph in graphs:
+        appraisal = measure(graph, weights, experience, TtimSettings()).appraisal
+        experience = appraisal.experience
+        rows.append(np.vstack([as_matrix(appraisal.features), appraisal.parts]).T)
+    taught = [t for t in community.judged if t < int(TRAINED_PART * len(graphs))]
+    likes = np.nan_to_num(np.concatenate([community.known[t][0] for t in taught]))
+    trees = HistGradientBoostingRegressor(
+        loss="poisson", min_samples_leaf=40, max_leaf_nodes=15, random_state=0
     )
-    table, sentences = evaluate(standard, Store(stores["online"]).results(), *truths)
-    if standard:
-        table = pl.concat([table, without_network(standard, *truths)], how="vertical_relaxed")
-        sentences.append(f"Two topics' top tens overlap by {top_ten_overlap(standard):.0%} on average.")
-    return table.with_columns(data=pl.lit(name)), sentences
+    trees.fit(np.concatenate([rows[t] for t in taught]), likes)
+    return community.counted([trees.predict(each) for each in rows])
 
 
-def summary(tables):
-    """The mean over the seeds, a row for each method."""
-    names = pl.DataFrame(
-        [(*key, name) for key, name in COLUMNS.items()], ["data", "test", "metric", "column"], orient="row"
+def earlier_likes(community):
+    """Posts, times their author's mean likes in the intervals that have any, shrunk towards everyone's."""
+    taught = [likes for likes, _ in community.known[: int(TRAINED_PART * len(community.known))]]
+    likes, posts = (
+        community.totals(community.counted(each)).sum(axis=1)
+        for each in (taught, [t * 0 + 1 for t in taught])
     )
-    rows = names.join(pl.concat(tables), on=["data", "test", "metric"], maintain_order="left_right")
-    return rows.pivot("column", index="method", values="value", aggregate_function="mean")
+    rate = (likes + 10 * likes.sum() / posts.sum()) / (posts + 10)
+    return community.counted([rate[g.users[g.timeline.author]] for g in community.contest.graphs])
 
 
-def run(quick):
-    if not DATA.exists():
-        return [
-            {
-                "work": "TTIM evaluation",
-                "input": "real data",
-                "method": "influence",
-                "seconds": None,
-                "note": "skipped: no data",
-            }
+def same_interval(community, prior):
+    """Rows of method, column and value."""
+    plain, liked, name = community.graphs(), community.graphs(TRAINED_PART), community.name
+    baselines = {each.name: each.rankings for each in community.contest.baselines if each.rankings}
+    baselines["Replies written"] = community.replies_written()
+    without = {MODEL: community.scores(plain, prior), "With the prior that ships": community.scores(plain)}
+    taught = {
+        MODEL: community.scores(liked, prior),
+        "With the prior that ships": community.scores(liked),
+        "Untrained": community.scores(plain, prior, learning_rate=1e-12),
+        **{variant: community.scores(liked, prior, **changes) for variant, changes in VARIANTS.items()},
+        "Boosted trees": boosted_trees(community, prior),
+        "Posts times earlier likes": earlier_likes(community),
+    }
+    for method, rankings in (without | baselines).items():
+        yield method, f"No likes, {name}", community.ndcg(rankings, community.judged)
+        if name != "Reddit":
+            yield method, f"Accepted, {name}", community.helpers_found(rankings)
+    for method, rankings in (taught | baselines).items():
+        yield method, f"Early likes, {name}", community.ndcg(rankings, community.late)
+
+
+def judge(community, prior):
+    name, contest = community.name, community.contest
+    rows = list(same_interval(community, prior)) if name in LIKED else []
+    chain = Contest(refitted(community.answers.results, is_online=True))
+    compared = forecast(chain, chain.test)
+    print(f"{name}, seed {community.seed}. {compared.sentence()}", flush=True)
+    found = [(compared.rows(), f"Forecast, {name}")]
+    if name in LABELS:
+        path, metric, column = LABELS[name]
+        scores = community.scores(community.graphs(), prior)
+        rows.append((MODEL, f"Overlap, {name}", community.overlap(scores)))
+        contest.baselines = [*contest.baselines, Baseline("left out", scores)]
+        comparisons, _ = detect({"as it ships": contest}, pl.read_csv(DATA / path))
+        found += [(each.rows(), f"{column}, {name}") for each in comparisons if each.metric == metric]
+    names = {ONLINE_MODEL: MODEL, "left out": MODEL, "as it ships": "With the prior that ships"}
+    for table, column in found:
+        rows += [
+            (names.get(method, method), column, value) for method, value in table["method", "value"].rows()
         ]
-    rows = []
-    with TemporaryDirectory() as folder:
-        for name in ["Reddit"] if quick else SETS:
-            started = time.perf_counter()
-            _, sentences = judge(name, 0, Path(folder))
-            seconds = time.perf_counter() - started
-            work = "TTIM fits and all baselines"
-            rows.append(
-                {"work": work, "input": name, "method": "influence", "seconds": seconds, "note": sentences[0]}
-            )
     return rows
 
 
+def run(quick):
+    row = {"work": "TTIM fits and all baselines", "input": "beer", "method": "influence", "seconds": None}
+    if not DATA.exists():
+        return [row | {"note": "skipped: no data"}]
+    with TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        method, column, value = judge(Community("beer", 0, Path(folder)), PRIOR)[0]
+    return [row | {"seconds": time.perf_counter() - started, "note": f"{method}, {column}: {value:.3f}"}]
+
+
 def main(folder):
-    tables = []
+    rows = []
     for seed in range(3):
-        for name in SETS:
-            table, sentences = judge(name, seed, folder)
-            tables.append(table)
-            print(*(f"{name}, seed {seed}. {sentence}" for sentence in sentences), sep="\n", flush=True)
-    style = {
-        "tbl_formatting": "MARKDOWN",
-        "tbl_hide_column_data_types": True,
-        "tbl_hide_dataframe_shape": True,
-    }
-    with pl.Config(**style, tbl_rows=-1, tbl_cols=-1, tbl_width_chars=300, float_precision=3):
-        print(summary(tables), variants(Store(folder / "Reddit-standard-0").results()), sep="\n\n")
+        communities = {name: Community(name, seed, folder) for name in SETS}
+        for name, community in communities.items():
+            rows += judge(community, prior_without(name, communities))
+        table = pl.DataFrame(
+            rows, {"Method": pl.String, "column": pl.String, "value": pl.Float64}, orient="row"
+        )
+        means = table.pivot("column", index="Method", aggregate_function="mean", sort_columns=True)
+        print(f"The mean of {seed + 1} seeds", markdown(means), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,18 +3,23 @@
 Run: python -m tests.benchmarks.worth_prior [FOLDER]. It reads the first 60% of each community's intervals.
 """
 
+import json
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 
 from data_contracts.settings.ttim import TtimSettings
+from tests.benchmarks.ttim_sets import LIKED, TRAINED_PART, Community
 from ttim_core import constants
 from ttim_core.graph import Kind
 from ttim_core.learning import Belief, Design, slope_and_curvature
 from ttim_core.places import Places, as_matrix
 from ttim_core.reward import measure
 from ttim_core.type_weights import TypeStatistics, gather_evidence
-from ttim_core.worth import PART_NAMES, Experience
+from ttim_core.worth import PART_NAMES, PRIOR, experience_from
 
-TRAINED_PART = 0.6
 # Communities differ far more than their sizes suggest, so each counts as only this many liked posts.
 COMMUNITY_POSTS = 10
 # These slopes say how far thanks foretell likes, and are as free as the rates.
@@ -41,8 +46,8 @@ def _own(graph, design, outcomes):
     return Design(design.features[:, rows], design.parts[:, rows]), outcomes[rows]
 
 
-def fit_prior(communities, blank):
-    """From each community's graphs. `blank` gives the number of weights, and nothing else."""
+def fit_prior(communities):
+    """From each community's graphs."""
     communities = [graphs[: int(TRAINED_PART * len(graphs))] for graphs in communities]
     thanked = []
     for graphs in communities:
@@ -53,7 +58,8 @@ def fit_prior(communities, blank):
         )
     written = list(places[0].written())
     slopes = fit_together(thanked, np.full(len(written) + 1, constants.SLOPE_PRIOR))[:-1]
-    start = Experience(Belief.around(slopes, np.zeros(1)), blank.likes)
+    # Of the present prior, only the number of its weights matters here.
+    start = experience_from(PRIOR)._replace(thanks=Belief.around(slopes, np.zeros(1)))
 
     liked = []
     for graphs in communities:
@@ -75,3 +81,17 @@ def fit_prior(communities, blank):
             ("rates", PART_NAMES, weights[len(names) :]),
         )
     }
+
+
+def prior_without(left_out, communities):
+    return fit_prior([communities[name].graphs(TRAINED_PART) for name in LIKED if name != left_out])
+
+
+def main(folder):
+    prior = prior_without(None, {name: Community(name, 0, folder) for name in LIKED})
+    (Path(constants.__file__).parent / "worth_prior.json").write_text(json.dumps(prior, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if len(sys.argv) > 1 else scratch))

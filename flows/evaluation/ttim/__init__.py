@@ -63,7 +63,7 @@ def forecast(chain: Contest, judged: list[int]) -> Comparison:
     return Comparison("forecast", NDCG, [model, *map(entry, chain.baselines)])
 
 
-def _outcomes_by_user(contest: Contest, outcomes: pl.DataFrame) -> list[Ranking]:
+def outcomes_by_user(contest: Contest, outcomes: pl.DataFrame) -> list[Ranking]:
     value = pl.col("value").cast(pl.Float64)
     values = outcomes.select(pl.col("post_id").cast(pl.String), value).filter(value.is_finite() & (value > 0))
     values, truths = values.unique("post_id", keep="last"), []
@@ -84,7 +84,7 @@ def _outcomes_by_user(contest: Contest, outcomes: pl.DataFrame) -> list[Ranking]
 
 def same_interval(contest: Contest, model: str, outcomes: pl.DataFrame) -> Comparison:
     """Each fit has topics of its own, and so its own baselines."""
-    truths = _outcomes_by_user(contest, outcomes)
+    truths = outcomes_by_user(contest, outcomes)
     whole = [t for t, is_partial in enumerate(contest.is_partial) if not is_partial]
     entries = [Entry(model, ndcg_cases(contest.model(SCORE), truths, whole, 0))]
     entries += [
