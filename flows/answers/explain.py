@@ -14,7 +14,7 @@ from flows.answers.suspects import discounts
 from flows.answers.top import all_cells, rounded
 from flows.identity import is_among
 from flows.stages.curation import curated_scan, curation_of
-from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, summed
+from flows.stages.rankings.lists import HAS_EVIDENCE, IS_ENGAGEMENT, IS_THIN, summed
 from flows.stages.rankings.posts import best_posts, posts_behind
 from flows.stages.rankings.weights import list_weights, pooled_weights, with_sums
 from flows.store.results import Results
@@ -59,7 +59,7 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
 
 def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.DataFrame) -> pl.DataFrame:
     is_rival = (pl.col("user") == user) | ~is_among("user", suspects(results, at)["user"])
-    cells = all_cells(results, [at] if at else None).filter(pl.col("score") > 0, is_rival)
+    cells = all_cells(results, [at] if at else None).filter(pl.col("score") > 0, is_rival, HAS_EVIDENCE | (at is None))
     amounts = rows.group_by("topic").agg((pl.col("from_readers", "discounted") * pl.col("weight")).sum())
     weights = pooled_weights(
         list_weights(results).filter(pl.col("interval").is_in([at] if at else results.intervals)), "whole"

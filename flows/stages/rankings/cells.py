@@ -16,7 +16,7 @@ from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES, THREADS
 from data_contracts.vectors import sum_rows, to_matrix
 from flows.identity import is_among
-from flows.stages.rankings.lists import IS_ENGAGEMENT, MEASURES, summed
+from flows.stages.rankings.lists import HAS_EVIDENCE, IS_ENGAGEMENT, MEASURES, summed
 from flows.stages.rankings.uncertainty import LEAST_SHARE, movements, rank_ranges
 from flows.stages.rankings.weights import pooled_weights, with_sums
 from flows.store.results import Scan
@@ -25,8 +25,6 @@ _OWNER = ["interval", "user"]
 _CELL = [*_OWNER, "topic"]
 _FIGURES = ("score", "previous_score", *EVIDENCE, "focus", "is_new", *MOVEMENT)
 _PLACES = ("rank", "previous_rank", "ranked", "average", "rank_low", "rank_high")
-# Every post has a sliver of every topic. With less evidence than this, nobody is on an interval's list.
-LEAST_EVIDENCE = 0.05
 
 
 def scored_cells(
@@ -154,7 +152,7 @@ def standings(
     cells = cells.join(wholes, on=["interval", "user"], how="left", maintain_order="left")
     timeless = {name: pl.lit(None, LEADERS.columns[name]) for name in ("is_new", *MOVEMENT)}
     views = {
-        "interval": {"score": pl.col("score") * (pl.sum_horizontal(*EVIDENCE) >= LEAST_EVIDENCE)},
+        "interval": {"score": pl.col("score") * HAS_EVIDENCE},
         "range": timeless,
         "forecast": timeless
         | {"previous_score": pl.col("score")}

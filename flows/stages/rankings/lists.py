@@ -31,6 +31,9 @@ MEASURES: dict[Listing, pl.Expr] = {
     "specialists": pl.col("score") * (pl.col("focus") >= SPECIALIST_FOCUS),
 }
 
+# Every post has a sliver of every topic. With less evidence than would show, nobody is on an interval's list.
+LEAST_EVIDENCE = 0.05
+HAS_EVIDENCE = pl.sum_horizontal("posts", "responses", "likes") >= LEAST_EVIDENCE
 IS_THIN = (pl.col("responses") + pl.col("likes") / LIKES_PER_RESPONSE).round(1) < ENOUGH_RESPONSES
 
 
