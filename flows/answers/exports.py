@@ -19,9 +19,9 @@ from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES
 from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
+from flows.answers.top import all_cells
 from flows.answers.writers import EXCEL_ROWS, WRITERS, write_gexf
 from flows.stages.curation import Curation, curated_scan, curation_of
-from flows.stages.rankings.lists import summed
 from flows.store.results import Results, Scan
 
 # A smaller part of one act is not an edge on that topic.
@@ -116,7 +116,8 @@ class Export:
         ends = [
             self._edges(start).select(user=end) for start in self.starts for end in ("actor", "influencer")
         ]
-        scores = pl.concat(map(self._scores, self.starts)).group_by("user").agg(summed("score"))
+        period = None if self.starts == self.results.intervals else self.starts
+        scores = all_cells(self.results, period).filter(topic=self.topic).select("user", "score")
         nodes = (
             pl.concat(ends)
             .unique()

@@ -51,6 +51,8 @@ def methods_paragraph(results: Results, people: int) -> str:
         f"For {people:,} people, we estimated each one's share of the influence on each topic in each "
         f"{interval} with an adaptation of TTIM ({_TTIM}), which passes attention over the graph of "
         "interactions and carries a recurrent state through time.",
+        "A post's worth was learned from its place in its thread and, where earlier intervals had them, from "
+        "likes and accepted answers.",
         "The model was fitted once, over the whole range."
         if fits == 1
         else f"The model was fitted in a chain of {fits:,} fits, none of which saw a later fit's posts.",

@@ -7,7 +7,7 @@ import polars as pl
 
 from data_contracts.tables.evaluation import EVALUATION
 from data_contracts.tables.sictr import SICTR_EVALUATION
-from data_contracts.tables.ttim import INTERACTION_WEIGHTS, TRAINING_CURVE, TTIM_EVALUATION
+from data_contracts.tables.ttim import INTERACTION_WEIGHTS, TRAINING_CURVE, TTIM_EVALUATION, WORTH
 from flows.report.boards import significant
 from flows.store.memos import LastEvaluation
 from flows.store.results import Results
@@ -21,7 +21,7 @@ QUESTIONS = {
     "same interval": "Whose posts did best?",
     "detection": "Who are the known influencers?",
     "unseen topics": "Who would lead a new topic?",
-    "later threads": "Who will answer the next threads?",
+    "later threads": "Who will matter in the next threads?",
     "in-matrix": "Who else leads a known topic?",
     "influence matrix": "Do the measures find the known influencers?",
 }
@@ -50,6 +50,8 @@ PLAIN_NAMES = {
     "RR-IC": "Simulated spread, by cascades",
     "CoupledGNN": "A network that predicts spread",
     "total engagement": "The most popular overall",
+    "all responses": "The most answered of late",
+    "all answers": "Those who answer most of late",
     "nearest topics": "Leaders of similar topics",
     "TF-IDF search": "Keyword search",
     "random": "Picking at random",
@@ -89,10 +91,12 @@ def model_account(results: Results) -> Row:
     curve = results.read(TRAINING_CURVE)
     curve = curve.gather_every(curve.height // CURVE_POINTS + 1)
     tables = [results.read(table) for table in (TTIM_EVALUATION, SICTR_EVALUATION) if results.find(table)]
+    worth = results.read(WORTH) if results.find(WORTH) else WORTH.empty()
     full = LastEvaluation.read(results.root.parent)
     return {
         "isOnline": len(results.state.blocks) > 1,
         "weights": results.read(INTERACTION_WEIGHTS).select("type", significant("weight")).rows(),
+        "worth": worth.select("term", "is_part", significant("factor")).to_dicts(),
         "curve": curve.select("step", significant("loss", figures=4)).rows(),
         "checks": described(pl.concat([EVALUATION.empty(), *tables]).fill_nan(None).to_dicts()),
         "evaluation": full

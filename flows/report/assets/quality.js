@@ -25,7 +25,7 @@ async function qualityView() {
         element("summary", { id: "others" }, counted(rest.length, "other test")),
         others,
       ),
-    element("div.grid", {}, weightsCard(), curveCard()),
+    element("div.grid.pairs", {}, worthCards(), weightsCard(), curveCard()),
     methodsCard(),
     info.suspects.length > 0 && suspectsCard(),
     element("div.grid", {}, inputCard(), glossaryCard()),
@@ -114,6 +114,47 @@ function testCard({ test, metric, question, methods, sentence, verdict }) {
     drawn,
     drawn ? sentence && note(sentence) : empty(verdict),
     element("details", {}, element("summary", {}, "The methods' names and figures"), definitions(named)),
+  );
+}
+
+const FEATURES_SHOWN = 8;
+
+function worthCards() {
+  const { worth } = info.model;
+  const strength = ({ factor }) => Math.abs(Math.log(factor));
+  const features = worth.filter((row) => !row.is_part).sort((a, b) => strength(b) - strength(a));
+  const factors = (title, rows, shown, base) =>
+    barChart({
+      title,
+      names: shown.map(({ term }) => capitalised(term)),
+      bars: () => ({
+        base,
+        x: shown.map(({ factor }) => factor - base),
+        hovertemplate: "%{hovertext}: %{customdata}<extra></extra>",
+        customdata: shown.map(({ factor }) => factor),
+        marker: { color: shown.map(({ factor }) => (factor < base ? GREY : ACCENT)) },
+      }),
+      rows: rows.map(({ term, factor }) => ({ term, factor })),
+    });
+  const parts = worth.filter((row) => row.is_part);
+  const source =
+    "Learned from this community's likes where it has them, and otherwise from other communities.";
+  const strongest = features.slice(0, FEATURES_SHOWN).sort((a, b) => b.factor - a.factor);
+  return (
+    worth.length > 0 && [
+      card(
+        "rates",
+        "What a post earns by",
+        `Writing it counts 1. ${source}`,
+        factors("Exchange rates", parts, parts, 0),
+      ),
+      card(
+        "features",
+        "What makes a post worth more",
+        "The strongest factors. One applies if it holds, or each time that its amount grows 2.7-fold.",
+        factors("Factors of a post's worth", features, strongest, 1),
+      ),
+    ]
   );
 }
 
