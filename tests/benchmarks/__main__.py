@@ -14,6 +14,7 @@ SPEED = (
     "nights",
     "prefect",
     "queries",
+    "app",
     "readers",
     "exports",
     "topics",

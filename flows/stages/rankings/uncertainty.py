@@ -32,8 +32,10 @@ def rank_ranges(
     Both samples are noisy, so the variance doubles. A score is taken to be gamma distributed, which makes
     its cube root nearly normal (Wilson and Hilferty).
     """
-    order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
-    rivals, others = order[:RIVALS], scores[order[RIVALS:]][::-1]
+    # Sorting values is many times quicker than sorting their places.
+    ascending = np.sort(scores[scores > 0])
+    near = np.flatnonzero(scores >= ascending[-RIVALS:].min(initial=np.inf))
+    rivals, others = near[np.argsort(-scores[near], kind="stable")[:RIVALS]], ascending[:-RIVALS]
 
     def cube_roots(cells: Int[np.ndarray, " some"]) -> tuple[np.ndarray, np.ndarray]:
         score = scores[cells].astype(np.float64)
