@@ -59,7 +59,9 @@ def explain_user(results: Results, user: str, topic: int, at: date | None, k: in
 
 def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.DataFrame) -> pl.DataFrame:
     is_rival = (pl.col("user") == user) | ~is_among("user", suspects(results, at)["user"])
-    cells = all_cells(results, [at] if at else None).filter(pl.col("score") > 0, is_rival, HAS_EVIDENCE | (at is None))
+    cells = all_cells(results, [at] if at else None).filter(
+        pl.col("score") > 0, is_rival, HAS_EVIDENCE | (at is None)
+    )
     amounts = rows.group_by("topic").agg((pl.col("from_readers", "discounted") * pl.col("weight")).sum())
     weights = pooled_weights(
         list_weights(results).filter(pl.col("interval").is_in([at] if at else results.intervals)), "whole"

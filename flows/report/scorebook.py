@@ -15,7 +15,8 @@ from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS
 from data_contracts.tables.ttim import LIST_WEIGHTS
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
 from flows.stages.curation import curated_scan, curation_of
-from flows.stages.rankings.cells import LEAST_EVIDENCE, read_cells
+from flows.stages.rankings.cells import read_cells
+from flows.stages.rankings.lists import LEAST_EVIDENCE
 from flows.stages.rankings.uncertainty import rank_ranges
 from flows.stages.rankings.weights import list_weights
 from flows.store.results import Results
