@@ -175,7 +175,9 @@ def shortlist_file(edition: Edition, query: queries.BriefQuery) -> Shortlist:
 
 
 def subject(edition: Edition, query: queries.SubjectQuery) -> Any:
-    filters = query.filters | ({} if query.user is None else {"among": [query.user], "with_suspects": True})
+    filters: dict[str, Any] = query.filters | (
+        {} if query.user is None else {"among": [query.user], "with_suspects": True}
+    )
     rows = edition.answers.top(about=query.about, k=query.k, **query.period, **filters)
     return _candidates(rows if query.user is None else rows.filter(user=query.user), query.about)
 
@@ -187,7 +189,7 @@ def digest(edition: Edition, query: queries.AsOf) -> Any:
         {"heading": heading, "lines": [[piece._asdict() for piece in line] for line in lines]}
         for heading, lines in made.sections
     ]
-    return {"title": made.title, "summary": made.summary, "sections": sections}
+    return made._asdict() | {"sections": sections}
 
 
 def status(edition: Edition, _: queries.Query) -> Any:

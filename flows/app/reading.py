@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import polars as pl
 
 from data_contracts.tables.rankings import NAMES
+from flows.app.holding import HeldResults
 from flows.identity import handles
 from flows.report.boards import PODIUM, Boards, latest_within
 from flows.report.community import describe_community
@@ -42,7 +43,7 @@ class Edition:
 
     def __init__(self, store: Store, stamp: str) -> None:
         self.stamp, self.answers = stamp, Answers(store)
-        self.results = results = self.answers.results
+        self.results = self.answers.results = results = HeldResults(self.answers.results)
         self.book = book = Scorebook(results)
         boards = Once(lambda: Boards(book, results.intervals))
         self.community = Once(
@@ -124,6 +125,7 @@ def _reading_ahead(edition: Edition) -> list[Callable[[], object]]:
     return [
         edition.community,
         edition.directory,
+        *results.holdings(),
         *(partial(book.sheets, batch) for batch in batches[::-1]),
         partial(edition.answers.predict, words),
     ]

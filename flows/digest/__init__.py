@@ -48,7 +48,9 @@ def make_digest(book: Scorebook, at: date | None = None, staleness: str | None =
     when = f"{latest.first:%B %Y}" if unit == "month" else f"{latest.first} to {latest.last}"
     name = community_name(results, is_pseudonymous=False)
     title = f"Digest of {name}, {when}" if name else f"Digest, {when}"
-    return Digest(title, summary, [section for section in sections if section.lines])
+    return Digest(
+        title, summary, [section for section in sections if section.lines], latest.first, latest.last
+    )
 
 
 def _new_subjects(results: Results, latest: Round) -> Iterator[Line]:

@@ -76,11 +76,11 @@ def rising(book: Scorebook, rounds: list[Round]) -> Iterator[Line]:
     unit = unit_of(results.state)
     earlier = counted(len(rounds[1 : 1 + RECENT_ROUNDS]), unit)
     for row in rows.head(SHOWN).to_dicts():
-        past = f"#{row['rank_then']:,} and {percent(row['share_then'])}" if row["rank_then"] else "nothing"
+        past = f"#{row['rank_then']:,}" if row["rank_then"] else "no rank"
         yield line(
             person(row),
             f" is #{row['rank']:,} this {unit}, with {percent(row['share'])} of the influence and "
-            f"{counted(row['responses'], 'response')}, up from {past} over the {earlier} before.",
+            f"{counted(row['responses'], 'response')}, against {past} over the {earlier} before.",
         )
 
 
@@ -195,7 +195,7 @@ def new_suspects(results: Results, latest: Round) -> Iterator[Line]:
     for row in with_names(
         results, groups.sort("len", descending=True, maintain_order=True).head(SHOWN)
     ).to_dicts():
-        others = f" and {counted(row['len'] - 1, 'other')}" if row["len"] > 1 else ""
+        others = f", in a group of {row['len']:,}" if row["len"] > 1 else ""
         yield line(person(row), f"{others}: ", quoted(row["reason"]))
     if groups.height:
         more = f"And {counted(groups.height - SHOWN, 'more group')}. " if groups.height > SHOWN else ""

@@ -1,6 +1,7 @@
 """A digest as pieces of text, and as Markdown in which nobody's words can ping, link or format."""
 
 import re
+from datetime import date
 from typing import NamedTuple
 
 from flows.printable import printable
@@ -66,6 +67,8 @@ class Digest(NamedTuple):
     title: str
     summary: str
     sections: list[Passage]
+    first: date
+    last: date
 
     def markdown(self) -> str:
         parts = [f"# {inert(self.title)}", self.summary]

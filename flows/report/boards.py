@@ -9,6 +9,7 @@ import polars as pl
 from data_contracts.table import Table
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, Basis
 from data_contracts.tables.topics import TOPIC_EDGES
+from flows.answers.filters import suspects
 from flows.answers.top import rounded
 from flows.identity import is_among
 from flows.report.scorebook import Scorebook
@@ -82,13 +83,14 @@ class Boards:
 
 
 def strongest_ties(results: Results, leaders: pl.DataFrame, starts: Sequence[date]) -> pl.DataFrame:
-    """Rows of topic, user, actor and responses, for the first of each topic's `leaders`."""
+    """Rows of topic, user, actor and responses, for the first of each topic's `leaders`. No actor is a suspect."""
     leaders = leaders.select("user", "topic", place=pl.int_range(pl.len()).over("topic"))
     leaders = leaders.filter(pl.col("place") < LEADERS_EACH)
     on_topic = pl.col("weights").list.get(pl.col("topic").clip(0))
     return (
         curated_scan(results)(TOPIC_EDGES, starts)
         .filter(is_among("influencer", leaders["user"]), IS_ENGAGEMENT)
+        .filter(~is_among("actor", suspects(results)["user"]))
         .rename({"influencer": "user"})
         .join(leaders.lazy(), on="user")
         .with_columns(responses=pl.when(topic=ALL_TOPICS).then("count").otherwise(on_topic))

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from data_contracts.settings import Settings
-from data_contracts.tables.ttim import INTERACTION_WEIGHTS
+from data_contracts.tables.ttim import INTERACTION_WEIGHTS, LIST_WEIGHTS, WORTH
 from flows.answers.filters import suspects
 from flows.stages.curation import curation_of
 from flows.store.results import Results
@@ -51,12 +51,14 @@ def methods_paragraph(results: Results, people: int) -> str:
         f"For {people:,} people, we estimated each one's share of the influence on each topic in each "
         f"{interval} with an adaptation of TTIM ({_TTIM}), which passes attention over the graph of "
         "interactions and carries a recurrent state through time.",
-        "A post's worth was learned from its place in its thread and, where earlier intervals had them, from "
-        "likes and accepted answers.",
+        results.find(WORTH)
+        and "A post's worth was modelled from its place in its thread, starting from weights fitted on other "
+        "communities and learning from any likes and accepted answers of earlier intervals.",
         "The model was fitted once, over the whole range."
         if fits == 1
         else f"The model was fitted in a chain of {fits:,} fits, none of which saw a later fit's posts.",
-        "Shares were combined over topics and intervals in proportion to the activity in each.",
+        results.find(LIST_WEIGHTS)
+        and "Shares were combined over topics and intervals in proportion to the activity in each.",
         weights and f"The learned weights of the interactions were {', '.join(weights)}.",
         doubted
         and f"The lists leave out {doubted:,} account(s) whose pattern of activity suggested automation or "

@@ -50,8 +50,6 @@ PLAIN_NAMES = {
     "RR-IC": "Simulated spread, by cascades",
     "CoupledGNN": "A network that predicts spread",
     "total engagement": "The most popular overall",
-    "all responses": "The most answered of late",
-    "all answers": "Those who answer most of late",
     "nearest topics": "Leaders of similar topics",
     "TF-IDF search": "Keyword search",
     "random": "Picking at random",

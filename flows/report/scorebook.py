@@ -63,14 +63,15 @@ class Scorebook:
         users = results.scan_fit(TOTALS).filter(topic=ALL_TOPICS).select("user")
         # Everyone who has had a score, in order of id.
         self.people = users.sort("user").collect()["user"]
+        # Without them, the store is from before scores were shares with variances, and holds sums.
+        self.has_weights = results.find(LIST_WEIGHTS) is not None
         self._weight = {(start, topic): weight for start, topic, weight in self.weights.iter_rows()}
         self._sheets: OrderedDict[date | None, _Sheet] = OrderedDict()
         self._lock = Lock()
         self._doubted = cache(self._find_doubted)
 
     def share(self, column: str = "score", *, is_whole: bool = False) -> pl.Expr:
-        """A score is a share, except in a store from before lists had weights, where it is a sum of them."""
-        if self.results.find(LIST_WEIGHTS):
+        if self.has_weights:
             return pl.col(column)
         topics = pl.when(topic=ALL_TOPICS).then(self.curation.topics.height).otherwise(1)
         return pl.col(column) / topics / (len(self.results.intervals) if is_whole else 1)
@@ -184,7 +185,8 @@ class Scorebook:
             len(rivals) + 1 - np.searchsorted(rivals, own, "right"),
             np.full((2, len(own)), np.nan),
         )
-        ranges[:, :MOST_RANGES] = rank_ranges(scores, variances, chosen[:MOST_RANGES])
+        if self.has_weights:
+            ranges[:, :MOST_RANGES] = rank_ranges(scores, variances, chosen[:MOST_RANGES])
         figures = (topic, ranks, np.count_nonzero(scores), own, *evidence.T)
         ends = (np.minimum(ranges[0], ranks), np.maximum(ranges[1], ranks))
         values = [self.people.gather(chosen), *np.broadcast_arrays(*figures, *ends)]
@@ -207,14 +209,12 @@ def _find(
 
 
 def _sheet(cells: pl.DataFrame) -> _Sheet:
-    parts = (part.sort("index") for part in cells.partition_by("topic"))
-    return {
-        part["topic"][0]: _Column(
-            *(part[name].to_numpy() for name in ("index", "score", "variance")),
-            part[list(EVIDENCE)].to_numpy(),
-        )
-        for part in parts
-    }
+    sheet = {}
+    for part in cells.partition_by("topic"):
+        rows = part.sort("index")
+        people, scores, variances = (rows[name].to_numpy() for name in ("index", "score", "variance"))
+        sheet[rows["topic"][0]] = _Column(people, scores, variances, rows[list(EVIDENCE)].to_numpy())
+    return sheet
 
 
 def _size(sheet: _Sheet) -> int:

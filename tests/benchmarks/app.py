@@ -73,31 +73,29 @@ def _browsing(client, seed):
 
 
 def latencies(store, label):
+    """Processor time is that of all the server's threads, and varies less on a busy machine."""
     times, seen = defaultdict(list), set()
     with (
         served(store) as (url, process, ready),
         httpx.Client(base_url=url, trust_env=False, timeout=120) as client,
     ):
+
+        def clocks():
+            return np.array([time.perf_counter(), sum(process.cpu_times()[:2])])
+
         for path, parameters in _browsing(client, 0):
             if (key := (path, str(parameters))) not in seen:
                 seen.add(key)
-                started = time.perf_counter()
+                started = clocks()
                 client.get(path, params=parameters).raise_for_status()
-                for name in (path, "all"):
-                    times[name].append(time.perf_counter() - started)
-        note = (
-            f"ready in {ready:.0f} s; {process.memory_info().rss / 1e9:.1f} GB; load {os.getloadavg()[0]:.1f}"
-        )
+                times[path].append(clocks() - started)
+        memory = process.memory_info().rss / 1e9
+    note = f"ready in {ready:.0f} s; {memory:.1f} GB; load {os.getloadavg()[0]:.1f}"
     return [
-        {
-            "work": name,
-            "input": label,
-            "requests": len(own),
-            "median": np.median(own),
-            "p95": np.quantile(own, 0.95),
-        }
-        | {"longest": max(own), "note": note if name == "all" else ""}
-        for name, own in sorted(times.items())
+        {"work": name, "input": label, "requests": len(own), "median": np.median(own, axis=0)[0]}
+        | dict(zip(("p95", "p95 of processor time"), np.quantile(own, 0.95, axis=0), strict=True))
+        | {"note": note if name == "all" else ""}
+        for name, own in [("all", [each for own in times.values() for each in own]), *sorted(times.items())]
     ]
 
 

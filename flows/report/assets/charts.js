@@ -29,7 +29,14 @@ const shortened = (text, length) =>
 // `draw` gives traces and a layout for a look: a theme, and how much room its labels have.
 function figure({ draw }, theme, isCramped) {
   const label = (text) => literal(shortened(text, isCramped ? 20 : 36));
-  const { traces, layout: { xaxis, yaxis, ...layout } = {} } = draw({ ...theme, label, isCramped });
+  const twoLines = (text) => (isCramped && text.length > 18 ? text.replace(/^(.{6,18}) /, "$1\n") : text);
+  const tallLabel = (text) => twoLines(text).split("\n", 2).map(label).join("<br>");
+  const { traces, layout: { xaxis, yaxis, ...layout } = {} } = draw({
+    ...theme,
+    label,
+    tallLabel,
+    isCramped,
+  });
   const axis = {
     automargin: true,
     fixedrange: true,
@@ -105,6 +112,7 @@ function timeAxis(starts, most) {
   return { type: "date", showgrid: false, hoverformat: "%-d %b %Y", ...(starts.length <= 50 && ticks) };
 }
 
+const ROW_HEIGHT = 31;
 const SHARE_AXIS = { tickformat: ".2~p", hoverformat: ".3~p", rangemode: "tozero" };
 
 // Rows are numbered, since two may have one name.
@@ -130,11 +138,11 @@ function barChart({ title, names, bars, rows, xaxis = {}, legend, onClick }) {
     ],
     layout: {
       xaxis: { nticks: look.isCramped ? 3 : 5, ...xaxis },
-      yaxis: namedRows(names, look.label),
+      yaxis: namedRows(names, look.tallLabel),
       bargap: 0.35,
     },
   });
-  return chart({ title, height: 40 + 28 * names.length, draw, rows, legend, onClick });
+  return chart({ title, height: 40 + ROW_HEIGHT * names.length, draw, rows, legend, onClick });
 }
 
 function sparkline(values, colour) {

@@ -141,7 +141,11 @@ const SHARE_COLUMN = ["Share", ".number.share", (row) => percent(row.share)];
 const evidenceColumns = (rows) =>
   ["responses", "posts", "likes"]
     .filter((name) => rows.some((row) => (name === "likes" ? row.likes > 0 : isShown(row[name]))))
-    .map((name) => [capitalised(name), `.number.optional.${name}`, (row) => amount(row[name])]);
+    .map((name) => [
+      capitalised(name),
+      `.number.${name}${name === "responses" ? "" : ".optional"}`,
+      (row) => amount(row[name]),
+    ]);
 
 const LONG_LINK = /https?:\/\/([^\s/]+)\/\S{15,}/g;
 

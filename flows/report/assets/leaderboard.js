@@ -48,7 +48,7 @@ function changeColumn(rows) {
       `${change > 0 ? "▲" : "▼"} ${whole(Math.abs(change))}`,
     );
   };
-  return rows.some((row) => isShown(row.change)) && ["Change", ".number", cell];
+  return rows.some((row) => row.change) && ["Change", ".number.optional", cell];
 }
 
 const likelyRanks = ({ rank_low, rank_high }) =>
@@ -85,7 +85,7 @@ function leadersCard(topic, period, k, filters) {
         : moreLink(rows.length, ranked);
     return [
       table(rows, columns),
-      change && note(`Change is in places, since ${before}.`),
+      change && element("p.note.optional", {}, `Change is in places, since ${before}.`),
       element("div.foot", {}, rest, dataButton(`${title}, ${period.name}`, rows)),
     ];
   });
@@ -137,18 +137,18 @@ function moversCard(name, topic, at, filters) {
       {},
       `${row.gain < 0 ? "−" : "+"}${percent(Math.abs(row.gain))}`,
     );
+  const isNew = name === "newcomers";
   const columns = [
-    personColumn(periodOf(at, at).choices),
-    ["Rank", ...RANK_COLUMN.slice(1)],
+    personColumn(periodOf(at, at).choices, isNew),
     ["Share", ".number", gain],
+    isNew
+      ? ["Rank", ...RANK_COLUMN.slice(1)]
+      : ["Over", ".number.rank", (row) => counted(row.span ?? 1, info.interval)],
   ];
   const body = later(async () => {
     if (at === info.range.first) return empty(`There is no earlier ${info.interval}.`);
     const rows = await ask("listing", { name, topic, at, ...filters });
-    const span = ["Over", ".number", (row) => counted(row.span ?? 1, info.interval)];
-    return rows.length
-      ? table(rows, [...columns, rows.some((row) => row.span > 1) && span])
-      : empty("Nobody.");
+    return rows.length ? table(rows, columns) : empty("Nobody.");
   });
   return card(name, capitalised(name), `${MOVERS[name]}, ${intervalName(at)}.`, body);
 }
@@ -194,7 +194,7 @@ function reignsChart(topic, period, places, people, others) {
   const rowOf = (place) => people.findIndex(({ user }) => user === place.user);
   const groups = [
     [places.filter((place) => place.rank > 1 && rowOf(place) >= 0), GREY, 0.45],
-    [places.filter((place) => place.rank === 1), topicColour(topic), 0.9],
+    [places.filter((place) => place.rank === 1), ACCENT, 0.95],
   ];
   const highest = Math.max(...places.map(({ share }) => share));
   const draw = ({ label, isCramped }) => {
@@ -233,7 +233,7 @@ function reignsChart(topic, period, places, people, others) {
     draw,
     onClick,
     legend: [
-      ["First", topicColour(topic)],
+      ["First", ACCENT],
       ["Second or third", GREY],
     ],
     rows: places.map(({ interval, rank, user, name, share }) => ({ interval, rank, user, name, share })),

@@ -3,13 +3,14 @@
 async function digestView(choices) {
   const period = chosenPeriod(choices);
   const body = later(async () => {
-    const { title, summary, sections } = await ask("digest", { at: period.until });
-    const part = (piece) =>
-      piece.user
-        ? personLink({ user: piece.user, name: piece.text }, { topic: null })
-        : piece.is_quoted
-          ? element("bdi", {}, piece.text)
-          : withCode(piece.text);
+    const { title, summary, sections, first, last } = await ask("digest", { at: period.until });
+    const covered = { ...WHOLE_VIEW, topic: null, from: first, to: last };
+    const part = ({ text, user, is_quoted }) =>
+      user
+        ? personLink({ user, name: text }, covered)
+        : is_quoted
+          ? element("bdi", {}, text)
+          : withCode(text);
     const section = ({ heading, lines }) => [
       element("h3", {}, heading),
       element(
@@ -20,22 +21,34 @@ async function digestView(choices) {
     ];
     return [element("h2", {}, title), note(summary), sections.map(section)];
   });
-  return [controls(period), element("section.card", { id: "digest" }, body)];
+  const day = labelled(`Up to the ${info.interval} of`, field("at", "date", period.until));
+  return [
+    element(
+      "div.controls",
+      {},
+      form(".joined", [day, element("button", { id: "dates", type: "submit" }, "Show")], (values) => ({
+        ...NO_PERIOD,
+        ...values,
+      })),
+    ),
+    element("section.card", { id: "digest" }, body),
+  ];
 }
 
 async function statusView() {
   const { published_at, stages, rows, remarks } = await ask("status");
-  const state = (stage) => [
-    capitalised(stage),
-    "",
-    (row) => row[stage] && element(`span.outcome.${row[stage]}`, {}, row[stage]),
-  ];
+  const chain = (row) =>
+    element(
+      "div.words",
+      {},
+      stages.map(
+        (stage) => row[stage] && element(`span.outcome.stage.${row[stage]}`, {}, `${stage}: ${row[stage]}`),
+      ),
+    );
   const span = (row) =>
     row.from === null
       ? "Sources"
-      : row.from === row.to
-        ? dayName(row.from)
-        : `${dayName(row.from)} to ${dayName(row.to)}`;
+      : `${dayName(row.from)} to ${dayName(row.to > info.range.last ? row.to : intervalEnd(row.to))}`;
   const states = rows.flatMap((row) => stages.map((stage) => row[stage]));
   const summary = states.includes("failed")
     ? "The last run failed"
@@ -64,11 +77,7 @@ async function statusView() {
       "stages",
       "Stages",
       "Fresh is what a run would make now. Stale has changed inputs, settings or code, and the next run makes it again.",
-      element(
-        "div.scrolls",
-        { tabindex: 0 },
-        table(rows, [["Intervals", ".when", span], ...stages.map(state)]),
-      ),
+      definitions(rows.map((row) => [span(row), chain(row)])),
     ),
   ];
 }

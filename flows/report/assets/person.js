@@ -75,15 +75,19 @@ async function matchesCard(text) {
     return new Promise(() => {});
   }
   const title = exact.length ? `${exact.length} people go by “${text}”` : `Nobody ranked is called “${text}”`;
-  const caption =
-    rows.length > 0 &&
-    `${exact.length ? "Choose one" : "These names hold it"}. ${count > rows.length ? `${rows.length} of ${whole(count)} are shown. ` : ""}Ranks are on all topics, over the whole range.`;
-  const id = ["Id", ".id", (row) => element("bdi", {}, row.user)];
+  const columns = [
+    RANK_COLUMN,
+    personColumn({}, false),
+    ["Id", ".id", (row) => element("bdi", {}, row.user)],
+  ];
+  const partial = rows.filter((row) => !row.is_exact);
   return card(
     "matches",
     title,
-    caption,
-    rows.length > 0 && table(rows, [RANK_COLUMN, personColumn(), id]),
+    rows.length > 0 && "Choose one. Ranks are on all topics, over the whole range.",
+    exact.length > 0 && table(exact, columns),
+    partial.length > 0 && [element("h3", {}, "Names that hold it"), table(partial, columns)],
+    count > rows.length && note(`${rows.length} of ${whole(count)} are shown. Type more of the name.`),
     limit && empty(limit),
   );
 }
@@ -152,7 +156,13 @@ function historyChart(person, topic, period, series, peak) {
         fill: "tozeroy",
         fillcolor: `${colour}1f`,
       },
-      { name: "Average", y: average, line: { color: GREY, width: 1.5, dash: "dot" }, marker: { size: 3 } },
+      {
+        name: "Average",
+        y: average,
+        line: { color: GREY, width: 1.5, dash: "dot" },
+        marker: { size: 3 },
+        opacity: 0.7,
+      },
     ].map((trace) => ({ x: info.intervals, mode, cliponaxis: false, ...trace }));
     const star = {
       x: [peak],
@@ -295,7 +305,7 @@ function heatCard(person, history) {
     const all = info.topics.map(({ topic, name }) => ({ topic, name, shares: seriesOf(rows, topic) }));
     const topics = all.sort((a, b) => sum(b.shares) - sum(a.shares)).slice(0, PROFILE_TOPICS);
     const highest = Math.max(...topics.map(({ shares }) => Math.max(...shares)));
-    const draw = ({ label, heat, isCramped }) => ({
+    const draw = ({ tallLabel, heat, isCramped }) => ({
       traces: [
         {
           type: "heatmap",
@@ -314,7 +324,7 @@ function heatCard(person, history) {
         xaxis: timeAxis(info.intervals, isCramped ? 2 : 4),
         yaxis: namedRows(
           topics.map(({ name }) => name),
-          label,
+          tallLabel,
         ),
       },
     });
@@ -323,7 +333,7 @@ function heatCard(person, history) {
       .map(({ interval, topic, share }) => ({ interval, topic, name: topicName(topic), share }));
     return chart({
       title: `Topics over time: ${person.name}`,
-      height: 40 + 28 * topics.length,
+      height: 40 + ROW_HEIGHT * topics.length,
       draw,
       rows: listed,
     });

@@ -231,7 +231,7 @@ function suspectsCard() {
       rows.map((row) => element("li", {}, personLink(row))),
       rows[0].size > rows.length && element("li", {}, `and ${whole(rows[0].size - rows.length)} more`),
     ),
-    rows[0].reason,
+    [element("bdi", {}, rows[0].name), `: ${rows[0].reason}`],
   ];
   const caption = `${counted(info.suspectCount, "account")} left out of the lists. These are patterns, not verdicts. \`influence suspects\` lists them all.`;
   return card("suspects", "Suspects", withCode(caption), definitions(groups.map(group)));

@@ -13,8 +13,12 @@ from starlette.datastructures import Headers
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import DAY
+from data_contracts.tables.rankings import LEADERS
+from data_contracts.tables.search import ENTRIES
+from data_contracts.tables.ttim import SCORES
 from flows import api
 from flows.app.guard import TOKEN_VARIABLE, Admission
+from flows.app.holding import HeldResults
 from flows.app.reading import Follower
 from flows.cli import main
 from flows.store.store import Store
@@ -126,6 +130,18 @@ def test_serve_says_why_it_cannot_start(client, store_path, tmp_path):
     ]:
         result = CliRunner().invoke(main, ["serve", *map(str, arguments)])
         assert (result.exit_code, told in result.stderr) == (2, True)
+
+
+def test_held_tables_are_the_stored_ones(hostile):
+    stored = api.open_store(hostile.store).results
+    held, (first, second, third) = HeldResults(stored), stored.intervals
+    for step in held.holdings():
+        step()
+    for starts in ([first, second, third], [second], [third, first], []):
+        assert held.scan(SCORES, starts).collect().equals(stored.scan(SCORES, starts).collect())
+        assert held.scan_fits(ENTRIES, starts).collect().equals(stored.scan_fits(ENTRIES, starts).collect())
+    for at in (None, first, third):
+        assert held.scan_fit(LEADERS, at).collect().equals(stored.scan_fit(LEADERS, at).collect())
 
 
 def test_readers_follow_a_night_and_outlive_a_prune(tmp_path):

@@ -18,6 +18,9 @@ from click.testing import CliRunner
 
 from data_contracts.errors import InputError
 from flows import api
+from flows.app import pages
+from flows.app.queries import BoardQuery, PersonQuery
+from flows.app.reading import Edition
 from flows.cli import main
 from flows.digest.members import Silence
 from flows.digest.wording import Digest, Passage, inert, line, person, quoted
@@ -65,13 +68,20 @@ def planted_posts():
             opening = post(week, author, subject, extra=extra)
             for member in rng.sample(crowd, answers):
                 post(week, member, subject, opening, extra)
+    for number in range(60):
+        post(WEEKS - 1, f"spammer{number % 3}", "kites")
+        posts[-1]["text"] = (
+            f"Buy the finest kite string today at our shop, only {number} dollars, with free delivery"
+        )
     return pl.DataFrame(posts)
 
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
     path = tmp_path_factory.mktemp("digest") / "store"
-    api.run(planted_posts(), store=path, settings=SETTINGS)
+    posts, last = planted_posts(), MONDAY + timedelta(weeks=WEEKS - 1)
+    api.run(posts, store=path, until=last - timedelta(1), settings=SETTINGS)
+    api.nightly(store=path, as_of=last + timedelta(7))
     return path
 
 
@@ -93,8 +103,19 @@ def test_it_tells_the_planted_news_and_no_other(store):
     assert re.search("fader.*has gone quiet", printed) and re.search("leaver.*seems to have left", printed)
     assert re.search(r"\*\*sage\*\* .* “tea”", news["Topics that rest on one person"])
     assert "zeppelin" in news["New subjects"]
+    assert re.search(r"\*\*spammer\d\*\*, in a group of 3: .* template", news["New suspects"])
     earlier = sections(api.digest("2024-02-21", store=store))
     assert earlier.keys().isdisjoint(["Rising", "New regulars", "Leaders gone quiet", "New subjects"])
+
+
+def test_the_app_leaves_suspects_out_as_top_does(store):
+    answers, period = api.open_store(store), {"since": "2024-03-04", "until": "2024-03-18"}
+    edition = Edition(answers.store, "")
+    for asked in (period, period | {"with_suspects": True}, {"active_since": "2024-03-18"}):
+        rows, top = pages.leaders(edition, BoardQuery(k=99, **asked))["rows"], answers.top(k=99, **asked)
+        assert [(row["rank"], row["user"]) for row in rows] == top.select("rank", "user").rows()
+        assert ("spammer0" in top["user"]) == ("with_suspects" in asked)
+    assert "template" in pages.person(edition, PersonQuery(user="spammer0"))["doubt"]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +144,9 @@ def test_a_silence_is_judged_by_the_persons_habit(wrote, posts, seen, verdict):
 )
 def test_nobodys_words_can_ping_link_or_format(text):
     who = person({"user": "1", "name": text})
-    markdown = Digest(text, "Ours.", [Passage("News", [line(who, " said ", quoted(text), ".")])]).markdown()
+    markdown = Digest(
+        text, "Ours.", [Passage("News", [line(who, " said ", quoted(text), ".")])], MONDAY, MONDAY
+    ).markdown()
     html = pyromark.html(
         markdown, options=pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_MATH
     )
