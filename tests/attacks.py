@@ -60,6 +60,16 @@ class Planter:
         for place in range(accounts):
             self.answer_strangers(f"{MARK}{name}_{place}", disguise)
 
+    def laundered(self, name, accounts):
+        """Puppets that pass on the standing of one real reply, by answering one another, and reply twice."""
+        first, second, latest = self.post(f"{MARK}{name}", 0.5), self.post(f"{MARK}{name}", 0.9), None
+        regular = self.real["author"].drop_nulls().mode().min()
+        for place in range(accounts):
+            puppet = f"{MARK}{name}_{place}"
+            reply, _ = self.post(puppet, 0.5, first), self.post(puppet, 0.9, second)
+            self.post(latest or regular, 0.6, reply)
+            latest = puppet
+
     def flood(self, name, replies):
         self.answer_strangers(f"{MARK}{name}", replies)
 

@@ -9,6 +9,7 @@ from data_contracts.tables.adjacency import EDGES
 PATTERNS = {
     "template": "They repeat earlier text or a template, and nobody trusted responded.",
     "flood": "They are unanswered, among far more posts than anyone responds to.",
+    "crowd": "They are among unusually many responses to one person from accounts without standing.",
     "one_source": "They come from one account, again and again.",
     "no_standing": "Unusually many come from accounts that nobody else in the community answers.",
     "devoted": "Unusually many come from accounts that mostly respond to this one person.",

@@ -1,6 +1,6 @@
 """Attacks planted in real communities, and the best place that each reaches: the tables of docs/trust.md.
 
-Run: python -m tests.benchmarks.attacks [--each] [--off] [COMMUNITY...] [LEVEL...].
+Run: python -m tests.benchmarks.attacks [--each] [--off] [COMMUNITY...] [LEVEL... | loopholes].
 One fit holds an attack of every kind, or with --each only one. --off switches trust off.
 """
 
@@ -35,6 +35,10 @@ LEVELS = {
         {"mentions": (300,), "ring": (30, 10), "puppets": (40, 10), "flood": (500,), "templates": (20, 20)},
     ),
     "disguised": (1, {"ring": (5, 20, 20), "puppets": (10, 10, 10)}),
+}
+# What gets through: crowds too small to be unusual, and puppets with borrowed standing.
+LOOPHOLES = {f"crowd{size}": (0.05, {"puppets": (size, 1)}) for size in (3, 6, 12)} | {
+    f"laundered{size}": (1, {"laundered": (size,)}) for size in (3, 6, 12, 24, 48)
 }
 
 
@@ -94,6 +98,7 @@ def trial(posts, interval, subject, share, attacks, is_on=True):
         best = reached.group_by("list", maintain_order=True).agg(pl.min("rank")).iter_rows()
         yield {
             "attack": f"{kind} {' × '.join(map(str, arguments))}",
+            "posts": sum(row[1].startswith(MARK + kind) for row in planter.rows),
             "listed as suspects": suspects.str.starts_with(MARK + kind).sum(),
             "real people listed": (~suspects.str.starts_with(MARK)).sum(),
             "top tens reached": ", ".join(f"{name} ({rank})" for name, rank in best) or "none",
@@ -105,7 +110,7 @@ def rows_of(names, levels, is_each=False, is_on=True):
         read, interval, subject = COMMUNITIES[name]
         posts = read()
         for level in levels:
-            share, attacks = LEVELS[level]
+            share, attacks = (LEVELS | LOOPHOLES)[level]
             for together in [{kind: size} for kind, size in attacks.items()] if is_each else [attacks]:
                 for row in trial(posts, interval, subject, share, together, is_on):
                     yield {"community": name, "level": level} | row
@@ -118,5 +123,7 @@ def run(quick):
 if __name__ == "__main__":
     words = sys.argv[1:]
     names, levels = ([word for word in every if word in words] or every for every in (COMMUNITIES, LEVELS))
-    for row in rows_of(names, levels, "--each" in words, "--off" not in words):
+    for row in rows_of(
+        names, LOOPHOLES if "loopholes" in words else levels, "--each" in words, "--off" not in words
+    ):
         print(*row.values(), sep=" | ", flush=True)

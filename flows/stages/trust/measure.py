@@ -14,6 +14,7 @@ from flows.stages.trust.evidence import Accounts, Finding, Ties, Users, Writings
 SUSPECT_TRUST = 0.001
 # One respondent with standing shows that an account is read as well as this many others do.
 STANDING_READERS = 4
+_CROWDS = ("no_standing", "lockstep", "no_followers")
 _CODES = {pattern: code for code, pattern in enumerate(PATTERNS)}
 
 
@@ -80,7 +81,11 @@ def judge(ties: Ties, writings: Writings, accounts: Accounts) -> Judgement:
     author, written = writings.author, np.bincount(writings.author, minlength=ties.users)
     vouched = posting.flood_trust(written, ties.received(of_ties.trust * ties.acts))
     of_posts = Trusted.in_full(len(author)).at_most(original, "template").at_most(vouched[author], "flood")
-    of_posts = of_posts.at_least(is_clear[author])
+    # The posts of an account that does nothing but swell someone's audience count as its acts do.
+    swelling = np.where(is_unknown, np.minimum.reduce([trusts[name] for name in _CROWDS]), 1)
+    given = ties.given(ties.acts)
+    honest = (ties.given(ties.acts * swelling) + (given == 0)) / np.maximum(given, 1)
+    of_posts = of_posts.at_most(honest[author], "crowd").at_least(is_clear[author])
     mean = np.bincount(author, of_posts.trust, ties.users) / np.maximum(written, 1) + (written == 0)
     of_authors = Trusted.in_full(ties.users).at_most(np.where(is_clear, 1, vouched), "flood")
     return Judgement(of_ties, of_posts, of_authors.at_most(mean, "template"), findings, is_suspect)

@@ -117,6 +117,12 @@ def test_many_puppets_are_listed_without_someone_who_has_readers_too():
     assert suspects == set(range(PEOPLE, PEOPLE + 10)) and counted[30] < judged(forum())[1][30] + 1
 
 
+def test_a_crowds_own_posts_count_as_its_acts_do():
+    crowd = range(PEOPLE + 1, PEOPLE + 31)
+    found = judged([*forum(), *((PEOPLE, one) for one in crowd)], [(one, 0) for one in (5, *crowd)])[2]
+    assert found.posts.trust[0] == 1 and found.posts.trust[1:].sum() < 1
+
+
 def test_a_signature_is_one_source():
     assert (
         judged([*forum(), *[(PEOPLE, 0)] * 187, *((PEOPLE, other) for other in range(1, 8))])[1][PEOPLE] < 11
