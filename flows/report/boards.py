@@ -83,7 +83,7 @@ class Boards:
 
 
 def strongest_ties(results: Results, leaders: pl.DataFrame, starts: Sequence[date]) -> pl.DataFrame:
-    """Rows of topic, user, actor and responses, for the first of each topic's `leaders`. No actor is a suspect."""
+    """Rows of topic, user, actor and responses, for the first of each topic's `leaders`, less suspects."""
     leaders = leaders.select("user", "topic", place=pl.int_range(pl.len()).over("topic"))
     leaders = leaders.filter(pl.col("place") < LEADERS_EACH)
     on_topic = pl.col("weights").list.get(pl.col("topic").clip(0))

@@ -37,19 +37,27 @@ MOST_BOARDS, MOST_LONG_BOARDS, SHORT_BOARD = 4000, 600, 10
 MOST_PEOPLE, MOST_TOPIC_PLACES, MOST_PERIOD_PLACES = 50_000, 20_000, 20_000
 MOST_HISTORIES, MOST_SHARES = 3000, 150_000
 MOST_SUSPECTS = 2000
-MOST_QUOTED, POSTS_EACH = 6000, 2
+MOST_QUOTED, MOST_EXCERPTS, POSTS_EACH = 20_000, 7000, 2
+# Ranges and posts come from the latest intervals that hold this many posts, or as many as the last fit.
+POSTS_READ = 300_000
 WHOLE = "all"
+_PLACE = 1 + pl.int_range(pl.len()).over("period", "topic")
 
 
 def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str, Any]:
     book = Scorebook(results)
     boards = Boards(book, results.intervals[-max(1, MOST_BOARDS // len(book.topics)) :])
-    recent = latest_within(results, boards.starts, MOST_POSTS)
+    # A night's report must not cost much more than the night.
+    fitted = sum(results.state.post_counts[start] for start in results.state.blocks[-1])
+    recent = latest_within(results, boards.starts, min(max(fitted, POSTS_READ), MOST_POSTS))
     periods = [period for period in named_periods(results) if period.starts[0] >= recent[0]]
-    book.sheets(sorted({start for period in periods for start in period.starts}))
-    lists = _lists(boards, periods)
-    standings = _standings(book, periods, lists["leaders"])
-    ties = strongest_ties(results, lists["leaders"].filter(period=WHOLE), recent)
+    longer = _longer_lists(book, periods)
+    lists = _lists(boards, longer)
+    standings = longer.join(
+        lists["leaders"], on=["period", "topic", "user"], how="anti", maintain_order="left"
+    )
+    tied = latest_within(results, boards.starts, MOST_POSTS)
+    ties = strongest_ties(results, lists["leaders"].filter(period=WHOLE), tied)
 
     foremost = _by_prominence(pl.concat([lists["leaders"], standings], how="diagonal_relaxed"), boards.starts)
     doubted = suspects(results).head(MOST_SUSPECTS)
@@ -86,11 +94,11 @@ def report_content(results: Results, pseudonyms: Pseudonyms | None) -> dict[str,
         if posts is None
         else _packed_posts(posts, pl.format("{} {} {}", number("user"), "on", place)),
         "ties": _packed(ties, pl.col("topic"), [number("user"), number("actor"), pl.col("responses")]),
-        "tiesSince": recent[0],
+        "tiesSince": tied[0],
     }
 
 
-def _lists(boards: Boards, periods: list[Period]) -> dict[str, pl.DataFrame]:
+def _lists(boards: Boards, longer: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """Each kind of list, with the `period` of each row: WHOLE, an interval or a named period."""
     book = boards.book
     length = LONG_BOARD if len(boards.starts) * len(book.topics) <= MOST_LONG_BOARDS else SHORT_BOARD
@@ -104,11 +112,8 @@ def _lists(boards: Boards, periods: list[Period]) -> dict[str, pl.DataFrame]:
         name: rows.with_columns(period=pl.col("interval").cast(pl.String)) for name, rows in lists.items()
     }
     whole = boards.first("range", "leaders", LONG_BOARD).with_columns(period=pl.lit(WHOLE))
-    ranges = [
-        book.leaders(period.starts, LONG_BOARD).with_columns(period=pl.lit(_key(period)))
-        for period in periods
-    ]
-    lists["leaders"] = pl.concat([whole, *ranges, lists["leaders"]], how="diagonal_relaxed")
+    ranges = longer.filter(pl.col("period") != WHOLE, _PLACE <= LONG_BOARD)
+    lists["leaders"] = pl.concat([whole, ranges, lists["leaders"]], how="diagonal_relaxed")
     return lists
 
 
@@ -116,26 +121,24 @@ def _key(period: Period) -> str:
     return f"{period.starts[0]}/{period.starts[-1]}"
 
 
-def _standings(book: Scorebook, periods: list[Period], boards: pl.DataFrame) -> pl.DataFrame:
-    """The longer lists of the whole range and of each named period, less the places that `boards` has."""
+def _longer_lists(book: Scorebook, periods: list[Period]) -> pl.DataFrame:
+    """Of the whole range and of each named period."""
     overall, *topics = book.topics
     whole = [book.leaders(None, MOST_PEOPLE, [overall])]
     if topics:
         whole.append(book.leaders(None, max(LONG_BOARD, MOST_TOPIC_PLACES // len(topics)), topics))
     depth = max(LONG_BOARD, MOST_PERIOD_PLACES // len(book.topics) // max(1, len(periods)))
+    book.sheets(sorted({start for period in periods for start in period.starts}))
     lists = [rows.with_columns(period=pl.lit(WHOLE)) for rows in whole]
-    lists += [
-        book.leaders(period.starts, depth).with_columns(period=pl.lit(_key(period))) for period in periods
-    ]
-    return pl.concat(lists).join(boards, on=["period", "topic", "user"], how="anti", maintain_order="left")
+    lists += [book.leaders(each.starts, depth).with_columns(period=pl.lit(_key(each))) for each in periods]
+    return pl.concat(lists)
 
 
 def _by_prominence(places: pl.DataFrame, starts: list[date]) -> pl.DataFrame:
     """A place in the range or the latest interval counts for more than the same place earlier."""
-    place = 1 + pl.int_range(pl.len()).over("period", "topic")
     is_current = pl.col("period").is_in([WHOLE, str(starts[-1])])
-    remoteness = place * pl.when(is_current).then(1).otherwise(LONG_BOARD / 2)
-    return places.select("user", "period", on="topic", remoteness=remoteness).sort(
+    remoteness = _PLACE * pl.when(is_current).then(1).otherwise(LONG_BOARD / 2)
+    return places.select("user", "period", on="topic", place=_PLACE, remoteness=remoteness).sort(
         "remoteness", maintain_order=True
     )
 
@@ -153,7 +156,8 @@ def _histories(book: Scorebook, users: pl.Series, starts: list[date]) -> pl.Data
 
 def _peaks(foremost: pl.DataFrame, history: pl.DataFrame, periods: list[Period]) -> pl.DataFrame:
     """For the foremost places, the interval whose posts their page shows."""
-    places = foremost.head(2 * MOST_QUOTED).with_row_index("order")
+    places = foremost.sort(pl.col("place") > LONG_BOARD, maintain_order=True).head(2 * MOST_QUOTED)
+    places = places.with_row_index("order")
     spans = pl.DataFrame(
         [(WHOLE, date.min, date.max), *((_key(each), each.starts[0], each.starts[-1]) for each in periods)],
         ["period", "first", "last"],
@@ -180,14 +184,27 @@ def _posts(results: Results, wanted: pl.DataFrame, recent: list[date]) -> pl.Dat
     if later.height:
         found = quotations(results, later, POSTS_EACH)
         parts.append(later.join(found, on=later.columns, how="left", maintain_order="left_right"))
-    return pl.concat(parts, how="diagonal_relaxed") if parts else None
+    if not parts:
+        return None
+    return wanted.join(
+        pl.concat(parts, how="diagonal_relaxed"), on=wanted.columns, maintain_order="left_right"
+    )
 
 
 def _packed_posts(posts: pl.DataFrame, key: pl.Expr) -> dict[str, Any]:
-    """Each post once, however many topics it is evidence on."""
+    """Each post once, however many topics it is evidence on. Second posts give way sooner than first ones."""
     facts = ["is_own", "author", "day", "text", "url", "topic", "likes"]
-    distinct = posts.drop_nulls("text").select(facts).unique(maintain_order=True).with_row_index("post")
+    is_first = pl.struct("interval", "user", "on").is_first_distinct()
+    distinct = (
+        posts.sort(pl.int_range(pl.len()) * pl.when(is_first).then(1).otherwise(8), maintain_order=True)
+        .drop_nulls("text")
+        .select(facts)
+        .unique(maintain_order=True)
+        .head(MOST_EXCERPTS)
+        .with_row_index("post")
+    )
     uses = posts.join(distinct, on=facts, how="left", nulls_equal=True, maintain_order="left")
+    uses = uses.filter(pl.col("post").is_not_null() | pl.col("text").is_null())
     return {
         "posts": distinct.drop("post").to_dict(as_series=False),
         "uses": _packed(uses, key, [pl.col("post", "share", "responses")]),

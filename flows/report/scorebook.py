@@ -115,11 +115,10 @@ class Scorebook:
             return [sheet for sheet in held if sheet is not None]
         with self._lock:
             if starts is None and None not in self._sheets:
-                self._sheets[None] = _sheet(self._numbered(self.results.scan_fit(TOTALS)))
+                self._read([None], self.results.scan_fit(TOTALS).with_columns(interval=pl.lit(None, pl.Date)))
             for batch in self.batches([start for start in starts or () if start not in self._sheets]):
-                cells = read_cells(curated_scan(self.results), batch, self.curation.width, self.weights)
-                parts = self._numbered(cells.lazy(), "interval").partition_by("interval", as_dict=True)
-                self._sheets.update({day: _sheet(parts[day,]) if (day,) in parts else {} for day in batch})
+                scan = curated_scan(self.results)
+                self._read(batch, read_cells(scan, batch, self.curation.width, self.weights).lazy())
             for key in keys:
                 self._sheets.move_to_end(key)
             sheets = [self._sheets[key] for key in keys]
@@ -138,12 +137,15 @@ class Scorebook:
                 yield batch
                 batch, posts = [], 0
 
-    def _numbered(self, cells: pl.LazyFrame, *kept: str) -> pl.DataFrame:
+    def _read(self, keys: Sequence[date | None], cells: pl.LazyFrame) -> None:
         variance = pl.col("variance").fill_null(pl.col("score") ** 2)
-        numbered = cells.filter(pl.col("score") > 0).join(
+        cells = cells.filter(pl.col("score") > 0).join(
             self.people.to_frame().lazy().with_row_index(), on="user"
         )
-        return numbered.select("index", "topic", "score", variance, *EVIDENCE, *kept).collect()
+        found = _by_interval(
+            cells.select("interval", "topic", "index", "score", variance, *EVIDENCE).collect()
+        )
+        self._sheets.update({key: found.get(key, {}) for key in keys})
 
     def _find_doubted(self, at: date | None) -> Int[np.ndarray, " suspect"]:
         numbers = map(self.number, suspects(self.results, at)["user"])
@@ -174,7 +176,8 @@ class Scorebook:
             scores[self._doubted(at)] = 0
             yield _List(topic, scores.astype(np.float32), variances, [column for column, _ in parts])
 
-    def _rows(self, ranking: _List, chosen: Int[np.ndarray, " row"]) -> pl.DataFrame:
+    def _rows(self, ranking: _List, chosen: Int[np.ndarray, " row"]) -> Float[np.ndarray, "column row"]:
+        """The columns of `_SCHEMA`, with people by number."""
         topic, scores, variances, columns = ranking
         evidence, own = np.zeros((len(chosen), len(EVIDENCE))), scores[chosen]
         for column in columns:
@@ -187,13 +190,15 @@ class Scorebook:
         )
         if self.has_weights:
             ranges[:, :MOST_RANGES] = rank_ranges(scores, variances, chosen[:MOST_RANGES])
-        figures = (topic, ranks, np.count_nonzero(scores), own, *evidence.T)
+        figures = (chosen, topic, ranks, np.count_nonzero(scores), own, *evidence.T)
         ends = (np.minimum(ranges[0], ranks), np.maximum(ranges[1], ranks))
-        values = [self.people.gather(chosen), *np.broadcast_arrays(*figures, *ends)]
-        return pl.DataFrame(dict(zip(_SCHEMA, values, strict=True))).fill_nan(None).cast(_SCHEMA)
+        return np.array(np.broadcast_arrays(*figures, *ends))
 
-    def _shared(self, lists: list[pl.DataFrame], starts: Starts) -> pl.DataFrame:
-        return pl.concat([_SCHEMA.to_frame(), *lists]).with_columns(share=self.share(is_whole=starts is None))
+    def _shared(self, lists: list[Float[np.ndarray, "column _row"]], starts: Starts) -> pl.DataFrame:
+        values = np.concatenate([np.empty((len(_SCHEMA), 0)), *lists], axis=1)
+        rows = pl.DataFrame(dict(zip(_SCHEMA, values, strict=True))).fill_nan(None)
+        rows = rows.with_columns(user=self.people.gather(values[0].astype(np.intp))).cast(_SCHEMA)
+        return rows.with_columns(share=self.share(is_whole=starts is None))
 
 
 def _single(starts: Starts) -> date | None:
@@ -208,13 +213,17 @@ def _find(
     return rows, column.people[rows] == people
 
 
-def _sheet(cells: pl.DataFrame) -> _Sheet:
-    sheet = {}
-    for part in cells.partition_by("topic"):
-        rows = part.sort("index")
-        people, scores, variances = (rows[name].to_numpy() for name in ("index", "score", "variance"))
-        sheet[rows["topic"][0]] = _Column(people, scores, variances, rows[list(EVIDENCE)].to_numpy())
-    return sheet
+def _by_interval(cells: pl.DataFrame) -> dict[date | None, _Sheet]:
+    cells = cells.sort("interval", "topic", "index")
+    whole = [cells[name].to_numpy() for name in ("index", "score", "variance")] + [
+        cells[list(EVIDENCE)].to_numpy()
+    ]
+    sheets: dict[date | None, _Sheet] = {}
+    first = 0
+    for start, topic, count in cells.group_by("interval", "topic", maintain_order=True).len().iter_rows():
+        sheets.setdefault(start, {})[topic] = _Column(*(values[first : first + count] for values in whole))
+        first += count
+    return sheets
 
 
 def _size(sheet: _Sheet) -> int:

@@ -50,6 +50,8 @@ async function render() {
   const wasWithin = main.contains(focused);
   const page = `${view} ${view === "people" && choices.get("user")}`;
   const isNewPage = main.dataset.page !== page;
+  // Parts that have yet to arrive must not shorten the page under the reader.
+  main.style.minHeight = isNewPage ? "" : `${main.offsetHeight}px`;
   main.querySelectorAll(".js-plotly-plot").forEach((node) => Plotly.purge(node));
   main.replaceChildren(...nodes.flat(Infinity).filter(Boolean));
   main.dataset.page = page;
@@ -63,6 +65,7 @@ async function render() {
   refocus();
   await settled;
   if (turn !== renders) return;
+  main.style.minHeight = "";
   if (document.activeElement === main) refocus();
   await drawCharts();
   if (turn !== renders) return;

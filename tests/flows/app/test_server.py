@@ -4,7 +4,9 @@ import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
+from pathlib import Path
 from threading import Event
+from zipfile import ZipFile
 
 import httpx
 import pytest
@@ -130,6 +132,29 @@ def test_serve_says_why_it_cannot_start(client, store_path, tmp_path):
     ]:
         result = CliRunner().invoke(main, ["serve", *map(str, arguments)])
         assert (result.exit_code, told in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("kind", ["bare", "of 0.1.0"])
+def test_every_page_is_answered_from_a_store_that_lacks_much(kind, bare_store, tmp_path):
+    ZipFile(Path(__file__).parents[2] / "fixtures" / "store-1.zip").extractall(tmp_path)
+    store = bare_store if kind == "bare" else next(tmp_path.rglob("published.json")).parent
+    answers = api.open_store(store)
+    user, at, word = answers.top()["user"][0], answers.results.intervals[-1], answers.topics()["words"][0][0]
+    asked = [
+        "community",
+        "podium",
+        "ties",
+        "digest",
+        "status",
+        f"shortlist?text={word}",
+        f"search?text={user}",
+    ]
+    asked += [f"history?user={user}", f"posts?user={user}&at={at}", f"listing?name=forecast&at={at}"]
+    with serving(store) as url, client_of(url) as client:
+        assert [each for each in asked if client.get(f"page/{each}").status_code != 200] == []
+        first = client.get("page/leaders").json()["rows"][0]
+        overall = client.get(f"page/person?user={user}").json()["places"][0]
+    assert (first["user"], overall["rank"]) == (user, 1) and 0 < first["share"] == overall["share"] <= 1
 
 
 def test_held_tables_are_the_stored_ones(hostile):

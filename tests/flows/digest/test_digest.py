@@ -22,8 +22,10 @@ from flows.app import pages
 from flows.app.queries import BoardQuery, PersonQuery
 from flows.app.reading import Edition
 from flows.cli import main
+from flows.digest import make_digest
 from flows.digest.members import Silence
 from flows.digest.wording import Digest, Passage, inert, line, person, quoted
+from flows.report.scorebook import Scorebook
 from tests.stores import all_text
 
 MONDAY, WEEKS = date(2024, 1, 1), 12
@@ -207,6 +209,15 @@ def test_nights_send_each_digest_once_and_their_failures(tmp_path, monkeypatch, 
         assert api.digest(store=store, send=True).startswith(f"# {messages[3]['title']}")
     told = [record.getMessage() for record in caplog.records if record.levelno > logging.DEBUG]
     assert not any(SECRET in text for text in (*told, *(text for _, text in all_text(store))))
+
+
+def test_a_week_without_posts_is_trouble_and_nobodys_silence(store):
+    digest = make_digest(Scorebook(api.open_store(store).results), MONDAY + timedelta(weeks=WEEKS))
+    news = sections(digest.markdown())
+    assert "far fewer posts" in news["Trouble with the data"] and "Leaders gone quiet" not in news
+    assert make_digest(Scorebook(api.open_store(store).results), date(2030, 1, 1)).summary.startswith(
+        "0 posts"
+    )
 
 
 def test_it_arrives_by_mail_with_our_formatting(store, tmp_path, monkeypatch):
