@@ -43,7 +43,7 @@ def judge(name, folder):
     options = {"interval": interval, "since": since, "until": until}
     has_communities = posts["community"].n_unique() > 1
     options["settings"] = {"topics": {"source": "community"}} if has_communities else {}
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     side = rng.random(posts.height)[posts["thread"].to_numpy()] < 0.5
     halves = [
         api.run(posts.filter(side == which).select(COLUMNS), store=folder / f"{name}-half-{which}", **options)

@@ -17,7 +17,7 @@ from flows.evaluation.ttim import detect, forecast
 from flows.evaluation.ttim.contest import Baseline, Contest
 from flows.metrics.verdicts import MODEL, ONLINE_MODEL
 from tests.benchmarks.commands import DATA
-from tests.benchmarks.ttim_sets import LIKED, SETS, TRAINED_PART, Community, markdown
+from tests.benchmarks.ttim_sets import LIKED, OTHER_SETS, SETS, TRAINED_PART, Community, markdown
 from tests.benchmarks.worth_prior import prior_without
 from ttim_core.places import as_matrix
 from ttim_core.reward import measure
@@ -126,6 +126,8 @@ def main(folder):
         communities = {name: Community(name, seed, folder) for name in SETS}
         for name, community in communities.items():
             rows += judge(community, prior_without(name, communities))
+        for name in OTHER_SETS if seed == 0 else ():
+            rows += judge(Community(name, seed, folder), PRIOR)
         table = pl.DataFrame(
             rows, {"Method": pl.String, "column": pl.String, "value": pl.Float64}, orient="row"
         )

@@ -26,6 +26,13 @@ SETS = {
     "beer": ("beer", "month", "2014-01-01", "2020-05-31"),
     "Congress": ("congress/tweets", "day", "2020-10-01", "2020-11-14"),
 }
+# These have no truth but their own next interval.
+OTHER_SETS = {
+    "R list": ("r-package-devel", "month", "2018-01-01", "2023-12-31"),
+    "StockNet": ("stocknet/tweets.jsonl.zst", "week", "2015-01-05", "2015-09-27"),
+    "Decidim": ("decidim/posts.parquet", "week", "2016-01-18", "2016-04-10"),
+    "Weibo": ("weibo/posts.parquet", "month", "2012-07-01", "2013-06-30"),
+}
 LIKED = ("Reddit", "Urho3D", "beer")
 # Likes are rare before this year, so earlier intervals are not judged by them.
 FIRST_YEAR = {"Urho3D": 2017}
@@ -36,7 +43,7 @@ class Community:
     """One standard fit, kept in `folder`, with the likes and acceptances that are the truth."""
 
     def __init__(self, name, seed, folder):
-        source, interval, since, until = SETS[name]
+        source, interval, since, until = (SETS | OTHER_SETS)[name]
         self.name, self.seed, self.store = name, seed, folder / f"{name}-{seed}"
         options = {"since": since, "until": until, "interval": interval, "settings": {"seed": seed}}
         self.answers = api.run(DATA / source, store=self.store, **options)

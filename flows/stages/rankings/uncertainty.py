@@ -10,8 +10,8 @@ from jaxtyping import Float, Int
 from data_contracts.threads import blocks
 from flows.stages.rankings.lists import SPANS
 
-# The normal quantile of a range that holds nine times in ten.
-NINE_IN_TEN = 1.645
+# The chance of a miss on each side of a range, and its normal quantile.
+MISS, QUANTILE = 0.05, 1.645
 # Those further down a list are taken to stay where they are.
 RIVALS = 300
 # A change counts from this many standard deviations. Many people are tested at once, so two would not do.
@@ -22,6 +22,7 @@ LEAST_SHARE = 1e-3
 # this many acts.
 THREAD_SHARE, THREAD_ACTS = 0.01, 10.0
 _BLOCK = 1 << 21
+_SIDES = np.array([[1], [-1]])
 
 
 def rank_ranges(
@@ -45,12 +46,16 @@ def rank_ranges(
     (mean, deviation), ranges = cube_roots(rivals), np.empty((2, len(rows)))
     for first, stop in blocks(len(rows), _BLOCK // RIVALS):
         own, own_deviation = cube_roots(rows[first:stop])
-        ends = own + NINE_IN_TEN * np.array([[1], [-1]]) * own_deviation
+        ends = own + QUANTILE * _SIDES * own_deviation
         # The logistic curve stands in for the normal distribution's.
         is_ahead = 0.5 + 0.5 * np.tanh(0.85 * (mean - ends[..., None]) / deviation)
-        ahead = (is_ahead * (rivals != rows[first:stop, None])).sum(axis=-1)
+        is_ahead *= rivals != rows[first:stop, None]
+        # The number who are ahead varies too.
+        ahead = is_ahead.sum(axis=-1) - _SIDES * np.sqrt((is_ahead * (1 - is_ahead)).sum(axis=-1))
         ranges[:, first:stop] = 1 + ahead + len(others) - np.searchsorted(others, ends**3, "right")
-    return np.array([np.floor(ranges[0] + 0.25), np.ceil(ranges[1] - 0.25)])
+    # Someone seen in n threads is in none of as many others with a chance of 2⁻ⁿ.
+    ranges[1, scores[rows] ** 2 < -np.log2(MISS) * variances[rows]] = len(ascending)
+    return np.array([np.floor(ranges[0] + 0.25), np.ceil(ranges[1] - 0.25)]).clip(1, max(len(ascending), 1))
 
 
 def movements(

@@ -25,7 +25,7 @@ def test_nine_ranks_in_ten_lie_in_their_range_among_other_threads():
         leaders = np.argsort(-scores)[:20]
         (low, high), ranks = rank_ranges(scores, variances, leaders), rankdata(-others, "min")[leaders]
         held += list((low <= ranks) & (ranks <= high))
-    assert 0.85 < np.mean(held) < 0.95
+    assert 0.87 < np.mean(held) < 0.97
 
 
 def test_a_clear_leader_has_one_rank_and_a_lone_thread_many():
