@@ -10,7 +10,7 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.intervals import next_interval
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS, Basis
-from data_contracts.tables.ttim import SCORES
+from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects, with_profiles
 from flows.answers.lookup import with_names
 from flows.stages.curation import curated_scan, curation_of
@@ -160,6 +160,8 @@ def top_people(results: Results, question: Question) -> pl.DataFrame:
         raise InputError(f"{interval} is the first interval, so there is none before it to compare with.")
 
     rows = _standings(results, question, basis, interval)
+    if not results.find(LIST_WEIGHTS):  # a fit of format 1 did not measure its noise
+        rows = rows.with_columns(rank_low=pl.lit(None, pl.Int32), rank_high=pl.lit(None, pl.Int32))
     extra: dict[str, pl.Expr] = {}
     if is_movement:
         extra["gain"] = (

@@ -41,6 +41,7 @@ def test_an_old_store_answers_and_continues(days, tmp_path):
     assert contents(tmp_path)
     leader = old.top()["user"][0]
     assert old.explain(leader).posts.height and old.predict("coffee espresso").height
+    assert old.top(since=FIRST)["user"][0] == leader and old.top(since=FIRST)["rank_low"].is_null().all()
     assert old.report().exists() and api.status(store=tmp_path).table.height
     assert Store(tmp_path).needs_upgrade()
     posts = old.results.scan(POSTS).collect()
