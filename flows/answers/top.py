@@ -127,7 +127,7 @@ def _standings(results: Results, question: Question, basis: Basis, interval: dat
         is_whole = rows.height < depth or (basis == "interval" and listing in ("risers", "fallers"))
         if is_whole or apply_filters(results, rows.head(depth), filters, at).height >= k:
             return passing.head(k)
-    from flows.stages.rankings.cells import standings
+    from flows.stages.rankings.standings import standings
 
     if basis == "range":
         cells = all_cells(results, period, restored)

@@ -3,28 +3,24 @@
 Each person also has a cell on ALL_TOPICS, for all their topics together.
 """
 
-from collections.abc import Sequence
 from datetime import date
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool, Float, Int
 
 from data_contracts.tables.adjacency import LIKES
-from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, MOVEMENT, TOTALS, Basis
+from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, TOTALS
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES, THREADS
 from data_contracts.vectors import sum_rows, to_matrix
 from flows.identity import is_among
-from flows.stages.rankings.lists import HAS_EVIDENCE, IS_ENGAGEMENT, MEASURES, summed
-from flows.stages.rankings.uncertainty import LEAST_SHARE, movements, rank_ranges
+from flows.stages.rankings.lists import IS_ENGAGEMENT, summed
+from flows.stages.rankings.uncertainty import LEAST_SHARE, movements
 from flows.stages.rankings.weights import pooled_weights, with_sums
 from flows.store.results import Scan
 
 _OWNER = ["interval", "user"]
-_CELL = [*_OWNER, "topic"]
-_FIGURES = ("score", "previous_score", *EVIDENCE, "focus", "is_new", *MOVEMENT)
-_PLACES = ("rank", "previous_rank", "ranked", "average", "rank_low", "rank_high")
+CELL = [*_OWNER, "topic"]
 
 
 def scored_cells(
@@ -34,7 +30,7 @@ def scored_cells(
     if restored is not None:
         regained = pl.col("discounted").fill_null(0) * is_among("user", restored)
         scores = scores.with_columns(pl.col("score", "forecast") + regained)
-    rows = scores.select(*_CELL, "score", "forecast", pl.col(THREADS).fill_null(1)).collect()
+    rows = scores.select(*CELL, "score", "forecast", pl.col(THREADS).fill_null(1)).collect()
     threads = {"threads": pl.max("all_threads"), "forecast_threads": pl.max("forecast_threads")}
     return with_sums(rows, weights, "score", "forecast", **threads).select(
         pl.exclude(THREADS),
@@ -77,8 +73,8 @@ def with_past(
         pl.col("interval").replace(after), "user", "topic", previous_score="score"
     )
     return (
-        cells.join(previous, on=_CELL, how="full", coalesce=True)
-        .join(moved, on=_CELL, how="full", coalesce=True)
+        cells.join(previous, on=CELL, how="full", coalesce=True)
+        .join(moved, on=CELL, how="full", coalesce=True)
         .join(totals.select("user", "topic", "since"), on=["user", "topic"], how="left")
         .with_columns(pl.col(pl.Float32).fill_null(0), is_new=pl.col("since") == pl.col("interval"))
     )
@@ -134,71 +130,3 @@ def pooled(cells: pl.DataFrame, weights: pl.DataFrame, totals: pl.DataFrame | No
         )
         .select(pl.col(name).cast(dtype) for name, dtype in TOTALS.columns.items())
     )
-
-
-def standings(
-    cells: pl.DataFrame, bases: Sequence[Basis], depth: int, among: pl.Series | None = None
-) -> pl.DataFrame:
-    """LEADERS rows for the first `depth` places of every list, ties included, or of those `among` on it.
-
-    The cells are not sorted: only the rows that are kept get a rank.
-    """
-    lists = cells.with_row_index().group_by("interval", "topic").agg("index")["index"]
-    groups = [rows.to_numpy() for rows in lists]
-    weight = pl.col("weight").fill_null(1)
-    wholes = cells.filter(topic=ALL_TOPICS).select(
-        "interval", "user", (pl.col("^(score|forecast)$") * weight).name.prefix("whole_")
-    )
-    cells = cells.join(wholes, on=["interval", "user"], how="left", maintain_order="left")
-    timeless = {name: pl.lit(None, LEADERS.columns[name]) for name in ("is_new", *MOVEMENT)}
-    views = {
-        "interval": {"score": pl.col("score") * HAS_EVIDENCE},
-        "range": timeless,
-        "forecast": timeless
-        | {"previous_score": pl.col("score")}
-        | {name: pl.col(name.replace("score", "forecast")) for name in ("score", "whole_score")}
-        | {"variance": pl.col("forecast_variance")},
-    }
-    parts = [LEADERS.empty()]
-    for basis in bases if groups else ():
-        view = cells.with_columns(**views[basis]).with_columns(
-            pl.col("variance").fill_null(pl.col("score") ** 2),
-            focus=(pl.col("score") * weight / pl.col("whole_score")).fill_nan(0),
-            is_wanted=True if among is None else is_among("user", among),
-        )
-        parts.append(LEADERS.conform(_kept(view, groups, depth).with_columns(basis=pl.lit(basis))))
-    return pl.concat(parts).sort("basis", "interval", "topic", "rank", "user", nulls_last=True)
-
-
-def _kept(view: pl.DataFrame, groups: list[np.ndarray], depth: int) -> pl.DataFrame:
-    wanted = {str(name): measure * pl.col("is_wanted") for name, measure in MEASURES.items()}
-    measures = [column.to_numpy() for column in view.select(**wanted)]
-    has_moved = (view["span"].is_not_null() & view["is_wanted"]).to_numpy()
-    scores, previous, variances = (view[name].to_numpy() for name in ("score", "previous_score", "variance"))
-    kept, places = [], []
-    for rows in groups:
-        is_kept = np.logical_or.reduce([has_moved[rows], *(_leads(each[rows], depth) for each in measures)])
-        now, chosen = np.sort(scores[rows]), rows[is_kept]
-        ranked, ranks = np.count_nonzero(now), _ranks(scores[chosen], now)
-        low, high = rank_ranges(scores[rows], variances[rows], np.flatnonzero(is_kept))
-        columns = ranks, _ranks(previous[chosen], np.sort(previous[rows]))
-        ranges = np.minimum(low, ranks), np.maximum(high, ranks) * (ranks > 0)
-        kept.append(chosen)
-        places.append(
-            np.broadcast_arrays(*columns, ranked, now.sum(dtype=np.float64) / max(ranked, 1), *ranges)
-        )
-    found = pl.DataFrame(dict(zip(_PLACES, np.concatenate(places, axis=1), strict=True)))
-    found = found.with_columns(pl.exclude("ranked", "average").replace(0, None))
-    return view[np.concatenate(kept)].select(*_CELL, *_FIGURES).hstack(found)
-
-
-def _leads(values: Float[np.ndarray, " cell"], depth: int) -> Bool[np.ndarray, " cell"]:
-    positive = values[values > 0]
-    return values >= np.partition(positive, -depth)[-depth] if len(positive) > depth else values > 0
-
-
-def _ranks(
-    values: Float[np.ndarray, " kept"], ascending: Float[np.ndarray, " cell"]
-) -> Int[np.ndarray, " kept"]:
-    """0 for a value of 0."""
-    return (len(ascending) + 1 - np.searchsorted(ascending, values, "right")) * (values > 0)

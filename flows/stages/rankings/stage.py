@@ -12,8 +12,9 @@ from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from flows.engine.step import Work
 from flows.identity import is_among
 from flows.stages.curation import merging
-from flows.stages.rankings.cells import find_movements, pooled, read_cells, scored_cells, standings, with_past
+from flows.stages.rankings.cells import find_movements, pooled, read_cells, scored_cells, with_past
 from flows.stages.rankings.posts import best_posts, posts_behind
+from flows.stages.rankings.standings import standings
 from flows.stages.rankings.weights import merged_weights
 from flows.store.results import Scan
 
