@@ -98,6 +98,13 @@ class Scorebook:
         lists = [self._rows(each, chosen) for each in self._lists(starts, held) if each.scores[person] > 0]
         return self._shared(lists, starts)
 
+    def ranks(self, starts: Sequence[date], topic: int, users: pl.Series) -> pl.Series:
+        """Those of some people over a range, null for anyone without a score in it."""
+        (ranking,) = self._lists(starts, [topic], is_range=True)
+        own = ranking.scores[self.people.search_sorted(users).to_numpy()]
+        ahead = len(self.people) - np.searchsorted(np.sort(ranking.scores), own, "right")
+        return pl.Series((1 + ahead) * (own > 0), dtype=pl.Int32).replace(0, None)
+
     def overall_ranks(self) -> pl.Series:
         """Everyone's, in step with `people`. A suspect has none."""
         (ranking,) = self._lists(None, [ALL_TOPICS])
@@ -158,8 +165,9 @@ class Scorebook:
         passing = apply_filters(self.results, people, filters, _single(starts))["index"].to_numpy()
         return np.bincount(passing, minlength=len(self.people)) > 0
 
-    def _lists(self, starts: Starts, topics: Sequence[int]) -> Iterator[_List]:
-        sheets, at = self.sheets(starts), _single(starts)
+    def _lists(self, starts: Starts, topics: Sequence[int], *, is_range: bool = False) -> Iterator[_List]:
+        """One interval has a list of its own, with its own suspects, unless it is taken as a range."""
+        sheets, at = self.sheets(starts), None if is_range else _single(starts)
         for topic in topics:
             weights = [1.0] if starts is None else [self._weight.get((day, topic), 0) for day in starts]
             whole = sum(weights)
@@ -168,13 +176,18 @@ class Scorebook:
                 for sheet, weight in zip(sheets, weights, strict=True)
                 if topic in sheet
             ]
-            scores, variances = np.zeros(len(self.people)), np.zeros(len(self.people), np.float32)
+            scores, variances = np.zeros(len(self.people)), np.zeros(len(self.people))
             for column, part in parts:
                 is_counted = column.evidence.sum(axis=1) >= LEAST_EVIDENCE if at else True
                 np.add.at(scores, column.people, np.float64(part) * column.scores * is_counted)
-                np.add.at(variances, column.people, part**2 * column.variances)
+                np.add.at(variances, column.people, np.float64(part) ** 2 * column.variances)
             scores[self._doubted(at)] = 0
-            yield _List(topic, scores.astype(np.float32), variances, [column for column, _ in parts])
+            yield _List(
+                topic,
+                scores.astype(np.float32),
+                variances.astype(np.float32),
+                [column for column, _ in parts],
+            )
 
     def _rows(self, ranking: _List, chosen: Int[np.ndarray, " row"]) -> Float[np.ndarray, "column row"]:
         """The columns of `_SCHEMA`, with people by number."""
@@ -190,9 +203,9 @@ class Scorebook:
         )
         if self.has_weights:
             ranges[:, :MOST_RANGES] = rank_ranges(scores, variances, chosen[:MOST_RANGES])
-        figures = (chosen, topic, ranks, np.count_nonzero(scores), own, *evidence.T)
+        counts = (np.array(topic), ranks, np.array(np.count_nonzero(scores)))
         ends = (np.minimum(ranges[0], ranks), np.maximum(ranges[1], ranks))
-        return np.array(np.broadcast_arrays(*figures, *ends))
+        return np.array(np.broadcast_arrays(chosen, *counts, own, *evidence.T, *ends))
 
     def _shared(self, lists: list[Float[np.ndarray, "column _row"]], starts: Starts) -> pl.DataFrame:
         values = np.concatenate([np.empty((len(_SCHEMA), 0)), *lists], axis=1)

@@ -64,6 +64,12 @@ def visit(rng, community, people):
     yield "page/ties", on | period
     yield "page/shortlist", {"text": words}
     yield "page/subject", {"about": words, "k": 20} | period
+    asked = {} if on["topic"] < 0 else on
+    yield (
+        "api/top",
+        asked | rng.choice([{"at": last}, {"from": first, "to": last}, {"k": rng.randint(5, 100)}]),
+    )
+    yield "api/explain", {"user": user} | rng.choice([{}, asked, asked | {"at": last}])
 
 
 def _browsing(client, seed):
@@ -111,7 +117,7 @@ def under_a_night(posts, folder, label):
             for path, parameters in _browsing(client, seed):
                 response = client.get(path, params=parameters)
                 yield response.status_code, response.headers.get("x-run")
-                if done.wait(1):
+                if done.wait(3):
                     break
 
     with served(store) as (url, _, _), ThreadPoolExecutor(READERS) as pool:

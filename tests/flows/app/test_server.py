@@ -50,6 +50,7 @@ def client(store_path):
             "top?from=2024-01-02&to=2024-01-04&authors-only",
             "top --from 2024-01-02 --to 2024-01-04 --authors-only",
         ),
+        ("top?topic=2&from=2024-01-09&k=60", "top --topic 2 --from 2024-01-09 -k 60"),
         ("predict?text=espresso&k=4", "predict espresso -k 4"),
         ("explain?user=USER7&at=2024-01-05", "explain USER7 --at 2024-01-05"),
         ("top?about=espresso&from=2024-01-05", "top --about espresso --from 2024-01-05"),
