@@ -5,6 +5,7 @@ import csv
 import json
 import re
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from data_contracts.errors import InputError
 
 # The headings under which a table lists people, the surest first.
 _HEADINGS = ("user", "author", "user_id", "username", "screen_name", "handle", "account", "id", "name")
+_ALIAS_HEADINGS, _TITLE_LINES = ("alias", "aliases"), 5
 _DELIMITERS, _LIST_MARK = "\t;,", ", "
 
 
@@ -50,19 +52,17 @@ def _listed(text: str) -> list[str]:
     if isinstance(rows, list):
         return [str(row.get("user", "") if isinstance(row, dict) else row) for row in rows]
     lines = _lines(text)
-    for delimiter in _DELIMITERS if lines else "":
-        heads = [cell.strip().lower() for cell in next(csv.reader(lines, delimiter=delimiter))]
-        if column := next(filter(heads.__contains__, _HEADINGS), None):
-            place, table = heads.index(column), csv.reader(lines[1:], delimiter=delimiter)
-            # A cell that might pass for a formula is saved behind an apostrophe.
-            return [row[place].removeprefix("'") for row in table if len(row) > place]
+    if table := _table(lines, _HEADINGS):
+        heads, body = table
+        place = heads.index(next(filter(heads.__contains__, _HEADINGS)))
+        return [row[place] for row in body]
     # With no heading, "Smith, Ann" may be one name or two.
     cells = [cell for mark in _DELIMITERS for row in csv.reader(lines, delimiter=mark) for cell in row]
     return list(dict.fromkeys([*lines, *cells]))
 
 
 def read_aliases(path: Path) -> Any:
-    """What `influence aliases` prints, in any format but a table; or rows of ids, the one to keep first."""
+    """What `influence aliases` prints, as TOML, JSON or CSV; or any table of users and aliases."""
     text = read_text(path)
     try:
         if path.suffix.lower() == ".json" or re.match(r"\s*(\{|\[\s*[]\[{])", text):
@@ -77,18 +77,42 @@ def read_aliases(path: Path) -> Any:
 
 
 def _alias_rows(lines: list[str]) -> list[list[str]]:
-    delimiter = next((mark for mark in _DELIMITERS if lines and mark in lines[0]), ",")
-    rows = [
-        [cell.strip().removeprefix("'") for cell in row] for row in csv.reader(lines, delimiter=delimiter)
-    ]
-    heads = [cell.lower() for cell in rows[0]] if rows else []
-    if columns := [place for place, head in enumerate(heads) if head.startswith("alias")]:
-        kept = min(set(range(len(heads) + 1)) - set(columns))
-        cells = [row + [""] * (len(heads) + 1) for row in rows[1:]]
-        # A list is saved in one cell.
-        rows = [[row[kept], *(name for at in columns for name in row[at].split(_LIST_MARK))] for row in cells]
-    return [names for row in rows if (names := list(filter(None, row)))]
+    """Without headings, a column of remarks would pass for aliases, and join everyone who shares a remark."""
+    if not (table := _table(lines, _ALIAS_HEADINGS)):
+        if lines:
+            raise ValueError("a table needs the columns user and alias")
+        return []
+    heads, cells = table
+    others = [head for head in (*_HEADINGS, *heads) if head in heads and head not in _ALIAS_HEADINGS]
+    if not others:
+        raise ValueError("the table has no column user")
+    rows = []
+    for row in cells:
+        listed = [(head, cell) for head, cell in zip(heads, row, strict=False) if head in _ALIAS_HEADINGS]
+        names = [
+            name
+            for head, cell in listed
+            for name in (cell.split(_LIST_MARK) if head == "aliases" else [cell])
+        ]
+        if any(names):
+            rows.append([row[heads.index(others[0])], *filter(None, names)])
+    return rows
+
+
+def _table(lines: list[str], wanted: Collection[str]) -> tuple[list[str], list[list[str]]] | None:
+    """The first row with one of the `wanted` headings, which may be under a title, and the rows after it."""
+    for first, line in enumerate(lines[:_TITLE_LINES]):
+        for mark in _DELIMITERS:
+            heads = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=mark))]
+            # Further down, a lone word is someone's name.
+            if any(head in wanted for head in heads) and (len(heads) > 1 or not first):
+                rows = csv.reader(lines[first + 1 :], delimiter=mark)
+                # A cell that might pass for a formula is saved behind an apostrophe.
+                return heads, [
+                    [cell.strip().removeprefix("'") for cell in row] + [""] * len(heads) for row in rows
+                ]
+    return None
 
 
 def _lines(text: str) -> list[str]:
-    return [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
+    return [line for line in text.splitlines() if line.strip() and not line.startswith(("# ", "sep=", "```"))]

@@ -77,7 +77,7 @@ def test_followers_cannot_be_asked_of_posts_without_them(bare_store):
         "Zoë\r\n@ann".encode("utf-16"),
         "Zoë\r\n@ann".encode("cp1252"),
         "rank,user,name\n1,Zoë,x\n2,'@ann,y\n".encode("utf-8-sig"),
-        "sep=;\nNote;User\na,b;Zoë\n;@ann\n".encode(),
+        "sep=;\nOur list;\nNote;User\n#N/A,b;Zoë\n;@ann\n".encode(),
         '[{"user": "Zoë"}, "@ann"]'.encode(),
     ],
 )

@@ -113,11 +113,17 @@ def test_entries_with_a_name_in_common_are_one_person_whom_any_name_excludes():
 
 
 def test_a_file_that_is_gone_leaves_its_aliases_and_one_never_read_is_an_error(tmp_path):
-    (file := tmp_path / "aliases.csv").write_text("a;b;c\n")
+    (file := tmp_path / "aliases.csv").write_text("Our list\nnote;Alias;user\nsure;b;a\nsure;c;a\n")
     state = with_settings(State(), {"aliases": str(file)}, {})
     file.unlink()
     assert with_settings(state, None, {}).settings.aliases == {"a": ("b", "c")}
     with pytest.raises(InputError, match="Cannot read"):
+        with_settings(State(), {"aliases": str(file)}, {})
+
+
+def test_a_table_of_aliases_needs_headings(tmp_path):
+    (file := tmp_path / "aliases.csv").write_text("a,b,same name\nc,d,same name\n")
+    with pytest.raises(InputError, match="needs the columns user and alias"):
         with_settings(State(), {"aliases": str(file)}, {})
 
 

@@ -1,5 +1,6 @@
 import json
 from datetime import date
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,6 @@ from click.testing import CliRunner
 
 from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST, SUSPECTS
 from flows import api
-from flows.answers.filters import Filters, apply_filters
 from flows.cli import main
 from flows.simulation import Community
 from flows.stages.trust.evidence import Accounts, Ties, Writings
@@ -212,10 +212,16 @@ def test_suspects_come_in_groups_with_their_evidence(answers, attacked):
     }
 
 
-def test_filters_leave_suspects_out_unless_asked(answers):
-    people = pl.DataFrame({"user": ["zqowner", "user1"]})
-    assert apply_filters(answers.results, people, Filters())["user"].to_list() == ["user1"]
-    assert apply_filters(answers.results, people, Filters(with_suspects=True)).equals(people)
+@pytest.mark.parametrize("question", ["top", "forecast", "topic", "predict"])
+def test_attackers_are_on_no_list_unless_brought_back(answers, attacked, question):
+    ask = {
+        "top": answers.top,
+        "forecast": partial(answers.top, forecast=True),
+        "topic": partial(answers.top, answers.explain("zqowner").scores["topic"].drop_nulls()[0]),
+        "predict": partial(answers.predict, attacked[1]),
+    }[question]
+    assert not ask(k=30)["user"].str.starts_with(MARK).any()
+    assert "zqowner" in ask(k=30, with_suspects=True)["user"]
 
 
 def test_explain_says_what_was_discounted(answers):
@@ -253,3 +259,8 @@ def test_a_suspect_who_falls_silent_stays_listed(attacked, tmp_path, monkeypatch
     posts = attacked[0].filter(~(is_late & pl.col("author").str.starts_with(MARK)))
     results = trust_of(posts, tmp_path, command="backfill", since=date(2024, 1, 1), until=date(2024, 1, 6))
     assert "zqring_0" in results.read(SUSPECTS)["user"]
+
+
+def test_posts_that_nobody_counted_wrote_leave_nothing_to_judge(attacked, tmp_path):
+    posts = attacked[0].filter(author="zqnobody_fan")
+    assert trust_of(posts, tmp_path, {"exclude": ["zqnobody_fan"]}).read(SUSPECTS).is_empty()

@@ -1,6 +1,6 @@
-"""Whom trust doubts in real communities, and how much spam is left at the top of StockNet's lists.
+"""How much spam is left at the top of StockNet's lists.
 
-Run: python -m tests.benchmarks.suspects [--off]. The labels serve this check alone: no fit sees a client.
+Run: python -m tests.benchmarks.spam [--off]. The labels serve this check alone: no fit sees a client.
 """
 
 import json
@@ -9,10 +9,9 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from data_contracts.tables.trust import PROFILES, SUSPECTS
 from flows import api
 from flows.sources.streams import open_bytes
-from tests.benchmarks.commands import DATA, REAL_SETS
+from tests.benchmarks.commands import DATA
 
 STOCKNET = DATA / "stocknet" / "tweets.jsonl.zst"
 BRIEFS = (
@@ -32,7 +31,6 @@ OUTLETS = (
     "businessinsider",
     "SeekingAlpha",
 )
-SETS = {**REAL_SETS, "urho3d": DATA / "urho3d" / "posts.parquet"}
 
 
 def labelled_spam():
@@ -64,22 +62,9 @@ def stocknet(store, is_on=True):
         }
 
 
-def doubted(name, store):
-    results = api.run(
-        SETS[name], store=store, interval="month" if name in ("beer", "urho3d") else "week"
-    ).results
-    suspects, authors = results.read(SUSPECTS).height, results.read(PROFILES)["is_author"].sum()
-    return {"list": f"suspects in {name}", "places": suspects, "% of authors": 100 * suspects / authors}
-
-
 def run(quick):
-    if not DATA.exists():
-        return []
-    with TemporaryDirectory() as folder:
-        return [
-            *stocknet(f"{folder}/stocknet"),
-            *(doubted(name, f"{folder}/{name}") for name in ([] if quick else SETS)),
-        ]
+    with TemporaryDirectory() as store:
+        return list(stocknet(store)) if DATA.exists() else []
 
 
 if __name__ == "__main__":
