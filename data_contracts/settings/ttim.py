@@ -13,7 +13,9 @@ class TtimSettings(Section):
     objective: Literal["log", "paper"] = Field(
         "log", description="`paper` is Eq. 9 as printed, which collapses onto a few users."
     )
-    zeta1: float = Field(0.5, ge=0, description="ζ₁: what a post is worth beside an answer, until likes teach otherwise.")
+    zeta1: float = Field(
+        0.5, ge=0, description="ζ₁: what a post is worth beside an answer, until likes teach otherwise."
+    )
     zeta2: float = Field(0.1, ge=0, description="ζ₂: the penalty on change from one interval to the next.")
     readers: float = Field(
         4.0, ge=0, description="Acts that a bystander in a thread stands for; 0 leaves silent readers out."

@@ -14,7 +14,7 @@ PATTERNS = {
     "no_standing": "Unusually many come from accounts that nobody else in the community answers.",
     "devoted": "Unusually many come from accounts that mostly respond to this one person.",
     "lockstep": "Unusually many come from accounts that all respond to the same posts.",
-    "no_followers": "Unusually many come from accounts with next to no followers.",
+    "no_followers": "They come from accounts with next to no followers.",
     "circle": "They come from inside a closed circle.",
     "suspect": "They involve an account that `influence suspects` lists.",
 }
@@ -35,7 +35,7 @@ SUSPECTS = Table(
     per_interval=False,
 )
 
-# Everyone so far. `last_seen` is the day of their latest post, and the rest is as last stated.
+# Everyone so far. `last_seen` is the day of their latest known post, and the rest is as last stated.
 PROFILES = Table(
     "profiles",
     {

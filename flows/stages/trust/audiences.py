@@ -108,6 +108,11 @@ def weak_trust(ties: Ties, weakness: Weakness) -> ByTie:
     return np.where(weakness.ties, np.maximum(_capped(weak, allowed)[ties.influencer], weakness.least), 1)
 
 
+def follower_trust(followers: ByUser) -> ByUser:
+    """However few such acts someone gets, an account that nobody follows passes little on."""
+    return np.fmin(1, (np.maximum(followers, 0) + 1) / (max(few_followers(followers), 0) + 1))
+
+
 def source_trust(ties: Ties) -> ByTie:
     allowed = 1 + ties.returned + ACTS_PER_OTHER * (ties.received()[ties.influencer] - 1)
     return np.maximum(_capped(ties.acts, allowed), 1 / ties.acts)

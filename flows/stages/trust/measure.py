@@ -57,6 +57,7 @@ def judge(ties: Ties, writings: Writings, accounts: Accounts) -> Judgement:
     for kind in audiences.weaknesses(ties, is_unknown, accounts):
         trusts[kind.pattern] = np.minimum(trusts.get(kind.pattern, 1), audiences.weak_trust(ties, kind))
     of_ties = Trusted.in_full(len(ties.acts))
+    of_ties = of_ties.at_most(audiences.follower_trust(followers)[ties.actor], "no_followers")
     for pattern, trust in trusts.items():
         of_ties = of_ties.at_most(trust, pattern)
 

@@ -35,7 +35,9 @@ def flood_trust(written: ByUser, responses: ByUser) -> ByUser:
     """The share of an author's posts that the `responses` to them vouch for."""
     rates = (responses + 1) / np.maximum(written, 1)
     regulars = rates[written >= REGULAR_POSTS]
-    return np.minimum(1, FLOOD_SLACK * rates / min(np.median(regulars), 1)) if len(regulars) else rates**0
+    # Where most regulars are feeds themselves, the mean post still shows what is usual.
+    usual = max(np.median(regulars) if len(regulars) else 0, responses.sum() / max(written.sum(), 1), 1e-9)
+    return np.minimum(1, FLOOD_SLACK * rates / min(usual, 1))
 
 
 def templated(

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import click
 import polars as pl
@@ -6,10 +6,13 @@ import pytest
 from click.testing import CliRunner
 
 from data_contracts.errors import InputError
+from data_contracts.tables.snapshot import PEOPLE, POSTS
+from data_contracts.tables.trust import PROFILES
 from flows import api
 from flows.answers.filters import Filters, apply_filters, with_profiles
 from flows.cli.trust import filter_options
 from flows.sources.name_lists import read_names
+from flows.stages.profiles import profiles_after
 
 EVERYONE = pl.DataFrame({"user": ["3", "star", "1", "2"]})
 
@@ -49,6 +52,14 @@ def test_filters_keep_the_right_people_in_order(results, filters, kept):
 def test_last_seen_is_the_day_of_the_latest_post(results):
     seen = with_profiles(results, EVERYONE, "last_seen")["last_seen"].to_list()
     assert seen == [date(2024, 1, 2), None, date(2024, 1, 3), date(2024, 1, 1)]
+
+
+def test_a_post_known_only_from_reposts_dates_from_the_first():
+    start, days = date(2024, 1, 1), [datetime(2024, 1, day, tzinfo=UTC) for day in (2, 3, 5)]
+    reposts = {"author": "fan", "created_at": days, "repost_of": list("abb"), "repost_of_author": "outlet"}
+    tables = {POSTS: POSTS.completed(pl.DataFrame(reposts)), PEOPLE: PEOPLE.empty()}
+    known = profiles_after(PROFILES.empty(), lambda table, _: tables[table].lazy(), [start]).collect()
+    assert dict(known["user", "last_seen"].rows()) == {"fan": date(2024, 1, 5), "outlet": date(2024, 1, 3)}
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,8 @@ def test_a_signature_is_one_source():
 def test_an_audience_without_followers_is_doubted_and_a_few_such_readers_are_not():
     acts = [(star, 10 + 100 * star + fan) for star in range(10) for fan in range(100)]
     followers = [2 if user % 10 == 0 or 10 <= user < 70 else 300 for user in range(1010)]
-    assert judged(acts, followers=followers)[0] == {0}
+    suspects, counted, _ = judged(acts, followers=followers)
+    assert suspects == {0} and counted[1] == pytest.approx(90 + 10 * 3 / 25)
     assert judged(acts, followers=[0] * 1010)[0] == set()
 
 
