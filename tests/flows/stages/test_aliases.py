@@ -21,9 +21,9 @@ from tests.stores import all_text
 HOSTILE = 'x"\n[run]\ndask = "\x1b\x7f'
 # Author, name, text, and the row answered.
 ROWS = [
-    ("kcoombes@work.test", "Kevin R. Coombes", "garden roses bloom", None),
-    ("kcoombes@work.test", "Kevin R. Coombes", "garden weeds grow", None),
-    ("kev@home.test", "Coombes, Kévin", "roses need pruning", 0),
+    ("kmarsh@work.test", "Kevin R. Marsh", "garden roses bloom", None),
+    ("kmarsh@work.test", "Kevin R. Marsh", "garden weeds grow", None),
+    ("kev@home.test", "Marsh, Kévin", "roses need pruning", 0),
     ("Zed@List.test", None, "weeds return", 2),
     ("zed@list.test", None, "weeds again @kevtweets", 0),
     ("7", "Andrew", "garden soil", 3),
@@ -39,7 +39,7 @@ POSTED = pl.DataFrame(ROWS, ["author", "author_name", "text", "reply_to"], orien
     post_id=pl.format("p{}", pl.int_range(pl.len())),
     created_at=datetime(2024, 1, 1) + pl.duration(minutes=pl.int_range(pl.len())),
 )
-KEVIN = {"kcoombes@work.test": ["kev@home.test", "@KevTweets"]}
+KEVIN = {"kmarsh@work.test": ["kev@home.test", "@KevTweets"]}
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_suggestions_go_by_full_names_and_signatures(store):
     suggested = api.open_store(store).aliases()
     assert dict(suggested.select("user", "aliases").iter_rows()) == {
         "pat": ["pat_gardens"],
-        "kcoombes@work.test": ["kev@home.test"],
+        "kmarsh@work.test": ["kev@home.test"],
         "11": [HOSTILE],
     }
     assert "like a signature" in suggested["reason"][0]
@@ -70,7 +70,7 @@ def test_the_setting_reads_what_the_command_prints(store, tmp_path, form):
     printed = CliRunner().invoke(main, ["aliases", "--store", str(store), "--format", form]).stdout
     (file := tmp_path / "aliases.txt").write_text(printed)
     aliases = with_settings(State(), {"aliases": str(file)}, {}).settings.aliases
-    assert aliases["kcoombes@work.test"] == ("kev@home.test",) and len(aliases) == 3
+    assert aliases["kmarsh@work.test"] == ("kev@home.test",) and len(aliases) == 3
     if form != "csv":
         inline = tomllib.loads(printed) if form == "toml" else {"aliases": json.loads(printed)}
         assert parse_settings(inline).aliases == aliases and aliases["11"] == (HOSTILE,)
@@ -79,7 +79,7 @@ def test_the_setting_reads_what_the_command_prints(store, tmp_path, form):
 
 def test_aliases_are_one_person_everywhere_until_forgotten(tmp_path):
     (follows := tmp_path / "follows.csv").write_text("follower,followed\npat,kev@home.test\n")
-    store, kevin = tmp_path / "store", "kcoombes@work.test"
+    store, kevin = tmp_path / "store", "kmarsh@work.test"
     answers = api.run(POSTED, store=store, topics=1, follows=follows, settings={"aliases": KEVIN})
     edges = answers.results.scan(EDGES).collect()
     assert {"kev@home.test", "kevtweets"}.isdisjoint([*edges["influencer"], *edges["actor"]])
@@ -88,13 +88,13 @@ def test_aliases_are_one_person_everywhere_until_forgotten(tmp_path):
         "follow": 1,
     }
     assert answers.results.read(FOLLOWS).rows() == [("pat", kevin)]
-    assert answers.explain("@kevtweets")[:2] == (kevin, "Kevin R. Coombes")
+    assert answers.explain("@kevtweets")[:2] == (kevin, "Kevin R. Marsh")
     listed = apply_filters(answers.results, answers.top(k=99), Filters(among=["KEV@home.test"]))
     assert listed["user"].to_list() == [kevin]
 
     assert api.forget("kev@home.test", store=store) == 3
     assert api.forget("zed@list.test", store=store) == 2
-    traces = ("kcoombes", "kev@home", "pruning", "zed@list")
+    traces = ("kmarsh", "kev@home", "pruning", "zed@list")
     assert [path for path, text in all_text(store) if any(trace in text for trace in traces)] == []
     assert len(authors(api.run(POSTED, store=store))) == 7
 
