@@ -23,7 +23,15 @@ SPEED = (
     "ctr",
     "scale",
 )
-QUALITY = ("topic_quality", "topic_chain", "ttim_quality", "sictr_quality", "attacks")
+QUALITY = (
+    "topic_quality",
+    "topic_chain",
+    "ttim_quality",
+    "sictr_quality",
+    "attacks",
+    "spam",
+    "trust_quality",
+)
 
 
 def measure(subject, quick):

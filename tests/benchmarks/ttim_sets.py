@@ -42,10 +42,15 @@ TRAINED_PART = 0.6
 class Community:
     """One standard fit, kept in `folder`, with the likes and acceptances that are the truth."""
 
-    def __init__(self, name, seed, folder):
+    def __init__(self, name, seed, folder, **settings):
         source, interval, since, until = (SETS | OTHER_SETS)[name]
         self.name, self.seed, self.store = name, seed, folder / f"{name}-{seed}"
-        options = {"since": since, "until": until, "interval": interval, "settings": {"seed": seed}}
+        options = {
+            "since": since,
+            "until": until,
+            "interval": interval,
+            "settings": {"seed": seed} | settings,
+        }
         self.answers = api.run(DATA / source, store=self.store, **options)
         self.contest = Contest(self.answers.results)
         starts = self.answers.results.intervals
