@@ -23,7 +23,7 @@ UNCLAIMED_ACTS = 3.0
 
 # Learning. Each says how much evidence it takes to move an estimate half-way from where it starts.
 # The slopes and the exchange rates of a post's worth, in liked posts.
-SLOPE_PRIOR, RATE_PRIOR = 30.0, 3.0
+WEIGHT_PRIOR = 10.0
 # Likes are learned at this power, so that a few viral posts do not decide.
 LIKES_POWER = 0.8
 # An author's appeal, in expected answers, thanks and liked posts; and a single post's, in answers.
@@ -38,18 +38,11 @@ NIGHTLY_DECAY = 0.95
 # The forecast.
 # The weight of the newest value in each moving average; 1 is the value itself.
 RATES = np.array([1.0, 0.4, 0.12, 0.03], np.float32)
-# Counts are averaged on a log scale that starts at this many acts, so regularity outweighs one big day.
-FAINT_ACTS = 0.25
 # Where its gates start: this topic or all, by engagement, worth or posts, by the rate of the average; and
 # last, the answers that the interval's own posts still have coming.
 FORECAST_GATES = np.append(
-    np.einsum("i,j,k->ijk", [0.65, 0.35], [0.4, 0.3, 0.3], [0.07, 0.15, 0.38, 0.4]), 0.65
+    np.einsum("i,j,k->ijk", [0.65, 0.35], [0.4, 0.3, 0.3], [0.07, 0.15, 0.38, 0.4]), 1.3
 )
-# The next interval is mostly noise, which a free LSTM would learn by heart: it moves these gates slowly.
-FORECAST_FREEDOM = 0.15
-# No gate moves further than this from where it starts, in natural logarithms.
-GATE_RANGE = 4.0
-# At first, a newcomer's expected gain.
-BACKGROUND = 0.02
+# Decay keeps the weights of an endless chain bounded.
 # Scores come from a moving average of the network's weights, which evens out the noise of sampling.
 WEIGHT_DECAY, AVERAGING_RATE = 0.05, 0.01

@@ -92,8 +92,8 @@ class Frame:
         self.all_threads = padded(threads, 1)[self.graph_user[:-1], -1]
 
         engagement = at_cells(features.engagement)
-        counts = engagement, reward, at_cells(features.posts)
-        levels = [np.log1p(acts / constants.FAINT_ACTS) / 2 for acts in counts]
+        # On a log scale, regularity outweighs one big day.
+        levels = np.log1p([engagement, reward, at_cells(features.posts)])
         signals = np.column_stack([*levels, np.sqrt(self.share), padded(self.threads) * is_active])
         self.gain, self.pending = np.log1p(engagement), np.log1p(at_cells(features.pending))
         self.traces = padded(memory.traces).take(padded(self.source, -1), axis=0)

@@ -40,9 +40,8 @@ class Belief(NamedTuple):
     precision: Float[np.ndarray, "weight weight"]
 
     @classmethod
-    def around(cls, slopes: Float[np.ndarray, " feature"], rates: Float[np.ndarray, " part"]) -> "Belief":
-        firmness = np.repeat([constants.SLOPE_PRIOR, constants.RATE_PRIOR], [len(slopes), len(rates)])
-        return cls(np.concatenate([slopes, rates]), np.diag(firmness))
+    def around(cls, weights: Weights) -> "Belief":
+        return cls(weights, constants.WEIGHT_PRIOR * np.eye(len(weights)))
 
 
 def slope_and_curvature(

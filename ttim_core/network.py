@@ -40,9 +40,7 @@ class GatedSum(nnx.Module):
 
     def __call__(self, output: Float[Array, "hidden cell"], parts: Float[Array, "part cell"]) -> Array:
         """The logarithm of the sum."""
-        shift = constants.GATE_RANGE * jnp.tanh(
-            (self.gates[...] @ output + self.bias[...]) / constants.GATE_RANGE
-        )
+        shift = self.gates[...] @ output + self.bias[...]
         return jnp.log((jnp.exp(shift) * parts).sum(axis=0) + TINY)
 
 
@@ -84,8 +82,7 @@ class Network(nnx.Module):
             (shift,) = self.correction[...] @ jnp.concatenate([output, forecast_parts[:COUNT_TRACES]])
             score = 2 * jnp.log(score_parts[0] + TINY) + jnp.tanh(shift + pooled * self.pooled_scale[...])
         gated = forecast_parts * constants.FORECAST_GATES[:, None]
-        forecast = self.forecast(constants.FORECAST_FREEDOM * output, gated)
-        floor = np.log(constants.BACKGROUND) + 4 * self.floor[...]
-        calibrated = jnp.exp(2 * self.slope[...]) * jnp.logaddexp(forecast, floor)
+        forecast = self.forecast(output, gated)
+        calibrated = jnp.exp(2 * self.slope[...]) * jnp.logaddexp(forecast, 4 * self.floor[...])
         flat = (score, forecast, calibrated, jnp.square(propagated).sum(axis=0))
         return Outputs(*(values.reshape(is_carried.shape) for values in flat)), state

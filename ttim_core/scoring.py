@@ -67,7 +67,7 @@ def _forecast(frame: Frame, logits: ByCell) -> ByCell:
     topic, recent = frame.topic[:-1], frame.traces[:, :, 1]
     level = frame.topic_sums(recent[:, ENGAGEMENT] + recent[:, ROOT_SHARE] ** 2)
     engagement = np.expm1(np.minimum(_softmax(frame, logits) * level[topic], 30))
-    acts = frame.topic_sums(constants.FAINT_ACTS * np.expm1(2 * recent[:, REWARD]))
+    acts = frame.topic_sums(np.expm1(recent[:, REWARD]))
     return frame.shares_of(engagement) * (acts / (acts + constants.UNCLAIMED_ACTS))[topic]
 
 

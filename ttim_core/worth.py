@@ -40,7 +40,7 @@ def experience_from(prior: Prior) -> Experience:
     slopes += np.log(constants.QUESTION_WORTH) * np.array(
         [name == "is a question" for name in prior["slopes"]]
     )
-    return Experience(Belief.around(thanks, np.zeros(1)), Belief.around(slopes, rates))
+    return Experience(Belief.around(np.append(thanks, 0)), Belief.around(np.append(slopes, rates)))
 
 
 # What other communities taught. `tests.benchmarks.worth_prior` fits it.

@@ -24,19 +24,14 @@ OF_THE_SCORE = {
     "QUESTION_WORTH": 1,
     "FREE_QUESTIONS": NEVER,
     "QUESTIONS_PER_ANSWER": 0,
-    "SLOPE_PRIOR": 0.1,
-    "RATE_PRIOR": 0.1,
+    "WEIGHT_PRIOR": 0.01,
     "LIKES_POWER": 1,
     "AUTHOR_PRIOR": NEVER,
     "POST_PRIOR": NEVER,
     "PRIOR_KEPT": 0,
 }
 OF_THE_FORECAST = {
-    "FAINT_ACTS": 1,
     "FORECAST_GATES": np.full(len(constants.FORECAST_GATES), 1 / len(constants.FORECAST_GATES)),
-    "FORECAST_FREEDOM": 1,
-    "BACKGROUND": 1,
-    "GATE_RANGE": 100,
     "WEIGHT_DECAY": 0,
     "AVERAGING_RATE": 1,
 }

@@ -22,6 +22,8 @@ from ttim_core.worth import PART_NAMES, PRIOR, experience_from
 
 # Communities differ far more than their sizes suggest, so each counts as only this many liked posts.
 COMMUNITY_POSTS = 10
+# Slopes travel less well than rates do, so they are pulled harder towards 0.
+SLOPE_RIDGE, RATE_RIDGE = 30.0, 3.0
 # These slopes say how far thanks foretell likes, and are as free as the rates.
 FROM_THANKS = ("thanks to expect", "author's thanks")
 
@@ -57,9 +59,9 @@ def fit_prior(communities):
             [_own(*each) for each in zip(graphs, designs, (p.thanks for p in places), strict=True)]
         )
     written = list(places[0].written())
-    slopes = fit_together(thanked, np.full(len(written) + 1, constants.SLOPE_PRIOR))[:-1]
+    slopes = fit_together(thanked, np.full(len(written) + 1, SLOPE_RIDGE))[:-1]
     # Of the present prior, only the number of its weights matters here.
-    start = experience_from(PRIOR)._replace(thanks=Belief.around(slopes, np.zeros(1)))
+    start = experience_from(PRIOR)._replace(thanks=Belief.around(np.append(slopes, 0)))
 
     liked = []
     for graphs in communities:
@@ -72,7 +74,7 @@ def fit_prior(communities):
             liked[-1].append(_own(graph, design, graph.timeline.likes**constants.LIKES_POWER))
     names = list(appraisal.features)
     is_free = [name in FROM_THANKS for name in names] + [True] * len(PART_NAMES)
-    weights = fit_together(liked, np.where(is_free, constants.RATE_PRIOR, constants.SLOPE_PRIOR))
+    weights = fit_together(liked, np.where(is_free, RATE_RIDGE, SLOPE_RIDGE))
     return {
         part: dict(zip(keys, values.round(3).tolist(), strict=True))
         for part, keys, values in (

@@ -71,7 +71,7 @@ def test_bystanders_equal_a_plain_loop(weighted):
 
     def loss(slopes):
         logs = np.array(place) @ slopes
-        return ((1 + drawn) * np.logaddexp(0, logs) - drawn * logs).sum() + 1.5 * slopes[1:] @ slopes[1:]
+        return ((1 + drawn) * np.logaddexp(0, logs) - drawn * logs).sum() + 5 * slopes[1:] @ slopes[1:]
 
     rate = np.exp(np.array(place) @ minimize(loss, np.zeros(4)).x)
     rate, own = rate * drawn.sum() / rate.sum(), np.zeros(len(rows))
