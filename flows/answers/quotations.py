@@ -20,6 +20,8 @@ EXCERPT_LENGTH = 240
 # The index knows a post's time to within this, which spares reading most of a large file.
 _CLOCK_ERROR = timedelta(minutes=15)
 _MOST_WINDOWS = 100
+# Among fewer posts than this, the windows cost more than they spare.
+_FEW_POSTS = 500_000
 
 
 def matching_posts(entries: pl.DataFrame) -> pl.DataFrame:
@@ -40,7 +42,8 @@ def read_posts(results: Results, posts: pl.DataFrame, *more: str) -> pl.DataFram
     windows = [(time - _CLOCK_ERROR, time + _CLOCK_ERROR) for time in times]
     starts = {interval_start(end.date(), length) for window in windows for end in window}
     rows = results.scan(POSTS, sorted(starts.intersection(results.intervals)))
-    if 0 < len(windows) <= _MOST_WINDOWS:
+    is_large = sum(results.state.post_counts.get(start, 0) for start in starts) > _FEW_POSTS
+    if is_large and len(windows) <= _MOST_WINDOWS:
         rows = rows.filter(pl.any_horizontal(pl.col("created_at").is_between(*window) for window in windows))
     found = rows.filter(is_among("post_id", posts["post_id"])).select(*QUOTED, *more).collect()
     return posts.join(found, "post_id", maintain_order="left")

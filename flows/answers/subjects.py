@@ -10,13 +10,12 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from data_contracts.errors import InputError
-from data_contracts.table import Table
 from data_contracts.tables.search import ENTRIES, FULL_WEIGHT, POSTINGS, TERMS, WORD_VECTORS
 from data_contracts.vectors import positions, to_matrix
 from flows.answers.filters import suspects
 from flows.identity import is_among
 from flows.stages.tokens import tokenise_with
-from flows.store.results import Results, scan_intervals
+from flows.store.results import Results
 from flows.text.pretrained import encoder_named
 from flows.text.segmentation import as_letter_pairs
 from flows.text.stems import stems_of
@@ -183,7 +182,13 @@ class Finder:
             rows = rows[similarities[rows] >= min(floor, max(MATCH_FLOOR, similarities.max() / 4))]
         columns = [name for name in ENTRIES.columns if with_audience or name != "audience"]
         is_wanted = pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode())
-        found = self._scan(ENTRIES, fits).select(columns).with_row_index("row").filter(is_wanted).collect()
+        found = (
+            self.results.scan_fits(ENTRIES, fits)
+            .select(columns)
+            .with_row_index("row")
+            .filter(is_wanted)
+            .collect()
+        )
         if with_suspects:
             is_back = is_among("user", suspects(self.results)["user"])
             found = found.with_columns(
@@ -204,7 +209,9 @@ class Finder:
         """The cosine with every entry, and the row of the subject's term that gave most of it."""
         sizes = self.sizes()
         firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
-        lists = self._scan(POSTINGS, fits).filter(is_among("stem", subject.terms["stem"])).collect()
+        lists = (
+            self.results.scan_fits(POSTINGS, fits).filter(is_among("stem", subject.terms["stem"])).collect()
+        )
         lengths, terms = (
             lists["entries"].list.len().to_numpy(),
             positions(lists["stem"], subject.terms["stem"]),
@@ -221,7 +228,3 @@ class Finder:
             parts.astype(np.float32).view(np.int32).astype(np.int64) << 16 | np.repeat(terms, lengths),
         )
         return np.bincount(entries, parts, firsts[-1]).astype(np.float32), keys & 0xFFFF
-
-    def _scan(self, table: Table, fits: Sequence[date]) -> pl.LazyFrame:
-        """With the fit's last interval as `interval`."""
-        return scan_intervals(table, {fit: self.results.path(table, fit) for fit in fits})

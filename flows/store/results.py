@@ -92,6 +92,10 @@ class Results:
         """A table of the fit that covers `interval`, by default the latest."""
         return scan_parquet(self.path(table, interval and self.end_of_fit(interval)), schema=table.schema)
 
+    def scan_fits(self, table: Table, fits: Iterable[date]) -> pl.LazyFrame:
+        """A table of several fits, each named by its last interval, which is added as `interval`."""
+        return scan_intervals(table, {fit: self.path(table, fit) for fit in fits})
+
     def notes(self, step: str, interval: date | None = None) -> dict[str, Any]:
         return self.state.outputs[step][interval or self.intervals[-1]].notes
 
