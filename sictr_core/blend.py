@@ -55,8 +55,8 @@ def fixed_blend(nearest_weight: float, word_weight: float) -> Blend:
     )
 
 
-# For a store with too little to validate on.
-FIRST_GUESS = Blend.of({"Eq. 14": 0.1, "nearest topics": 0.1, "words": 0.2, "matching responses": 0.6})
+# Where tuning starts, and all that a store with too little to validate on has.
+FIRST_GUESS = Blend.of({"Eq. 14": 0.15, "nearest topics": 0.1, "words": 0.25, "matching responses": 0.5})
 
 
 def half_lives(longest: float, chosen: float | None) -> tuple[float, ...]:

@@ -11,7 +11,18 @@ from data_contracts.texts import Texts
 from sictr_core.blend import faded, tally
 from sictr_core.lda import bags_of_words
 from sictr_core.prediction import Queries, Words
-from sictr_core.search import Space, emphasis, unit, voters, votes, widened
+from sictr_core.search import (
+    Space,
+    Terms,
+    Weights,
+    emphasis,
+    related,
+    stand_ins,
+    unit,
+    voters,
+    votes,
+    widened,
+)
 from sictr_core.timeline import Timeline, post_credit
 
 # What a post earns unanswered, where one response earns log 2.
@@ -101,10 +112,30 @@ class Thesaurus(NamedTuple):
     def query(
         self, words: Words, repeats: Float[np.ndarray, " used"]
     ) -> tuple[Int[np.ndarray, " wide"], Float[np.ndarray, " wide"]]:
+        """For the search."""
+        return widened(*self._read(words, repeats), self.rarities)
+
+    def with_stand_ins(
+        self, words: Words, queries: Queries
+    ) -> tuple[Int[np.ndarray, " wide"], Float[np.ndarray, "query wide"]]:
+        """For SICTR's own parts, in which a term's commonest word stands for it."""
+        commonest = np.unique(self.terms, return_index=True)[1]
+        near = [stand_ins(self._read(words[row > 0], row[row > 0])[2]) for row in queries]
+        used = np.unique(np.concatenate([words, *(commonest[terms] for terms, _ in near)]))
+        wide = np.zeros((len(queries), len(used)), np.float32)
+        wide[:, np.searchsorted(used, words)] = queries
+        for row, (terms, repeats) in zip(wide, near, strict=True):
+            if len(terms):
+                row[np.searchsorted(used, commonest[terms])] += repeats * np.median(row[row > 0])
+        return used, wide
+
+    def _read(
+        self, words: Words, repeats: Float[np.ndarray, " used"]
+    ) -> tuple[Terms, Weights, Float[np.ndarray, " every"]]:
         terms, places = np.unique(self.terms[words], return_inverse=True)
         weights = unit(emphasis(np.maximum(np.bincount(places, repeats), 1), self.rarities[terms]))
-        related = [space.near(space.meaning(terms, weights)) for space in self.spaces]
-        return widened(terms, weights, related, self.rarities)
+        near = [space.near(space.meaning(terms, weights)) for space in self.spaces]
+        return terms, weights, related(near, len(self.rarities))
 
 
 class Library:

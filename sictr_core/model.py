@@ -56,10 +56,6 @@ def choices(settings: SictrSettings) -> list[Choice]:
     return [Choice(*values) for values in product(*axes)]
 
 
-def is_blend_fixed(settings: SictrSettings) -> bool:
-    return settings.form == "paper" or (settings.nearest_weight, settings.word_weight) != (None, None)
-
-
 def model_sizes(settings: SictrSettings, word_counts: Float[np.ndarray, " word"]) -> tuple[int, int, int]:
     """How many words, fine topics and factors a corpus supports. Words come commonest first."""
     words = max(int(np.sum(word_counts >= 2)), min(len(word_counts), 1000))

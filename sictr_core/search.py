@@ -20,6 +20,7 @@ Similarities = Float[np.ndarray, " entry"]
 RELATED_TERMS, MOST_TERMS = 60, 120
 # What the related terms weigh together, where the text's own have 1.
 RELATED_WEIGHT = 3.0
+STAND_INS, STAND_IN_REPEATS = 40, 1.0
 # A term below this part of the heaviest changes no order, and common ones cost most to look up.
 LEAST_WEIGHT = 0.02
 # A tenth of the entries vote, within these bounds.
@@ -64,22 +65,37 @@ def emphasis(repeats: Weights, rarities: Weights) -> Weights:
     return ((1 + np.log(repeats)) * rarities**2).astype(np.float32)
 
 
+def related(spaces: Sequence[Float[np.ndarray, " _modelled"]], size: int) -> Float[np.ndarray, " every"]:
+    """The mean of what each space finds near, for `size` terms."""
+    nearness = np.zeros(size, np.float32)
+    for found in spaces:
+        nearness[: len(found)] += found / len(spaces)
+    return nearness
+
+
 def widened(
     terms: Terms,
     weights: Weights,
-    related: Sequence[Float[np.ndarray, " _modelled"]],
+    nearness: Float[np.ndarray, " every"],
     rarities: Float[np.ndarray, " every"],
 ) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, " used"]]:
-    """A unit query of the text's own terms, and of those that each space finds `related`."""
-    query = np.zeros(len(rarities), np.float32)
-    for nearness in related:
-        query[: len(nearness)] += RELATED_WEIGHT / len(related) * nearness
+    """A unit query of the text's own terms and the related ones."""
+    query = RELATED_WEIGHT * nearness
     query[terms] += weights
     used = np.flatnonzero(query)
     query = query[used] * rarities[used]
     kept = np.argsort(-query, kind="stable")[:MOST_TERMS]
     kept = np.sort(kept[query[kept] >= LEAST_WEIGHT * query.max(initial=0)])
     return used[kept], unit(query[kept])
+
+
+def stand_ins(
+    nearness: Float[np.ndarray, " every"],
+) -> tuple[Int[np.ndarray, " near"], Float[np.ndarray, " near"]]:
+    """The nearest terms, and how often SICTR's own parts read each as if the text had it."""
+    found = np.flatnonzero(nearness)
+    found = found[np.argsort(-nearness[found], kind="stable")[:STAND_INS]]
+    return found, STAND_IN_REPEATS * (nearness[found] / nearness.max(initial=TINY)) ** 2
 
 
 def voters(size: int) -> int:

@@ -14,9 +14,11 @@ DISCOUNTS = 1 / np.log2(np.arange(LEADERS) + 2)
 # Only those who are high in some part can lead a blend of the parts.
 CONTENDERS = 120
 # A step moves this much of the weight to one part, and must gain this much NDCG.
-STEPS, LEAST_GAIN, MOST_STEPS = (0.15, 0.35), 0.002, 8
+STEPS, LEAST_GAIN, MOST_STEPS = (0.1, 0.3), 0.0005, 10
+# The cases are few, so the first guess holds where they say little.
+PULL, LAG_COST = 0.03, 1.5
 # Evidence fades faster only if that gains this many standard errors.
-SURETY = 1.5
+SURETY = 2.0
 
 
 class Cases(NamedTuple):
@@ -89,11 +91,13 @@ class Tuner:
         return self._tried[weights, life]
 
     def tune(self, without_fold: int | None = None) -> Blend:
-        """Starts from the best single part, so it is never worse than that on these cases."""
+        """Starts from the first guess, or from the single part that is best if that is better."""
         used = [test.folds != without_fold for test in self.tests]
-        if not any(cases.any() for cases in used):
+        if not any(cases.any() and test.parts.any() for cases, test in zip(used, self.tests, strict=True)):
             return FIRST_GUESS._replace(recency_days=self.half_lives[0])
-        singles = list(map(alone, PARTS))
+        singles = [
+            alone(part) for at, part in enumerate(PARTS) if any(t.parts[0, at].any() for t in self.tests)
+        ]
         life = self._half_life(singles, used[-1])
         weights = self._climb(singles, life, used)
         return Blend(weights, self.half_lives[self._half_life([weights], used[-1])])
@@ -119,11 +123,12 @@ class Tuner:
         simple = np.max(list(map(means, singles)), axis=0)
 
         def worth(weights: tuple[float, ...]) -> float:
-            """Falling behind a single part costs double."""
-            found = means(weights)
-            return float(np.sum(found - np.maximum(simple - found, 0)))
+            """Falling behind a single part costs more than leading it gains."""
+            found, departure = means(weights), np.subtract(weights, FIRST_GUESS.weights)
+            return float(
+                np.sum(found - LAG_COST * np.maximum(simple - found, 0)) - PULL * departure @ departure
+            )
 
-        # Among equals, as on a store of few people, the first reads the text in most ways.
         weights = max([FIRST_GUESS.weights, *singles], key=worth)
         for _ in range(MOST_STEPS):
             moves = (

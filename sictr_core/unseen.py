@@ -1,6 +1,7 @@
 """SICTR and its simple rivals on texts that were held out. Each method offers scores for every setting."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from sictr_core.fit import FIT_USERS, Inputs, fit
 from sictr_core.lda import bags_of_words
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
 from sictr_core.model import Choice, choices, topic_queries
-from sictr_core.prediction import MODEL_PARTS, Lexicon, Queries, Scores
+from sictr_core.prediction import MODEL_PARTS, Lexicon, Queries, Scores, Words
 from sictr_core.timeline import Timeline, leading_users, post_credit, word_shares
 
 Offers = Iterator[tuple[str, Scores]]
@@ -80,8 +81,14 @@ class InvertedIndex:
     """The posts that use each of the queries' words."""
 
     def __init__(self, texts: Texts, words: Int[np.ndarray, " used"]) -> None:
-        only_used = csr_array((np.ones(len(words), np.float32), (words, words)), (texts.vocabulary,) * 2)
-        self.texts, self.words, self.shares = texts, words, word_shares(texts) @ only_used
+        self.texts, self.words = texts, words
+
+    @cached_property
+    def shares(self) -> csr_array:
+        places, size = (self.words, self.words), self.texts.vocabulary
+        return word_shares(self.texts) @ csr_array(
+            (np.ones(len(self.words), np.float32), places), (size, size)
+        )
 
     @cached_property
     def tf_idf(self) -> tuple[Float[np.ndarray, " used"], csr_array]:
@@ -118,6 +125,13 @@ class Holdout:
         }
         self.engagements = {"count": self.received, "log": self.received.log1p()}
         self.timeline, self.lexicon, self.index, self.queries = timeline, lexicon, index, queries
+
+    def asking(self, words: Words, queries: Queries) -> "Holdout":
+        """The same knowledge, with other queries."""
+        other = copy(self)
+        other.index, other.queries = InvertedIndex(self.index.texts, words), queries
+        vars(other).pop("_credit", None)
+        return other
 
     def model_parts(self, entrant: Entrant, choice: Choice) -> Float[np.ndarray, "part user query"]:
         content, settings = entrant

@@ -11,7 +11,7 @@ from sictr_core.blend import POPULAR_PARTS, Blend, faded, half_lives, scaled_par
 from sictr_core.earnings import Library, Thesaurus, last_active, popularity
 from sictr_core.later import Moment, moments
 from sictr_core.lda import bags_of_words
-from sictr_core.model import Choice, choices, is_blend_fixed
+from sictr_core.model import Choice, choices
 from sictr_core.prediction import Lexicon, Scores
 from sictr_core.tuning import Cases, Tuner, alone
 from sictr_core.unseen import FOLDS, Entrant, Fold, Holdout, InvertedIndex, TopicFolds
@@ -38,7 +38,7 @@ class Validator:
         self.half_lives = half_lives(self.settings.half_life_days, self.settings.recency_days)
         self.choice, self.tried = self._try_choices()
         unseen = [
-            Cases.of(parts, fold.holdout.users, topics.truth[:, fold.held], fold.number)
+            Cases.of(parts, fold.holdout.users, topics.truth[:, fold.held].log1p(), fold.number)
             for fold, _, parts in self.tried
         ]
         later = [
@@ -50,7 +50,7 @@ class Validator:
         self.tuner = Tuner([Cases.joined(test) for test in (unseen, later) if test], self.half_lives)
 
     def blend(self, without_fold: int | None = None, choice: Choice | None = None) -> Blend:
-        if is_blend_fixed(self.settings):
+        if self.settings.is_blend_fixed:
             return (choice or self.choice).blend._replace(recency_days=self.settings.recency_days)
         return self.tuner.tune(without_fold)
 
@@ -74,14 +74,20 @@ class Validator:
     def _library(self) -> Library:
         return Library(self.topics.timeline.texts, self.thesaurus)
 
+    def _widened(self, holdout: Holdout) -> Holdout:
+        if self.settings.is_blend_fixed:
+            return holdout
+        return holdout.asking(*self.thesaurus.with_stand_ins(holdout.index.words, holdout.queries))
+
     def _try_choices(self) -> tuple[Choice, list[Tried]]:
         candidates, topics = choices(self.settings), self.topics
         folds = {fold.number: fold for fold in topics.folds()}
         ndcg, parts = np.zeros((FOLDS, len(candidates))), {}
         for number, fold in folds.items():
+            asked = self._widened(fold.holdout)
             for place, choice in enumerate(candidates):
-                parts[number, place] = found = fold.holdout.model_parts(fold.entered(self.entrant), choice)
-                cases = Cases.of(found[None], fold.holdout.users, topics.truth[:, fold.held], number)
+                parts[number, place] = found = asked.model_parts(fold.entered(self.entrant), choice)
+                cases = Cases.of(found[None], fold.holdout.users, topics.truth[:, fold.held].log1p(), number)
                 ndcg[number, place] = cases.ndcg(choice.blend.weights, 0).sum()
         tried = []
         for number, fold in folds.items():
@@ -104,7 +110,7 @@ class Validator:
         holdout = Holdout(past, topics.members, lexicon, index, bags[:, words].toarray())
         if len(holdout.users) == 0:
             return None
-        own = holdout.model_parts(self.entrant, self.choice)
+        own = self._widened(holdout).model_parts(self.entrant, self.choice)
         parts = self._all_parts(holdout, own, float(timeline.days[moment.first]), self.half_lives)
         return Cases.of(parts, holdout.users, moment.gains, fold)
 

@@ -41,3 +41,8 @@ class SictrSettings(Section):
     encoder: str | None = Field(
         None, min_length=1, description="A pretrained model for `predict`: its name on the hub, or a folder."
     )
+
+    @property
+    def is_blend_fixed(self) -> bool:
+        """Whether a prediction has SICTR's own three parts, at the given weights, and nothing else."""
+        return self.form == "paper" or (self.nearest_weight, self.word_weight) != (None, None)

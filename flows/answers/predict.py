@@ -34,7 +34,7 @@ MOST_SEARCHED = 3_000_000
 # From these shares of the blend on, a ranking is said to be mostly, and only, popularity.
 MOSTLY, ONLY = 0.5, 0.85
 _NO_ENTRIES = ENTRIES.empty().with_columns(
-    pl.lit(0.0, pl.Float32).alias("similarity"), closeness=pl.lit(0.0, pl.Float32), stem=pl.lit("")
+    pl.lit(0.0, pl.Float32).alias("similarity"), closeness=pl.lit(0.0, pl.Float32)
 )
 
 
@@ -106,7 +106,7 @@ class Predictor:
                 with_suspects=filters.with_suspects,
                 with_audience=distinct,
             )
-        words, query = self._query(subject.words if subject else words_of(self.results, text))
+        words, query = self._query(text, subject)
         model = self._model._replace(credit=self._credit(words.tolist()))
         people = self._scored(model.parts(words, query), entries)
         if people.is_empty():
@@ -119,7 +119,7 @@ class Predictor:
             people = distinct_people(people, entries.with_columns(weight=weights), k)
         people = people.head(k)
         reasons = self._reasons(people["user"], model.lexicon.topic_weights(words, query)[0])
-        people = people.with_columns(words=self._words(people, model, words, query, subject, entries))
+        people = people.with_columns(words=self._words(people, model, words, query, subject))
         return with_evidence(
             self.results, people.join(reasons, "user", "left", maintain_order="left"), entries
         ).select(
@@ -178,11 +178,20 @@ class Predictor:
         lifts = scores / np.maximum(usual, USUAL_FLOOR)
         return pl.DataFrame({"user": users, "score": scores, "lift": lifts}).with_row_index("row")[order]
 
-    def _query(self, tokens: pl.Series) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
-        known = self._vocabulary.filter(is_among("word", tokens))
+    def _query(
+        self, text: str, subject: Subject | None
+    ) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
+        if subject is None:
+            counted = words_of(self.results, text).to_frame().with_columns(repeats=1)
+        elif self.results.settings.sictr.is_blend_fixed and subject.words.height:
+            counted = subject.words
+        else:
+            counted = pl.concat([subject.words, subject.stand_ins])
+        counted = counted.group_by("word").agg(pl.sum("repeats"))
+        known = self._vocabulary.filter(is_among("word", counted["word"]))
         if known.is_empty():
             raise InputError(NO_WORDS)
-        known = known.join(tokens.alias("word").value_counts(name="repeats"), "word", maintain_order="left")
+        known = known.join(counted, "word", maintain_order="left")
         words = known["row"].to_numpy().astype(np.int32)
         repeats = known["repeats"].to_numpy().astype(np.float32)
         rarities = self._model.lexicon.rarities[words]
@@ -196,33 +205,22 @@ class Predictor:
         words: Int[np.ndarray, " used"],
         query: Float[np.ndarray, "1 used"],
         subject: Subject | None,
-        entries: pl.DataFrame,
     ) -> pl.Series:
         """The text's words that earned each person most or, if they used none, the related ones."""
         # With a query for each word, the evidence comes word by word.
         earned = model.word_evidence(words, np.diag(model.lexicon.word_weights(words, query)[0]))
-        names, related = self._vocabulary["word"].gather(words).to_numpy(), {}
-        if subject:
-            related = dict(
-                entries.filter(is_among("user", people["user"]), pl.col("closeness") > 0)
-                .join(subject.terms, "stem", maintain_order="left")
-                .group_by("user", "word", maintain_order=True)
-                .agg(pl.sum("similarity"))
-                .sort("similarity", descending=True, maintain_order=True)
-                .group_by("user")
-                .agg("word")
-                .iter_rows()
-            )
-
-        def best(row: int, user: str) -> list[str]:
-            own = earned[row] if row < len(earned) else earned[:0].ravel()
-            return (names[np.argsort(-own)[: np.count_nonzero(own)]].tolist() or related.get(user, []))[
-                :REASONS
-            ]
-
-        return pl.Series(
-            [best(*row) for row in people.select("row", "user").rows()], dtype=pl.List(pl.String)
+        names = self._vocabulary["word"].gather(words)
+        is_typed = (
+            names.is_in(subject.words["word"].implode()).to_numpy() if subject else np.ones(len(names), bool)
         )
+
+        def best(row: int) -> list[str]:
+            if row >= len(earned):
+                return []
+            credit = earned[row] * is_typed if earned[row, is_typed].any() else earned[row]
+            return names.gather(np.argsort(-credit)[: min(np.count_nonzero(credit), REASONS)]).to_list()
+
+        return pl.Series(list(map(best, people["row"])), dtype=pl.List(pl.String))
 
     def _credit(self, words: list[int]) -> WordCredit:
         """The credit for these words alone."""

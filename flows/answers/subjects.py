@@ -20,7 +20,17 @@ from flows.store.results import Results, scan_intervals
 from flows.text.pretrained import encoder_named
 from flows.text.segmentation import as_letter_pairs
 from flows.text.stems import stems_of
-from sictr_core.search import MATCH_FLOOR, Space, centred, closeness, emphasis, unit, widened
+from sictr_core.search import (
+    MATCH_FLOOR,
+    Space,
+    centred,
+    closeness,
+    emphasis,
+    related,
+    stand_ins,
+    unit,
+    widened,
+)
 
 NO_WORDS = (
     "None of the words in this text occurs in the community's posts (very common words do not count). "
@@ -29,20 +39,19 @@ NO_WORDS = (
 NO_INDEX = "This store was made before posts could be searched. Repeat its last run to index them."
 # A longer text is cut, and so is its list of words that need the encoder.
 LONGEST_TEXT, MOST_ENCODED = 100_000, 100
-# The nearest terms that stand in for unknown words in SICTR's own parts.
-STAND_INS = 10
 # Before this version of the tokens step, scripts without spaces were stored as pairs of letters.
 _SEGMENTING_VERSION = 4
 
 
 class Subject(NamedTuple):
-    """`terms` has the query's `stem`, `weight`, commonest `word`, and the text's own word as `typed`.
+    """`terms` has the search's `stem`, `weight` and commonest `word`. `unknown` words were of no use.
 
-    `words` are the text in the community's words, and `unknown` those of its words that were of no use.
+    `words` are the text's own and `stand_ins` the related ones, each with its `repeats`.
     """
 
     terms: pl.DataFrame
-    words: pl.Series
+    words: pl.DataFrame
+    stand_ins: pl.DataFrame
     unknown: list[str]
 
 
@@ -83,39 +92,36 @@ class Finder:
 
     def subject(self, text: str) -> Subject:
         table, tokens = self._terms, words_of(self.results, text)
-        typed = tokens.to_frame("typed").group_by("typed", maintain_order=True).len("repeats")
+        typed = (
+            tokens.to_frame("typed")
+            .group_by("typed", maintain_order=True)
+            .agg(repeats=pl.len().cast(pl.Float32))
+        )
         rows = typed.with_columns(term=self._term_of(typed["typed"]))
-        known = (
-            rows.filter(pl.col("term") >= 0)
-            .group_by("term", maintain_order=True)
-            .agg(pl.first("typed"), pl.sum("repeats"))
-        )
-        strange, rarities = rows.filter(pl.col("term") < 0), table["rarity"].to_numpy()
-        terms, has_encoder = known["term"].to_numpy(), "pretrained" in self._spaces
-        if known.is_empty() and not (has_encoder and strange.height):
+        own, strange = rows.filter(pl.col("term") >= 0), rows.filter(pl.col("term") < 0)
+        known = own.group_by("term", maintain_order=True).agg(pl.first("typed"), pl.sum("repeats"))
+        terms, rarities = known["term"].to_numpy(), table["rarity"].to_numpy()
+        has_encoder = "pretrained" in self._spaces
+        if (rows if has_encoder else own).is_empty():
             raise InputError(NO_WORDS)
-        weights = emphasis(known["repeats"].to_numpy().astype(np.float32), rarities[terms])
+        weights, share = emphasis(known["repeats"].to_numpy(), rarities[terms]), 1.0
         if has_encoder:
-            related, share = self._with_encoder(known, weights, strange)
+            near, share = self._with_encoder(known, weights, strange)
         else:
-            related, share = (
-                [space.near(space.meaning(terms, weights)) for space in self._spaces.values()],
-                1.0,
-            )
-        used, query = widened(terms, share * unit(weights), related, rarities)
-        found = table[used].select("stem", word=pl.col("words").list.first(), term=used, weight=query)
-        found = found.join(known.select("term", "typed"), "term", "left", maintain_order="left").drop("term")
-        # A word that the community has not used stands for its stem's commonest one.
-        is_used = (
-            table["words"].gather(terms).list.contains(known["typed"])
-            if known.height
-            else pl.Series([], dtype=pl.Boolean)
-        )
-        spelled = known["typed"].zip_with(is_used, table["words"].gather(terms).list.first())
-        words = spelled.gather(np.repeat(np.arange(known.height), known["repeats"].to_numpy()))
-        stand_ins = found.sort("weight", descending=True)["word"].head(round(STAND_INS * (1 - share)))
+            near = [space.near(space.meaning(terms, weights)) for space in self._spaces.values()]
+        nearness, commonest = related(near, table.height), pl.col("words").list.first()
+        used, query = widened(terms, share * unit(weights), nearness, rarities)
+        # A word that the community has not used gives way to the commonest with its stem.
+        spelled = pl.when(pl.col("words").list.contains(pl.col("typed"))).then("typed").otherwise(commonest)
+        words = own.with_columns(words=table["words"].gather(own["term"])).select("repeats", word=spelled)
+        nearest, repeats = stand_ins(nearness)
         return Subject(
-            found, pl.concat([words, stand_ins]), [] if has_encoder else strange["typed"].to_list()
+            table[used].select("stem", word=commonest, weight=query),
+            words,
+            table[nearest]
+            .select(repeats=repeats.astype(np.float32), word=commonest)
+            .with_columns(pl.col("repeats") * (words["repeats"].median() or 1)),
+            [] if has_encoder else strange["typed"].to_list(),
         )
 
     def _term_of(self, words: pl.Series) -> Int[np.ndarray, " word"]:
@@ -174,9 +180,9 @@ class Finder:
     ) -> pl.DataFrame:
         """The entries of these fits that may match, and the `nearest` in any case.
 
-        Each has its `similarity`, its `closeness` (0 unless it matches), and the `stem` that did most.
+        Each has its `similarity` and its `closeness`, which is 0 unless it matches.
         """
-        similarities, best = self._similarities(subject, fits)
+        similarities = self._similarities(subject, fits)
         rows = np.flatnonzero(similarities)
         if len(rows) > nearest:
             floor = np.partition(similarities[rows], -nearest - 1)[-nearest - 1] if nearest else 1
@@ -195,13 +201,10 @@ class Finder:
         return found.drop("row", "face_credit", "trust").with_columns(
             similarity=similarity,
             closeness=closeness(similarity),
-            stem=subject.terms["stem"].gather(best[rows]),
         )
 
-    def _similarities(
-        self, subject: Subject, fits: Sequence[date]
-    ) -> tuple[Float[np.ndarray, " entry"], Int[np.ndarray, " entry"]]:
-        """The cosine with every entry, and the row of the subject's term that gave most of it."""
+    def _similarities(self, subject: Subject, fits: Sequence[date]) -> Float[np.ndarray, " entry"]:
+        """The cosine with every entry."""
         sizes = self.sizes()
         firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
         lists = self._scan(POSTINGS, fits).filter(is_among("stem", subject.terms["stem"])).collect()
@@ -213,14 +216,7 @@ class Finder:
         entries = lists["entries"].explode().drop_nulls().to_numpy() + np.repeat(starts, lengths)
         weights = subject.terms["weight"].to_numpy()[terms] / FULL_WEIGHT
         parts = lists["weights"].explode().drop_nulls().to_numpy() * np.repeat(weights, lengths)
-        # Positive floats sort as their bits do, so one maximum finds each entry's largest part and its term.
-        keys = np.zeros(firsts[-1], np.int64)
-        np.maximum.at(
-            keys,
-            entries,
-            parts.astype(np.float32).view(np.int32).astype(np.int64) << 16 | np.repeat(terms, lengths),
-        )
-        return np.bincount(entries, parts, firsts[-1]).astype(np.float32), keys & 0xFFFF
+        return np.bincount(entries, parts, firsts[-1]).astype(np.float32)
 
     def _scan(self, table: Table, fits: Sequence[date]) -> pl.LazyFrame:
         """With the fit's last interval as `interval`."""

@@ -7,6 +7,7 @@ from jaxtyping import Int
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.table import Timestamp
 from data_contracts.tables import search as tables
+from data_contracts.texts import Texts
 from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.sictr.chosen import Chosen
@@ -23,8 +24,8 @@ from sictr_core.timeline import Timeline
 
 # Beyond these, the entries that earned least are not indexed.
 ENTRIES_A_DAY, MOST_ENTRIES = 100_000, 1_500_000
-# Someone whose act is trusted less is nobody's audience.
-AUDIENCE_TRUST = 0.5
+# A post that is trusted less teaches no meanings, and such an act makes no audience.
+LEAST_TRUST = 0.1
 
 
 class Terminology:
@@ -44,6 +45,7 @@ class Terminology:
         grouped = words.with_columns(stem=stems).group_by("stem", maintain_order=True).agg(words="word")
         self.table = grouped[order].with_columns(rarity=rarities_of(counts[order].astype(np.float32)))
         self.plain = Thesaurus(positions(stems, self.table["stem"]), self.table["rarity"].to_numpy(), ())
+        self._hashes = words["word"].hash().to_numpy().astype(np.uint32)
         self._earlier_rows = positions(earlier_terms["stem"].head(MODELLED_TERMS), self.table["stem"])
 
     def carried(self, vectors: pl.Series) -> Vectors:
@@ -52,9 +54,16 @@ class Terminology:
         return to_rows(vectors, self._earlier_rows[: len(vectors)], shape)
 
     def learned(self, timeline: Timeline, rng: np.random.Generator) -> Vectors:
-        """From the latest posts. Reposts would make their words seem to belong together."""
-        posts = np.flatnonzero(timeline.authors >= 0)[-tables.MOST_POSTS :]
-        return learn_vectors(self.plain.in_terms(timeline.texts.take(posts)), rng)
+        """From the latest posts, each text once: copies would make their words seem to belong together."""
+        posts = np.flatnonzero((timeline.texts.lengths > 0) & (timeline.trust >= LEAST_TRUST))
+        texts = timeline.texts.take(posts[-tables.MOST_POSTS :])
+        originals = np.sort(np.unique(self.fingerprints(texts), return_index=True)[1])
+        return learn_vectors(self.plain.in_terms(texts.take(originals)), rng)
+
+    def fingerprints(self, texts: Texts) -> Int[np.ndarray, " post"]:
+        """The same for posts with the same words, from night to night. Each post must have a word."""
+        hashes = self._hashes[texts.words]
+        return np.add.reduceat(hashes, texts.offsets[:-1], dtype=np.uint32) if texts.size else hashes
 
     def pretrained(self, encoder: str | None, carried: Vectors) -> Vectors:
         """Only the terms that are new pass through the encoder."""
@@ -94,19 +103,17 @@ def write_index(work: Work, dataset: Dataset, timeline: Timeline, vocabulary: Te
     rows = np.full(len(earnings.posts), -1)
     rows[kept] = np.arange(len(kept))
     of_acts = rows[earnings.of_acts]
-    heard = np.flatnonzero((of_acts >= 0) & (acts.trust >= AUDIENCE_TRUST))
+    heard = np.flatnonzero((of_acts >= 0) & (acts.trust >= LEAST_TRUST))
     listeners, actors = np.divmod(
         np.unique(of_acts[heard] * len(names) + acts.actors[heard]), max(len(names), 1)
     )
-    # A sum of the words' hashes is the same from night to night, which their numbers are not.
-    hashes = dataset.vocabulary["word"].hash().to_numpy().astype(np.uint32)[texts.words]
     authors = dataset.timeline.authors[posts]
     entries = {
         "user": names.gather(users),
         "day": pl.Series(earnings.days[kept], dtype=pl.Int32).cast(pl.Date),
         "post_id": dataset.ids_of(posts),
         "written": pl.Series((timeline.days[posts] * np.float64(86_400e6)).astype(np.int64)).cast(Timestamp),
-        "copy": np.add.reduceat(hashes, texts.offsets[:-1], dtype=np.uint32) if len(kept) else hashes,
+        "copy": vocabulary.fingerprints(texts),
         "is_own": (authors == users) | (authors < 0),
         "trust": timeline.trust[posts],
         "credit": earnings.deeds[kept, 0],
