@@ -12,18 +12,32 @@ from data_contracts.tables.evaluation import EVALUATION
 # of its engagement in the next one. Both are at least 0, and an absent row means 0. A topic's shares sum
 # to one where it is busy, and to less where too little happened to say who holds the rest.
 # Those of the blank topic are scaled to its part of the acts, and a retired topic has none.
-# Likes count in `score` alone, so whatever is evaluated reads `score_without_likes`.
-# `from_readers` is the part of `score` that rests on the estimate of silent readers.
+# An interval's own likes count in `score` alone, so whatever is evaluated reads `score_without_likes`.
+# `from_readers` is the part of `score` that rests on the estimate of silent readers, and `discounted` is
+# what it would gain if everything were trusted.
+SHARES = ("score", "forecast", "score_without_likes", "from_readers", "discounted")
+# How many equal threads would be as noisy as those behind the score, the user's score on all topics, and the
+# forecast: a variance is the square of the share, over this.
+THREADS = ("threads", "all_threads", "forecast_threads")
 SCORES = Table(
-    "scores",
-    {
-        "user": pl.String,
-        "topic": pl.Int16,
-        "score": pl.Float32,
-        "forecast": pl.Float32,
-        "score_without_likes": pl.Float32,
-        "from_readers": pl.Float32,
-    },
+    "scores", {"user": pl.String, "topic": pl.Int16, **dict.fromkeys(SHARES + THREADS, pl.Float32)}
+)
+
+# How much happened: the acts behind the shares of each topic, and of ALL_TOPICS, in every interval so far.
+LIST_WEIGHTS = Table(
+    "list_weights",
+    {"interval": pl.Date, "topic": pl.Int16, "weight": pl.Float32},
+    key=("interval", "topic"),
+    per_interval=False,
+)
+
+# What the community has taught of a post's worth. A part's `factor` is its exchange rate, with writing at 1.
+# A feature's multiplies the worth: once if it holds, or each time that its amount grows e-fold.
+WORTH = Table(
+    "worth",
+    {"term": pl.String, "is_part": pl.Boolean, "factor": pl.Float32},
+    key=("term",),
+    per_interval=False,
 )
 
 # λ for the types that the posts have. The average reply, repost, quote or mention weighs one.
@@ -33,7 +47,7 @@ INTERACTION_WEIGHTS = Table(
 
 TRAINING_CURVE = Table("training_curve", {"step": pl.Int32, "loss": pl.Float32}, per_interval=False)
 
-# The network's weights, the optimiser's moments and the evidence behind λ: all that the next night resumes.
+# The network's weights, the optimiser's moments, and the evidence behind λ and behind a post's worth.
 TTIM_WEIGHTS = Table("ttim_weights", {"name": pl.String, "values": Vector}, key=("name",), per_interval=False)
 
 # Moving averages and the LSTM's H and C, as they stand where the next night's window begins.
@@ -42,6 +56,9 @@ TTIM_STATE = Table(
     {"user": pl.String, "topic": pl.Int16, "traces": Vector, "recurrent": Vector},
     per_interval=False,
 )
+
+# Each author's record, as it stands there too. `ttim_core.worth.RECORD` names its entries.
+TTIM_RECORDS = Table("ttim_records", {"user": pl.String, "record": Vector}, per_interval=False)
 
 TTIM_EVALUATION = replace(EVALUATION, name="ttim_evaluation")
 

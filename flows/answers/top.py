@@ -1,16 +1,25 @@
-"""Who leads, rises, falls or specialises: on one topic or on all, in one interval or over the range."""
+"""Who leads, rises, falls or specialises: on one topic or on all, in one interval or over many."""
 
+from collections.abc import Sequence
 from datetime import date
+from itertools import accumulate, groupby
+from typing import NamedTuple
 
 import polars as pl
 
 from data_contracts.errors import InputError
 from data_contracts.intervals import next_interval
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS, Basis
+from data_contracts.tables.ttim import SCORES
+from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects, with_profiles
 from flows.answers.lookup import with_names
 from flows.stages.curation import curated_scan, curation_of
-from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, Listing, in_order
+from flows.stages.rankings.lists import IS_THIN, MEASURES, MOVEMENTS, SPANS, Listing, in_order
+from flows.stages.rankings.weights import list_weights
 from flows.store.results import Results
+
+BATCH_POSTS = 500_000
+_SHOWN = ("rank", "user", "name", "score", "change", "responses", "posts", "likes", "is_thin")
 
 
 def rounded(*names: str) -> pl.Expr:
@@ -23,13 +32,48 @@ def is_in_sample(results: Results, interval: date) -> bool:
     return interval != results.end_of_fit(interval)
 
 
-def all_cells(results: Results, at: date | None) -> pl.LazyFrame:
-    """Everyone's scores and evidence, in an interval or over the range."""
-    if at is None:
-        return results.scan_fit(TOTALS).with_columns(interval=results.intervals[-1])
-    from flows.stages.rankings.cells import read_cells
+def all_cells(
+    results: Results, starts: Sequence[date] | None, restored: pl.Series | None = None
+) -> pl.LazyFrame:
+    """Everyone's scores and evidence over some intervals, or over the range, under the last interval.
 
-    return read_cells(curated_scan(results), results.intervals, [at], curation_of(results).width).lazy()
+    The `restored` people get back what was discounted.
+    """
+    if starts is None and restored is None:
+        return results.scan_fit(TOTALS).with_columns(interval=results.intervals[-1])
+    from flows.stages.rankings.cells import pooled, read_cells
+
+    scan, width, totals = curated_scan(results), curation_of(results).width, None
+    weights = list_weights(results).filter(pl.col("interval").is_in(starts := starts or results.intervals))
+    # A batch at a time, since the cells of a long range may not fit in memory.
+    counts = results.state.post_counts
+    for _, batch in groupby(
+        zip(starts, accumulate(counts.get(start, 0) for start in starts), strict=True), _batch_of
+    ):
+        part = [start for start, _ in batch]
+        cells = read_cells(scan, part, width, weights, restored)
+        totals = pooled(cells, weights.filter(pl.col("interval") <= part[-1]), totals)
+    assert totals is not None
+    return totals.lazy().with_columns(interval=starts[-1])
+
+
+def _batch_of(interval_and_posts: tuple[date, int]) -> int:
+    return interval_and_posts[1] // BATCH_POSTS
+
+
+def _interval_cells(results: Results, at: date, listing: Listing, restored: pl.Series | None) -> pl.DataFrame:
+    from flows.stages.rankings.cells import find_movements, read_cells, scored_cells, with_past
+
+    scan, weights = curated_scan(results), list_weights(results)
+    starts = [start for start in results.intervals if start <= at][-2 * max(SPANS) :]
+    moved = find_movements(scan, weights, starts if listing in MOVEMENTS else [at], 1, restored)
+    return with_past(
+        read_cells(scan, [at], curation_of(results).width, weights, restored),
+        scored_cells(scan(SCORES, starts[-2:-1]), weights, restored),
+        dict.fromkeys(starts[-2:-1], at),
+        results.scan_fit(TOTALS, at).select("user", "topic", "since").collect(),
+        moved,
+    )
 
 
 def stored(results: Results, basis: Basis, interval: date) -> pl.LazyFrame:
@@ -46,40 +90,83 @@ def with_record(results: Results, rows: pl.DataFrame, interval: date) -> pl.Data
     return rows.with_columns(pl.col(*EVIDENCE).fill_null(0))
 
 
-def top_people(
-    results: Results, topic: int, at: date | None, forecast: bool, k: int, listing: Listing
-) -> pl.DataFrame:
-    if k < 1:
-        raise InputError(f"k must be at least 1, not {k}.")
-    if listing not in MEASURES:
-        raise InputError(f"There is no list {listing!r}. Choose from {', '.join(MEASURES)}.")
-    if listing == "specialists" and topic == ALL_TOPICS:
-        raise InputError("Specialists are strong on one topic. Say which, with --topic.")
+class Question(NamedTuple):
+    """`period` is some intervals that are ranked together. With neither that nor `at`, it is the range."""
+
+    topic: int = ALL_TOPICS
+    at: date | None = None
+    period: list[date] | None = None
+    forecast: bool = False
+    k: int = 10
+    listing: Listing = "leaders"
+    filters: Filters = NO_FILTERS
+
+    def check(self) -> None:
+        if self.k < 1:
+            raise InputError(f"k must be at least 1, not {self.k}.")
+        if self.listing not in MEASURES:
+            raise InputError(f"There is no list {self.listing!r}. Choose from {', '.join(MEASURES)}.")
+        if self.listing == "specialists" and self.topic == ALL_TOPICS:
+            raise InputError("Specialists are strong on one topic. Say which, with --topic.")
+        if self.period and self.at:
+            raise InputError("Give either --at, or --from and --to.")
+        if self.period and (self.forecast or self.listing in MOVEMENTS):
+            asked = "A forecast starts from" if self.forecast else f"The list of {self.listing} is for"
+            raise InputError(f"{asked} one interval. Give --at in place of --from and --to.")
+
+
+def _standings(results: Results, question: Question, basis: Basis, interval: date) -> pl.DataFrame:
+    """The list's first `k` rows: those that are stored if they will do, or else from everyone's cells."""
+    topic, _, period, _, k, listing, filters = question
+    doubted = suspects(results, at := None if basis == "range" else interval)["user"]
+    restored = doubted if filters.with_suspects and len(doubted) else None
+    if period is None and restored is None:
+        rows = in_order(stored(results, basis, interval).filter(topic=topic).collect(), listing)
+        passing = apply_filters(results, rows, filters, at)
+        depth = results.notes("rankings", results.end_of_fit(interval))["depths"][basis]
+        is_whole = rows.height < depth or (basis == "interval" and listing in ("risers", "fallers"))
+        if is_whole or apply_filters(results, rows.head(depth), filters, at).height >= k:
+            return passing.head(k)
+    from flows.stages.rankings.cells import standings
+
+    if basis == "range":
+        cells = all_cells(results, period, restored)
+    else:
+        cells = _interval_cells(results, interval, listing, restored).lazy()
+    cells = cells.filter(pl.col("topic").is_in([topic, ALL_TOPICS]))
+    ranked = apply_filters(results, cells.collect(), Filters(with_suspects=filters.with_suspects), at)
+    among = (
+        apply_filters(results, ranked.select("user").unique(), filters, at)["user"]
+        if filters.is_narrowing
+        else None
+    )
+    return in_order(standings(ranked, [basis], k, among).filter(topic=topic), listing).head(k)
+
+
+def top_people(results: Results, question: Question) -> pl.DataFrame:
+    question.check()
+    at, forecast, listing = question.at, question.forecast, question.listing
     if at and at not in results.intervals:
         # Nobody leads an interval without posts, and the forecast from before it stands.
         before = max(start for start in results.intervals if start < at)
         if not forecast:
-            return top_people(results, topic, results.intervals[-1], forecast, k, listing).clear()
+            return top_people(results, question._replace(at=results.intervals[-1])).clear()
         following = pl.lit(next_interval(at, results.settings.interval))
-        return top_people(results, topic, before, forecast, k, listing).with_columns(forecast_for=following)
+        return top_people(results, question._replace(at=before)).with_columns(forecast_for=following)
     is_movement = listing in MOVEMENTS
     basis: Basis = "forecast" if forecast else "interval" if at or is_movement else "range"
     interval = at or results.intervals[-1]
     if is_movement and not forecast and interval == results.intervals[0]:
         raise InputError(f"{interval} is the first interval, so there is none before it to compare with.")
 
-    rows = stored(results, basis, interval).filter(topic=topic).collect()
-    depth = results.notes("rankings", results.end_of_fit(interval))["depths"][basis]
-    if k > depth and in_order(rows, listing).height >= depth:
-        from flows.stages.rankings.cells import standings
-
-        cells = all_cells(results, None if basis == "range" else interval)
-        cells = cells.filter(pl.col("topic").is_in([topic, ALL_TOPICS]))
-        rows = standings(cells.collect(), [basis], k).filter(topic=topic)
-    rows = in_order(rows, listing).head(k)
+    rows = _standings(results, question, basis, interval)
     extra: dict[str, pl.Expr] = {}
     if is_movement:
-        extra["gain"] = MEASURES["risers"]
+        extra["gain"] = (
+            pl.col("score") - pl.col("previous_score") if listing == "newcomers" else MEASURES["risers"]
+        )
+    if listing in ("risers", "fallers"):
+        extra["span"] = pl.col("span").fill_null(1)
     if listing == "specialists":
         extra["focus"] = pl.col("focus")
     if basis != "range":
@@ -89,9 +176,9 @@ def top_people(
         extra["forecast_for"] = pl.lit(next_interval(interval, results.settings.interval))
         extra["is_in_sample"] = pl.lit(is_in_sample(results, interval))
     return (
-        with_names(results, rows)
+        with_profiles(results, with_names(results, rows), "last_seen")
         .with_columns(
             rounded(*EVIDENCE), change=pl.col("previous_rank") - pl.col("rank"), is_thin=IS_THIN, **extra
         )
-        .select("rank", "user", "name", "score", "change", "responses", "posts", "likes", "is_thin", *extra)
+        .select(*_SHOWN, *extra, "rank_low", "rank_high", "last_seen")
     )

@@ -10,8 +10,9 @@ import polars as pl
 
 from data_contracts.settings.topics import TopicSettings
 from data_contracts.table import Table, Vector
+from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import ACTIVITY, EMERGING, POST_TOPICS, TOPIC_EDGES, TOPICS, VOLUMES
-from data_contracts.tables.ttim import SCORES
+from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES, SHARES, THREADS
 from flows.store.results import Results, Scan
 
 Row = dict[str, Any]
@@ -116,6 +117,14 @@ def curation_of(results: Results) -> Curation:
     return curate(results.read(TOPICS), results.settings.topics)
 
 
+def stored_weights(results: Results) -> pl.DataFrame:
+    """LIST_WEIGHTS. A store from before there were any weighs every list alike."""
+    if results.find(LIST_WEIGHTS):
+        return results.read(LIST_WEIGHTS)
+    topics = pl.DataFrame({"topic": [ALL_TOPICS, *results.read(TOPICS)["topic"]], "weight": 1})
+    return LIST_WEIGHTS.conform(pl.DataFrame({"interval": results.intervals}).join(topics, how="cross"))
+
+
 def curated_scan(results: Results) -> Scan:
     """Reads any interval's tables in the terms of the latest topics, as the settings merge them."""
     curation = curation_of(results)
@@ -124,14 +133,14 @@ def curated_scan(results: Results) -> Scan:
         and curation.width > results.read(TOPICS, results.state.blocks[0][-1]).height
     )
     return (
-        merging(results.scan, curation.merges, curation.width)
+        merging(results.scan, curation.merges, curation.width, stored_weights(results))
         if curation.merges or has_grown
         else results.scan
     )
 
 
-def merging(scan: Scan, merges: dict[int, int], width: int) -> Scan:
-    """Vectors have `width` entries. A merged topic's scores are its parts', weighed by their posts."""
+def merging(scan: Scan, merges: dict[int, int], width: int, weights: pl.DataFrame) -> Scan:
+    """Vectors have `width` entries. A merged topic's scores are its parts', by their `weights`."""
     topic = pl.col("topic").replace(merges)
 
     def entries(column: str) -> pl.Expr:
@@ -152,15 +161,13 @@ def merging(scan: Scan, merges: dict[int, int], width: int) -> Scan:
             return rows
         if table is EMERGING:
             return rows.with_columns(topic)
+        figures = [pl.col("posts").cast(pl.Float64).sum().cast(pl.Float32)]
         if table is SCORES:
-            posts = pl.col("posts").cast(pl.Float64) + 1e-6
-            parts = scan(VOLUMES, starts).select(
-                "interval", "topic", part=posts / posts.sum().over("interval", topic)
-            )
-            rows = rows.join(parts, on=["interval", "topic"], maintain_order="left")
-            rows = rows.with_columns(pl.col(pl.Float32) * pl.col("part")).drop("part")
-        figures = [name for name, dtype in table.columns.items() if dtype == pl.Float32]
-        sums = pl.col(figures).cast(pl.Float64).sum().cast(pl.Float32)
-        return rows.with_columns(topic).group_by(pl.exclude(figures), maintain_order=True).agg(sums)
+            weight = pl.col("weight").cast(pl.Float64)
+            parts = weights.select("interval", "topic", part=weight / weight.sum().over("interval", topic))
+            rows = rows.join(parts.lazy(), on=["interval", "topic"], maintain_order="left")
+            figures = [(pl.col(SHARES) * pl.col("part")).sum().cast(pl.Float32), pl.col(THREADS).max()]
+        key = [name for name, dtype in table.columns.items() if dtype != pl.Float32]
+        return rows.with_columns(topic).group_by(*key, "interval", maintain_order=True).agg(figures)
 
     return merged

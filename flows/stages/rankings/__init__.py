@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from data_contracts.tables.adjacency import INTERACTIONS, LIKES
 from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, TOTALS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
-from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES, TOPICS, VOLUMES
-from data_contracts.tables.ttim import SCORES
+from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES, TOPICS
+from data_contracts.tables.trust import SUSPECTS
+from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
 from flows.stages.curation import curation_of
+from flows.stages.rankings.lists import SPANS
 from flows.store.results import Results
 
 
@@ -28,11 +30,12 @@ def _run(work: Work[None]) -> None:
 STEP = Step(
     name="rankings",
     stage="ttim",
-    version=4,
+    version=5,
     function=_run,
     reads=lambda _: [
-        *map(Reads, (TOPIC_EDGES, ACTIVITY, LIKES, INTERACTIONS, PEOPLE, TOPICS)),
-        *(Reads(table, 1) for table in (SCORES, VOLUMES, POSTS, POST_TOPICS, TOTALS, NAMES)),
+        *map(Reads, (TOPIC_EDGES, ACTIVITY, LIKES, INTERACTIONS, PEOPLE, TOPICS, LIST_WEIGHTS, SUSPECTS)),
+        Reads(SCORES, 2 * max(SPANS) - 1),
+        *(Reads(table, 1) for table in (POSTS, POST_TOPICS, TOTALS, NAMES)),
     ],
     settings=lambda _: None,
     units=_units,

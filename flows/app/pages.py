@@ -1,0 +1,207 @@
+"""The answers that the pages ask for. `assets/offline.js` gives the same from the report's own data."""
+
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from data_contracts.errors import InputError
+from data_contracts.tables.rankings import ALL_TOPICS
+from flows import STAGES
+from flows.answers.filters import Filters, suspects, with_profiles
+from flows.answers.lookup import find_interval, find_intervals, find_topic, with_names
+from flows.answers.quotations import excerpt
+from flows.answers.shortlist import Shortlist, span_of
+from flows.answers.top import stored
+from flows.app import queries
+from flows.app.reading import Edition
+from flows.digest import make_digest
+from flows.identity import handle
+from flows.pipeline.status import read_status
+from flows.report.boards import (
+    CHANGE,
+    LEADERS_EACH,
+    LONG_BOARD,
+    MOST_POSTS,
+    MOVERS,
+    RANGED,
+    latest_within,
+    significant,
+    strongest_ties,
+)
+from flows.report.people import histories, quotations
+
+MOST_MATCHES, POSTS_SHOWN = 20, 4
+_MOST_WORDS = 30
+
+
+def _starts(edition: Edition, query: queries.Dated) -> list[date] | None:
+    results = edition.results
+    starts = find_intervals(results, query.since, query.until)
+    return None if starts == results.intervals else starts
+
+
+def _topic(edition: Edition, query: queries.OnTopic) -> int:
+    return query.topic if query.topic in edition.book.topics else find_topic(edition.results, query.topic)
+
+
+def _interval(edition: Edition, day: date) -> date:
+    if (start := find_interval(edition.results, day)) not in edition.results.intervals:
+        raise InputError(f"The interval of {start} has no posts.")
+    return start
+
+
+def community(edition: Edition, _: queries.Query) -> Any:
+    return edition.community()
+
+
+def run(edition: Edition, _: queries.Query) -> Any:
+    return edition.stamp
+
+
+def _typed(topic: int) -> int | None:
+    return None if topic == ALL_TOPICS else topic
+
+
+def leaders(edition: Edition, query: queries.BoardQuery) -> Any:
+    results, book, filters = edition.results, edition.book, Filters(**query.filters)
+    starts, topic = _starts(edition, query), _topic(edition, query)
+    if filters.with_suspects and suspects(results).height:
+        # Only `top` can give them back what was discounted.
+        period = {"at": starts[0]} if starts and len(starts) == 1 else query.period
+        rows = edition.answers.top(_typed(topic), k=query.k, **period, **query.filters)
+        rows = rows.with_columns(share="score", ranked=None)
+    else:
+        rows = with_names(results, book.leaders(starts, query.k, [topic], filters))
+        if starts is None or len(starts) == 1:
+            kept = stored(results, "interval" if starts else "range", (starts or results.intervals)[-1])
+            changes = kept.filter(topic=topic).select("user", change=CHANGE, is_compared=True).collect()
+            rows = rows.join(changes, on="user", how="left", maintain_order="left")
+    shown = rows.select("user", "name", *RANGED, pl.col("^(change|is_compared)$")).to_dicts()
+    for row in shown:
+        # A null change means that they are new, so one that is unknown is left out.
+        if row.pop("is_compared", True) is None:
+            del row["change"]
+    return {"rows": shown, "ranked": rows["ranked"].first()}
+
+
+def listing(edition: Edition, query: queries.ListingQuery) -> Any:
+    topic, book = _topic(edition, query), edition.book
+    if query.name == "forecast":
+        rows = edition.answers.top(_typed(topic), query.at, True, LONG_BOARD, **query.filters)
+    else:
+        rows = edition.answers.top(_typed(topic), query.at, False, MOVERS, query.name, **query.filters)
+        rows = rows.with_columns(topic=topic).with_columns(gain=book.share("gain"))
+    rows = rows.with_columns(topic=topic).with_columns(share=book.share())
+    return rows.select(
+        "user", "name", "rank", significant("^(share|gain)$"), pl.col("^(span|is_thin)$")
+    ).to_dicts()
+
+
+def podium(edition: Edition, query: queries.OnTopic) -> Any:
+    rows = with_names(edition.results, edition.podiums().filter(topic=_topic(edition, query)))
+    return (
+        rows.sort("interval", maintain_order=True)
+        .select("interval", "user", "name", "rank", significant("share"))
+        .to_dicts()
+    )
+
+
+def search(edition: Edition, query: queries.SearchQuery) -> Any:
+    text, plain = handle(query.text.strip()), pl.col("plain_user", "plain_name")
+    found = edition.directory().filter(pl.any_horizontal(plain.str.contains(text, literal=True)))
+    found = found.with_columns(is_exact=pl.any_horizontal(plain == text).fill_null(False))
+    rows = pl.concat(found.filter(is_exact=is_exact).head(MOST_MATCHES) for is_exact in (True, False))
+    return {
+        "rows": rows.head(MOST_MATCHES).select("user", "name", "rank", "is_exact").to_dicts(),
+        "count": found.height,
+    }
+
+
+def person(edition: Edition, query: queries.PersonQuery) -> Any:
+    results = edition.results
+    if (number := edition.book.number(query.user)) is None:
+        return None
+    who = with_names(results, pl.DataFrame({"user": [query.user]}))
+    places = edition.book.places(_starts(edition, query), number).select("topic", "ranked", *RANGED)
+    return with_profiles(results, who, "last_seen", "profile_url").row(0, named=True) | {
+        "places": places.to_dicts(),
+        "doubt": suspects(results).filter(user=query.user)["reason"].first(),
+    }
+
+
+def history(edition: Edition, query: queries.PersonQuery) -> Any:
+    rows = histories(edition.book, pl.Series([query.user]), edition.results.intervals)
+    return {"rows": rows.drop("user").to_dicts()}
+
+
+def posts(edition: Edition, query: queries.PostsQuery) -> Any:
+    wanted = pl.DataFrame(
+        {"interval": [_interval(edition, query.at)], "user": query.user, "on": _topic(edition, query)}
+    )
+    return quotations(edition.results, wanted, POSTS_SHOWN).to_dicts()
+
+
+def ties(edition: Edition, query: queries.TiesQuery) -> Any:
+    results, starts = edition.results, _starts(edition, query)
+    first = edition.book.leaders(starts, LEADERS_EACH, [_topic(edition, query)])
+    read = latest_within(results, starts or results.intervals, MOST_POSTS)
+    rows = with_names(results, strongest_ties(results, first, read), "actor").rename({"name": "actor_name"})
+    return {"rows": with_names(results, rows).to_dicts(), "since": read[0], "until": read[-1]}
+
+
+def _candidates(people: pl.DataFrame, text: str) -> list[dict[str, Any]]:
+    """Each post is cut to the passage that bears on the text."""
+    rows = people.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None)).to_dicts()
+    for row in rows:
+        for post in row["posts"]:
+            post["text"] = excerpt(post["text"], row.get("words") or text.split()[:_MOST_WORDS])
+            post["created_at"] = post["created_at"].date()
+    return rows
+
+
+def _predicted(edition: Edition, query: queries.BriefQuery) -> pl.DataFrame:
+    return edition.answers.predict(query.text, query.k, distinct=query.distinct, **query.filters)
+
+
+def shortlist(edition: Edition, query: queries.BriefQuery) -> Any:
+    rows = _candidates(_predicted(edition, query), query.text)
+    return {"rows": rows, "remarks": edition.answers.remarks(query.text)}
+
+
+def shortlist_file(edition: Edition, query: queries.BriefQuery) -> Shortlist:
+    remarks = edition.answers.remarks(query.text)
+    return Shortlist(query.text, _predicted(edition, query), remarks, span_of(edition.results))
+
+
+def subject(edition: Edition, query: queries.SubjectQuery) -> Any:
+    filters = query.filters | ({} if query.user is None else {"among": [query.user], "with_suspects": True})
+    rows = edition.answers.top(about=query.about, k=query.k, **query.period, **filters)
+    return _candidates(rows if query.user is None else rows.filter(user=query.user), query.about)
+
+
+def digest(edition: Edition, query: queries.AsOf) -> Any:
+    at = query.at and find_interval(edition.results, query.at)
+    made = make_digest(edition.book, at, None if at else edition.answers.staleness())
+    sections = [
+        {"heading": heading, "lines": [[piece._asdict() for piece in line] for line in lines]}
+        for heading, lines in made.sections
+    ]
+    return {"title": made.title, "summary": made.summary, "sections": sections}
+
+
+def status(edition: Edition, _: queries.Query) -> Any:
+    """A row for each run of intervals that are alike, the latest first."""
+    table, published_at, remarks = read_status(edition.answers.store, None)
+    grid = table.pivot("stage", index="interval", values="state")
+    stages = [stage for stage in STAGES if stage in grid.columns]
+    runs = grid.group_by(run=pl.struct(stages).rle_id(), maintain_order=True).agg(
+        pl.first("interval").alias("from"), pl.last("interval").alias("to"), pl.first(*stages)
+    )
+    rows = runs.drop("run").reverse().to_dicts()
+    return {
+        "published_at": published_at and published_at.isoformat(),
+        "stages": stages,
+        "rows": rows,
+        "remarks": remarks,
+    }
