@@ -3,6 +3,30 @@
 import numpy as np
 from jaxtyping import Float, Int
 
+from sictr_core.prediction import LEADERS, TINY
+
+# Responses on one subject are few, and say less about the next ones than a person's whole audience does.
+SUBJECT_SHARE = 0.2
+
+
+def reach_chances(
+    people: Int[np.ndarray, " tie"],
+    on_subject: Float[np.ndarray, " tie"],
+    anywhere: Float[np.ndarray, " tie"],
+    lately: Float[np.ndarray, " tie"],
+    scores: Float[np.ndarray, " person"],
+) -> Float[np.ndarray, " tie"]:
+    """That a listener responds to a person on the subject, from how often they have done so.
+
+    People come best first, and the leaders are expected to draw as many responses as they have. A score
+    flattens differences of size, so the root of a person's late responses restores them.
+    """
+    size = len(scores)
+    draws = scores * np.sqrt(np.bincount(people, lately, size) + 0.5)
+    draws *= max(on_subject[people < LEADERS].sum(), 1) / (draws[:LEADERS].sum() + TINY)
+    shares = anywhere / (np.bincount(people, anywhere, size)[people] + 1)
+    return -np.expm1(-SUBJECT_SHARE * on_subject - (1 - SUBJECT_SHARE) * draws[people] * shares)
+
 
 def greedy_cover(
     people: Int[np.ndarray, " tie"],

@@ -114,10 +114,13 @@ def votes(
     return rows[found > floor], (found[found > floor] - floor) ** SHARPNESS
 
 
+def nearness_to_best(similarities: Similarities) -> Similarities:
+    """1 for a post as near as the best few."""
+    best = np.sort(similarities)[-BEST_POSTS:].mean() if len(similarities) else 1
+    return np.minimum(similarities / (best + TINY), 1)
+
+
 def closeness(similarities: Similarities) -> Similarities:
-    """1 for a post as near as the best, falling to 0 for one that is no match."""
-    if len(similarities) == 0:
-        return similarities
-    best = np.sort(similarities)[-BEST_POSTS:].mean()
-    is_match = similarities >= max(MATCH_SHARE * best, MATCH_FLOOR)
-    return np.minimum(similarities / best, 1) * is_match
+    """That nearness for a post that matches, and 0 for any other."""
+    near = nearness_to_best(similarities)
+    return near * ((near >= MATCH_SHARE) & (similarities >= MATCH_FLOOR))

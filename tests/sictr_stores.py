@@ -8,7 +8,7 @@ from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.pipeline.request import Request, plan_state
 from flows.stages import sictr_evaluation
-from flows.stages.catalogue import INTAKE, steps_needed
+from flows.stages.catalogue import INTAKE, STEPS, steps_needed
 from flows.stages.snapshot.layout import lay_out
 from flows.store.results import Results
 from flows.store.store import Store
@@ -28,6 +28,10 @@ def fit(folder, posts, *, joint_days=None, follows=None, interval="day", **sictr
         follows=None if follows is None else str(folder / "follows.csv"),
         flags={"interval": interval, "sictr": sictr},
     )
+    return build(folder, request, joint_days)
+
+
+def build(folder, request, joint_days=None):
     store = Store(folder / "store")
     with store.writing():
         state = plan_state(store.remembered(), request)
@@ -35,6 +39,7 @@ def fit(folder, posts, *, joint_days=None, follows=None, interval="day", **sictr
         for step in INTAKE:
             build_step(step, results, Runner(state.settings.run))
         lay_out(state)
+        state.versions = {step.name: step.version for step in STEPS}
         if joint_days is not None:
             state.joint_until = state.intervals[0] + timedelta(joint_days - 1)
         results = Results(store.outputs, state)

@@ -1,7 +1,7 @@
 """Who would be influential on a new topic, and the evidence for it. Loads neither SciPy nor Numba."""
 
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from flows.identity import is_among
 from flows.store.results import Results
 from sictr_core.blend import DEEDS, POPULAR_PARTS, Blend, faded, fixed_blend, half_lives, scaled_parts, tally
 from sictr_core.prediction import Lexicon, Model, WordCredit
-from sictr_core.search import MOST_VOTERS, voters, votes
+from sictr_core.search import MOST_VOTERS, nearness_to_best, voters, votes
 
 # A long text is cut to its most telling words.
 MOST_WORDS = 200
@@ -104,7 +104,6 @@ class Predictor:
                 self._searched(),
                 nearest=2 * MOST_VOTERS,
                 with_suspects=filters.with_suspects,
-                with_audience=distinct,
             )
         words, query = self._query(text, subject)
         model = self._model._replace(credit=self._credit(words.tolist()))
@@ -115,8 +114,7 @@ class Predictor:
             )
         people = apply_filters(self.results, people, filters)
         if distinct:
-            weights = entries["closeness"] * self._freshness(entries, self.blend.recency_days)
-            people = distinct_people(people, entries.with_columns(weight=weights), k)
+            people = distinct_people(people, partial(self._heard, entries), k)
         people = people.head(k)
         reasons = self._reasons(people["user"], model.lexicon.topic_weights(words, query)[0])
         people = people.with_columns(words=self._words(people, model, words, query, subject))
@@ -154,6 +152,13 @@ class Predictor:
     def _freshness(self, entries: pl.DataFrame, half_life_days: float | None) -> Float[np.ndarray, " entry"]:
         days = entries["day"].to_physical().to_numpy().astype(np.float32)
         return faded(np.floor(self._notes.get("now", 0)) - days, half_life_days)
+
+    def _heard(self, near: pl.DataFrame, users: pl.Series) -> pl.DataFrame:
+        entries = self.finder.audiences(users, self._searched())
+        nearness = near.select("row", nearness=nearness_to_best(near["similarity"].to_numpy()))
+        return entries.join(nearness, "row", "left", maintain_order="left").with_columns(
+            pl.col("nearness").fill_null(0), age=int(self._notes["now"]) - pl.col("day").to_physical()
+        )
 
     def _scored(self, own: Float[np.ndarray, "part listed 1"], entries: pl.DataFrame) -> pl.DataFrame:
         """The shortlist and everyone with a near post, best first, with their `row` in the shortlist."""

@@ -22,8 +22,7 @@ _NOTES = {
     "Matching posts": "Posts on the subject that they wrote, or that point at them. Copies count once.",
     "Responses": "Replies, reposts, quotes and mentions that those posts drew.",
     "Thin evidence": "Fewer than three matching posts: the place rests on related subjects or on popularity.",
-    "Audience added": "People who respond to them on the subject and to nobody above. Loose or old matches "
-    "count in part.",
+    "Audience added": "How many people are expected to respond to them on the subject, and to nobody above.",
 }
 _COLUMNS = {
     "rank": ("Rank", 6),

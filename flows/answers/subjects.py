@@ -198,10 +198,19 @@ class Finder:
             )
         # Weighing by trust first keeps a flood of doubted posts from crowding the others out.
         similarity = similarities[rows] * found["trust"].to_numpy()
-        return found.drop("row", "face_credit", "trust").with_columns(
+        return found.drop("face_credit", "trust").with_columns(
             similarity=similarity,
             closeness=closeness(similarity),
         )
+
+    def audiences(self, users: pl.Series, fits: Sequence[date]) -> pl.DataFrame:
+        """These users' entries on any subject that drew a response, numbered by `row` as `entries` does."""
+        rows = (
+            self._scan(ENTRIES, fits)
+            .with_row_index("row")
+            .filter(is_among("user", users), pl.col("responses") > 0)
+        )
+        return rows.select("row", "user", "day", "audience").collect()
 
     def _similarities(self, subject: Subject, fits: Sequence[date]) -> Float[np.ndarray, " entry"]:
         """The cosine with every entry."""

@@ -1,74 +1,43 @@
-"""SICTR's quality on the real sets: `python -m tests.benchmarks.sictr_quality [--sweeps]` prints the tables.
+"""SICTR's quality on the real sets: `python -m tests.benchmarks.sictr_quality [--sweeps] [TEST...]`."""
 
-The removed-subject test goes through the `influence` command, and runs the pipeline eleven times.
-"""
-
-import json
-import subprocess
-import sys
-import tempfile
+import argparse
 import time
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csc_array
 
-from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
-from data_contracts.tables.sictr import SHORTLIST, TRIALS
+from data_contracts.tables.sictr import SHORTLIST, SICTR_EVALUATION, TRIALS
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.vectors import positions
 from flows.answers.predict import Predictor
 from flows.evaluation.sictr import evaluate
 from flows.evaluation.sictr.study import Study
-from flows.metrics import ndcg_at
 from flows.metrics.verdicts import Comparison, Entry
 from flows.stages.sictr.summary import MODEL, best_setting
 from flows.stages.sictr.trials import judge
 from flows.stages.tokens import tokenise_with
-from flows.store.store import Store
 from sictr_core.ctr import Precisions, em_steps, objective
 from sictr_core.fit import FIT_USERS
 from sictr_core.measures import influence_matrix, strongest
 from sictr_core.prediction import Lexicon
 from sictr_core.unseen import Holdout, InvertedIndex
 from tests.benchmarks.btm import DATA, read_posts
-from tests.benchmarks.sictr_subjects import BRIEFS, HASHTAGS, SUBREDDITS
+from tests.benchmarks.sictr_future import reach, who_answers
+from tests.benchmarks.sictr_stores import SETS, acts_on_posts, fitted, listed, ndcg_of, threaded_posts
+from tests.benchmarks.sictr_subjects import HASHTAGS, SUBREDDITS
 from tests.sictr_core.test_ctr import dense_solve
 
 LABELS = {
-    "Reddit": DATA / "reddit-college" / "influencers.csv",
-    "Congress": DATA / "congress" / "followers.csv",
+    "reddit": DATA / "reddit-college" / "influencers.csv",
+    "congress": DATA / "congress" / "followers.csv",
 }
-
-
-def influence(*arguments, store):
-    command = [Path(sys.executable).with_name("influence"), *arguments, "--store", store]
-    return subprocess.run(command, check=True, capture_output=True, cwd=store.parent).stdout
-
-
-def run_on(posts, store):
-    """TTIM plays no part here, so it takes one training step."""
-    store.parent.mkdir(parents=True)
-    posts.write_parquet(store.with_name("posts.parquet"))
-    store.with_name("influence.toml").write_text("[ttim]\nsteps = 1\n")
-    influence("run", "posts.parquet", store=store)
-    return Store(store).results()
-
-
-def engagement_on(results, post_ids):
-    """What each user received on these posts, which an act answers or, failing a target, is."""
-    acts = results.scan(INTERACTIONS).filter(pl.col("type").is_in(ENGAGEMENT_TYPES))
-    acts = acts.filter(pl.coalesce("target_post_id", "post_id").is_in(post_ids.implode()))
-    return acts.group_by(user="influencer").len("count").collect()
-
-
-def through_command(store, description, truth):
-    listed = json.loads(influence("predict", description, "-k", "20", "--format", "json", store=store))
-    users = pl.DataFrame({"user": [row["user"] for row in listed], "score": np.arange(len(listed), 0, -1)})
-    both = users.join(truth, "user", "full", coalesce=True).fill_null(0)
-    return ndcg_at(both["score"].to_numpy(), np.log1p(both["count"].to_numpy()), 20)
+GROUPS, FEWEST_QUESTIONS = 4, 15
+PLAIN_COLUMNS = ("post_id", "author", "created_at", "text", "reply_to", "hashtags", "is_question")
 
 
 def rivals(results, study, description, truth):
@@ -89,29 +58,55 @@ def rivals(results, study, description, truth):
     return {method: ndcg for method, setting, _, ndcg, _ in scored if setting == best_setting(tried, method)}
 
 
-def removed_subjects(name, full, folder):
-    """A row of NDCG@20 for each subject, after a run that saw none of its posts."""
-    raw, posts = read_posts(name), full.scan(POSTS).select("post_id", "community", "hashtags").collect()
-    if name == "Reddit":
+def subjects_of(name, full):
+    """The input, each subject's `post_id`s, and groups of subjects with their descriptions."""
+    if name == "reddit":
         groups = [{subject: text} for subject, text in SUBREDDITS.items()]
-        posts = posts.select("post_id", subject="community")
-    else:
+        return read_posts("Reddit"), full.scan(POSTS).select("post_id", subject="community").collect(), groups
+    if name == "congress":
         groups = [
             dict(list(HASHTAGS.items())[half : half + 24][first::2]) for half in (0, 24) for first in (0, 1)
         ]
-        posts = posts.select("post_id", subject="hashtags").explode("subject")
+        tagged = full.scan(POSTS).select("post_id", subject="hashtags").explode("subject").collect()
+        return read_posts("Congress"), tagged, groups
+    posts = threaded_posts(full)
+    if name == "beer":
+        openers = posts.filter("is_question").select(root="post_id", subject="hashtags").explode("subject")
+        openers = openers.filter(pl.len().over("subject") >= FEWEST_QUESTIONS).drop_nulls()
+    else:
+        openers = pl.read_parquet(DATA / "decidim" / "categories.parquet").select(
+            root="post_id", subject="subcategory"
+        )
+    names = openers["subject"].unique().sort().to_list()
+    groups = [
+        {subject: subject.replace("-", " ") for subject in names[first::GROUPS]} for first in range(GROUPS)
+    ]
+    return posts.select(PLAIN_COLUMNS), posts.join(openers, "root").select("post_id", "subject"), groups
+
+
+def removals(name, full):
+    """For each group: the input without its posts, and each subject's description and truth."""
+    (raw, members, groups), acts = subjects_of(name, full), acts_on_posts(full)
+    for group in groups:
+        removed = members.filter(pl.col("subject").is_in(list(group)))
+        truth = acts.join(removed, "post_id").group_by("subject", "user").len("count")
+        ids = pl.col("id" if name == "congress" else "post_id")
+        cases = [(text, truth.filter(subject=subject)) for subject, text in group.items()]
+        yield raw.filter(~ids.is_in(removed["post_id"].implode())), [case for case in cases if case[1].height]
+
+
+def removed_subjects(name, full, folder, **sictr):
+    """NDCG@20 on each subject, after a run that saw none of its posts."""
     rows = []
-    for number, group in enumerate(groups):
-        removed = posts.filter(pl.col("subject").is_in(list(group)))
-        ids = pl.col("post_id" if name == "Reddit" else "id")
-        store = folder / f"{name}-{number}" / "store"
-        results = run_on(raw.filter(~ids.is_in(removed["post_id"].implode())), store)
-        study = Study.of(results)
-        for subject, description in group.items():
-            truth = engagement_on(full, removed.filter(subject=subject)["post_id"])
-            own = {"subject": subject, MODEL: through_command(store, description, truth)}
-            rows.append(own | rivals(results, study, description, truth))
-    return pl.DataFrame(rows)
+    for number, (posts, cases) in enumerate(removals(name, full)):
+        results = fitted(folder / str(number), name, posts, **sictr)
+        study, predictor = Study.of(results), Predictor(results)
+        for text, truth in cases:
+            rows.append(
+                {MODEL: ndcg_of(listed(predictor, text), truth)} | rivals(results, study, text, truth)
+            )
+    entries = [Entry(column.name, column.to_numpy()) for column in pl.DataFrame(rows).fill_null(0)]
+    return Comparison(f"{len(rows)} removed subjects", "NDCG@20", entries)
 
 
 def check_em(results, rounds=20):
@@ -131,39 +126,65 @@ def check_em(results, rounds=20):
         yield f"EM, {form} form: smallest step {np.diff(values).min():+.3g}, gap to a dense solver {gap:.0e}."
 
 
-def study_set(name, folder, *, quick, sweeps=False):
-    """Tables and sentences, in reading order."""
-    results = run_on(read_posts(name), folder / name / "store")
-    table, sentences = evaluate(results, pl.read_csv(LABELS[name]), sweeps=sweeps)
-    yield table
-    yield from sentences
-    yield from check_em(results)
-    predictor = Predictor(results)
-    for brief in BRIEFS[name]:
-        yield f"{brief}: {', '.join(predictor.predict(brief, 5)['user'])}"
-    if not quick:
-        subjects = removed_subjects(name, results, folder)
-        entries = [Entry(column.name, column.to_numpy()) for column in subjects.drop("subject")]
-        comparison = Comparison("removed subjects", "NDCG@20", entries)
-        yield from (subjects, comparison.rows(), comparison.sentence())
+def held_out(_name, full, _folder):
+    """The run's own two tests, and what they chose."""
+    notes = full.notes("sictr")
+    yield full.read(SICTR_EVALUATION).filter(metric="NDCG@20").drop("metric", "is_model", "note")
+    yield f"Chosen: {notes['blend']}, half-life {notes['recency_days']:g} days."
+
+
+def whole_evaluation(name, full, _folder, sweeps=False):
+    table, sentences = evaluate(full, pl.read_csv(LABELS[name]), sweeps=sweeps)
+    yield from (table, *sentences, *check_em(full))
+
+
+def told(compare):
+    def rows_and_sentence(*arguments):
+        comparison = compare(*arguments)
+        return comparison.rows().select("method", "value", "low", "high"), comparison.sentence()
+
+    return rows_and_sentence
+
+
+TESTS = {
+    "held-out": (held_out, tuple(SETS)),
+    "removed": (told(removed_subjects), ("congress", "decidim", "beer", "reddit")),
+    "answers": (told(who_answers), ("urho3d", "beer")),
+    "distinct": (told(reach), ("congress", "stocknet")),
+    "evaluate": (whole_evaluation, tuple(LABELS)),
+}
+
+
+def findings(tests, folder, sweeps=False):
+    """The test, the set, and a table or a sentence."""
+    full = cache(lambda name: fitted(folder / name, name))
+    for test in tests:
+        function, names = TESTS[test]
+        function = partial(function, sweeps=sweeps) if test == "evaluate" else function
+        for name in names:
+            yield from ((test, name, item) for item in function(name, full(name), folder / f"{name}-{test}"))
 
 
 def run(quick):
-    rows = []
-    for name in LABELS if DATA.exists() else ():
-        with tempfile.TemporaryDirectory() as folder:
-            started = time.perf_counter()
-            note = " ".join(
-                item for item in study_set(name, Path(folder), quick=quick) if isinstance(item, str)
-            )
-        where = {"work": "SICTR's quality tests", "input": name, "method": "influence"}
-        rows.append({**where, "seconds": time.perf_counter() - started, "note": note})
+    rows, started = [], time.perf_counter()
+    with TemporaryDirectory() as folder:
+        for test, name, item in (
+            findings(["held-out"] if quick else TESTS, Path(folder)) if DATA.exists() else ()
+        ):
+            if isinstance(item, str):
+                seconds, started = time.perf_counter() - started, time.perf_counter()
+                rows.append(
+                    {"work": test, "input": name, "method": "influence", "seconds": seconds, "note": item}
+                )
     return rows
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tests", nargs="*", help=f"default: {' '.join(TESTS)}")
+    parser.add_argument("--sweeps", action="store_true", help="add the paper's sweeps to `evaluate`")
+    arguments = parser.parse_args()
     pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=160, fmt_str_lengths=60, float_precision=3)
-    for name in LABELS:
-        with tempfile.TemporaryDirectory() as folder:
-            for item in study_set(name, Path(folder), quick=False, sweeps="--sweeps" in sys.argv):
-                print(name, item, flush=True)
+    with TemporaryDirectory() as folder:
+        for found in findings(arguments.tests or TESTS, Path(folder), arguments.sweeps):
+            print(*found, flush=True)

@@ -1,4 +1,4 @@
-"""Subjects that no topic model defined, each with a short description, and briefs to read.
+"""Subjects that no topic model defined, each with a short description.
 
 The descriptions were written by a model from the subjects' names, before any was scored.
 """
@@ -65,19 +65,40 @@ HASHTAGS = {
     "worldfoodday": "Fighting hunger and food insecurity",
 }
 
-BRIEFS = {
-    "Congress": (
-        "Bringing high-speed internet to rural towns and farms",
-        "Mental health care and suicide prevention for veterans",
-        "Capping the price of insulin and other prescription drugs",
-        "Wildfire smoke, evacuations and forest thinning",
-        "Sanctions on Turkey and Azerbaijan over the war with Armenia",
-        "Mail delays and cuts at the Postal Service",
-    ),
-    "Reddit": (
-        "A scholarship search app that helps with FAFSA and student loans",
-        "A reference manager for writing a thesis and submitting papers to journals",
-        "Earplugs for students whose dorm roommate snores",
-        "A coding bootcamp for computer science majors who want software internships",
-    ),
+# For `--distinct`. A post is on a subject if it has the pattern, and the words are the brief.
+AUDIENCES = {
+    "congress": {
+        "a coronavirus vaccine": "vaccin",
+        "veterans": "veteran",
+        "the Supreme Court": "supreme court|scotus",
+        "small businesses": "small business",
+        "climate change": "climate",
+        "the Affordable Care Act": r"affordable care|\baca\b|obamacare",
+        "wearing masks": r"\bmask",
+        "counting ballots": "ballot",
+        "China": "china|chinese",
+        "farmers": "farm",
+        "schools and students": "school|student",
+        "the police": "police|law enforcement",
+        "jobs and unemployment": r"\bjobs\b|unemploy",
+        "coronavirus relief": "relief",
+        "energy": "energy",
+        "the military": "military|troops",
+    },
+    "stocknet": {
+        "dividends": "dividend",
+        "earnings": "earnings",
+        "Apple's iPhone": "iphone",
+        "oil prices": r"\boil\b",
+        "options trading": "options|calls|puts",
+        "charts and breakouts": "chart|breakout",
+        "analysts' upgrades and price targets": "upgrade|target",
+        "China": "china",
+        "Amazon": "amazon|amzn",
+        "Google": "goog",
+        "Facebook": r"facebook|\$fb",
+        "banks": "bank",
+        "biotech": "biotech|pharma",
+        "Microsoft": "microsoft|msft",
+    },
 }

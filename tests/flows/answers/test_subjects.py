@@ -71,7 +71,7 @@ def test_a_long_text_gives_the_list_of_its_subject(predictor):
 def test_distinct_passes_over_someone_whose_audience_is_reached(predictor):
     people = predictor.predict(BEER, 3, distinct=True)
     assert people["user"].to_list()[:2] == ["ann", "cy"]
-    assert people["added_audience"].to_list()[:2] == pytest.approx([8, 3], abs=0.1)
+    assert people["added_audience"].to_list()[:2] == pytest.approx([8, 3], rel=0.15)
     assert people["added_audience"].is_sorted(descending=True)
     assert predictor.predict(BEER, 3, True, Filters(among=["nobody"])).is_empty()
 
