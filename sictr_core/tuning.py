@@ -91,7 +91,7 @@ class Tuner:
         return self._tried[weights, life]
 
     def tune(self, without_fold: int | None = None) -> Blend:
-        """Starts from the first guess, or from the single part that is best if that is better."""
+        """The mean of several climbs, each without one fold, since a single one follows chance."""
         used = [test.folds != without_fold for test in self.tests]
         if not any(cases.any() and test.parts.any() for cases, test in zip(used, self.tests, strict=True)):
             return FIRST_GUESS._replace(recency_days=self.half_lives[0])
@@ -99,7 +99,16 @@ class Tuner:
             alone(part) for at, part in enumerate(PARTS) if any(t.parts[0, at].any() for t in self.tests)
         ]
         life = self._half_life(singles, used[-1])
-        weights = self._climb(singles, life, used)
+        folds = {
+            int(fold) for test, cases in zip(self.tests, used, strict=True) for fold in test.folds[cases]
+        }
+        climbs = [
+            self._climb(
+                singles, life, [cases & (t.folds != fold) for t, cases in zip(self.tests, used, strict=True)]
+            )
+            for fold in (sorted(folds) if len(folds) > 1 else [-1])
+        ]
+        weights = tuple(np.mean(climbs, axis=0).round(3).tolist())
         return Blend(weights, self.half_lives[self._half_life([weights], used[-1])])
 
     def _half_life(self, candidates: Sequence[tuple[float, ...]], used: Bool[np.ndarray, " case"]) -> int:
@@ -116,6 +125,8 @@ class Tuner:
     def _climb(
         self, singles: Sequence[tuple[float, ...]], life: int, used: Sequence[Bool[np.ndarray, " _case"]]
     ) -> tuple[float, ...]:
+        """From the first guess, or from the best single part if that is better."""
+
         def means(weights: tuple[float, ...]) -> Float[np.ndarray, " test"]:
             pairs = zip(self.results(weights, life), used, strict=True)
             return np.array([ndcg[cases].mean() for ndcg, cases in pairs if cases.any()])

@@ -39,11 +39,7 @@ ENTRIES = Table(
 
 # Sorted by `stem`: the rows of ENTRIES whose posts have the term, and its weight in each, out of FULL_WEIGHT.
 FULL_WEIGHT = 255
-POSTINGS = Table(
-    "postings",
-    {"stem": pl.String, "entries": pl.List(pl.UInt32), "weights": pl.List(pl.UInt8)},
-    per_interval=False,
-)
+POSTINGS = Table("postings", {"stem": pl.String, "entry": pl.UInt32, "weight": pl.UInt8}, per_interval=False)
 
 # Row for row with the shortlist of USER_FACTORS. The vectors have a faded total for each candidate half-life.
 # `last_active` counts days from 1970.

@@ -1,5 +1,6 @@
 """Who would be influential on a new topic, and the evidence for it. Loads neither SciPy nor Numba."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import cached_property, partial
 
@@ -49,12 +50,15 @@ class Predictor:
         )
         self._vocabulary = results.read(tables.VOCABULARY).with_row_index("row")
         self._shortlist = results.scan_fit(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
-        self._measures = results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
         self._notes = notes = results.notes("sictr")
         if self.finder.has_index:
             self.blend = Blend.of(notes["blend"], notes["recency_days"])
         else:
             self.blend = fixed_blend(notes["nearest_weight"], notes["word_weight"])
+
+    @cached_property
+    def _measures(self) -> pl.DataFrame:
+        return self.results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
 
     @cached_property
     def _model(self) -> Model:
@@ -96,15 +100,11 @@ class Predictor:
         """
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
-        subject, entries = None, _NO_ENTRIES
-        if self.finder.has_index or distinct:
-            subject = self.finder.subject(text)
-            entries = self.finder.entries(
-                subject,
-                self._searched(),
-                nearest=2 * MOST_VOTERS,
-                with_suspects=filters.with_suspects,
-            )
+        with ThreadPoolExecutor(1) as pool:
+            # The first answer reads the model's tables while it searches.
+            loading = pool.submit(lambda: (self._model, self._popularity))
+            subject, entries = self._search(text, distinct, filters.with_suspects)
+            loading.result()
         words, query = self._query(text, subject)
         model = self._model._replace(credit=self._credit(words.tolist()))
         people = self._scored(model.parts(words, query), entries)
@@ -143,6 +143,14 @@ class Predictor:
             listed = ", ".join(unknown[:10]) + (f" and {len(unknown) - 10} more" if unknown[10:] else "")
             remarks.append(f"The community has not used these words, so they did not count: {listed}.")
         return remarks
+
+    def _search(self, text: str, is_needed: bool, with_suspects: bool) -> tuple[Subject | None, pl.DataFrame]:
+        if not (self.finder.has_index or is_needed):
+            return None, _NO_ENTRIES
+        subject, nearest = self.finder.subject(text), 2 * MOST_VOTERS
+        return subject, self.finder.entries(
+            subject, self._searched(), nearest=nearest, with_suspects=with_suspects
+        )
 
     def _searched(self) -> list[date]:
         sizes = self.finder.sizes()

@@ -11,6 +11,7 @@ from data_contracts.table import Timestamp
 from data_contracts.tables.snapshot import POSTS
 from flows.answers.filters import with_profiles
 from flows.identity import is_among
+from flows.store.files import ROW_GROUP_SIZE
 from flows.store.results import Results
 
 QUOTATIONS = 3
@@ -39,8 +40,9 @@ def read_posts(results: Results, posts: pl.DataFrame, *more: str) -> pl.DataFram
     times, length = posts["written"].unique().sort().to_list(), results.settings.interval
     windows = [(time - _CLOCK_ERROR, time + _CLOCK_ERROR) for time in times]
     starts = {interval_start(end.date(), length) for window in windows for end in window}
-    rows = results.scan(POSTS, sorted(starts.intersection(results.intervals)))
-    if 0 < len(windows) <= _MOST_WINDOWS:
+    starts &= set(results.intervals)
+    rows = results.scan(POSTS, sorted(starts))
+    if len(windows) <= _MOST_WINDOWS and any(results.state.post_counts[at] > ROW_GROUP_SIZE for at in starts):
         rows = rows.filter(pl.any_horizontal(pl.col("created_at").is_between(*window) for window in windows))
     found = rows.filter(is_among("post_id", posts["post_id"])).select(*QUOTED, *more).collect()
     return posts.join(found, "post_id", maintain_order="left")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +67,8 @@ class Finder:
 
     def __init__(self, results: Results) -> None:
         self.results, self.has_index = results, results.find(TERMS) is not None
+        # One answer may ask for its subject several times.
+        self.subject = lru_cache(8)(self._subject)
 
     @cached_property
     def _terms(self) -> pl.DataFrame:
@@ -90,7 +92,7 @@ class Finder:
             for name, vectors in self._vectors.items()
         }
 
-    def subject(self, text: str) -> Subject:
+    def _subject(self, text: str) -> Subject:
         table, tokens = self._terms, words_of(self.results, text)
         typed = (
             tokens.to_frame("typed")
@@ -214,18 +216,18 @@ class Finder:
 
     def _similarities(self, subject: Subject, fits: Sequence[date]) -> Float[np.ndarray, " entry"]:
         """The cosine with every entry."""
-        sizes = self.sizes()
+        sizes, (stems, weights) = self.sizes(), subject.terms.select("stem", "weight")
         firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
-        lists = self._scan(POSTINGS, fits).filter(is_among("stem", subject.terms["stem"])).collect()
-        lengths, terms = (
-            lists["entries"].list.len().to_numpy(),
-            positions(lists["stem"], subject.terms["stem"]),
+        entries, parts = (
+            self._scan(POSTINGS, fits)
+            .filter(pl.col("stem").is_in(stems.implode()))  # in this plain form, it skips most of a file
+            .select(
+                pl.col("entry") + pl.col("interval").replace_strict(fits, firsts[:-1], return_dtype=pl.Int64),
+                pl.col("weight") * pl.col("stem").replace_strict(stems, weights / FULL_WEIGHT),
+            )
+            .collect()
         )
-        starts = firsts[np.searchsorted(np.array(fits, "datetime64[D]"), lists["interval"].to_numpy())]
-        entries = lists["entries"].explode().drop_nulls().to_numpy() + np.repeat(starts, lengths)
-        weights = subject.terms["weight"].to_numpy()[terms] / FULL_WEIGHT
-        parts = lists["weights"].explode().drop_nulls().to_numpy() * np.repeat(weights, lengths)
-        return np.bincount(entries, parts, firsts[-1]).astype(np.float32)
+        return np.bincount(entries.to_numpy(), parts.to_numpy(), firsts[-1]).astype(np.float32)
 
     def _scan(self, table: Table, fits: Sequence[date]) -> pl.LazyFrame:
         """With the fit's last interval as `interval`."""

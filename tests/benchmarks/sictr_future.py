@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from data_contracts.intervals import DAY
+from data_contracts.tables.sictr import VOCABULARY
 from data_contracts.tables.snapshot import POSTS
 from flows.answers.predict import Predictor
 from flows.metrics.verdicts import Comparison, Entry
@@ -63,18 +64,28 @@ def who_answers(name, full, folder):
     return Comparison(f"who answers {len(found[MODEL])} questions", "reciprocal rank", entries)
 
 
-def reach(name, full, folder, subjects=None):
+def common_subjects(results, briefs):
+    """Every third of the 400 commonest words, but for those of the `briefs`."""
+    words = results.read(VOCABULARY)["word"].head(400)
+    kept = words.filter((words.str.len_chars() > 3) & ~words.str.contains("|".join(briefs.values())))
+    return {word: rf"\b{word}" for word in kept[1::3]}
+
+
+def reach(name, full, folder, is_written=True):
     """Fitted on the first 70% of the intervals: how many respond later, on the subject, to twenty people."""
     cut = full.intervals[round(FIRST_SHARE * len(full.intervals))]
     predictor = Predictor(fitted(folder, name, until=cut - DAY))
     texts = full.scan(POSTS).select("post_id", pl.col("text").str.to_lowercase()).collect()
     acts = acts_on_posts(full).filter(pl.col("interval") >= cut).join(texts, "post_id")
     found = {f"{MODEL}, distinct": [], "plain top 20": []}
-    for brief, pattern in (subjects or AUDIENCES[name]).items():
+    subjects = AUDIENCES[name] if is_written else common_subjects(predictor.results, AUDIENCES[name])
+    for brief, pattern in subjects.items():
         on_subject = acts.filter(pl.col("text").str.contains(pattern))
         for counts, distinct in zip(found.values(), (True, False), strict=True):
             users = listed(predictor, brief, distinct=distinct)
             counts.append(on_subject.filter(pl.col("user").is_in(users))["actor"].n_unique())
     return Comparison(
-        "reach", "people", [Entry(method, np.array(counts, float)) for method, counts in found.items()]
+        f"reach on {len(subjects)} subjects",
+        "people",
+        [Entry(method, np.array(counts, float)) for method, counts in found.items()],
     )

@@ -151,6 +151,7 @@ TESTS = {
     "removed": (told(removed_subjects), ("congress", "decidim", "beer", "reddit")),
     "answers": (told(who_answers), ("urho3d", "beer")),
     "distinct": (told(reach), ("congress", "stocknet")),
+    "distinct-words": (told(partial(reach, is_written=False)), ("congress", "stocknet")),
     "evaluate": (whole_evaluation, tuple(LABELS)),
 }
 

@@ -124,14 +124,16 @@ def write_index(work: Work, dataset: Dataset, timeline: Timeline, vocabulary: Te
     }
     work.write(tables.ENTRIES, entries)
 
-    postings = vocabulary.plain.unit_posts(texts).tocsc()
-    weights = np.ceil(postings.data * tables.FULL_WEIGHT).clip(max=tables.FULL_WEIGHT).astype(np.uint8)
-    index = vocabulary.table.select(
-        "stem",
-        entries=as_lists(pl.Series(postings.indices.astype(np.uint32)), postings.indptr),
-        weights=as_lists(pl.Series(weights), postings.indptr),
-    )
-    work.write(tables.POSTINGS, index.filter(pl.col("entries").list.len() > 0).sort("stem"))
+    stems = vocabulary.table["stem"]
+    postings = vocabulary.plain.unit_posts(texts).T.tocsr()[stems.arg_sort().to_numpy()]
+    index = {
+        "stem": stems.sort().gather(
+            np.repeat(np.arange(len(stems), dtype=np.uint32), np.diff(postings.indptr))
+        ),
+        "entry": postings.indices,
+        "weight": np.ceil(postings.data * tables.FULL_WEIGHT).clip(max=tables.FULL_WEIGHT).astype(np.uint8),
+    }
+    work.write(tables.POSTINGS, index)
     return len(kept)
 
 
