@@ -24,7 +24,7 @@ STAND_INS, STAND_IN_REPEATS = 40, 1.0
 # A term below this part of the heaviest changes no order, and common ones cost most to look up.
 LEAST_WEIGHT = 0.02
 # A tenth of the entries vote, within these bounds.
-FEWEST_VOTERS, MOST_VOTERS = 1000, 5000
+FEWEST_VOTERS, MOST_VOTERS = 1000, 10_000
 SHARPNESS = 1.5
 # A post matches from this part of the best posts' similarity, and never below the floor.
 MATCH_SHARE, MATCH_FLOOR, BEST_POSTS = 0.4, 0.1, 10

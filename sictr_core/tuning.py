@@ -12,7 +12,7 @@ from sictr_core.prediction import LEADERS
 
 DISCOUNTS = 1 / np.log2(np.arange(LEADERS) + 2)
 # Only those who are high in some part can lead a blend of the parts.
-CONTENDERS = 120
+CONTENDERS = 200
 # A step moves this much of the weight to one part, and must gain this much NDCG.
 STEPS, LEAST_GAIN, MOST_STEPS = (0.1, 0.3), 0.0005, 10
 # The cases are few, so the first guess holds where they say little.

@@ -7,7 +7,7 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.intervals import interval_start, next_interval
 from flows.answers.explain import Explanation
-from flows.answers.filters import Filters, apply_filters
+from flows.answers.filters import Filters, apply_filters, suspects
 from flows.answers.lookup import Day, find_interval, find_intervals, with_names
 from flows.answers.quotations import EVIDENCE, matching_posts, read_posts, with_evidence
 from flows.answers.subjects import Finder
@@ -38,7 +38,7 @@ def top_about(finder: Finder, text: str, starts: list[date], k: int, filters: Fi
 def explain_about(finder: Finder, whole: Explanation, text: str, starts: list[date], k: int) -> Explanation:
     """`whole` with its scores, history, people and posts narrowed to the posts that match `text`."""
     results, user = finder.results, whole.user
-    entries = _matches(finder, text, starts, with_audience=True)
+    entries = _matches(finder, text, starts, user in suspects(results)["user"], with_audience=True)
     scores = _scores(entries)
     everyone = _ranked(apply_filters(results, scores, Filters(), starts[-1]))
     own = entries.filter(user=user)

@@ -43,11 +43,8 @@ class Predictor:
     """Keeps the small tables between answers, and reads the large ones in part."""
 
     def __init__(self, results: Results, finder: Finder | None = None) -> None:
-        self.results, self.finder, self._labels = (
-            results,
-            finder or Finder(results),
-            fine_topic_labels(results),
-        )
+        self.results, self.finder = results, finder or Finder(results)
+        self._labels = fine_topic_labels(results)
         self._vocabulary = results.read(tables.VOCABULARY).with_row_index("row")
         self._shortlist = results.scan_fit(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
         self._notes = notes = results.notes("sictr")
@@ -81,9 +78,8 @@ class Predictor:
     def _popularity(self) -> tuple[Float[np.ndarray, "user deed"], Float[np.ndarray, " user"]]:
         """Under the chosen half-life, with the day on which each of the shortlist was last active."""
         if not self.finder.has_index:
-            return np.zeros((self._shortlist.height, len(DEEDS)), np.float32), np.zeros(
-                self._shortlist.height
-            )
+            size = self._shortlist.height
+            return np.zeros((size, len(DEEDS)), np.float32), np.zeros(size)
         settings, table = self.results.settings.sictr, self.results.read(POPULARITY)
         lives = half_lives(settings.half_life_days, settings.recency_days)
         life = lives.index(self.blend.recency_days or lives[0])
@@ -118,9 +114,8 @@ class Predictor:
         people = people.head(k)
         reasons = self._reasons(people["user"], model.lexicon.topic_weights(words, query)[0])
         people = people.with_columns(words=self._words(people, model, words, query, subject))
-        return with_evidence(
-            self.results, people.join(reasons, "user", "left", maintain_order="left"), entries
-        ).select(
+        people = people.join(reasons, "user", "left", maintain_order="left")
+        return with_evidence(self.results, people, entries).select(
             *("user", "score", "lift", "words", "topics", "fine_topic", "followers", *TOPIC_MEASURES),
             *EVIDENCE[:2],
             (pl.col("matches") < ENOUGH_MATCHES).alias("is_thin"),
@@ -147,7 +142,7 @@ class Predictor:
     def _search(self, text: str, is_needed: bool, with_suspects: bool) -> tuple[Subject | None, pl.DataFrame]:
         if not (self.finder.has_index or is_needed):
             return None, _NO_ENTRIES
-        subject, nearest = self.finder.subject(text), 2 * MOST_VOTERS
+        subject, nearest = self.finder.subject(text), MOST_VOTERS * 3 // 2
         return subject, self.finder.entries(
             subject, self._searched(), nearest=nearest, with_suspects=with_suspects
         )
@@ -156,10 +151,6 @@ class Predictor:
         sizes = self.finder.sizes()
         later = np.cumsum([0, *reversed(sizes.values())])[:-1]
         return list(sizes)[-np.count_nonzero(later < MOST_SEARCHED) :]
-
-    def _freshness(self, entries: pl.DataFrame, half_life_days: float | None) -> Float[np.ndarray, " entry"]:
-        days = entries["day"].to_physical().to_numpy().astype(np.float32)
-        return faded(np.floor(self._notes.get("now", 0)) - days, half_life_days)
 
     def _heard(self, near: pl.DataFrame, users: pl.Series) -> pl.DataFrame:
         entries = self.finder.audiences(users, self._searched())
@@ -175,13 +166,14 @@ class Predictor:
         voting, listed = entries[rows], self._shortlist.height
         users = pl.concat([self._shortlist["user"], voting["user"]]).unique(maintain_order=True)
         places, spare = positions(voting["user"], users), (0, len(users) - listed)
-        weights = weights * self._freshness(voting, self.results.settings.sictr.half_life_days)
+        now, days = self._notes.get("now", 0), voting["day"].to_physical().to_numpy().astype(np.float32)
+        weights = weights * faded(np.floor(now) - days, self.results.settings.sictr.half_life_days)
         found = tally(places, weights, voting.select("credit", "answers").to_numpy(), len(users))
 
         popularity, last_active = self._popularity
         last_active = np.pad(last_active.astype(np.float32), spare)
-        np.maximum.at(last_active, places, voting["day"].to_physical().to_numpy())
-        presence = faded(self._notes.get("now", 0) - last_active, self.blend.recency_days)
+        np.maximum.at(last_active, places, days)
+        presence = faded(now - last_active, self.blend.recency_days)
         record = np.concatenate([np.pad(own, ((0, 0), spare, (0, 0))), found[..., None]])
         parts = scaled_parts(record, np.pad(popularity, (spare, (0, 0))), presence)[..., 0]
         scores = self.blend.score(parts)

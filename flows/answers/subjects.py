@@ -37,8 +37,7 @@ NO_WORDS = (
     "Describe the topic in words that its members would use."
 )
 NO_INDEX = "This store was made before posts could be searched. Repeat its last run to index them."
-# A longer text is cut, and so is its list of words that need the encoder.
-LONGEST_TEXT, MOST_ENCODED = 100_000, 100
+LONGEST_TEXT = 100_000
 # Before this version of the tokens step, scripts without spaces were stored as pairs of letters.
 _SEGMENTING_VERSION = 4
 
@@ -55,9 +54,12 @@ class Subject(NamedTuple):
     unknown: list[str]
 
 
+def _usable(text: str) -> str:
+    return text[:LONGEST_TEXT].encode(errors="replace").decode()
+
+
 def words_of(results: Results, text: str) -> pl.Series:
-    text = text[:LONGEST_TEXT].encode(errors="replace").decode()
-    tokens = tokenise_with(results.settings.topics, pl.Series("word", [text])).explode().drop_nulls()
+    tokens = tokenise_with(results.settings.topics, pl.Series("word", [_usable(text)])).explode().drop_nulls()
     is_old = results.state.versions.get("tokens", 0) < _SEGMENTING_VERSION
     return as_letter_pairs(tokens) if is_old else tokens
 
@@ -108,7 +110,7 @@ class Finder:
             raise InputError(NO_WORDS)
         weights, share = emphasis(known["repeats"].to_numpy(), rarities[terms]), 1.0
         if has_encoder:
-            near, share = self._with_encoder(known, weights, strange)
+            near, share = self._with_encoder(text, known, weights, strange)
         else:
             near = [space.near(space.meaning(terms, weights)) for space in self._spaces.values()]
         nearness, commonest = related(near, table.height), pl.col("words").list.first()
@@ -137,34 +139,29 @@ class Finder:
         return terms
 
     def _with_encoder(
-        self, known: pl.DataFrame, weights: Float[np.ndarray, " known"], strange: pl.DataFrame
+        self, text: str, known: pl.DataFrame, weights: Float[np.ndarray, " known"], strange: pl.DataFrame
     ) -> tuple[list[Float[np.ndarray, " _modelled"]], float]:
         """Each space's related terms, and the part of the text that the community has words for.
 
-        The encoder is loaded only for words that have no stored vector.
+        Words without a stored vector are read in their place in the text, where they may be of any language.
         """
-        space, terms, rarities = (
-            self._spaces["pretrained"],
-            known["term"].to_numpy(),
-            self._terms["rarity"].to_numpy(),
-        )
-        is_rare = terms >= len(space.vectors)
+        space, terms = self._spaces["pretrained"], known["term"].to_numpy()
         # An unknown word may be another language's commonest, so it counts as an ordinary one.
-        ordinary = np.full(strange.height, rarities[len(space.vectors) // 10])
-        others = emphasis(strange["repeats"].to_numpy().astype(np.float32), ordinary)
-        meaning = space.meaning(terms, weights)
-        if words := [*known["typed"].filter(is_rare), *strange["typed"]][:MOST_ENCODED]:
-            encoded = encoder_named(str(self.results.settings.sictr.encoder)).encode(words)
-            if encoded.shape[1] != len(meaning):
+        ordinary = np.full(strange.height, self._terms["rarity"][len(space.vectors) // 10])
+        total = weights.sum() + emphasis(strange["repeats"].to_numpy(), ordinary).sum()
+        meaning, stored = (
+            unit(space.meaning(terms, weights)),
+            weights[terms < len(space.vectors)].sum() / total,
+        )
+        if strange.height or (terms >= len(space.vectors)).any():
+            (whole,) = encoder_named(str(self.results.settings.sictr.encoder)).encode([_usable(text)])
+            if len(whole) != len(meaning):
                 raise InputError("sictr.encoder is no longer the model that the store was made with.")
-            encoded -= self._vectors["pretrained"].mean(axis=0)
-            meaning = meaning + np.concatenate([weights[is_rare], others])[:MOST_ENCODED] @ encoded
-        share = float(weights.sum() / (weights.sum() + others.sum()))
-        learned = [own for name, own in self._spaces.items() if name != "pretrained"]
-        return [
-            space.near(meaning),
-            *(share * own.near(own.meaning(terms, weights)) for own in learned),
-        ], share
+            meaning = stored * meaning + (1 - stored) * unit(whole - self._vectors["pretrained"].mean(axis=0))
+        near, share = [space.near(meaning)], float(weights.sum() / total)
+        if learned := self._spaces.get("learned"):
+            near.append(share**2 * learned.near(learned.meaning(terms, weights)))
+        return near, share
 
     def sizes(self) -> dict[date, int]:
         """The number of entries of each fit, by its last interval."""
@@ -188,7 +185,7 @@ class Finder:
         rows = np.flatnonzero(similarities)
         if len(rows) > nearest:
             floor = np.partition(similarities[rows], -nearest - 1)[-nearest - 1] if nearest else 1
-            rows = rows[similarities[rows] >= min(floor, max(MATCH_FLOOR, similarities.max() / 4))]
+            rows = rows[similarities[rows] >= min(floor, MATCH_FLOOR)]
         columns = [name for name in ENTRIES.columns if with_audience or name != "audience"]
         is_wanted = pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode())
         found = self._scan(ENTRIES, fits).select(columns).with_row_index("row").filter(is_wanted).collect()
@@ -201,8 +198,7 @@ class Finder:
         # Weighing by trust first keeps a flood of doubted posts from crowding the others out.
         similarity = similarities[rows] * found["trust"].to_numpy()
         return found.drop("face_credit", "trust").with_columns(
-            similarity=similarity,
-            closeness=closeness(similarity),
+            similarity=similarity, closeness=closeness(similarity)
         )
 
     def audiences(self, users: pl.Series, fits: Sequence[date]) -> pl.DataFrame:

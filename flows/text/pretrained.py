@@ -17,11 +17,11 @@ from sictr_core.search import unit
 # None of these can hold code.
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _TOKEN_VECTORS = "embeddings.word_embeddings.weight"
-_LONGEST, _BATCH = 16, 128
+_LONGEST, _BATCH = 128, 128
 
 
 class Encoder:
-    """For single words and short phrases."""
+    """It reads a text up to its first `_LONGEST` tokens."""
 
     def __init__(self, folder: Path) -> None:
         from safetensors import safe_open
@@ -69,7 +69,9 @@ def encoder_named(name: str) -> Encoder:
     """A folder, or else a model's name on the hub, which is asked only if its cache lacks the model."""
     try:
         folder = Path(name).expanduser()
-        encoder = Encoder(folder if folder.is_dir() else _downloaded(name))
+        if not folder.is_dir() and (name.startswith(("~", ".")) or folder.is_absolute()):
+            raise ValueError("there is no such folder")
+        encoder = Encoder(folder if folder.is_dir() else downloaded(name))
         encoder.encode(["test"])
     except ImportError as error:
         raise InputError(f"sictr.encoder needs {error.name}: pip install 'influence[pretrained]'.") from None
@@ -82,11 +84,12 @@ def encoder_named(name: str) -> Encoder:
     return encoder
 
 
-def _downloaded(name: str) -> Path:
+def downloaded(name: str) -> Path:
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
     cached = [try_to_load_from_cache(name, file) for file in FILES]
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).parent
-    return Path([hf_hub_download(name, file) for file in FILES][0]).parent  # noqa: RUF015
+    paths = [hf_hub_download(name, file) for file in FILES]
+    return Path(paths[0]).parent

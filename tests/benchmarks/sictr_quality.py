@@ -29,13 +29,14 @@ from sictr_core.unseen import Holdout, InvertedIndex
 from tests.benchmarks.btm import DATA, read_posts
 from tests.benchmarks.sictr_future import reach, who_answers
 from tests.benchmarks.sictr_stores import SETS, acts_on_posts, fitted, listed, ndcg_of, threaded_posts
-from tests.benchmarks.sictr_subjects import HASHTAGS, SUBREDDITS
+from tests.benchmarks.sictr_subjects import GERMAN, HASHTAGS, SUBREDDITS
 from tests.sictr_core.test_ctr import dense_solve
 
 LABELS = {
     "reddit": DATA / "reddit-college" / "influencers.csv",
     "congress": DATA / "congress" / "followers.csv",
 }
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 GROUPS, FEWEST_QUESTIONS = 4, 15
 PLAIN_COLUMNS = ("post_id", "author", "created_at", "text", "reply_to", "hashtags", "is_question")
 
@@ -84,10 +85,10 @@ def subjects_of(name, full):
     return posts.select(PLAIN_COLUMNS), posts.join(openers, "root").select("post_id", "subject"), groups
 
 
-def removals(name, full):
+def removals(name, full, chosen=None):
     """For each group: the input without its posts, and each subject's description and truth."""
     (raw, members, groups), acts = subjects_of(name, full), acts_on_posts(full)
-    for group in groups:
+    for group in chosen or groups:
         removed = members.filter(pl.col("subject").is_in(list(group)))
         truth = acts.join(removed, "post_id").group_by("subject", "user").len("count")
         ids = pl.col("id" if name == "congress" else "post_id")
@@ -107,6 +108,25 @@ def removed_subjects(name, full, folder, **sictr):
             )
     entries = [Entry(column.name, column.to_numpy()) for column in pl.DataFrame(rows).fill_null(0)]
     return Comparison(f"{len(rows)} removed subjects", "NDCG@20", entries)
+
+
+def with_encoder(name, full, folder):
+    """The first 24 hashtags, removed at once: in English and in German, with an encoder and without."""
+    ((posts, cases),) = removals(name, full, [dict(list(HASHTAGS.items())[: len(GERMAN)])])
+    english, truths = zip(*cases, strict=True)
+    for encoder in (None, ENCODER):
+        started = time.process_time()
+        predictor = Predictor(fitted(folder, name, posts, encoder=encoder))
+        seconds = time.process_time() - started
+        found = (
+            np.mean(
+                [ndcg_of(listed(predictor, text), truth) for text, truth in zip(texts, truths, strict=True)]
+            )
+            for texts in (english, GERMAN)
+        )
+        yield "Encoder {}, fitted in {:.0f} s: NDCG@20 {:.3f} in English, {:.3f} in German.".format(
+            encoder, seconds, *found
+        )
 
 
 def check_em(results, rounds=20):
@@ -152,6 +172,7 @@ TESTS = {
     "answers": (told(who_answers), ("urho3d", "beer")),
     "distinct": (told(reach), ("congress", "stocknet")),
     "distinct-words": (told(partial(reach, is_written=False)), ("congress", "stocknet")),
+    "encoder": (with_encoder, ("congress",)),
     "evaluate": (whole_evaluation, tuple(LABELS)),
 }
 

@@ -65,6 +65,34 @@ HASHTAGS = {
     "worldfoodday": "Fighting hunger and food insecurity",
 }
 
+# The first 24 of those, translated by a model.
+GERMAN = (
+    "Der zweite Verfassungszusatz und das Recht, Waffen zu tragen",
+    "Amerikaner asiatischer und pazifischer Herkunft",
+    "Das Gesetz zur Krankenversicherung und der Schutz bei Vorerkrankungen",
+    "Klimawandel und der Umstieg auf saubere Energie",
+    "Jede Stimme muss gezählt werden, bevor ein Sieger feststeht",
+    "Den Hauptstadtbezirk zum 51. Bundesstaat machen",
+    "Die Senatswahlen in Georgia und die Stichwahl im Januar",
+    "Das Corona-Hilfspaket der Demokraten, das im Senat feststeckt",
+    "Das hispanische und lateinamerikanische Erbe feiern",
+    "Chinas Vorgehen gegen Demokratieaktivisten in Hongkong",
+    "Die Senatswahl in Kansas",
+    "Gleichberechtigung für Schwule, Lesben und Transpersonen",
+    "Der Fonds für Land- und Gewässerschutz und die Erholung im Freien",
+    "Maske tragen und Abstand halten, um das Virus zu bremsen",
+    "Ein Impfstoff gegen Corona in Rekordzeit",
+    "Kredite zur Sicherung der Löhne und ihr Erlass",
+    "Öffentliches Land, Wildnis und Nationalparks schützen",
+    "Verschwörungstheorien und Extremismus",
+    "Haftungsfreiheit für soziale Netzwerke, die Meinungen zensieren",
+    "Kleine Unternehmen und Gründer unterstützen",
+    "Bildung in Naturwissenschaft, Technik und Mathematik",
+    "Die Veteranen der Streitkräfte ehren",
+    "Vorzeitig wählen: das Wahllokal finden und einen Plan machen",
+    "Ein Hurrikan trifft auf die Golfküste",
+)
+
 # For `--distinct`. A post is on a subject if it has the pattern, and the words are the brief.
 AUDIENCES = {
     "congress": {

@@ -6,11 +6,11 @@ import pytest
 from scipy.sparse import csc_array, csr_array
 
 from sictr_core import earnings, meaning
-from sictr_core.blend import PARTS, Blend
+from sictr_core.blend import PARTS
 from sictr_core.cover import greedy_cover
 from sictr_core.later import moments, thread_gains
 from sictr_core.search import Space, closeness, votes
-from sictr_core.tuning import Cases, Tuner
+from sictr_core.tuning import Cases, Tuner, alone
 from tests.sictr_core.timelines import timeline_of
 from tests.texts import texts_of
 
@@ -133,15 +133,19 @@ def test_tuning_finds_the_planted_parts_and_half_life():
 
 
 def test_tuning_keeps_a_simple_method_that_cannot_be_bettered():
-    assert Tuner([planted_cases(["all responses"], 0, 2)], (730.0, 5.0)).tune() == Blend.of(
-        {"all responses": 1.0}, 730.0
+    tuner = Tuner([planted_cases(["all responses"], 0, 2)], (730.0, 5.0))
+    blend = tuner.tune()
+    assert blend.recency_days == 730 and blend.blind_share > 0.8
+    assert (
+        tuner.results(blend.weights, 0)[0].mean() > 0.97 * tuner.results(alone("all responses"), 0)[0].mean()
     )
 
 
 def test_a_fold_is_tuned_without_its_own_cases():
     own, other = planted_cases(["words"], 0, 1), planted_cases(["all answers"], 0, 1)
     cases = Cases.joined([own, other._replace(folds=other.folds + 1)])
-    assert Tuner([cases], (730.0,)).tune(without_fold=0).named == {"all answers": 1}
+    weights = Tuner([cases], (730.0,)).tune(without_fold=0).named
+    assert weights["all answers"] > 0.8 > 0.1 > weights.get("words", 0)
 
 
 def test_the_cover_adds_what_it_says_and_is_near_the_best():

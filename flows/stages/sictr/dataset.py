@@ -87,6 +87,7 @@ def read_dataset(
         posts = scan_posts(scan, TOKENS, [start]).collect()
         parts.append(to_texts(posts["words"], positions(words[start]["word"], known), vocabulary.height))
         days, first = (next_interval(start, length) - start).days, sum(map(len, rows))
+        elapsed = pl.col("tick").fill_null(0) * (days / TICKS)
         rows.append(
             posts.select(
                 pl.col("is_repost", "is_reply", "asks").fill_null(False),
@@ -95,7 +96,8 @@ def read_dataset(
                 earlier=pl.when(pl.col("target") == EARLIER).then(pl.col("target_id").hash()),
                 parent=pl.when(pl.col("target") >= 0).then(pl.col("target") + first),
                 author=positions(posts["author"], users),
-                day=(pl.col("tick").fill_null(0) * (days / TICKS) + (start - EPOCH).days).cast(pl.Float32),
+                # Single precision would round an interval's last minute into the next.
+                day=(elapsed.clip(0, days - 0.005) + (start - EPOCH).days).cast(pl.Float32),
             )
         )
     texts, sizes, posts = Texts.concatenate(parts), [part.size for part in parts], pl.concat(rows)

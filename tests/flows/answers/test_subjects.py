@@ -2,7 +2,7 @@
 
 import io
 import json
-from datetime import date
+from datetime import date, timedelta
 from html.parser import HTMLParser
 
 import numpy as np
@@ -12,13 +12,15 @@ from click.testing import CliRunner
 from python_calamine import CalamineWorkbook
 
 from data_contracts.errors import InputError
+from data_contracts.tables.search import ENTRIES
 from flows import api
 from flows.answers.about import top_about
 from flows.answers.filters import NO_FILTERS, Filters
 from flows.answers.predict import Predictor
 from flows.answers.quotations import excerpt
 from flows.cli import main
-from tests.sictr_stores import fit, table
+from flows.stages.sictr import index
+from tests.sictr_stores import START, fit, table
 
 BEER, BIKES = "hoppy ale brewed with malt and barley", "bicycle gears chain pedals saddle"
 NOUNS = "harbour meadow lantern violin copper orchard glacier pepper falcon marble saffron walnut".split()  # noqa: SIM905
@@ -116,6 +118,21 @@ def test_on_a_help_forum_whoever_answers_now_comes_before_askers_and_those_who_l
 def test_a_ranking_that_ignores_the_text_says_so(forum, monkeypatch):
     monkeypatch.setattr(forum, "blend", forum.blend.of({"all answers": 0.9, "words": 0.1}, 45.0))
     assert "only popularity" in forum.remarks("violin")[0]
+
+
+def test_a_post_of_an_intervals_last_second_is_quoted_in_that_interval(tmp_path):
+    last_second = {"created_at": START + timedelta(1, -1)}
+    finder = Predictor(fit(tmp_path, table((0, "ann", BEER, last_second), (1, "bob", BIKES)))).finder
+    entries = finder.entries(finder.subject(BEER), finder.results.intervals[-1:])
+    assert entries["day"].to_list() == [START.date()]
+
+
+def test_a_full_index_keeps_what_earned_most(tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "MOST_ENTRIES", 2)
+    rows = []
+    for number, author in enumerate(("ann", "bob", "cy")):
+        thread(rows, 0, author, f"{BEER} {NOUNS[number]}", [f"fan{n}" for n in range(3 - number)])
+    assert fit(tmp_path, table(*rows)).read(ENTRIES)["user"].to_list() == ["ann", "bob"]
 
 
 def test_an_excerpt_is_the_passage_with_the_words():
