@@ -21,12 +21,13 @@ from sictr_core.search import (
     unit,
     voters,
     votes,
+    vouched,
     widened,
 )
 from sictr_core.timeline import Timeline, post_credit
 
 # What a post earns unanswered, where one response earns log 2.
-WRITING_CREDIT = 0.1
+WRITING_CREDIT = 0.2
 # Each of n acts between the same two people counts n to this power.
 REPEAT_POWER = -0.35
 
@@ -154,7 +155,9 @@ class Library:
         ages = faded((earnings.days.max(initial=0) - earnings.days).astype(np.float32), fade)
         for repeats in queries:
             terms, weights = self.thesaurus.query(words[repeats > 0], repeats[repeats > 0])
-            rows, weights = votes((weights @ self.postings[terms] * timeline.trust)[earnings.posts], count)
+            rows, weights = votes(
+                vouched(weights @ self.postings[terms], timeline.trust)[earnings.posts], count
+            )
             tallied = tally(earnings.users[rows], weights * ages[rows], earnings.deeds[rows], timeline.users)
             found.append(tallied[:, users])
         return np.stack(found, axis=2)

@@ -26,8 +26,10 @@ LEAST_WEIGHT = 0.02
 # A tenth of the entries vote, within these bounds.
 FEWEST_VOTERS, MOST_VOTERS = 1000, 10_000
 SHARPNESS = 1.5
+# A post that is trusted less is hard to find and teaches no meanings, and such an act makes no audience.
+LEAST_TRUST = 0.05
 # A post matches from this part of the best posts' similarity, and never below the floor.
-MATCH_SHARE, MATCH_FLOOR, BEST_POSTS = 0.4, 0.1, 10
+MATCH_SHARE, MATCH_FLOOR, BEST_POSTS = 0.3, 0.1, 10
 
 
 def unit(rows: Float[np.ndarray, "*row width"]) -> Float[np.ndarray, "*row width"]:
@@ -96,6 +98,11 @@ def stand_ins(
     found = np.flatnonzero(nearness)
     found = found[np.argsort(-nearness[found], kind="stable")[:STAND_INS]]
     return found, STAND_IN_REPEATS * (nearness[found] / nearness.max(initial=TINY)) ** 2
+
+
+def vouched(similarities: Similarities, trust: Float[np.ndarray, " entry"]) -> Similarities:
+    """Posts that are all but disregarded must not crowd others out. For any other, trust is in its credit."""
+    return similarities * np.minimum(trust / np.float32(LEAST_TRUST), 1)
 
 
 def voters(size: int) -> int:

@@ -29,6 +29,7 @@ from sictr_core.search import (
     related,
     stand_ins,
     unit,
+    vouched,
     widened,
 )
 
@@ -195,8 +196,7 @@ class Finder:
                 credit=pl.when(is_back).then("face_credit").otherwise("credit"),
                 trust=pl.when(is_back).then(1).otherwise("trust"),
             )
-        # Weighing by trust first keeps a flood of doubted posts from crowding the others out.
-        similarity = similarities[rows] * found["trust"].to_numpy()
+        similarity = vouched(similarities[rows], found["trust"].to_numpy())
         return found.drop("face_credit", "trust").with_columns(
             similarity=similarity, closeness=closeness(similarity)
         )

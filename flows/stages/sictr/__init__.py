@@ -75,7 +75,7 @@ def _run(work: Work[SictrStepSettings]) -> None:
 STEP = Step(
     name="sictr",
     stage="sictr",
-    version=8,
+    version=9,
     function=_run,
     reads=_reads,
     settings=lambda settings: SictrStepSettings(settings.sictr, settings.seed, settings.interval),

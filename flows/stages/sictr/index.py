@@ -19,13 +19,11 @@ from sictr_core.blend import DEEDS, half_lives
 from sictr_core.earnings import Earnings, Thesaurus, earnings_of, last_active, popularity
 from sictr_core.meaning import MODELLED_TERMS, learn_vectors
 from sictr_core.prediction import rarities_of
-from sictr_core.search import Space, Vectors, centred
+from sictr_core.search import LEAST_TRUST, Space, Vectors, centred
 from sictr_core.timeline import Timeline
 
 # Beyond these, the entries that earned least are not indexed.
 ENTRIES_A_DAY, MOST_ENTRIES = 100_000, 1_500_000
-# A post that is trusted less teaches no meanings, and such an act makes no audience.
-LEAST_TRUST = 0.1
 
 
 class Terminology:
