@@ -14,8 +14,9 @@ from flows.stages.trust.evidence import Accounts, ByTie, ByUser, Finding, Ties, 
 CORE_MEMBERS, CORE_TIES = 12, 2
 # An account that has responded to someone this often is repeating itself.
 REPEATS = 3
-# One source may give one act, as many as it gets back, and this many for each other member of the audience.
+# One source may give one act, as many as it gets back, and this many for each other voice in the audience.
 ACTS_PER_OTHER = 3
+SIGNED_POSTS, SIGNED_SHARE = 10, 0.4
 # So many weak acts say nothing about anyone.
 FREE_ACTS = 3
 # Followers are next to none below this part of the median account's.
@@ -113,9 +114,16 @@ def follower_trust(followers: ByUser) -> ByUser:
     return np.fmin(1, (np.maximum(followers, 0) + 1) / (max(few_followers(followers), 0) + 1))
 
 
-def source_trust(ties: Ties) -> ByTie:
-    allowed = 1 + ties.returned + ACTS_PER_OTHER * (ties.received()[ties.influencer] - 1)
-    return np.maximum(_capped(ties.acts, allowed), 1 / ties.acts)
+def source_trust(ties: Ties, voices: ByTie, written: ByUser) -> ByTie:
+    """A handle that has no posts, and is in much of what one author writes, is that author's signature."""
+    own = written[ties.actor]
+    is_signed = (
+        (written[ties.influencer] == 0)
+        & (ties.acts >= np.maximum(SIGNED_POSTS, SIGNED_SHARE * own))
+        & (ties.acts <= own)
+    )
+    allowed = 1 + ties.returned + ACTS_PER_OTHER * (ties.received(voices)[ties.influencer] - voices)
+    return np.maximum(_capped(ties.acts, allowed) * ~is_signed, 1 / ties.acts)
 
 
 def inflated(

@@ -12,7 +12,7 @@ from flows.stages.trust.evidence import Accounts, Finding, Ties, Users, Writings
 
 # What is left of anything that a suspect does or gets. Above 0, so that they keep a score to explain.
 SUSPECT_TRUST = 0.001
-# One respondent with standing shows that an account is read as well as this many others do.
+# One respondent with standing shows that an account is read as well as this many more without it do.
 STANDING_READERS = 4
 _CROWDS = ("no_standing", "lockstep", "no_followers")
 _CODES = {pattern: code for code, pattern in enumerate(PATTERNS)}
@@ -53,7 +53,9 @@ class Judgement(NamedTuple):
 def judge(ties: Ties, writings: Writings, accounts: Accounts) -> Judgement:
     followers, _, is_clear, was_doubted = accounts
     is_unknown = audiences.lacks_standing(ties)
-    trusts = {"one_source": audiences.source_trust(ties)}
+    author, written = writings.author, np.bincount(writings.author, minlength=ties.users)
+    voices = 1.0 + STANDING_READERS * ~is_unknown
+    trusts = {"one_source": audiences.source_trust(ties, voices, written)}
     for kind in audiences.weaknesses(ties, is_unknown, accounts):
         trusts[kind.pattern] = np.minimum(trusts.get(kind.pattern, 1), audiences.weak_trust(ties, kind))
     of_ties = Trusted.in_full(len(ties.acts))
@@ -79,8 +81,9 @@ def judge(ties: Ties, writings: Writings, accounts: Accounts) -> Judgement:
     of_ties = of_ties.at_least(
         is_clear[ties.influencer] | is_clear[ties.actor] & ~is_suspect[ties.influencer]
     )
-    author, written = writings.author, np.bincount(writings.author, minlength=ties.users)
-    vouched = posting.flood_trust(written, ties.received(of_ties.trust * ties.acts))
+    vouched = posting.flood_trust(
+        written, ties.received(of_ties.trust * ties.acts), ties.received(of_ties.trust * ties.acts * voices)
+    )
     of_posts = Trusted.in_full(len(author)).at_most(original, "template").at_most(vouched[author], "flood")
     # The posts of an account that does nothing but swell someone's audience count as its acts do.
     swelling = np.where(is_unknown, np.minimum.reduce([trusts[name] for name in _CROWDS]), 1)

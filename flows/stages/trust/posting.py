@@ -31,13 +31,13 @@ def originality(writings: Writings) -> Float[np.ndarray, " post"]:
     return np.clip((STALE - writings.repeated) / (STALE - FRESH), 0, 1)
 
 
-def flood_trust(written: ByUser, responses: ByUser) -> ByUser:
-    """The share of an author's posts that the `responses` to them vouch for."""
+def flood_trust(written: ByUser, responses: ByUser, voices: ByUser) -> ByUser:
+    """The share of an author's posts that the `responses` to them vouch for, weighed as `voices`."""
     rates = (responses + 1) / np.maximum(written, 1)
     regulars = rates[written >= REGULAR_POSTS]
     # Where most regulars are feeds themselves, the mean post still shows what is usual.
     usual = max(np.median(regulars) if len(regulars) else 0, responses.sum() / max(written.sum(), 1), 1e-9)
-    return np.minimum(1, FLOOD_SLACK * rates / min(usual, 1))
+    return np.minimum(1, FLOOD_SLACK * (voices + 1) / np.maximum(written, 1) / min(usual, 1))
 
 
 def templated(

@@ -123,10 +123,9 @@ def test_a_crowds_own_posts_count_as_its_acts_do():
     assert found.posts.trust[0] == 1 and found.posts.trust[1:].sum() < 1
 
 
-def test_a_signature_is_one_source():
-    assert (
-        judged([*forum(), *[(PEOPLE, 0)] * 187, *((PEOPLE, other) for other in range(1, 8))])[1][PEOPLE] < 11
-    )
+def test_a_signature_counts_once():
+    acts = [*forum(), *[(PEOPLE, 0)] * 187, *((PEOPLE, other) for other in range(1, 8))]
+    assert judged(acts, [(0, 0)] * 200)[1][PEOPLE] == pytest.approx(8)
 
 
 def test_an_audience_without_followers_is_doubted_and_a_few_such_readers_are_not():
