@@ -122,7 +122,10 @@ def source_trust(ties: Ties, voices: ByTie, written: ByUser) -> ByTie:
         & (ties.acts >= np.maximum(SIGNED_POSTS, SIGNED_SHARE * own))
         & (ties.acts <= own)
     )
-    allowed = 1 + ties.returned + ACTS_PER_OTHER * (ties.received(voices)[ties.influencer] - voices)
+    others = np.where(
+        voices > 1, ties.received(voices)[ties.influencer] - voices, ties.received()[ties.influencer] - 1
+    )
+    allowed = 1 + ties.returned + ACTS_PER_OTHER * others
     return np.maximum(_capped(ties.acts, allowed) * ~is_signed, 1 / ties.acts)
 
 
