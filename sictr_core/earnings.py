@@ -27,7 +27,7 @@ from sictr_core.search import (
 from sictr_core.timeline import Timeline, post_credit
 
 # What a post earns unanswered, where one response earns log 2.
-WRITING_CREDIT = 0.2
+WRITING_CREDIT = 0.1
 # Each of n acts between the same two people counts n to this power.
 REPEAT_POWER = -0.35
 

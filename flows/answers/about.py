@@ -14,6 +14,8 @@ from flows.answers.subjects import Finder
 from flows.stages.rankings.lists import ENOUGH_RESPONSES
 from flows.store.results import Results
 
+# Looking back, writing much on a subject is more a part of leading it than it is of a prediction.
+UNANSWERED_WEIGHT = 3
 _IS_THIN = (pl.col("responses") < ENOUGH_RESPONSES).alias("is_thin")
 
 
@@ -99,6 +101,7 @@ def _matches(
     )
     answering = answers / (answers + responses) if answers else 0
     credit, answered = (pl.col("closeness").cast(pl.Float64) * pl.col(name) for name in ("credit", "answers"))
+    credit *= pl.when(responses=0).then(UNANSWERED_WEIGHT).otherwise(1)
     worth = credit / credit.sum() + answering * answered / answered.sum().clip(1)
     return entries.with_columns(share=(worth / worth.sum()).fill_nan(0))
 
