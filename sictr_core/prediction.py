@@ -18,6 +18,8 @@ Scores = Float[np.ndarray, "user query"]
 FOLD_IN_ROUNDS = 3
 # A second post with a word says less than the first, and less than a post with another of the words.
 SATURATION = 0.4
+# F is made of logarithms, so its leaders differ too little to count in a blend unless they are spread.
+CONTRAST = 2
 LEADERS = 20
 TINY = 1e-30
 MODEL_PARTS = ("Eq. 14", "nearest topics", "words", "user's mean")
@@ -84,8 +86,8 @@ class Model(NamedTuple):
         """`MODEL_PARTS`, each in units of its leaders' mean."""
         is_modelled = words < self.beta.shape[1]
         theta = fold_in(queries[:, is_modelled], self.beta[:, words[is_modelled]]).astype(np.float32)
-        latent = relative(self.users @ theta.T)  # Eq. 14
-        nearest = relative(self.influence @ self.lexicon.topic_weights(words, queries).T)
+        latent = relative(np.maximum(self.users @ theta.T, 0) ** CONTRAST)  # Eq. 14, in its own order
+        nearest = relative((self.influence @ self.lexicon.topic_weights(words, queries).T) ** CONTRAST)
         earned = relative(self.word_evidence(words, self.lexicon.word_weights(words, queries)))
         mean = relative(self.influence.sum(axis=1, keepdims=True))
         return np.stack([latent, nearest, earned, np.broadcast_to(mean, latent.shape)])
