@@ -20,13 +20,16 @@ Similarities = Float[np.ndarray, " entry"]
 RELATED_TERMS, MOST_TERMS = 60, 120
 # What the related terms weigh together, where the text's own have 1.
 RELATED_WEIGHT = 3.0
+STAND_INS, STAND_IN_REPEATS = 40, 1.0
 # A term below this part of the heaviest changes no order, and common ones cost most to look up.
 LEAST_WEIGHT = 0.02
 # A tenth of the entries vote, within these bounds.
-FEWEST_VOTERS, MOST_VOTERS = 1000, 5000
+FEWEST_VOTERS, MOST_VOTERS = 1000, 10_000
 SHARPNESS = 1.5
+# A post that is trusted less is hard to find and teaches no meanings, and such an act makes no audience.
+LEAST_TRUST = 0.05
 # A post matches from this part of the best posts' similarity, and never below the floor.
-MATCH_SHARE, MATCH_FLOOR, BEST_POSTS = 0.4, 0.1, 10
+MATCH_SHARE, MATCH_FLOOR, BEST_POSTS = 0.3, 0.1, 10
 
 
 def unit(rows: Float[np.ndarray, "*row width"]) -> Float[np.ndarray, "*row width"]:
@@ -64,22 +67,42 @@ def emphasis(repeats: Weights, rarities: Weights) -> Weights:
     return ((1 + np.log(repeats)) * rarities**2).astype(np.float32)
 
 
+def related(spaces: Sequence[Float[np.ndarray, " _modelled"]], size: int) -> Float[np.ndarray, " every"]:
+    """The mean of what each space finds near, for `size` terms."""
+    nearness = np.zeros(size, np.float32)
+    for found in spaces:
+        nearness[: len(found)] += found / len(spaces)
+    return nearness
+
+
 def widened(
     terms: Terms,
     weights: Weights,
-    related: Sequence[Float[np.ndarray, " _modelled"]],
+    nearness: Float[np.ndarray, " every"],
     rarities: Float[np.ndarray, " every"],
 ) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, " used"]]:
-    """A unit query of the text's own terms, and of those that each space finds `related`."""
-    query = np.zeros(len(rarities), np.float32)
-    for nearness in related:
-        query[: len(nearness)] += RELATED_WEIGHT / len(related) * nearness
+    """A unit query of the text's own terms and the related ones."""
+    query = RELATED_WEIGHT * nearness
     query[terms] += weights
     used = np.flatnonzero(query)
     query = query[used] * rarities[used]
     kept = np.argsort(-query, kind="stable")[:MOST_TERMS]
     kept = np.sort(kept[query[kept] >= LEAST_WEIGHT * query.max(initial=0)])
     return used[kept], unit(query[kept])
+
+
+def stand_ins(
+    nearness: Float[np.ndarray, " every"],
+) -> tuple[Int[np.ndarray, " near"], Float[np.ndarray, " near"]]:
+    """The nearest terms, and how often SICTR's own parts read each as if the text had it."""
+    found = np.flatnonzero(nearness)
+    found = found[np.argsort(-nearness[found], kind="stable")[:STAND_INS]]
+    return found, STAND_IN_REPEATS * (nearness[found] / nearness.max(initial=TINY)) ** 2
+
+
+def vouched(similarities: Similarities, trust: Float[np.ndarray, " entry"]) -> Similarities:
+    """Posts that are all but disregarded must not crowd others out. For any other, trust is in its credit."""
+    return similarities * np.minimum(trust / np.float32(LEAST_TRUST), 1)
 
 
 def voters(size: int) -> int:
@@ -98,10 +121,13 @@ def votes(
     return rows[found > floor], (found[found > floor] - floor) ** SHARPNESS
 
 
+def nearness_to_best(similarities: Similarities) -> Similarities:
+    """1 for a post as near as the best few."""
+    best = np.sort(similarities)[-BEST_POSTS:].mean() if len(similarities) else 1
+    return np.minimum(similarities / (best + TINY), 1)
+
+
 def closeness(similarities: Similarities) -> Similarities:
-    """1 for a post as near as the best, falling to 0 for one that is no match."""
-    if len(similarities) == 0:
-        return similarities
-    best = np.sort(similarities)[-BEST_POSTS:].mean()
-    is_match = similarities >= max(MATCH_SHARE * best, MATCH_FLOOR)
-    return np.minimum(similarities / best, 1) * is_match
+    """That nearness for a post that matches, and 0 for any other."""
+    near = nearness_to_best(similarities)
+    return near * ((near >= MATCH_SHARE) & (similarities >= MATCH_FLOOR))

@@ -7,13 +7,15 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.intervals import interval_start, next_interval
 from flows.answers.explain import Explanation
-from flows.answers.filters import Filters, apply_filters
+from flows.answers.filters import Filters, apply_filters, suspects
 from flows.answers.lookup import Day, find_interval, find_intervals, with_names
 from flows.answers.quotations import EVIDENCE, matching_posts, read_posts, with_evidence
 from flows.answers.subjects import Finder
 from flows.stages.rankings.lists import ENOUGH_RESPONSES
 from flows.store.results import Results
 
+# Looking back, writing much on a subject is more a part of leading it than it is of a prediction.
+UNANSWERED_WEIGHT = 3
 _IS_THIN = (pl.col("responses") < ENOUGH_RESPONSES).alias("is_thin")
 
 
@@ -38,7 +40,7 @@ def top_about(finder: Finder, text: str, starts: list[date], k: int, filters: Fi
 def explain_about(finder: Finder, whole: Explanation, text: str, starts: list[date], k: int) -> Explanation:
     """`whole` with its scores, history, people and posts narrowed to the posts that match `text`."""
     results, user = finder.results, whole.user
-    entries = _matches(finder, text, starts, with_audience=True)
+    entries = _matches(finder, text, starts, user in suspects(results)["user"], with_audience=True)
     scores = _scores(entries)
     everyone = _ranked(apply_filters(results, scores, Filters(), starts[-1]))
     own = entries.filter(user=user)
@@ -99,6 +101,7 @@ def _matches(
     )
     answering = answers / (answers + responses) if answers else 0
     credit, answered = (pl.col("closeness").cast(pl.Float64) * pl.col(name) for name in ("credit", "answers"))
+    credit *= pl.when(responses=0).then(UNANSWERED_WEIGHT).otherwise(1)
     worth = credit / credit.sum() + answering * answered / answered.sum().clip(1)
     return entries.with_columns(share=(worth / worth.sum()).fill_nan(0))
 

@@ -1,4 +1,4 @@
-"""Subjects that no topic model defined, each with a short description, and briefs to read.
+"""Subjects that no topic model defined, each with a short description.
 
 The descriptions were written by a model from the subjects' names, before any was scored.
 """
@@ -65,19 +65,68 @@ HASHTAGS = {
     "worldfoodday": "Fighting hunger and food insecurity",
 }
 
-BRIEFS = {
-    "Congress": (
-        "Bringing high-speed internet to rural towns and farms",
-        "Mental health care and suicide prevention for veterans",
-        "Capping the price of insulin and other prescription drugs",
-        "Wildfire smoke, evacuations and forest thinning",
-        "Sanctions on Turkey and Azerbaijan over the war with Armenia",
-        "Mail delays and cuts at the Postal Service",
-    ),
-    "Reddit": (
-        "A scholarship search app that helps with FAFSA and student loans",
-        "A reference manager for writing a thesis and submitting papers to journals",
-        "Earplugs for students whose dorm roommate snores",
-        "A coding bootcamp for computer science majors who want software internships",
-    ),
+# The first 24 of those, translated by a model.
+GERMAN = (
+    "Der zweite Verfassungszusatz und das Recht, Waffen zu tragen",
+    "Amerikaner asiatischer und pazifischer Herkunft",
+    "Das Gesetz zur Krankenversicherung und der Schutz bei Vorerkrankungen",
+    "Klimawandel und der Umstieg auf saubere Energie",
+    "Jede Stimme muss gezählt werden, bevor ein Sieger feststeht",
+    "Den Hauptstadtbezirk zum 51. Bundesstaat machen",
+    "Die Senatswahlen in Georgia und die Stichwahl im Januar",
+    "Das Corona-Hilfspaket der Demokraten, das im Senat feststeckt",
+    "Das hispanische und lateinamerikanische Erbe feiern",
+    "Chinas Vorgehen gegen Demokratieaktivisten in Hongkong",
+    "Die Senatswahl in Kansas",
+    "Gleichberechtigung für Schwule, Lesben und Transpersonen",
+    "Der Fonds für Land- und Gewässerschutz und die Erholung im Freien",
+    "Maske tragen und Abstand halten, um das Virus zu bremsen",
+    "Ein Impfstoff gegen Corona in Rekordzeit",
+    "Kredite zur Sicherung der Löhne und ihr Erlass",
+    "Öffentliches Land, Wildnis und Nationalparks schützen",
+    "Verschwörungstheorien und Extremismus",
+    "Haftungsfreiheit für soziale Netzwerke, die Meinungen zensieren",
+    "Kleine Unternehmen und Gründer unterstützen",
+    "Bildung in Naturwissenschaft, Technik und Mathematik",
+    "Die Veteranen der Streitkräfte ehren",
+    "Vorzeitig wählen: das Wahllokal finden und einen Plan machen",
+    "Ein Hurrikan trifft auf die Golfküste",
+)
+
+# For `--distinct`. A post is on a subject if it has the pattern, and the words are the brief.
+AUDIENCES = {
+    "congress": {
+        "a coronavirus vaccine": "vaccin",
+        "veterans": "veteran",
+        "the Supreme Court": "supreme court|scotus",
+        "small businesses": "small business",
+        "climate change": "climate",
+        "the Affordable Care Act": r"affordable care|\baca\b|obamacare",
+        "wearing masks": r"\bmask",
+        "counting ballots": "ballot",
+        "China": "china|chinese",
+        "farmers": "farm",
+        "schools and students": "school|student",
+        "the police": "police|law enforcement",
+        "jobs and unemployment": r"\bjobs\b|unemploy",
+        "coronavirus relief": "relief",
+        "energy": "energy",
+        "the military": "military|troops",
+    },
+    "stocknet": {
+        "dividends": "dividend",
+        "earnings": "earnings",
+        "Apple's iPhone": "iphone",
+        "oil prices": r"\boil\b",
+        "options trading": "options|calls|puts",
+        "charts and breakouts": "chart|breakout",
+        "analysts' upgrades and price targets": "upgrade|target",
+        "China": "china",
+        "Amazon": "amazon|amzn",
+        "Google": "goog",
+        "Facebook": r"facebook|\$fb",
+        "banks": "bank",
+        "biotech": "biotech|pharma",
+        "Microsoft": "microsoft|msft",
+    },
 }
