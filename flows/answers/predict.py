@@ -1,7 +1,8 @@
 """Who would be influential on a new topic, and the evidence for it. Loads neither SciPy nor Numba."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -20,7 +21,7 @@ from flows.identity import is_among
 from flows.store.results import Results
 from sictr_core.blend import DEEDS, POPULAR_PARTS, Blend, faded, fixed_blend, half_lives, scaled_parts, tally
 from sictr_core.prediction import Lexicon, Model, WordCredit
-from sictr_core.search import MOST_VOTERS, voters, votes
+from sictr_core.search import MOST_VOTERS, nearness_to_best, voters, votes
 
 # A long text is cut to its most telling words.
 MOST_WORDS = 200
@@ -34,7 +35,7 @@ MOST_SEARCHED = 3_000_000
 # From these shares of the blend on, a ranking is said to be mostly, and only, popularity.
 MOSTLY, ONLY = 0.5, 0.85
 _NO_ENTRIES = ENTRIES.empty().with_columns(
-    pl.lit(0.0, pl.Float32).alias("similarity"), closeness=pl.lit(0.0, pl.Float32), stem=pl.lit("")
+    pl.lit(0.0, pl.Float32).alias("similarity"), closeness=pl.lit(0.0, pl.Float32)
 )
 
 
@@ -42,19 +43,19 @@ class Predictor:
     """Keeps the small tables between answers, and reads the large ones in part."""
 
     def __init__(self, results: Results, finder: Finder | None = None) -> None:
-        self.results, self.finder, self._labels = (
-            results,
-            finder or Finder(results),
-            fine_topic_labels(results),
-        )
+        self.results, self.finder = results, finder or Finder(results)
+        self._labels = fine_topic_labels(results)
         self._vocabulary = results.read(tables.VOCABULARY).with_row_index("row")
         self._shortlist = results.scan_fit(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
-        self._measures = results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
         self._notes = notes = results.notes("sictr")
         if self.finder.has_index:
             self.blend = Blend.of(notes["blend"], notes["recency_days"])
         else:
             self.blend = fixed_blend(notes["nearest_weight"], notes["word_weight"])
+
+    @cached_property
+    def _measures(self) -> pl.DataFrame:
+        return self.results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
 
     @cached_property
     def _model(self) -> Model:
@@ -77,9 +78,8 @@ class Predictor:
     def _popularity(self) -> tuple[Float[np.ndarray, "user deed"], Float[np.ndarray, " user"]]:
         """Under the chosen half-life, with the day on which each of the shortlist was last active."""
         if not self.finder.has_index:
-            return np.zeros((self._shortlist.height, len(DEEDS)), np.float32), np.zeros(
-                self._shortlist.height
-            )
+            size = self._shortlist.height
+            return np.zeros((size, len(DEEDS)), np.float32), np.zeros(size)
         settings, table = self.results.settings.sictr, self.results.read(POPULARITY)
         lives = half_lives(settings.half_life_days, settings.recency_days)
         life = lives.index(self.blend.recency_days or lives[0])
@@ -96,17 +96,12 @@ class Predictor:
         """
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
-        subject, entries = None, _NO_ENTRIES
-        if self.finder.has_index or distinct:
-            subject = self.finder.subject(text)
-            entries = self.finder.entries(
-                subject,
-                self._searched(),
-                nearest=2 * MOST_VOTERS,
-                with_suspects=filters.with_suspects,
-                with_audience=distinct,
-            )
-        words, query = self._query(subject.words if subject else words_of(self.results, text))
+        with ThreadPoolExecutor(1) as pool:
+            # The first answer reads the model's tables while it searches.
+            loading = pool.submit(lambda: (self._model, self._popularity))
+            subject, entries = self._search(text, distinct, filters.with_suspects)
+            loading.result()
+        words, query = self._query(text, subject)
         model = self._model._replace(credit=self._credit(words.tolist()))
         people = self._scored(model.parts(words, query), entries)
         if people.is_empty():
@@ -115,14 +110,12 @@ class Predictor:
             )
         people = apply_filters(self.results, people, filters)
         if distinct:
-            weights = entries["closeness"] * self._freshness(entries, self.blend.recency_days)
-            people = distinct_people(people, entries.with_columns(weight=weights), k)
+            people = distinct_people(people, partial(self._heard, entries), k)
         people = people.head(k)
         reasons = self._reasons(people["user"], model.lexicon.topic_weights(words, query)[0])
-        people = people.with_columns(words=self._words(people, model, words, query, subject, entries))
-        return with_evidence(
-            self.results, people.join(reasons, "user", "left", maintain_order="left"), entries
-        ).select(
+        people = people.with_columns(words=self._words(people, model, words, query, subject))
+        people = people.join(reasons, "user", "left", maintain_order="left")
+        return with_evidence(self.results, people, entries).select(
             *("user", "score", "lift", "words", "topics", "fine_topic", "followers", *TOPIC_MEASURES),
             *EVIDENCE[:2],
             (pl.col("matches") < ENOUGH_MATCHES).alias("is_thin"),
@@ -146,14 +139,25 @@ class Predictor:
             remarks.append(f"The community has not used these words, so they did not count: {listed}.")
         return remarks
 
+    def _search(self, text: str, is_needed: bool, with_suspects: bool) -> tuple[Subject | None, pl.DataFrame]:
+        if not (self.finder.has_index or is_needed):
+            return None, _NO_ENTRIES
+        subject, nearest = self.finder.subject(text), MOST_VOTERS * 3 // 2
+        return subject, self.finder.entries(
+            subject, self._searched(), nearest=nearest, with_suspects=with_suspects
+        )
+
     def _searched(self) -> list[date]:
         sizes = self.finder.sizes()
         later = np.cumsum([0, *reversed(sizes.values())])[:-1]
         return list(sizes)[-np.count_nonzero(later < MOST_SEARCHED) :]
 
-    def _freshness(self, entries: pl.DataFrame, half_life_days: float | None) -> Float[np.ndarray, " entry"]:
-        days = entries["day"].to_physical().to_numpy().astype(np.float32)
-        return faded(np.floor(self._notes.get("now", 0)) - days, half_life_days)
+    def _heard(self, near: pl.DataFrame, users: pl.Series) -> pl.DataFrame:
+        entries = self.finder.audiences(users, self._searched())
+        nearness = near.select("row", nearness=nearness_to_best(near["similarity"].to_numpy()))
+        return entries.join(nearness, "row", "left", maintain_order="left").with_columns(
+            pl.col("nearness").fill_null(0), age=int(self._notes["now"]) - pl.col("day").to_physical()
+        )
 
     def _scored(self, own: Float[np.ndarray, "part listed 1"], entries: pl.DataFrame) -> pl.DataFrame:
         """The shortlist and everyone with a near post, best first, with their `row` in the shortlist."""
@@ -162,13 +166,14 @@ class Predictor:
         voting, listed = entries[rows], self._shortlist.height
         users = pl.concat([self._shortlist["user"], voting["user"]]).unique(maintain_order=True)
         places, spare = positions(voting["user"], users), (0, len(users) - listed)
-        weights = weights * self._freshness(voting, self.results.settings.sictr.half_life_days)
+        now, days = self._notes.get("now", 0), voting["day"].to_physical().to_numpy().astype(np.float32)
+        weights = weights * faded(np.floor(now) - days, self.results.settings.sictr.half_life_days)
         found = tally(places, weights, voting.select("credit", "answers").to_numpy(), len(users))
 
         popularity, last_active = self._popularity
         last_active = np.pad(last_active.astype(np.float32), spare)
-        np.maximum.at(last_active, places, voting["day"].to_physical().to_numpy())
-        presence = faded(self._notes.get("now", 0) - last_active, self.blend.recency_days)
+        np.maximum.at(last_active, places, days)
+        presence = faded(now - last_active, self.blend.recency_days)
         record = np.concatenate([np.pad(own, ((0, 0), spare, (0, 0))), found[..., None]])
         parts = scaled_parts(record, np.pad(popularity, (spare, (0, 0))), presence)[..., 0]
         scores = self.blend.score(parts)
@@ -178,11 +183,20 @@ class Predictor:
         lifts = scores / np.maximum(usual, USUAL_FLOOR)
         return pl.DataFrame({"user": users, "score": scores, "lift": lifts}).with_row_index("row")[order]
 
-    def _query(self, tokens: pl.Series) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
-        known = self._vocabulary.filter(is_among("word", tokens))
+    def _query(
+        self, text: str, subject: Subject | None
+    ) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
+        if subject is None:
+            counted = words_of(self.results, text).to_frame().with_columns(repeats=1)
+        elif self.results.settings.sictr.is_blend_fixed and subject.words.height:
+            counted = subject.words
+        else:
+            counted = pl.concat([subject.words, subject.stand_ins])
+        counted = counted.group_by("word").agg(pl.sum("repeats"))
+        known = self._vocabulary.filter(is_among("word", counted["word"]))
         if known.is_empty():
             raise InputError(NO_WORDS)
-        known = known.join(tokens.alias("word").value_counts(name="repeats"), "word", maintain_order="left")
+        known = known.join(counted, "word", maintain_order="left")
         words = known["row"].to_numpy().astype(np.int32)
         repeats = known["repeats"].to_numpy().astype(np.float32)
         rarities = self._model.lexicon.rarities[words]
@@ -196,33 +210,22 @@ class Predictor:
         words: Int[np.ndarray, " used"],
         query: Float[np.ndarray, "1 used"],
         subject: Subject | None,
-        entries: pl.DataFrame,
     ) -> pl.Series:
         """The text's words that earned each person most or, if they used none, the related ones."""
         # With a query for each word, the evidence comes word by word.
         earned = model.word_evidence(words, np.diag(model.lexicon.word_weights(words, query)[0]))
-        names, related = self._vocabulary["word"].gather(words).to_numpy(), {}
-        if subject:
-            related = dict(
-                entries.filter(is_among("user", people["user"]), pl.col("closeness") > 0)
-                .join(subject.terms, "stem", maintain_order="left")
-                .group_by("user", "word", maintain_order=True)
-                .agg(pl.sum("similarity"))
-                .sort("similarity", descending=True, maintain_order=True)
-                .group_by("user")
-                .agg("word")
-                .iter_rows()
-            )
-
-        def best(row: int, user: str) -> list[str]:
-            own = earned[row] if row < len(earned) else earned[:0].ravel()
-            return (names[np.argsort(-own)[: np.count_nonzero(own)]].tolist() or related.get(user, []))[
-                :REASONS
-            ]
-
-        return pl.Series(
-            [best(*row) for row in people.select("row", "user").rows()], dtype=pl.List(pl.String)
+        names = self._vocabulary["word"].gather(words)
+        is_typed = (
+            names.is_in(subject.words["word"].implode()).to_numpy() if subject else np.ones(len(names), bool)
         )
+
+        def best(row: int) -> list[str]:
+            if row >= len(earned):
+                return []
+            credit = earned[row] * is_typed if earned[row, is_typed].any() else earned[row]
+            return names.gather(np.argsort(-credit)[: min(np.count_nonzero(credit), REASONS)]).to_list()
+
+        return pl.Series(list(map(best, people["row"])), dtype=pl.List(pl.String))
 
     def _credit(self, words: list[int]) -> WordCredit:
         """The credit for these words alone."""

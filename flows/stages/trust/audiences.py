@@ -14,8 +14,9 @@ from flows.stages.trust.evidence import Accounts, ByTie, ByUser, Finding, Ties, 
 CORE_MEMBERS, CORE_TIES = 12, 2
 # An account that has responded to someone this often is repeating itself.
 REPEATS = 3
-# One source may give one act, as many as it gets back, and this many for each other member of the audience.
+# One source may give one act, as many as it gets back, and this many for each other voice in the audience.
 ACTS_PER_OTHER = 3
+SIGNED_POSTS, SIGNED_SHARE = 10, 0.4
 # So many weak acts say nothing about anyone.
 FREE_ACTS = 3
 # Followers are next to none below this part of the median account's.
@@ -108,9 +109,24 @@ def weak_trust(ties: Ties, weakness: Weakness) -> ByTie:
     return np.where(weakness.ties, np.maximum(_capped(weak, allowed)[ties.influencer], weakness.least), 1)
 
 
-def source_trust(ties: Ties) -> ByTie:
-    allowed = 1 + ties.returned + ACTS_PER_OTHER * (ties.received()[ties.influencer] - 1)
-    return np.maximum(_capped(ties.acts, allowed), 1 / ties.acts)
+def follower_trust(followers: ByUser) -> ByUser:
+    """However few such acts someone gets, an account that nobody follows passes little on."""
+    return np.fmin(1, (np.maximum(followers, 0) + 1) / (max(few_followers(followers), 0) + 1))
+
+
+def source_trust(ties: Ties, voices: ByTie, written: ByUser) -> ByTie:
+    """A handle that has no posts, and is in much of what one author writes, is that author's signature."""
+    own = written[ties.actor]
+    is_signed = (
+        (written[ties.influencer] == 0)
+        & (ties.acts >= np.maximum(SIGNED_POSTS, SIGNED_SHARE * own))
+        & (ties.acts <= own)
+    )
+    others = np.where(
+        voices > 1, ties.received(voices)[ties.influencer] - voices, ties.received()[ties.influencer] - 1
+    )
+    allowed = 1 + ties.returned + ACTS_PER_OTHER * others
+    return np.maximum(_capped(ties.acts, allowed) * ~is_signed, 1 / ties.acts)
 
 
 def inflated(
