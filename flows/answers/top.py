@@ -177,6 +177,11 @@ def top_people(results: Results, question: Question) -> pl.DataFrame:
         rows = with_record(results, rows, interval)
         extra["forecast_for"] = pl.lit(next_interval(interval, results.settings.interval))
         extra["is_in_sample"] = pl.lit(is_in_sample(results, interval))
+    return presented(results, rows, extra)
+
+
+def presented(results: Results, rows: pl.DataFrame, extra: dict[str, pl.Expr]) -> pl.DataFrame:
+    """Rows of a list, in the columns that `top` gives."""
     return (
         with_profiles(results, with_names(results, rows), "last_seen")
         .with_columns(
