@@ -30,6 +30,7 @@ def figures(community):
         yield "Early likes seen, NDCG@20", community.ndcg(taught, community.late)
     if community.name in LABELS:
         path, metric, column = LABELS[community.name]
+        community.contest.baselines = []  # they take minutes, and trust does not move them
         comparisons, _ = detect({"TTIM": community.contest}, pl.read_csv(DATA / path))
         yield from ((column, each.rows()["value"][0]) for each in comparisons if each.metric == metric)
     for test, metric, value in (
@@ -38,9 +39,9 @@ def figures(community):
         yield f"`predict`: {test}, {metric}", value
 
 
-def compare(name, folder):
+def compare(name, folder, seed=0):
     started = time.process_time()
-    community = Community(name, 0, folder, trust={"enabled": True})
+    community = Community(name, seed, folder, trust={"enabled": True})
     whole, started, results = time.process_time() - started, time.process_time(), community.answers.results
     build_step(trust.STEP, results, Runner(results.settings.run), force=True)
     own = time.process_time() - started
@@ -49,7 +50,7 @@ def compare(name, folder):
         f"{name}: trust takes {own:.1f} s of {whole:.1f} s of CPU, and lists {suspects} of {authors} authors"
     )
     with_trust = dict(figures(community))
-    for figure, value in figures(Community(name, 0, folder, trust={"enabled": False})):
+    for figure, value in figures(Community(name, seed, folder, trust={"enabled": False})):
         yield {"community": name, "figure": figure, "without": value, "with": with_trust[figure]}
 
 

@@ -35,7 +35,7 @@ def _run(work: Work[TrustStepSettings]) -> None:
 STEP = Step(
     name="trust",
     stage="adjacency",
-    version=6,
+    version=7,
     function=_run,
     reads=lambda _: [
         *(Reads(table, MOST_CONTEXT) for table in (POSTS, PEOPLE, INTERACTIONS)),

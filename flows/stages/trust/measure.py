@@ -19,7 +19,7 @@ _CODES = {pattern: code for code, pattern in enumerate(PATTERNS)}
 
 
 class Trusted(NamedTuple):
-    """Each item's trust, and the place in PATTERNS of what lowered it most."""
+    """Each item's trust, and the place in PATTERNS of what lowered it most; of equals, the last."""
 
     trust: Float[np.ndarray, " item"]
     pattern: Int[np.ndarray, " item"]
@@ -30,7 +30,7 @@ class Trusted(NamedTuple):
 
     def at_most(self, trust: Float[np.ndarray, " item"], pattern: str) -> "Trusted":
         trust = np.maximum(trust, SUSPECT_TRUST).astype(np.float32)
-        lowest = np.where(trust < self.trust, np.uint8(_CODES[pattern]), self.pattern)
+        lowest = np.where(trust <= self.trust, np.uint8(_CODES[pattern]), self.pattern)
         return Trusted(np.minimum(self.trust, trust), lowest)
 
     def at_least(self, trust: np.ndarray) -> "Trusted":

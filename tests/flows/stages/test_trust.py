@@ -228,6 +228,7 @@ def test_explain_says_what_was_discounted(answers):
     rows = answers.explain("zqowner").discounts
     assert rows.select("what", "discounted", "count_as").rows() == [("responses", 60, 0.1), ("posts", 6, 0)]
     assert "10 accounts that nobody else" in rows["why"][0]
+    assert answers.explain("zqowner_0").discounts["why"][0].startswith("Lists leave this account out.")
 
 
 def test_a_setting_clears_a_person_and_another_switches_trust_off(attacked, tmp_path):
