@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,45 +10,56 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from data_contracts.errors import InputError
-from data_contracts.table import Table
 from data_contracts.tables.search import ENTRIES, FULL_WEIGHT, POSTINGS, TERMS, WORD_VECTORS
 from data_contracts.vectors import positions, to_matrix
 from flows.answers.filters import suspects
 from flows.identity import is_among
 from flows.stages.tokens import tokenise_with
-from flows.store.results import Results, scan_intervals
+from flows.store.results import Results
 from flows.text.pretrained import encoder_named
 from flows.text.segmentation import as_letter_pairs
 from flows.text.stems import stems_of
-from sictr_core.search import MATCH_FLOOR, Space, centred, closeness, emphasis, unit, widened
+from sictr_core.search import (
+    MATCH_FLOOR,
+    Space,
+    centred,
+    closeness,
+    emphasis,
+    related,
+    stand_ins,
+    unit,
+    vouched,
+    widened,
+)
 
 NO_WORDS = (
     "None of the words in this text occurs in the community's posts (very common words do not count). "
     "Describe the topic in words that its members would use."
 )
 NO_INDEX = "This store was made before posts could be searched. Repeat its last run to index them."
-# A longer text is cut, and so is its list of words that need the encoder.
-LONGEST_TEXT, MOST_ENCODED = 100_000, 100
-# The nearest terms that stand in for unknown words in SICTR's own parts.
-STAND_INS = 10
+LONGEST_TEXT = 100_000
 # Before this version of the tokens step, scripts without spaces were stored as pairs of letters.
 _SEGMENTING_VERSION = 4
 
 
 class Subject(NamedTuple):
-    """`terms` has the query's `stem`, `weight`, commonest `word`, and the text's own word as `typed`.
+    """`terms` has the search's `stem`, `weight` and commonest `word`. `unknown` words were of no use.
 
-    `words` are the text in the community's words, and `unknown` those of its words that were of no use.
+    `words` are the text's own and `stand_ins` the related ones, each with its `repeats`.
     """
 
     terms: pl.DataFrame
-    words: pl.Series
+    words: pl.DataFrame
+    stand_ins: pl.DataFrame
     unknown: list[str]
 
 
+def _usable(text: str) -> str:
+    return text[:LONGEST_TEXT].encode(errors="replace").decode()
+
+
 def words_of(results: Results, text: str) -> pl.Series:
-    text = text[:LONGEST_TEXT].encode(errors="replace").decode()
-    tokens = tokenise_with(results.settings.topics, pl.Series("word", [text])).explode().drop_nulls()
+    tokens = tokenise_with(results.settings.topics, pl.Series("word", [_usable(text)])).explode().drop_nulls()
     is_old = results.state.versions.get("tokens", 0) < _SEGMENTING_VERSION
     return as_letter_pairs(tokens) if is_old else tokens
 
@@ -58,6 +69,8 @@ class Finder:
 
     def __init__(self, results: Results) -> None:
         self.results, self.has_index = results, results.find(TERMS) is not None
+        # One answer may ask for its subject several times.
+        self.subject = lru_cache(8)(self._subject)
 
     @cached_property
     def _terms(self) -> pl.DataFrame:
@@ -81,41 +94,38 @@ class Finder:
             for name, vectors in self._vectors.items()
         }
 
-    def subject(self, text: str) -> Subject:
+    def _subject(self, text: str) -> Subject:
         table, tokens = self._terms, words_of(self.results, text)
-        typed = tokens.to_frame("typed").group_by("typed", maintain_order=True).len("repeats")
+        typed = (
+            tokens.to_frame("typed")
+            .group_by("typed", maintain_order=True)
+            .agg(repeats=pl.len().cast(pl.Float32))
+        )
         rows = typed.with_columns(term=self._term_of(typed["typed"]))
-        known = (
-            rows.filter(pl.col("term") >= 0)
-            .group_by("term", maintain_order=True)
-            .agg(pl.first("typed"), pl.sum("repeats"))
-        )
-        strange, rarities = rows.filter(pl.col("term") < 0), table["rarity"].to_numpy()
-        terms, has_encoder = known["term"].to_numpy(), "pretrained" in self._spaces
-        if known.is_empty() and not (has_encoder and strange.height):
+        own, strange = rows.filter(pl.col("term") >= 0), rows.filter(pl.col("term") < 0)
+        known = own.group_by("term", maintain_order=True).agg(pl.first("typed"), pl.sum("repeats"))
+        terms, rarities = known["term"].to_numpy(), table["rarity"].to_numpy()
+        has_encoder = "pretrained" in self._spaces
+        if (rows if has_encoder else own).is_empty():
             raise InputError(NO_WORDS)
-        weights = emphasis(known["repeats"].to_numpy().astype(np.float32), rarities[terms])
+        weights, share = emphasis(known["repeats"].to_numpy(), rarities[terms]), 1.0
         if has_encoder:
-            related, share = self._with_encoder(known, weights, strange)
+            near, share = self._with_encoder(text, known, weights, strange)
         else:
-            related, share = (
-                [space.near(space.meaning(terms, weights)) for space in self._spaces.values()],
-                1.0,
-            )
-        used, query = widened(terms, share * unit(weights), related, rarities)
-        found = table[used].select("stem", word=pl.col("words").list.first(), term=used, weight=query)
-        found = found.join(known.select("term", "typed"), "term", "left", maintain_order="left").drop("term")
-        # A word that the community has not used stands for its stem's commonest one.
-        is_used = (
-            table["words"].gather(terms).list.contains(known["typed"])
-            if known.height
-            else pl.Series([], dtype=pl.Boolean)
-        )
-        spelled = known["typed"].zip_with(is_used, table["words"].gather(terms).list.first())
-        words = spelled.gather(np.repeat(np.arange(known.height), known["repeats"].to_numpy()))
-        stand_ins = found.sort("weight", descending=True)["word"].head(round(STAND_INS * (1 - share)))
+            near = [space.near(space.meaning(terms, weights)) for space in self._spaces.values()]
+        nearness, commonest = related(near, table.height), pl.col("words").list.first()
+        used, query = widened(terms, share * unit(weights), nearness, rarities)
+        # A word that the community has not used gives way to the commonest with its stem.
+        spelled = pl.when(pl.col("words").list.contains(pl.col("typed"))).then("typed").otherwise(commonest)
+        words = own.with_columns(words=table["words"].gather(own["term"])).select("repeats", word=spelled)
+        nearest, repeats = stand_ins(nearness)
         return Subject(
-            found, pl.concat([words, stand_ins]), [] if has_encoder else strange["typed"].to_list()
+            table[used].select("stem", word=commonest, weight=query),
+            words,
+            table[nearest]
+            .select(repeats=repeats.astype(np.float32), word=commonest)
+            .with_columns(pl.col("repeats") * (words["repeats"].median() or 1)),
+            [] if has_encoder else strange["typed"].to_list(),
         )
 
     def _term_of(self, words: pl.Series) -> Int[np.ndarray, " word"]:
@@ -129,34 +139,29 @@ class Finder:
         return terms
 
     def _with_encoder(
-        self, known: pl.DataFrame, weights: Float[np.ndarray, " known"], strange: pl.DataFrame
+        self, text: str, known: pl.DataFrame, weights: Float[np.ndarray, " known"], strange: pl.DataFrame
     ) -> tuple[list[Float[np.ndarray, " _modelled"]], float]:
         """Each space's related terms, and the part of the text that the community has words for.
 
-        The encoder is loaded only for words that have no stored vector.
+        Words without a stored vector are read in their place in the text, where they may be of any language.
         """
-        space, terms, rarities = (
-            self._spaces["pretrained"],
-            known["term"].to_numpy(),
-            self._terms["rarity"].to_numpy(),
-        )
-        is_rare = terms >= len(space.vectors)
+        space, terms = self._spaces["pretrained"], known["term"].to_numpy()
         # An unknown word may be another language's commonest, so it counts as an ordinary one.
-        ordinary = np.full(strange.height, rarities[len(space.vectors) // 10])
-        others = emphasis(strange["repeats"].to_numpy().astype(np.float32), ordinary)
-        meaning = space.meaning(terms, weights)
-        if words := [*known["typed"].filter(is_rare), *strange["typed"]][:MOST_ENCODED]:
-            encoded = encoder_named(str(self.results.settings.sictr.encoder)).encode(words)
-            if encoded.shape[1] != len(meaning):
+        ordinary = np.full(strange.height, self._terms["rarity"][len(space.vectors) // 10])
+        total = weights.sum() + emphasis(strange["repeats"].to_numpy(), ordinary).sum()
+        meaning, stored = (
+            unit(space.meaning(terms, weights)),
+            weights[terms < len(space.vectors)].sum() / total,
+        )
+        if strange.height or (terms >= len(space.vectors)).any():
+            (whole,) = encoder_named(str(self.results.settings.sictr.encoder)).encode([_usable(text)])
+            if len(whole) != len(meaning):
                 raise InputError("sictr.encoder is no longer the model that the store was made with.")
-            encoded -= self._vectors["pretrained"].mean(axis=0)
-            meaning = meaning + np.concatenate([weights[is_rare], others])[:MOST_ENCODED] @ encoded
-        share = float(weights.sum() / (weights.sum() + others.sum()))
-        learned = [own for name, own in self._spaces.items() if name != "pretrained"]
-        return [
-            space.near(meaning),
-            *(share * own.near(own.meaning(terms, weights)) for own in learned),
-        ], share
+            meaning = stored * meaning + (1 - stored) * unit(whole - self._vectors["pretrained"].mean(axis=0))
+        near, share = [space.near(meaning)], float(weights.sum() / total)
+        if learned := self._spaces.get("learned"):
+            near.append(share**2 * learned.near(learned.meaning(terms, weights)))
+        return near, share
 
     def sizes(self) -> dict[date, int]:
         """The number of entries of each fit, by its last interval."""
@@ -174,54 +179,53 @@ class Finder:
     ) -> pl.DataFrame:
         """The entries of these fits that may match, and the `nearest` in any case.
 
-        Each has its `similarity`, its `closeness` (0 unless it matches), and the `stem` that did most.
+        Each has its `similarity` and its `closeness`, which is 0 unless it matches.
         """
-        similarities, best = self._similarities(subject, fits)
+        similarities = self._similarities(subject, fits)
         rows = np.flatnonzero(similarities)
         if len(rows) > nearest:
             floor = np.partition(similarities[rows], -nearest - 1)[-nearest - 1] if nearest else 1
-            rows = rows[similarities[rows] >= min(floor, max(MATCH_FLOOR, similarities.max() / 4))]
+            rows = rows[similarities[rows] >= min(floor, MATCH_FLOOR)]
         columns = [name for name in ENTRIES.columns if with_audience or name != "audience"]
         is_wanted = pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode())
-        found = self._scan(ENTRIES, fits).select(columns).with_row_index("row").filter(is_wanted).collect()
+        found = (
+            self.results.scan_fits(ENTRIES, fits)
+            .select(columns)
+            .with_row_index("row")
+            .filter(is_wanted)
+            .collect()
+        )
         if with_suspects:
             is_back = is_among("user", suspects(self.results)["user"])
             found = found.with_columns(
                 credit=pl.when(is_back).then("face_credit").otherwise("credit"),
                 trust=pl.when(is_back).then(1).otherwise("trust"),
             )
-        # Weighing by trust first keeps a flood of doubted posts from crowding the others out.
-        similarity = similarities[rows] * found["trust"].to_numpy()
-        return found.drop("row", "face_credit", "trust").with_columns(
-            similarity=similarity,
-            closeness=closeness(similarity),
-            stem=subject.terms["stem"].gather(best[rows]),
+        similarity = vouched(similarities[rows], found["trust"].to_numpy())
+        return found.drop("face_credit", "trust").with_columns(
+            similarity=similarity, closeness=closeness(similarity)
         )
 
-    def _similarities(
-        self, subject: Subject, fits: Sequence[date]
-    ) -> tuple[Float[np.ndarray, " entry"], Int[np.ndarray, " entry"]]:
-        """The cosine with every entry, and the row of the subject's term that gave most of it."""
-        sizes = self.sizes()
+    def audiences(self, users: pl.Series, fits: Sequence[date]) -> pl.DataFrame:
+        """These users' entries on any subject that drew a response, numbered by `row` as `entries` does."""
+        rows = (
+            self.results.scan_fits(ENTRIES, fits)
+            .with_row_index("row")
+            .filter(is_among("user", users), pl.col("responses") > 0)
+        )
+        return rows.select("row", "user", "day", "audience").collect()
+
+    def _similarities(self, subject: Subject, fits: Sequence[date]) -> Float[np.ndarray, " entry"]:
+        """The cosine with every entry."""
+        sizes, (stems, weights) = self.sizes(), subject.terms.select("stem", "weight")
         firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
-        lists = self._scan(POSTINGS, fits).filter(is_among("stem", subject.terms["stem"])).collect()
-        lengths, terms = (
-            lists["entries"].list.len().to_numpy(),
-            positions(lists["stem"], subject.terms["stem"]),
+        entries, parts = (
+            self.results.scan_fits(POSTINGS, fits)
+            .filter(pl.col("stem").is_in(stems.implode()))  # in this plain form, it skips most of a file
+            .select(
+                pl.col("entry") + pl.col("interval").replace_strict(fits, firsts[:-1], return_dtype=pl.Int64),
+                pl.col("weight") * pl.col("stem").replace_strict(stems, weights / FULL_WEIGHT),
+            )
+            .collect()
         )
-        starts = firsts[np.searchsorted(np.array(fits, "datetime64[D]"), lists["interval"].to_numpy())]
-        entries = lists["entries"].explode().drop_nulls().to_numpy() + np.repeat(starts, lengths)
-        weights = subject.terms["weight"].to_numpy()[terms] / FULL_WEIGHT
-        parts = lists["weights"].explode().drop_nulls().to_numpy() * np.repeat(weights, lengths)
-        # Positive floats sort as their bits do, so one maximum finds each entry's largest part and its term.
-        keys = np.zeros(firsts[-1], np.int64)
-        np.maximum.at(
-            keys,
-            entries,
-            parts.astype(np.float32).view(np.int32).astype(np.int64) << 16 | np.repeat(terms, lengths),
-        )
-        return np.bincount(entries, parts, firsts[-1]).astype(np.float32), keys & 0xFFFF
-
-    def _scan(self, table: Table, fits: Sequence[date]) -> pl.LazyFrame:
-        """With the fit's last interval as `interval`."""
-        return scan_intervals(table, {fit: self.results.path(table, fit) for fit in fits})
+        return np.bincount(entries.to_numpy(), parts.to_numpy(), firsts[-1]).astype(np.float32)

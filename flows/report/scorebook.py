@@ -63,14 +63,15 @@ class Scorebook:
         users = results.scan_fit(TOTALS).filter(topic=ALL_TOPICS).select("user")
         # Everyone who has had a score, in order of id.
         self.people = users.sort("user").collect()["user"]
+        # Without them, the store is from before scores were shares with variances, and holds sums.
+        self.has_weights = results.find(LIST_WEIGHTS) is not None
         self._weight = {(start, topic): weight for start, topic, weight in self.weights.iter_rows()}
         self._sheets: OrderedDict[date | None, _Sheet] = OrderedDict()
         self._lock = Lock()
         self._doubted = cache(self._find_doubted)
 
     def share(self, column: str = "score", *, is_whole: bool = False) -> pl.Expr:
-        """A score is a share, except in a store from before lists had weights, where it is a sum of them."""
-        if self.results.find(LIST_WEIGHTS):
+        if self.has_weights:
             return pl.col(column)
         topics = pl.when(topic=ALL_TOPICS).then(self.curation.topics.height).otherwise(1)
         return pl.col(column) / topics / (len(self.results.intervals) if is_whole else 1)
@@ -97,6 +98,13 @@ class Scorebook:
         lists = [self._rows(each, chosen) for each in self._lists(starts, held) if each.scores[person] > 0]
         return self._shared(lists, starts)
 
+    def ranks(self, starts: Sequence[date], topic: int, users: pl.Series) -> pl.Series:
+        """Those of some people over a range, null for anyone without a score in it."""
+        (ranking,) = self._lists(starts, [topic], is_range=True)
+        own = ranking.scores[self.people.search_sorted(users).to_numpy()]
+        ahead = len(self.people) - np.searchsorted(np.sort(ranking.scores), own, "right")
+        return pl.Series((1 + ahead) * (own > 0), dtype=pl.Int32).replace(0, None)
+
     def overall_ranks(self) -> pl.Series:
         """Everyone's, in step with `people`. A suspect has none."""
         (ranking,) = self._lists(None, [ALL_TOPICS])
@@ -114,11 +122,10 @@ class Scorebook:
             return [sheet for sheet in held if sheet is not None]
         with self._lock:
             if starts is None and None not in self._sheets:
-                self._sheets[None] = _sheet(self._numbered(self.results.scan_fit(TOTALS)))
+                self._read([None], self.results.scan_fit(TOTALS).with_columns(interval=pl.lit(None, pl.Date)))
             for batch in self.batches([start for start in starts or () if start not in self._sheets]):
-                cells = read_cells(curated_scan(self.results), batch, self.curation.width, self.weights)
-                parts = self._numbered(cells.lazy(), "interval").partition_by("interval", as_dict=True)
-                self._sheets.update({day: _sheet(parts[day,]) if (day,) in parts else {} for day in batch})
+                scan = curated_scan(self.results)
+                self._read(batch, read_cells(scan, batch, self.curation.width, self.weights).lazy())
             for key in keys:
                 self._sheets.move_to_end(key)
             sheets = [self._sheets[key] for key in keys]
@@ -137,12 +144,15 @@ class Scorebook:
                 yield batch
                 batch, posts = [], 0
 
-    def _numbered(self, cells: pl.LazyFrame, *kept: str) -> pl.DataFrame:
+    def _read(self, keys: Sequence[date | None], cells: pl.LazyFrame) -> None:
         variance = pl.col("variance").fill_null(pl.col("score") ** 2)
-        numbered = cells.filter(pl.col("score") > 0).join(
+        cells = cells.filter(pl.col("score") > 0).join(
             self.people.to_frame().lazy().with_row_index(), on="user"
         )
-        return numbered.select("index", "topic", "score", variance, *EVIDENCE, *kept).collect()
+        found = _by_interval(
+            cells.select("interval", "topic", "index", "score", variance, *EVIDENCE).collect()
+        )
+        self._sheets.update({key: found.get(key, {}) for key in keys})
 
     def _find_doubted(self, at: date | None) -> Int[np.ndarray, " suspect"]:
         numbers = map(self.number, suspects(self.results, at)["user"])
@@ -155,8 +165,9 @@ class Scorebook:
         passing = apply_filters(self.results, people, filters, _single(starts))["index"].to_numpy()
         return np.bincount(passing, minlength=len(self.people)) > 0
 
-    def _lists(self, starts: Starts, topics: Sequence[int]) -> Iterator[_List]:
-        sheets, at = self.sheets(starts), _single(starts)
+    def _lists(self, starts: Starts, topics: Sequence[int], *, is_range: bool = False) -> Iterator[_List]:
+        """One interval has a list of its own, with its own suspects, unless it is taken as a range."""
+        sheets, at = self.sheets(starts), None if is_range else _single(starts)
         for topic in topics:
             weights = [1.0] if starts is None else [self._weight.get((day, topic), 0) for day in starts]
             whole = sum(weights)
@@ -165,15 +176,21 @@ class Scorebook:
                 for sheet, weight in zip(sheets, weights, strict=True)
                 if topic in sheet
             ]
-            scores, variances = np.zeros(len(self.people)), np.zeros(len(self.people), np.float32)
+            scores, variances = np.zeros(len(self.people)), np.zeros(len(self.people))
             for column, part in parts:
                 is_counted = column.evidence.sum(axis=1) >= LEAST_EVIDENCE if at else True
                 np.add.at(scores, column.people, np.float64(part) * column.scores * is_counted)
-                np.add.at(variances, column.people, part**2 * column.variances)
+                np.add.at(variances, column.people, np.float64(part) ** 2 * column.variances)
             scores[self._doubted(at)] = 0
-            yield _List(topic, scores.astype(np.float32), variances, [column for column, _ in parts])
+            yield _List(
+                topic,
+                scores.astype(np.float32),
+                variances.astype(np.float32),
+                [column for column, _ in parts],
+            )
 
-    def _rows(self, ranking: _List, chosen: Int[np.ndarray, " row"]) -> pl.DataFrame:
+    def _rows(self, ranking: _List, chosen: Int[np.ndarray, " row"]) -> Float[np.ndarray, "column row"]:
+        """The columns of `_SCHEMA`, with people by number."""
         topic, scores, variances, columns = ranking
         evidence, own = np.zeros((len(chosen), len(EVIDENCE))), scores[chosen]
         for column in columns:
@@ -184,14 +201,17 @@ class Scorebook:
             len(rivals) + 1 - np.searchsorted(rivals, own, "right"),
             np.full((2, len(own)), np.nan),
         )
-        ranges[:, :MOST_RANGES] = rank_ranges(scores, variances, chosen[:MOST_RANGES])
-        figures = (topic, ranks, np.count_nonzero(scores), own, *evidence.T)
+        if self.has_weights:
+            ranges[:, :MOST_RANGES] = rank_ranges(scores, variances, chosen[:MOST_RANGES])
+        counts = (np.array(topic), ranks, np.array(np.count_nonzero(scores)))
         ends = (np.minimum(ranges[0], ranks), np.maximum(ranges[1], ranks))
-        values = [self.people.gather(chosen), *np.broadcast_arrays(*figures, *ends)]
-        return pl.DataFrame(dict(zip(_SCHEMA, values, strict=True))).fill_nan(None).cast(_SCHEMA)
+        return np.array(np.broadcast_arrays(chosen, *counts, own, *evidence.T, *ends))
 
-    def _shared(self, lists: list[pl.DataFrame], starts: Starts) -> pl.DataFrame:
-        return pl.concat([_SCHEMA.to_frame(), *lists]).with_columns(share=self.share(is_whole=starts is None))
+    def _shared(self, lists: list[Float[np.ndarray, "column _row"]], starts: Starts) -> pl.DataFrame:
+        values = np.concatenate([np.empty((len(_SCHEMA), 0)), *lists], axis=1)
+        rows = pl.DataFrame(dict(zip(_SCHEMA, values, strict=True))).fill_nan(None)
+        rows = rows.with_columns(user=self.people.gather(values[0].astype(np.intp))).cast(_SCHEMA)
+        return rows.with_columns(share=self.share(is_whole=starts is None))
 
 
 def _single(starts: Starts) -> date | None:
@@ -206,15 +226,17 @@ def _find(
     return rows, column.people[rows] == people
 
 
-def _sheet(cells: pl.DataFrame) -> _Sheet:
-    parts = (part.sort("index") for part in cells.partition_by("topic"))
-    return {
-        part["topic"][0]: _Column(
-            *(part[name].to_numpy() for name in ("index", "score", "variance")),
-            part[list(EVIDENCE)].to_numpy(),
-        )
-        for part in parts
-    }
+def _by_interval(cells: pl.DataFrame) -> dict[date | None, _Sheet]:
+    cells = cells.sort("interval", "topic", "index")
+    whole = [cells[name].to_numpy() for name in ("index", "score", "variance")] + [
+        cells[list(EVIDENCE)].to_numpy()
+    ]
+    sheets: dict[date | None, _Sheet] = {}
+    first = 0
+    for start, topic, count in cells.group_by("interval", "topic", maintain_order=True).len().iter_rows():
+        sheets.setdefault(start, {})[topic] = _Column(*(values[first : first + count] for values in whole))
+        first += count
+    return sheets
 
 
 def _size(sheet: _Sheet) -> int:

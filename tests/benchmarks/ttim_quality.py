@@ -91,7 +91,7 @@ def same_interval(community, prior):
 def judge(community, prior):
     name, contest = community.name, community.contest
     rows = list(same_interval(community, prior)) if name in LIKED else []
-    chain = Contest(refitted(community.answers.results, is_online=True))
+    chain = Contest(refitted(community.results, is_online=True))
     compared = forecast(chain, chain.test)
     print(f"{name}, seed {community.seed}. {compared.sentence()}", flush=True)
     found = [(compared.rows(), f"Forecast, {name}")]
@@ -120,19 +120,23 @@ def run(quick):
     return [row | {"seconds": time.perf_counter() - started, "note": f"{method}, {column}: {value:.3f}"}]
 
 
+def means(rows):
+    table = pl.DataFrame(rows, {"Method": pl.String, "column": pl.String, "value": pl.Float64}, orient="row")
+    return markdown(table.pivot("column", index="Method", aggregate_function="mean", sort_columns=True))
+
+
 def main(folder):
     rows = []
     for seed in range(3):
         communities = {name: Community(name, seed, folder) for name in SETS}
         for name, community in communities.items():
             rows += judge(community, prior_without(name, communities))
-        for name in OTHER_SETS if seed == 0 else ():
-            rows += judge(Community(name, seed, folder), PRIOR)
-        table = pl.DataFrame(
-            rows, {"Method": pl.String, "column": pl.String, "value": pl.Float64}, orient="row"
-        )
-        means = table.pivot("column", index="Method", aggregate_function="mean", sort_columns=True)
-        print(f"The mean of {seed + 1} seeds", markdown(means), sep="\n", flush=True)
+        print(f"The mean of {seed + 1} seeds", means(rows), sep="\n", flush=True)
+    print(
+        "Seed 0",
+        means([row for name in OTHER_SETS for row in judge(Community(name, 0, folder), PRIOR)]),
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":

@@ -11,9 +11,15 @@ from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import TOKENS
 from flows import api
+from flows.engine.build import build_step
+from flows.engine.runner import Runner
 from flows.evaluation.ttim import outcomes_by_user
 from flows.evaluation.ttim.contest import Contest
 from flows.metrics.rankings import Ranking, ndcg_cases
+from flows.stages.catalogue import steps_needed
+from flows.stages.snapshot.partitions import STEP as SNAPSHOT
+from flows.stages.ttim import STEP as TTIM
+from flows.store.results import Results
 from tests.benchmarks.commands import DATA
 from ttim_core.fit import fit
 from ttim_core.graph import Kind
@@ -44,15 +50,16 @@ class Community:
 
     def __init__(self, name, seed, folder, **settings):
         source, interval, since, until = (SETS | OTHER_SETS)[name]
-        self.name, self.seed, self.store = name, seed, folder / f"{name}-{seed}"
+        self.name, self.seed, self.store = name, seed, folder / f"{name}-0"
         options = {
             "since": since,
             "until": until,
             "interval": interval,
-            "settings": {"seed": seed} | settings,
+            "settings": settings,
         }
         self.answers = api.run(DATA / source, store=self.store, **options)
-        self.contest = Contest(self.answers.results)
+        self.results = _reseeded(self.answers.results, seed) if seed else self.answers.results
+        self.contest = Contest(self.results)
         starts = self.answers.results.intervals
         self.judged = [t for t, start in enumerate(starts) if start.year >= FIRST_YEAR.get(name, 0)]
         self.late = self.contest.test
@@ -138,6 +145,16 @@ class Community:
         totals = self.totals(rankings)[:, ~self.contest.source.is_blank]
         tops = [set(np.argsort(-topic)[:10]) for topic in totals.T]
         return float(np.mean([len(a & b) / 10 for a, b in combinations(tops, 2)]))
+
+
+def _reseeded(published, seed):
+    """TTIM and its topics under another seed. They are cached, but never published."""
+    settings = published.settings.model_copy(update={"seed": seed})
+    results = Results(published.root, published.state.model_copy(update={"settings": settings}, deep=True))
+    for step in steps_needed([TTIM], settings):
+        if step is not SNAPSHOT:
+            build_step(step, results, Runner(settings.run))
+    return results
 
 
 def _ranking(shares, column):
