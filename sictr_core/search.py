@@ -30,6 +30,7 @@ SHARPNESS = 1.5
 LEAST_TRUST = 0.05
 # A post matches from this part of the best posts' similarity, and never below the floor.
 MATCH_SHARE, MATCH_FLOOR, BEST_POSTS = 0.3, 0.1, 10
+LEAST_COVER = 0.65
 
 
 def unit(rows: Float[np.ndarray, "*row width"]) -> Float[np.ndarray, "*row width"]:
@@ -127,7 +128,11 @@ def nearness_to_best(similarities: Similarities) -> Similarities:
     return np.minimum(similarities / (best + TINY), 1)
 
 
-def closeness(similarities: Similarities) -> Similarities:
-    """That nearness for a post that matches, and 0 for any other."""
+def closeness(similarities: Similarities, covered: Float[np.ndarray, " entry"]) -> Similarities:
+    """That nearness for a post that matches, and 0 for any other.
+
+    `covered` sums the weights of the query's terms that a post has, over that of the heaviest. Without it, a
+    very short post would match by one incidental word.
+    """
     near = nearness_to_best(similarities)
-    return near * ((near >= MATCH_SHARE) & (similarities >= MATCH_FLOOR))
+    return near * ((near >= MATCH_SHARE) & (similarities >= MATCH_FLOOR) & (covered >= LEAST_COVER))

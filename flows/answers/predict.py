@@ -97,8 +97,8 @@ class Predictor:
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
         with ThreadPoolExecutor(1) as pool:
-            # The first answer reads the model's tables while it searches.
-            loading = pool.submit(lambda: (self._model, self._popularity))
+            # The first answer reads its tables while it reads the text and searches.
+            loading = pool.submit(lambda: (self.finder.load(), self._model, self._popularity))
             subject, entries = self._search(text, distinct, filters.with_suspects)
             loading.result()
         words, query = self._query(text, subject)

@@ -21,6 +21,7 @@ EXCERPT_LENGTH = 240
 # The index knows a post's time to within this, which spares reading most of a large file.
 _CLOCK_ERROR = timedelta(minutes=15)
 _MOST_WINDOWS = 100
+_LINK = re.compile(r"https?://[!-~]+")
 
 
 def matching_posts(entries: pl.DataFrame) -> pl.DataFrame:
@@ -70,8 +71,8 @@ def with_evidence(
 
 
 def excerpt(text: str, words: Iterable[str], length: int = EXCERPT_LENGTH) -> str:
-    """On one line. A long text is cut to the passage that has most of the `words`."""
-    text = " ".join(text.split())
+    """On one line, without its links. A long text is cut to the passage that has most of the `words`."""
+    text = " ".join(_LINK.sub("[link]", text).split())
     if len(text) <= length:
         return text
     # A word's start stands for its inflections.

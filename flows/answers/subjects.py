@@ -94,8 +94,12 @@ class Finder:
             for name, vectors in self._vectors.items()
         }
 
+    def load(self) -> object:
+        """Reads now what the first text would."""
+        return self.has_index and (self._terms, self._spaces)
+
     def _subject(self, text: str) -> Subject:
-        table, tokens = self._terms, words_of(self.results, text)
+        tokens, table = words_of(self.results, text), self._terms
         typed = (
             tokens.to_frame("typed")
             .group_by("typed", maintain_order=True)
@@ -181,7 +185,7 @@ class Finder:
 
         Each has its `similarity` and its `closeness`, which is 0 unless it matches.
         """
-        similarities = self._similarities(subject, fits)
+        similarities, covered = self._similarities(subject, fits)
         rows = np.flatnonzero(similarities)
         if len(rows) > nearest:
             floor = np.partition(similarities[rows], -nearest - 1)[-nearest - 1] if nearest else 1
@@ -203,7 +207,7 @@ class Finder:
             )
         similarity = vouched(similarities[rows], found["trust"].to_numpy())
         return found.drop("face_credit", "trust").with_columns(
-            similarity=similarity, closeness=closeness(similarity)
+            similarity=similarity, closeness=closeness(similarity, covered[rows])
         )
 
     def audiences(self, users: pl.Series, fits: Sequence[date]) -> pl.DataFrame:
@@ -215,17 +219,22 @@ class Finder:
         )
         return rows.select("row", "user", "day", "audience").collect()
 
-    def _similarities(self, subject: Subject, fits: Sequence[date]) -> Float[np.ndarray, " entry"]:
-        """The cosine with every entry."""
+    def _similarities(
+        self, subject: Subject, fits: Sequence[date]
+    ) -> tuple[Float[np.ndarray, " entry"], Float[np.ndarray, " entry"]]:
+        """The cosine with every entry, and how much of the subject's terms each covers."""
         sizes, (stems, weights) = self.sizes(), subject.terms.select("stem", "weight")
         firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
-        entries, parts = (
+        entries, in_post, in_text = map(
+            pl.Series.to_numpy,
             self.results.scan_fits(POSTINGS, fits)
             .filter(pl.col("stem").is_in(stems.implode()))  # in this plain form, it skips most of a file
             .select(
                 pl.col("entry") + pl.col("interval").replace_strict(fits, firsts[:-1], return_dtype=pl.Int64),
-                pl.col("weight") * pl.col("stem").replace_strict(stems, weights / FULL_WEIGHT),
+                "weight",
+                pl.col("stem").replace_strict(stems, weights),
             )
-            .collect()
+            .collect(),
         )
-        return np.bincount(entries.to_numpy(), parts.to_numpy(), firsts[-1]).astype(np.float32)
+        similarities = np.bincount(entries, in_post * (in_text / FULL_WEIGHT), firsts[-1]).astype(np.float32)
+        return similarities, np.bincount(entries, in_text, firsts[-1]) / weights.to_numpy().max()

@@ -45,7 +45,13 @@ def test_a_word_finds_the_posts_of_its_theme_that_lack_it(texts, thesaurus):
     terms, weights = thesaurus.query(np.array([0]), np.ones(1, np.float32))
     assert 1 in terms
     similarities = thesaurus.unit_posts(texts)[:, terms] @ weights
-    assert np.array_equal(closeness(similarities) > 0, np.arange(texts.size) % THEMES == 0)
+    assert np.array_equal(
+        closeness(similarities, np.ones(texts.size)) > 0, np.arange(texts.size) % THEMES == 0
+    )
+
+
+def test_a_short_post_does_not_match_by_one_light_word():
+    assert closeness(np.array([0.5, 0.5]), np.array([2.0, 0.4])).tolist() == [1, 0]
 
 
 def test_one_long_post_costs_no_more_than_its_passages():
