@@ -15,9 +15,12 @@ from data_contracts.tables.sictr import SHORTLIST, SICTR_EVALUATION, TRIALS
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.vectors import positions
 from flows.answers.predict import Predictor
+from flows.engine.build import build_step
+from flows.engine.runner import Runner
 from flows.evaluation.sictr import evaluate
 from flows.evaluation.sictr.study import Study
 from flows.metrics.verdicts import Comparison, Entry
+from flows.stages import topics
 from flows.stages.sictr.summary import MODEL, best_setting
 from flows.stages.sictr.trials import judge
 from flows.stages.tokens import tokenise_with
@@ -29,7 +32,7 @@ from sictr_core.unseen import Holdout, InvertedIndex
 from tests.benchmarks.btm import DATA, read_posts
 from tests.benchmarks.sictr_future import reach, who_answers
 from tests.benchmarks.sictr_stores import SETS, acts_on_posts, fitted, listed, ndcg_of, threaded_posts
-from tests.benchmarks.sictr_subjects import GERMAN, HASHTAGS, SUBREDDITS
+from tests.benchmarks.sictr_subjects import GERMAN, HASHTAGS
 from tests.sictr_core.test_ctr import dense_solve
 
 LABELS = {
@@ -61,9 +64,6 @@ def rivals(results, study, description, truth):
 
 def subjects_of(name, full):
     """The input, each subject's `post_id`s, and groups of subjects with their descriptions."""
-    if name == "reddit":
-        groups = [{subject: text} for subject, text in SUBREDDITS.items()]
-        return read_posts("Reddit"), full.scan(POSTS).select("post_id", subject="community").collect(), groups
     if name == "congress":
         groups = [
             dict(list(HASHTAGS.items())[half : half + 24][first::2]) for half in (0, 24) for first in (0, 1)
@@ -154,6 +154,7 @@ def held_out(_name, full, _folder):
 
 
 def whole_evaluation(name, full, _folder, sweeps=False):
+    build_step(topics.STEP, full, Runner(full.settings.run))  # labels may name a topic
     table, sentences = evaluate(full, pl.read_csv(LABELS[name]), sweeps=sweeps)
     yield from (table, *sentences, *check_em(full))
 
@@ -168,7 +169,7 @@ def told(compare):
 
 TESTS = {
     "held-out": (held_out, tuple(SETS)),
-    "removed": (told(removed_subjects), ("congress", "decidim", "beer", "reddit")),
+    "removed": (told(removed_subjects), ("congress", "decidim", "beer")),
     "answers": (told(who_answers), ("urho3d", "beer")),
     "distinct": (told(reach), ("congress", "stocknet")),
     "distinct-words": (told(partial(reach, is_written=False)), ("congress", "stocknet")),

@@ -3,17 +3,6 @@
 The descriptions were written by a model from the subjects' names, before any was scored.
 """
 
-# CollegeAdvice is left out: nobody in it received a reply.
-SUBREDDITS = {
-    "ApplyingToCollege": "High school seniors on college admissions: essays, SAT scores, early decision",
-    "AskAcademia": "Questions for professors and researchers on publishing, peer review and academic jobs",
-    "College": "Undergraduate life: classes, professors, exams, dorms and making friends on campus",
-    "CollegeMajors": "Choosing or switching a major, and the careers that a degree leads to",
-    "CollegeRant": "Students venting about burnout, unfair professors, group projects and finals",
-    "Emory": "Emory University in Atlanta: Oxford campus, Goizueta, housing and classes",
-    "GradSchool": "Life as a graduate student: PhD advisors, thesis, research and stipends",
-}
-
 HASHTAGS = {
     "2a": "The Second Amendment and the right to bear arms",
     "aapi": "Asian American and Pacific Islander communities",

@@ -100,7 +100,8 @@ def test_the_number_of_threads_changes_no_byte(tmp_path, monkeypatch):
 
 def test_followers_inform_the_ranking_but_nothing_evaluated(tmp_path, simulated):
     posts = simulated[0].drop("followers", "likes", strict=False)
-    counted = posts.with_columns(followers=pl.col("author").str.slice(4).cast(pl.Int64), likes=7)
+    # Counts that are alike enough to give trust no reason for doubt.
+    counted = posts.with_columns(followers=1000 + pl.col("author").str.slice(4).cast(pl.Int64), likes=7)
     plain, followed = (
         digests(fit(tmp_path / str(number), frame, joint_days=3))
         for number, frame in enumerate((posts, counted))
