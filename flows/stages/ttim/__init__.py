@@ -43,7 +43,7 @@ def _run(work: Work[TtimStepSettings]) -> None:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=16,
+    version=17,
     function=_run,
     reads=_reads,
     settings=lambda settings: TtimStepSettings(
