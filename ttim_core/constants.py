@@ -1,6 +1,6 @@
 """Every number in the score and the forecast that is set by hand.
 
-`tests.benchmarks.ttim_ablations` switches each off in turn. Learned numbers are in `worth_prior.json`, and
+`tests.benchmarks.ttim_ablations` switches them off in turn. Learned numbers are in `worth_prior.json`, and
 those that only bound time or memory stand beside their code.
 """
 

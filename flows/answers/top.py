@@ -177,13 +177,15 @@ def top_people(results: Results, question: Question) -> pl.DataFrame:
         rows = with_record(results, rows, interval)
         extra["forecast_for"] = pl.lit(next_interval(interval, results.settings.interval))
         extra["is_in_sample"] = pl.lit(is_in_sample(results, interval))
-    return presented(results, rows, extra)
+    return presented(results, rows, extra, at)
 
 
-def presented(results: Results, rows: pl.DataFrame, extra: dict[str, pl.Expr]) -> pl.DataFrame:
-    """Rows of a list, in the columns that `top` gives."""
+def presented(
+    results: Results, rows: pl.DataFrame, extra: dict[str, pl.Expr], at: date | None = None
+) -> pl.DataFrame:
+    """Rows of a list, in the columns that `top` gives. A later night does not change that of `at`."""
     return (
-        with_profiles(results, with_names(results, rows), "last_seen")
+        with_profiles(results, with_names(results, rows), "last_seen", at=at)
         .with_columns(
             rounded(*EVIDENCE), change=pl.col("previous_rank") - pl.col("rank"), is_thin=IS_THIN, **extra
         )

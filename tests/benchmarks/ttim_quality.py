@@ -86,6 +86,8 @@ def same_interval(community, prior):
             yield method, f"Accepted, {name}", community.helpers_found(rankings)
     for method, rankings in (taught | baselines).items():
         yield method, f"Early likes, {name}", community.ndcg(rankings, community.late)
+    if name != "Reddit":
+        yield f"{MODEL}, with early likes", f"Accepted, {name}", community.helpers_found(taught[MODEL])
 
 
 def judge(community, prior):

@@ -18,9 +18,8 @@ RIVALS = 300
 SURE = 3.0
 # Nobody with less of a list than this, before and after, rises or falls.
 LEAST_SHARE = 1e-3
-# A thread that takes over its list is news, not chance: it counts as one for each this part of the list, and
-# this many acts.
-THREAD_SHARE, THREAD_ACTS = 0.01, 10.0
+# One thread that takes this part of its list, with this many acts, is news and not chance.
+EVENT_SHARE, EVENT_ACTS = 0.1, 25.0
 _BLOCK = 1 << 21
 _SIDES = np.array([[1], [-1]])
 
@@ -68,8 +67,8 @@ def movements(
     """
     step = pl.col("interval").replace_strict(starts, range(1, len(starts) + 1), return_dtype=pl.Int32)
     weight, threads = pl.col("weight").cast(pl.Float64), pl.col("score") ** 2 / pl.col("variance")
-    largest = (THREAD_ACTS / weight).clip(THREAD_SHARE)
-    cells = cells.with_columns(pl.col("variance").clip(upper_bound=pl.col("score") * largest))
+    is_event = (threads < 2) & (pl.col("score") >= (EVENT_ACTS / weight).clip(EVENT_SHARE))
+    cells = cells.with_columns(variance=pl.col("variance") / pl.when(is_event).then(EVENT_ACTS).otherwise(1))
     # A change in fewer threads than this cannot be sure.
     cells = cells.filter(threads.fill_nan(0).sum().over("user", "topic") >= SURE**2).sort("topic", "user")
     cells = cells.select(

@@ -17,7 +17,7 @@ from flows.answers import top
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.stages import rankings
-from flows.stages.rankings import stage
+from flows.stages.rankings import stage, uncertainty
 
 DAY = date(2024, 1, 3)
 
@@ -93,10 +93,20 @@ def test_newcomers_never_had_a_score_and_change_compares_with_the_interval_befor
         assert change == (earlier_rank and earlier_rank - rank)
 
 
-def test_a_riser_s_gain_is_the_change_in_their_share_between_two_spans(store_path, community):
-    answers, day = api.open_store(store_path), community.truth.event_day
-    risers = answers.top(at=day, listing="risers")
-    assert community.truth.event_user in risers["user"] and risers.height < 4
+def test_one_post_makes_a_riser_only_where_it_takes_over_the_list(store_path, community):
+    answers, truth = api.open_store(store_path), community.truth
+    assert answers.top(at=truth.event_day, listing="newcomers")["user"][0] == truth.event_user
+    assert answers.top(at=truth.event_day, listing="risers").is_empty()
+    risers = answers.top(truth.event_theme, truth.event_day, listing="risers")
+    assert risers["user"].to_list() == [truth.event_user]
+
+
+def test_a_riser_s_gain_is_the_change_in_their_share_between_two_spans(store_path, tmp_path, monkeypatch):
+    answers = api.open_store(shutil.copytree(store_path, tmp_path / "store"))
+    monkeypatch.setattr(uncertainty, "SURE", 1.5)
+    build_step(rankings.STEP, answers.results, Runner(answers.results.settings.run), force=True)
+    risers = answers.top(at=(day := date(2024, 1, 8)), listing="risers", k=30)
+    assert set(risers["span"]) == {1, 3}
     for user, gain, span in risers.select("user", "gain", "span").rows():
         now, before = (
             plain_scores(

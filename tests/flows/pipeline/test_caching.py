@@ -37,7 +37,7 @@ def test_the_same_posts_give_the_same_bytes_in_any_order_or_container(days, clea
 
 def test_a_sictr_setting_reruns_only_sictr_and_evaluation(run_copy, tmp_path):
     before, config = on_disk(run_copy), tmp_path / "influence.toml"
-    config.write_text("[sictr]\nlambda_u = 0.5\n")
+    config.write_text("[sictr]\nlambda_u = 500\n")
     stale = {stage for stage, found in states(run_copy, config=config).items() if found == {"stale"}}
     assert stale == {"sictr", "evaluation"}
     api.run(store=run_copy, config=config)

@@ -159,7 +159,12 @@ def test_a_backfill_is_a_graph_of_tasks_that_are_retried_and_cached(server, tmp_
     def upstream(name):
         return {names[before["id"]] for before in tasks[name]["task_inputs"]["wait_for"]}
 
-    assert upstream("topics 2024-01-03") == {"tokens 2024-01-03", "adjacency 2024-01-03", "topics 2024-01-02"}
+    assert upstream("topics 2024-01-03") == {
+        "tokens 2024-01-02",
+        "tokens 2024-01-03",
+        "adjacency 2024-01-03",
+        "topics 2024-01-02",
+    }
     assert {"topics 2024-01-03", "ttim 2024-01-02"} < upstream("ttim 2024-01-03")
     assert upstream("snapshot 2024-01-01") == {"merge into the archive"}
     assert len(upstream("merge into the archive")) == 5
