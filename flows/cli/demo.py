@@ -32,20 +32,19 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
         # A settings file that merely lies here was written for other data.
         answers = deferred.api.run(posts, store=store, config=config or os.devnull, interval="day")
 
-    rows = []
+    rows, event_topic = [], None
     for topic, name, words in answers.topics().select("topic", "name", "words").iter_rows():
         found = answers.top(topic, k=3)["user"].to_list()
         planted = next((truth.influencers[word] for word in words if word in truth.influencers), [])
+        event_topic = topic if truth.event_theme in words else event_topic
         rows.append((topic, name, found, f"{len(set(found) & set(planted))} of {len(planted)}"))
     leaders = pl.DataFrame(rows, ["topic", "name", "most influential", "planted found"], orient="row")
     deferred.output.show(leaders, output_format, "Who is influential on each topic (simulated)")
     if output_format != "table":
         return
     click.echo()
-    event = answers.top(at=truth.event_day, k=3, listing="risers")
-    title = (
-        f"Risers on {truth.event_day}, the day of {truth.event_user}'s planted {truth.event_words[0]} post"
-    )
+    event = answers.top(event_topic, truth.event_day, k=3, listing="risers")
+    title = f"Risers in {truth.event_theme} on {truth.event_day}, the day of {truth.event_user}'s planted {truth.event_words[0]} post"
     deferred.output.show(event.select("rank", "user", "score"), output_format, title)
     click.echo()
     predicted = answers.predict(_BRIEF, k=3).select("rank", "user", "score", "words")

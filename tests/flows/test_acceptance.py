@@ -1,6 +1,7 @@
 """What the product promises, on the simulated community and through the command line."""
 
 import json
+import re
 import shutil
 
 import polars as pl
@@ -41,6 +42,8 @@ def test_the_demo_says_that_it_is_simulated(tmp_path):
     assert "simulated" in result.stderr
     assert {row["planted found"] for row in json.loads(result.stdout)} == {"3 of 3"}
     assert "simulated" in (tmp_path / "report.html").read_text()
+    told = influence("demo", "--store", tmp_path).stdout
+    assert re.search(r"the day of (user\d+)'s planted.*\n.*\n.*\n +1 +\1 ", told)
 
 
 def test_the_demo_leaves_a_real_store_alone(store_path):
