@@ -57,7 +57,7 @@ def judge(name, folder):
         "One interval": np.mean([each for start in some for each in held(halves, at=start)]),
     }
     if has_communities:
-        topics = halves[0].topics()["name"]
+        topics = sorted(set.intersection(*(set(half.topics()["name"]) for half in halves)))
         row["One topic"] = np.mean([each for topic in topics for each in held(halves, topic=topic)])
 
     # With every thread moved to another's time, nobody has really changed.
