@@ -44,7 +44,8 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
         return
     click.echo()
     event = answers.top(event_topic, truth.event_day, k=3, listing="risers")
-    title = f"Risers in {truth.event_theme} on {truth.event_day}, the day of {truth.event_user}'s planted {truth.event_words[0]} post"
+    planted_post = f"{truth.event_user}'s planted {truth.event_words[0]} post"
+    title = f"Risers in {truth.event_theme} on {truth.event_day}, the day of {planted_post}"
     deferred.output.show(event.select("rank", "user", "score"), output_format, title)
     click.echo()
     predicted = answers.predict(_BRIEF, k=3).select("rank", "user", "score", "words")
