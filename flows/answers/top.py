@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import date
-from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import polars as pl
 
 from data_contracts.errors import InputError
-from data_contracts.intervals import next_interval
+from data_contracts.intervals import batches, next_interval
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS, Basis
 from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects, with_profiles
@@ -46,19 +45,11 @@ def all_cells(
     scan, width, totals = curated_scan(results), curation_of(results).width, None
     weights = list_weights(results).filter(pl.col("interval").is_in(starts := starts or results.intervals))
     # A batch at a time, since the cells of a long range may not fit in memory.
-    counts = results.state.post_counts
-    for _, batch in groupby(
-        zip(starts, accumulate(counts.get(start, 0) for start in starts), strict=True), _batch_of
-    ):
-        part = [start for start, _ in batch]
+    for part in batches(starts, results.state.post_counts, BATCH_POSTS):
         cells = read_cells(scan, part, width, weights, restored)
         totals = pooled(cells, weights.filter(pl.col("interval") <= part[-1]), totals)
     assert totals is not None
     return totals.lazy().with_columns(interval=starts[-1])
-
-
-def _batch_of(interval_and_posts: tuple[date, int]) -> int:
-    return interval_and_posts[1] // BATCH_POSTS
 
 
 def _interval_cells(results: Results, at: date, listing: Listing, restored: pl.Series | None) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """The one definition of a step, and all that its function may touch."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -124,16 +124,6 @@ class Work(Generic[S]):
     @property
     def is_first_fit(self) -> bool:
         return all(at != PREVIOUS for _, at in self.files)
-
-    def batches(self, sizes: Mapping[date, int], enough: int) -> Iterator[list[date]]:
-        """The intervals in order, with small ones together until their `sizes` are `enough`."""
-        batch, size = [], 0
-        for start in self.intervals:
-            batch.append(start)
-            size += sizes[start]
-            if size >= enough or start == self.intervals[-1]:
-                yield batch
-                batch, size = [], 0
 
     def scan(self, table: Table, intervals: Iterable[date]) -> pl.LazyFrame:
         """A per-interval table over `intervals`, with an `interval` column."""

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, Int
 
+from data_contracts.intervals import batches
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS
 from data_contracts.tables.ttim import LIST_WEIGHTS
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
@@ -136,13 +137,7 @@ class Scorebook:
 
     def batches(self, starts: list[date]) -> Iterator[list[date]]:
         """Small intervals are read together."""
-        batch, posts = [], 0
-        for start in starts:
-            batch.append(start)
-            posts += self.results.state.post_counts[start]
-            if posts >= _BATCH_POSTS or start == starts[-1]:
-                yield batch
-                batch, posts = [], 0
+        return batches(starts, self.results.state.post_counts, _BATCH_POSTS)
 
     def _read(self, keys: Sequence[date | None], cells: pl.LazyFrame) -> None:
         variance = pl.col("variance").fill_null(pl.col("score") ** 2)

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from data_contracts.intervals import batches
 from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, TOTALS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import TOPICS
@@ -39,7 +40,7 @@ def run(work: Work[None]) -> None:
     work.note(depths={"interval": depth, "forecast": depth, "range": LONG_LIST})
     moved = find_movements(scan, weights, readable, len(work.intervals))
     earlier = scored_cells(scan(SCORES, work.earlier(SCORES)[-1:]), weights)
-    for batch in work.batches(sizes, BATCH_ROWS):
+    for batch in batches(work.intervals, sizes, BATCH_ROWS):
         work.progress(f"ranking {batch[0]}")
         cells = read_cells(scan, batch, topics, weights)
         totals = pooled(cells, weights.filter(pl.col("interval") <= batch[-1]), totals)

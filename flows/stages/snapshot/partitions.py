@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from data_contracts.intervals import DAY, Interval, next_interval
+from data_contracts.intervals import DAY, Interval, batches, next_interval
 from data_contracts.settings.aliases import Aliases
 from data_contracts.tables.snapshot import IS_POST, PEOPLE, POSTS
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
@@ -71,7 +71,7 @@ def run(work: Work[_Settings]) -> None:
     merges = Merges.among(extent.scan(date.min, until), work.settings.aliases)
     directory = Directory(work.scan(PEOPLE, work.earlier(PEOPLE)))
     replies = found = 0
-    for batch in work.batches(extent.post_counts, _BATCH_POSTS):
+    for batch in batches(work.intervals, extent.post_counts, _BATCH_POSTS):
         rows = extent.scan(*extent.days_of(batch)).collect().sort("created_at", "post_id", "serial")
         days = rows["created_at"].dt.date()
         for start in batch:

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from data_contracts.intervals import batches
 from data_contracts.table import Table
 from data_contracts.tables.adjacency import EDGES, ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
@@ -126,7 +127,7 @@ def _read_posts(work: _Work, window: Sequence[date], users: pl.Series) -> Iterat
     """In time order, with how much of each is repeated."""
     marked = pl.col("is_bot") | pl.lit(bool(work.settings.exclude))
     excluded = excluded_users(work.scan(PEOPLE, window).filter(marked).collect(), work.settings.exclude)
-    for batch in _batches(window, work.given):
+    for batch in batches(window, work.given, _BATCH_POSTS):
         text = pl.col("text")
         rows = (
             work.scan(POSTS, batch)
@@ -144,16 +145,6 @@ def _read_posts(work: _Work, window: Sequence[date], users: pl.Series) -> Iterat
         )
         for part in rows.iter_slices(2 * _BATCH_POSTS) if rows.height else [rows]:
             yield _compared(part)
-
-
-def _batches(window: Sequence[date], sizes: dict[date, int]) -> Iterator[list[date]]:
-    batch: list[date] = []
-    for start in window:
-        if sum(map(sizes.__getitem__, batch)) >= _BATCH_POSTS:
-            yield batch
-            batch = []
-        batch.append(start)
-    yield batch
 
 
 def _compared(posts: pl.DataFrame) -> pl.DataFrame:
