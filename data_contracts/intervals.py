@@ -7,6 +7,8 @@ from typing import Literal
 Interval = Literal["day", "week", "month"]
 
 DAY = timedelta(days=1)
+# As Polars spells them.
+DURATIONS = {"day": "1d", "week": "1w", "month": "1mo"}
 
 
 def interval_start(day: date, interval: Interval) -> date:

@@ -1,7 +1,8 @@
 """What a table promises, and the check that the store applies before writing one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import polars as pl
 
@@ -27,6 +28,12 @@ class Table:
     @property
     def schema(self) -> pl.Schema:
         return pl.Schema(self.columns)
+
+    def with_intervals(self) -> Self:
+        """The table of several intervals at once."""
+        return replace(
+            self, columns={**self.columns, "interval": pl.Date}, key=self.key and (*self.key, "interval")
+        )
 
     def empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.schema)

@@ -26,7 +26,7 @@ class RunSettings(Section):
     orchestrator: Literal["auto", "prefect"] = Field(
         "auto", description="`auto` reports to Prefect when a server is configured; `prefect` always does."
     )
-    dask: str | None = Field(None, description="A Dask scheduler's address, for independent partitions.")
+    dask: str | None = Field(None, description="A Dask scheduler's address, for the work on every post.")
     retries: int = Field(3, ge=0, description="Further tries after a transient fault.")
     retry_seconds: float = Field(2.0, ge=0, description="The first wait; each later one doubles.")
     reread_days: int = Field(2, ge=0, description="Recent days that crawlers fetch again, for late data.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from data_contracts.errors import ContractError
 from flows import progress
-from flows.engine.step import CURRENT, PREVIOUS, Files, Step, Unit, Work
+from flows.engine.step import CURRENT, PREVIOUS, Files, Spread, Step, Unit, Work
 from flows.store.files import digest_of
 from flows.store.outputs import Draft, Output, file_name, find_output
 from flows.store.results import Results
@@ -26,6 +26,7 @@ class Job:
     files: Files
     # How many of the state's intervals come after its own.
     age: int
+    sizes: dict[date, int]
 
     @property
     def label(self) -> str:
@@ -60,15 +61,18 @@ def plan_job(step: Step, unit: Unit, results: Results) -> Job | None:
     settings = step.settings(state.settings)
     key = digest_of([step.name, step.version, settings, block, partial, inputs]) if step.is_cached else None
     age = len(state.intervals) - position - len(block)
-    return Job(step, key, results.root, settings, unit, partial, files, age)
+    sizes = {start: state.post_counts[start] for start in block}
+    return Job(step, key, results.root, settings, unit, partial, files, age, sizes)
 
 
-def run_job(job: Job) -> Output:
+def run_job(job: Job, spread: Spread = map) -> Output:
     progress.detail(job.label)
     step, starts = job.step, job.unit.intervals
     expected = {file_name(t, start) for t in step.writes for start in (starts if t.per_interval else [None])}
     with Draft(job.root, step.name) as draft:
-        step.function(Work(job.settings, starts, job.partial, job.files, draft, job.unit.given))
+        step.function(
+            Work(job.settings, starts, job.partial, job.files, draft, job.unit.given, spread, job.sizes)
+        )
         if expected and (unmatched := expected ^ draft.digests.keys()):
             raise ContractError(f"{job.label} did not write what it declares: {sorted(unmatched)}")
         return draft.commit(job.key)

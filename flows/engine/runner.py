@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import partial
 from typing import TypeVar
@@ -12,7 +13,9 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_at
 from data_contracts.errors import is_transient
 from data_contracts.settings import RunSettings
 from flows import progress
+from flows.engine.cluster import on_cluster
 from flows.engine.jobs import Job, run_job
+from flows.engine.step import Spread
 from flows.store.outputs import Output
 
 T = TypeVar("T")
@@ -23,9 +26,18 @@ _MOST_JOBS_AT_ONCE = 4
 class Runner:
     def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
+        self.spread: Spread = map
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """Within this, the parts of jobs go to the cluster that the settings name, if they name one."""
+        with ExitStack() as stack:
+            if address := self.settings.dask:
+                self.spread = self.with_retries(lambda: stack.enter_context(on_cluster(address)), "Dask")
+            yield
 
     def run(self, job: Job) -> Output:
-        return self.with_retries(partial(run_job, job), job.label)
+        return self.with_retries(partial(run_job, job, self.spread), job.label)
 
     def run_independent(self, jobs: list[Job]) -> Iterator[Output]:
         """The jobs' outputs, in order."""

@@ -1,24 +1,31 @@
 """The one definition of a step, and all that its function may touch."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import polars as pl
 
 from data_contracts.errors import ContractError
+from data_contracts.intervals import batches
 from data_contracts.settings import Settings
 from data_contracts.table import Table
 from flows import progress
 from flows.store.files import read_parquet
-from flows.store.outputs import Draft, Output, StoredFile
+from flows.store.outputs import Draft, Output, Parcel, StoredFile
 from flows.store.results import Results, scan_intervals
 
 # Files that stand for the fit at hand, and for the fit before it.
 CURRENT, PREVIOUS = "current", "previous"
+BATCH_SIZE = 50_000
 # The part of the settings that a step reads.
 S = TypeVar("S")
+P = TypeVar("P")
+R = TypeVar("R")
+# Like `map`, wherever the calls are carried out.
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 Files = dict[tuple[str, date | str], StoredFile]
 
 
@@ -53,10 +60,6 @@ def each_fit(results: Results) -> Iterable[Unit]:
     return (Unit(f"{b[0]} to {b[-1]}" if len(b) > 1 else str(b[0]), b) for b in blocks)
 
 
-def each_interval(results: Results) -> Iterable[Unit]:
-    return (Unit(str(start), (start,)) for start in results.state.intervals)
-
-
 def _add_to_state(results: Results, unit: Unit, output: Output) -> None:
     results.add(unit.intervals[-1], output)
 
@@ -83,11 +86,8 @@ class Step(Generic[S]):
     after: tuple[str, ...] = ()
     needs_partial: bool = False
     is_cached: bool = True
-
-    @property
-    def is_independent(self) -> bool:
-        """Whether its jobs may run in any order, and anywhere."""
-        return self.units is each_interval
+    # Whether its jobs may run in any order, which is so if none reads another's tables.
+    is_independent: bool = False
 
 
 @dataclass
@@ -95,7 +95,8 @@ class Work(Generic[S]):
     """What a step's function receives. It can read only what the step declared.
 
     `intervals` is the whole range in a standard fit, and one interval in the online chain.
-    `partial` lists intervals that the posts do not cover in full, for steps that ask.
+    `sizes` has their numbers of posts. `partial` lists intervals that the posts do not cover in full, for
+    steps that ask.
     """
 
     settings: S
@@ -104,6 +105,25 @@ class Work(Generic[S]):
     files: Files
     draft: Draft
     given: Any = None
+    spread: Spread = map
+    sizes: Mapping[date, int] = field(default_factory=dict)
+
+    def batches(self, enough: int = BATCH_SIZE) -> list[list[date]]:
+        """The intervals in order, small ones together: a query of several takes little longer than of one."""
+        return list(batches(self.intervals, self.sizes, enough))
+
+    def map(self, function: Callable[["Work[S]", P], R], parts: Iterable[P]) -> Iterator[R]:
+        """`function(work, part)` for each part, in order: on the cluster if there is one, or else here.
+
+        The function may read and write tables, and its result must not depend on where it runs. It travels
+        once, so bind a model to it with `partial`, and let the parts name rows rather than hold them.
+        It may call `map` in its turn, to share out a part that is large.
+        """
+        detached = replace(self, draft=Parcel(self.draft.root, self.draft.step))
+        for result, contents in self.spread(partial(_do_part, function, detached), parts):
+            while contents:
+                self.draft.put(*contents.popitem())
+            yield result
 
     def earlier(self, table: Table) -> list[date]:
         """The intervals before this work's own for which `table` can be read, oldest first."""
@@ -132,9 +152,18 @@ class Work(Generic[S]):
     def write(self, table: Table, data: pl.DataFrame | dict[str, Any], interval: date | None = None) -> None:
         self.draft.write(table, data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), interval)
 
+    def write_each(self, table: Table, rows: pl.DataFrame, intervals: Sequence[date]) -> None:
+        """Write the table of each of `intervals`, from `rows` that have an `interval` column."""
+        self.draft.write_each(table, rows, intervals)
+
     def note(self, **facts: Any) -> None:
         """Keep small JSON facts in the manifest. Users are shown a list of strings under `warnings`."""
         self.draft.notes.update(facts)
 
     def progress(self, text: str) -> None:
         progress.detail(text)
+
+
+def _do_part(function: Callable[[Work[S], P], R], work: Work[S], part: P) -> tuple[R, dict[str, bytes]]:
+    parcel = Parcel(work.draft.root, work.draft.step)
+    return function(replace(work, draft=parcel), part), parcel.contents

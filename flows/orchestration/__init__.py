@@ -50,7 +50,7 @@ def orchestrate(store: Store, name: str, settings: RunSettings, pipeline: Callab
     """Run `pipeline` as a flow, or directly where Prefect would take ten seconds to show nobody anything."""
     # The server gets the log. Here, Prefect's lines and tracebacks would bury our progress and errors.
     with without_telemetry(**{_CONSOLE_LEVEL: os.environ.get(_CONSOLE_LEVEL, "CRITICAL")}):
-        if settings.orchestrator == "prefect" or settings.dask is not None or has_server():
+        if settings.orchestrator == "prefect" or has_server():
             from flows.orchestration.flow import run_as_flow
 
             run_as_flow(store, name, settings, pipeline)

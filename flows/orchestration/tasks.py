@@ -4,7 +4,7 @@ Prefect's cache is off: it cannot key on content, nor notice a deleted file. The
 whose output it has ends in Prefect's Cached state.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 
-from data_contracts.errors import InputError, StoreError, TransientError, is_transient
+from data_contracts.errors import StoreError, is_transient
 from data_contracts.settings import RunSettings
 from flows.engine.jobs import Job, run_job
 from flows.engine.runner import Runner
@@ -47,11 +47,6 @@ class PrefectRunner(Runner):
         if job.age < CACHED_INTERVALS_SHOWN:
             self._finished(job, self._call(job, is_cached=True), output)
 
-    def run_independent(self, jobs: list[Job]) -> Iterator[Output]:
-        if self.settings.dask is None or not jobs:
-            return super().run_independent(jobs)
-        return iter(self.with_retries(lambda: self._run_on_dask(jobs), "Dask"))
-
     def _task(self, step: str) -> Task:
         if step not in self._tasks:
             waits = [self.settings.retry_seconds * 2**n for n in range(min(self.settings.retries, 50))]
@@ -68,7 +63,7 @@ class PrefectRunner(Runner):
         return self._tasks[step]
 
     def _call(self, job: Job, *, is_cached: bool) -> State:
-        work = None if is_cached else partial(run_job, job)
+        work = None if is_cached else partial(run_job, job, self.spread)
         return self._task(job.step.name)(job.label, work, wait_for=self._upstream(job), return_state=True)
 
     def _finished(self, job: Job, state: State, output: Output | None = None) -> Output:
@@ -91,25 +86,3 @@ class PrefectRunner(Runner):
         makers = (self._done.get(folder.parent.name, {}).get(folder) for folder in folders)
         before = (state for step in job.step.after for state in self._done.get(step, {}).values())
         return [*filter(None, makers), *before]
-
-    def _run_on_dask(self, jobs: list[Job]) -> list[Output]:
-        try:
-            from distributed import KilledWorker
-            from prefect_dask import DaskTaskRunner
-        except ImportError:
-            raise InputError("run.dask needs the dask extra: pip install '.[dask]'") from None
-        try:
-            with DaskTaskRunner(address=self.settings.dask) as cluster:
-                futures = [
-                    cluster.submit(
-                        self._task(job.step.name),
-                        {"label": job.label, "work": partial(run_job, job)},
-                        self._upstream(job),
-                    )
-                    for job in jobs
-                ]
-                for future in futures:
-                    future.result()
-                return [self._finished(job, future.state) for job, future in zip(jobs, futures, strict=True)]
-        except KilledWorker as error:
-            raise TransientError(str(error)) from error

@@ -27,6 +27,11 @@ from flows.store.store import Store
 
 def advance(store: Store, state: State, request: Request, runner: Runner) -> None:
     """Carry out `state`, as planned for the request, under the writer's lock."""
+    with runner.connected():
+        _advance(store, state, request, runner)
+
+
+def _advance(store: Store, state: State, request: Request, runner: Runner) -> None:
     base, published = store.remembered(), store.published()
     if (reusable := _all_outputs(store, state, published, request)) is not None:
         for job, output in reusable:

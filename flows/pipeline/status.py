@@ -78,7 +78,7 @@ def read_status(store: Store, config: dict[str, Any] | None) -> Status:
                 "fresh" if fresh else "stale" if was_made else "missing"
             )
     if failure:
-        is_fit = any(step.name == failure.step and not step.is_independent for step in STEPS)
+        is_fit = any(step.name == failure.step for step in STEPS)
         block = next((block for block in state.blocks if is_fit and failure.interval in block), None)
         for failed in block or [failure.interval]:
             states[_STAGE_OF[failure.step], failed] = ["failed"]

@@ -1,6 +1,7 @@
 """Immutable outputs: a folder of Parquet files that a manifest and one rename make visible."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -10,6 +11,7 @@ from uuid import uuid4
 import polars as pl
 import xxhash
 
+from data_contracts.errors import ContractError
 from data_contracts.table import Table
 from flows.store import files
 
@@ -73,11 +75,22 @@ class Draft:
         files.remove(self.folder)
 
     def write(self, table: Table, frame: pl.DataFrame, part: date | int | str | None = None) -> Path:
-        path = self.folder / file_name(table, part)
-        content = files.parquet_bytes(table.conform(frame))
-        files.write_durably(path, content)
-        self.digests[path.name] = xxhash.xxh3_128_hexdigest(content)
-        return path
+        name = file_name(table, part)
+        self.put(name, files.parquet_bytes(table.conform(frame)))
+        return self.folder / name
+
+    def write_each(self, table: Table, rows: pl.DataFrame, intervals: Sequence[date]) -> None:
+        parts = table.with_intervals().conform(rows).partition_by("interval", as_dict=True, include_key=False)
+        empty = files.parquet_bytes(table.empty())
+        for start in intervals:
+            part = parts.pop((start,), None)
+            self.put(file_name(table, start), empty if part is None else files.parquet_bytes(part))
+        if parts:
+            raise ContractError(f"{table.name} has rows of other intervals: {list(parts)}")
+
+    def put(self, name: str, content: bytes) -> None:
+        files.write_durably(self.folder / name, content)
+        self.digests[name] = xxhash.xxh3_128_hexdigest(content)
 
     def discard(self, name: str) -> None:
         files.remove(self.folder / name)
@@ -97,3 +110,14 @@ class Draft:
         files.move(self.folder, output.folder(self.root))
         files.sync_folder(self.folder.parent)
         return output
+
+
+class Parcel(Draft):
+    """What one part of a job writes. It is held in memory, since a worker may have no way to the draft."""
+
+    def __init__(self, root: Path, step: str) -> None:
+        super().__init__(root, step)
+        self.contents: dict[str, bytes] = {}
+
+    def put(self, name: str, content: bytes) -> None:
+        self.contents[name] = content

@@ -11,20 +11,16 @@ _OWN_SHARE = 0.5
 _MOST_BOILERPLATE = 0.5
 
 
-def without_boilerplate(words: pl.Series, end: int, answered: pl.Series) -> pl.Series:
-    """Each post's word numbers, without the `end`s that part its passages, and without boilerplate.
+def without_boilerplate(tokens: pl.DataFrame, answered: pl.Series, groups: pl.Series) -> pl.DataFrame:
+    """The `post` and `word` of the tokens that neither end a passage nor are boilerplate.
 
     A passage counts once for each setting: the words around it, and the post that they have `answered`.
-    So the copies of one post, however many, make no boilerplate.
+    So the copies of one post, however many, make no boilerplate. The posts' `groups` are judged apart, and
+    share no word.
     """
     word, post, passage = pl.col("word"), pl.col("post"), pl.col("passage")
-    tokens = (
-        words.to_frame("word")
-        .with_row_index("post")
-        .explode("word")
-        .with_columns(passage=((word == end) | (post != post.shift())).fill_null(True).cum_sum())
-        .filter(word != end)
-    )
+    starts_passage = (pl.col("is_end") | (post != post.shift())).fill_null(True)
+    tokens = tokens.with_columns(passage=starts_passage.cum_sum()).filter(~pl.col("is_end")).drop("is_end")
     counts = tokens["word"].value_counts(name="uses")
     uses = word.replace_strict(counts["word"], counts["uses"], return_dtype=pl.UInt32)
     # Sums of hashes wrap around, and stand for the words in any order.
@@ -43,9 +39,8 @@ def without_boilerplate(words: pl.Series, end: int, answered: pl.Series) -> pl.S
             (pl.col("length") >= _LONG_PASSAGE) | (pl.col("copies") >= _OWN_SHARE * pl.col("uses")),
         )
     )
-    kept = tokens.filter(~passage.is_in(repeated["passage"].explode().implode()))
-    if kept.height < (1 - _MOST_BOILERPLATE) * tokens.height:
-        kept = tokens
-    lists = kept.group_by(post.set_sorted()).agg(word)
-    posts = pl.select(post=pl.int_range(len(words), dtype=pl.UInt32))
-    return posts.join(lists, on="post", how="left", maintain_order="left")["word"].fill_null([])
+    is_repeated = passage.is_in(repeated["passage"].explode().implode())
+    length, group = pl.col("length"), pl.lit(groups).gather(post)
+    is_minor = (length * is_repeated).sum().over(group) <= _MOST_BOILERPLATE * length.sum().over(group)
+    dropped = passages.filter(is_repeated & is_minor)["passage"]
+    return tokens.filter(~passage.is_in(dropped.implode())).drop("passage")

@@ -101,21 +101,30 @@ def _of_marked_languages() -> pl.DataFrame:
     return pl.concat(of_language(name).to_frame().with_columns(language=pl.lit(name)) for name in names)
 
 
-def languages(words: pl.Series) -> pl.Series:
+def languages(tokens: pl.DataFrame, spellings: pl.Series, posts: int) -> pl.Series:
     """Each text's language: English, unless the markers of another outnumber its English stop words.
 
-    Related languages share most markers, so their whole lists decide between them.
+    Related languages share most markers, so their whole lists decide between them. `tokens` have a
+    `post`, and a `word` that is a row of `spellings`.
     """
-    found = pl.repeat(ENGLISH, len(words), eager=True)
-    has_marker = words.list.eval(pl.element().is_in(markers()["word"].implode())).list.any()
-    if not has_marker.any():
+    found = pl.repeat(ENGLISH, posts, eager=True)
+    is_marker, is_english = (
+        spellings.is_in(words.implode()) for words in (markers()["word"], _only_english())
+    )
+    marks = (
+        tokens.select(
+            "post", marker=is_marker.gather(tokens["word"]), english=is_english.gather(tokens["word"])
+        )
+        .group_by(pl.col("post").set_sorted())
+        .sum()
+        .filter(pl.col("marker") > pl.col("english"))
+    )
+    if marks.is_empty():
         return found
     used = (
-        pl.LazyFrame({"word": words.filter(has_marker), "row": has_marker.arg_true()})
-        .explode("word")
-        .with_columns(english=pl.col("word").is_in(_only_english().implode()).sum().over("row"))
-        .unique(["row", "word"])
-        .collect()
+        tokens.join(marks, on="post")
+        .unique(["post", "word"])
+        .select("english", row="post", word=pl.lit(spellings).gather("word"))
     )
     marked = (
         used.join(markers(), on="word")

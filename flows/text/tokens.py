@@ -1,6 +1,7 @@
 """Posts to lists of words, in Polars. A text's tokens depend on that text alone."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -35,41 +36,88 @@ _ENDS = r"[.!?:;\n。\[\]]+"
 _HIRAGANA = r"^\p{Hiragana}+$"
 
 
+class Analysed(NamedTuple):
+    """`tokens` has a row for each word in reading order: its `post`, and as `word` its row in `spellings`.
+
+    A token that `is_end` closes a passage. `languages` are the posts'.
+    """
+
+    tokens: pl.DataFrame
+    spellings: pl.Series
+    languages: pl.Series
+
+    @staticmethod
+    def concatenate(parts: Sequence["Analysed"]) -> "Analysed":
+        numbers, spellings = _coded(pl.concat(part.spellings for part in parts))
+        tokens, posts, words = [], 0, 0
+        for part in parts:
+            tokens.append(
+                part.tokens.with_columns(
+                    pl.col("post") + posts, word=numbers.gather(part.tokens["word"] + words)
+                )
+            )
+            posts, words = posts + len(part.languages), words + len(part.spellings)
+        return Analysed(pl.concat(tokens), spellings, pl.concat(part.languages for part in parts))
+
+
 def tokenise(texts: pl.Series, *, stop_words: Sequence[str] = (), phrases: Sequence[str] = ()) -> pl.Series:
     """Each text's content words, in order.
 
     `stop_words` are dropped besides the built-in ones. Each of `phrases` becomes one token, joined by
     "_", and is kept even if it is a built-in stop word.
     """
-    words = analyse(texts, stop_words, phrases)["words"]
-    return words.list.filter(pl.element() != END).alias(texts.name)
+    tokens, spellings, _ = analyse(texts, stop_words, phrases)
+    words = tokens.filter(~pl.col("is_end")).with_columns(pl.lit(spellings).gather("word").alias("word"))
+    return by_post(words, len(texts)).alias(texts.name)
 
 
-def analyse(texts: pl.Series, stop_words: Sequence[str], phrases: Sequence[str]) -> pl.DataFrame:
-    """Each text's `language`, and its `words` with an END after each passage."""
+def by_post(tokens: pl.DataFrame, posts: int) -> pl.Series:
+    """Each post's list of words, from `tokens` that are in the posts' order."""
+    lists = tokens.group_by(pl.col("post").set_sorted()).agg("word")
+    every = pl.select(post=pl.int_range(posts, dtype=pl.UInt32))
+    return every.join(lists, on="post", how="left", maintain_order="left")["word"].fill_null([])
+
+
+def analyse(texts: pl.Series, stop_words: Sequence[str], phrases: Sequence[str]) -> Analysed:
     text = _clean(texts)
     words = _split(text)
-    language = lists.languages(words)
+    tokens, spellings = _numbered(words)
+    languages = lists.languages(tokens, spellings, len(texts))
     protected: list[str] = []
     if phrases:
         words, protected = _join_phrases(words, pl.Series(phrases, dtype=pl.String))
+        tokens, spellings = _numbered(words)
     unwanted = _split(_clean(pl.Series(stop_words, dtype=pl.String))).explode().drop_nulls()
     shared = [lists.of_other_scripts()] if text.str.contains(_OTHER_SCRIPT).any() else []
 
-    parts = []
-    rows = pl.DataFrame({"words": words, "language": language}).with_row_index()
-    for (name,), part in rows.group_by("language"):
-        built_in = pl.concat([lists.of_language(str(name)), *shared])
+    names, is_end = languages.unique(), spellings == END
+    is_wordlike = (spellings.str.len_bytes() <= _MAX_BYTES) & spellings.str.contains(_WORDLIKE)
+    is_wordlike = (is_wordlike & ~spellings.str.contains(_HIRAGANA)) | spellings.is_in(protected)
+    # Whether each word is kept: in the first language, then in the second, and so on.
+    is_kept = [is_end.clear()]
+    for name in names:
+        built_in = pl.concat([lists.of_language(name), *shared])
         dropped = pl.concat([built_in.filter(~built_in.is_in(protected)), unwanted])
-        parts.append(part.with_columns(pl.col("words").list.filter(_is_content(dropped, protected))))
-    return (pl.concat(parts).sort("index") if parts else rows).drop("index")
+        is_kept.append(is_end | (is_wordlike & ~spellings.is_in(dropped.implode())))
+    firsts = languages.cast(pl.Enum(names)).to_physical().cast(pl.UInt32) * len(spellings)
+    tokens = tokens.filter(pl.concat(is_kept).gather(firsts.gather(tokens["post"]) + tokens["word"]))
+    return Analysed(tokens.with_columns(is_end=is_end.gather(tokens["word"])), spellings, languages)
 
 
-def _is_content(dropped: pl.Series, protected: list[str]) -> pl.Expr:
-    word = pl.element()
-    is_word = (word.str.len_bytes() <= _MAX_BYTES) & word.str.contains(_WORDLIKE)
-    is_word &= ~word.str.contains(_HIRAGANA)
-    return (word == END) | (~word.is_in(dropped.implode()) & (is_word | word.is_in(protected)))
+def _numbered(words: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
+    """A row for each word of the lists, with its `post` and its number; and what each number spells."""
+    tokens = words.to_frame("word").with_row_index("post").explode("word").drop_nulls()
+    numbers, spellings = _coded(tokens["word"])
+    return tokens.with_columns(numbers), spellings
+
+
+def _coded(words: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Numbers from 0, in no fixed order."""
+    dtype = pl.Categorical(pl.Categories.random())
+    coded = words.cast(dtype)  # a code lasts only while some series holds it
+    numbers = coded.to_physical()
+    every = pl.int_range(numbers.n_unique(), dtype=pl.UInt32, eager=True)
+    return numbers, every.cat.to(dtype).cast(pl.String)
 
 
 def _folded(texts: pl.Series) -> pl.Series:

@@ -4,15 +4,13 @@ from datetime import date
 
 import polars as pl
 
-from data_contracts.intervals import Interval
+from data_contracts.intervals import DURATIONS, Interval
 from data_contracts.tables.snapshot import IS_POST, PEOPLE, REFERENCES, REFERRED_AUTHORS
 from flows.identity import handles
 from flows.sources import markup
 
 # A mark that fewer authors have in their names is no part of the service's handles.
 _STRAY_SHARE = 0.01
-
-_TRUNCATION = {"day": "1d", "week": "1w", "month": "1mo"}
 
 
 class PostIndex:
@@ -33,7 +31,7 @@ class PostIndex:
             .join(ids, on="id", how="semi")
             .collect(engine="streaming")
             .sort("id")
-            .with_columns(interval=pl.col("created_at").dt.date().dt.truncate(_TRUNCATION[interval]))
+            .with_columns(interval=pl.col("created_at").dt.date().dt.truncate(DURATIONS[interval]))
             .rechunk()
         )
 

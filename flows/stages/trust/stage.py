@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from data_contracts.intervals import batches
-from data_contracts.table import Table
 from data_contracts.tables.adjacency import EDGES, ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.trust import EDGE_TRUST, PATTERNS, POST_TRUST, PROFILES, SUSPECTS, Pattern
@@ -44,14 +43,8 @@ def run(work: _Work) -> None:
         posts, edges = (work.scan(table, []).collect() for table in (POST_TRUST, EDGE_TRUST))
         suspects = SUSPECTS.empty()
     work.write(SUSPECTS, suspects)
-    _write_by_interval(work, POST_TRUST, posts)
-    _write_by_interval(work, EDGE_TRUST, edges)
-
-
-def _write_by_interval(work: _Work, table: Table, rows: pl.DataFrame) -> None:
-    parts = rows.partition_by("interval", as_dict=True, include_key=False)
-    for start in work.intervals:
-        work.write(table, parts.get((start,), table.empty()), start)
+    work.write_each(POST_TRUST, posts, work.intervals)
+    work.write_each(EDGE_TRUST, edges, work.intervals)
 
 
 def _window(work: _Work) -> list[date]:

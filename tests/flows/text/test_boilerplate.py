@@ -1,6 +1,7 @@
 import polars as pl
 
 from flows.text.boilerplate import without_boilerplate
+from flows.text.tokens import by_post
 
 END = 0
 
@@ -11,7 +12,11 @@ def own_words(post):
 
 def cleaned(posts, answered=None):
     answered = pl.Series(answered or [None] * len(posts), dtype=pl.String)
-    return without_boilerplate(pl.Series(posts, dtype=pl.List(pl.UInt32)), END, answered).to_list()
+    words = pl.DataFrame({"word": posts}).with_row_index("post").explode("word").drop_nulls()
+    tokens = words.with_columns(is_end=pl.col("word") == END)
+    return by_post(
+        without_boilerplate(tokens, answered, pl.zeros(len(posts), eager=True)), len(posts)
+    ).to_list()
 
 
 def test_a_signature_goes_and_the_words_around_it_stay():
