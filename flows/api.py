@@ -158,7 +158,7 @@ def forget(user: str, *, store: Location = DEFAULT_STORE) -> int:
 
 def prune(*, store: Location = DEFAULT_STORE) -> int:
     """Delete superseded outputs, but nothing archived or published. Returns the bytes freed."""
-    from flows.pipeline.forgetting import prune_store
+    from flows.pipeline.pruning import prune_store
 
     return prune_store(Store(store))
 

@@ -44,6 +44,7 @@ class Answers:
 
     def __init__(self, store: Store) -> None:
         self.store, self.results = store, store.results()
+        self.results.held.add(self.results)
 
     def __repr__(self) -> str:
         results = self.results

@@ -30,6 +30,9 @@ class RunSettings(Section):
     retries: int = Field(3, ge=0, description="Further tries after a transient fault.")
     retry_seconds: float = Field(2.0, ge=0, description="The first wait; each later one doubles.")
     reread_days: int = Field(2, ge=0, description="Recent days that crawlers fetch again, for late data.")
+    repair_days: int = Field(
+        3, ge=0, description="How late data may be and still find a recent model to resume from."
+    )
 
 
 class Settings(Section):

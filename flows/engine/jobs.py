@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from data_contracts.errors import ContractError
+from data_contracts.table import Table
 from flows import progress
-from flows.engine.step import CURRENT, PREVIOUS, Files, Spread, Step, Unit, Work
+from flows.engine.step import CURRENT, PREVIOUS, Files, Reads, Spread, Step, Unit, Work
 from flows.store.files import digest_of
-from flows.store.outputs import Draft, Output, file_name, find_output
+from flows.store.outputs import Draft, Output, StoredFile, file_name, find_output
 from flows.store.results import Results
+
+_Input = tuple[tuple[str, date | str], StoredFile]
 
 
 @dataclass(frozen=True)
@@ -36,33 +39,67 @@ class Job:
         return find_output(self.root, self.step.name, self.key) if self.key else None
 
 
-def plan_job(step: Step, unit: Unit, results: Results) -> Job | None:
-    """The job, or None while one of its inputs is missing."""
-    state, block = results.state, unit.intervals
-    position = state.intervals.index(block[0]) if block else len(state.intervals)
-    files: Files = {}
-    for reads in step.reads(state.settings):
-        table, earlier = reads.table, state.intervals[max(0, position - reads.lookback) : position]
-        own = () if table in step.writes else block
-        wanted: dict[date | str, date] = {}
-        if table.per_interval:
-            wanted = {start: start for start in (*earlier, *own)}
-        else:
-            wanted |= {CURRENT: own[-1]} if own else {}
-            wanted |= {PREVIOUS: earlier[-1]} if earlier else {}
-        for at, start in wanted.items():
-            if (file := results.find(table, start)) is None:
-                return None
-            files[table.name, at] = file
-    files |= unit.files or {}
-    partial = tuple(start for start in state.partial if step.needs_partial and start <= block[-1])
-    inputs = [f"{name} {at} {file.digest}" for (name, at), file in files.items()]
-    inputs += [] if unit.facts is None else [unit.facts]
-    settings = step.settings(state.settings)
-    key = digest_of([step.name, step.version, settings, block, partial, inputs]) if step.is_cached else None
-    age = len(state.intervals) - position - len(block)
-    sizes = {start: state.post_counts[start] for start in block}
-    return Job(step, key, results.root, settings, unit, partial, files, age, sizes)
+class Planner:
+    """Finds the inputs and keys of a step's jobs, which must be asked for in order.
+
+    It remembers the files that it has found, since in a long chain each is an input of hundreds of jobs.
+    """
+
+    def __init__(self, step: Step, results: Results) -> None:
+        self.step, self.results = step, results
+        self._settings = step.settings(results.settings)
+        self._reads = list(step.reads(results.settings))
+        self._lookback = max((reads.lookback for reads in self._reads if reads.table.per_interval), default=0)
+        self._names = list(map(str, results.intervals))
+        self._places = {start: place for place, start in enumerate(results.intervals)}
+        self._lines: dict[Table, list[_Input | None]] = {reads.table: [] for reads in self._reads}
+
+    def plan(self, unit: Unit) -> Job | None:
+        """The job, or None while one of its inputs is missing."""
+        step, state, block = self.step, self.results.state, unit.intervals
+        position = self._places[block[0]] if block else len(state.intervals)
+        found = [each for reads in self._reads for each in self._inputs(reads, position, block)]
+        if None in found:
+            return None
+        files: Files = dict(found) | (unit.files or {})  # type: ignore[arg-type]
+        partial = tuple(start for start in state.partial if step.needs_partial and start <= block[-1])
+        earlier = self._names[max(0, position - self._lookback) : position]
+        inputs = [earlier, list(unit.files or ()), [file.digest for file in files.values()]]
+        key = digest_of([step.name, step.version, self._settings, block, partial, inputs, unit.facts])
+        age = len(state.intervals) - position - len(block)
+        sizes = {start: state.post_counts[start] for start in block}
+        return Job(
+            step,
+            key if step.is_cached else None,
+            self.results.root,
+            self._settings,
+            unit,
+            partial,
+            files,
+            age,
+            sizes,
+        )
+
+    def require(self, unit: Unit) -> Job:
+        job = self.plan(unit)
+        assert job is not None, f"{self.step.name} ran before its inputs"
+        return job
+
+    def _inputs(self, reads: Reads, position: int, block: tuple[date, ...]) -> list[_Input | None]:
+        table, starts = reads.table, self.results.intervals
+        own = () if table in self.step.writes else block
+        if not table.per_interval:
+            current = [self._input(table, CURRENT, own[-1])] if own else []
+            return current + (
+                [self._input(table, PREVIOUS, starts[position - 1])] if position and reads.lookback else []
+            )
+        line, stop = self._lines[table], position + len(own)
+        line.extend(self._input(table, start, start) for start in starts[len(line) : stop])
+        return line[max(0, position - reads.lookback) : stop]
+
+    def _input(self, table: Table, at: date | str, start: date) -> _Input | None:
+        file = self.results.locate(table, start)
+        return ((table.name, at), file) if file else None
 
 
 def run_job(job: Job, spread: Spread = map) -> Output:

@@ -1,4 +1,4 @@
-"""Removes a person, or superseded outputs, from a store. Repeating a removal finishes an interrupted one."""
+"""Removes a person from a store. Repeating a removal finishes an interrupted one."""
 
 from functools import partial
 
@@ -25,13 +25,6 @@ from flows.store.store import Store
 
 # A quote of a line is known by this many of its first characters.
 _OPENING, _SHORTEST_OPENING = 30, 6
-
-
-def prune_store(store: Store) -> int:
-    store.results()  # with nothing published, there is no telling what is superseded
-    with store.writing(), store.guarding_outputs():
-        upgrade(store)
-        return store.delete_unreferenced()
 
 
 def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:

@@ -6,10 +6,11 @@ from datetime import UTC, date, datetime
 from functools import partial
 from itertools import groupby
 
-from data_contracts.errors import InfluenceError, InputError
+from data_contracts.errors import BusyError, InfluenceError, InputError
 from flows import STAGES, progress
 from flows.engine.build import build_step, first_missing, recall_step
 from flows.engine.jobs import Job
+from flows.engine.retention import Retention
 from flows.engine.runner import Runner
 from flows.engine.step import Step
 from flows.pipeline.request import Request
@@ -17,7 +18,7 @@ from flows.pipeline.status import assess, due_intake, missing_message
 from flows.stages import topics
 from flows.stages.catalogue import INTAKE, STEPS, steps_needed
 from flows.stages.snapshot import crawl, follows, merge
-from flows.stages.snapshot.layout import lay_out
+from flows.stages.snapshot.layout import lay_out, recount
 from flows.stages.snapshot.sources import missing_sources
 from flows.store.outputs import Output
 from flows.store.results import Results
@@ -33,6 +34,9 @@ def advance(store: Store, state: State, request: Request, runner: Runner) -> Non
 
 def _advance(store: Store, state: State, request: Request, runner: Runner) -> None:
     base, published = store.remembered(), store.published()
+    if state.joint_until == date.max or request.command == "backfill":
+        state.intake.recount_from = (request.command == "backfill" and request.since) or date.min
+    recount(state)
     if (reusable := _all_outputs(store, state, published, request)) is not None:
         for job, output in reusable:
             runner.reuse(job, output)
@@ -50,13 +54,21 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
         raise
     if published:
         _tell_of_upgrade(published, state, needed)
+    # Readers elsewhere may be using the published run, until the one after this.
+    in_use = [
+        *filter(None, [published]),
+        *(view.state for view in Results.held if view.root == store.outputs),
+    ]
+    retention = Retention(in_use)
     try:
         for stage, steps in groupby(needed, lambda step: step.stage):
             count = 0
             for step in steps:
                 if step is topics.STEP:
                     topics.anchor_topics(results, published)
-                count += build_step(step, results, runner, force=request.force and step in wanted)
+                count += build_step(
+                    step, results, runner, force=request.force and step in wanted, retention=retention
+                )
             store.save_pending(state)
             outcome = f"{count} computed" if count else "cached"
             progress.info(f"{stage}: {outcome} ({time.perf_counter() - started:.1f} s)")
@@ -78,6 +90,8 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
         store.publish(state)
         runner.with_retries(partial(_write_report, store, results), "the report")
         store.clear_pending()
+        with suppress(BusyError), store.guarding_outputs(seconds=0):  # else an evaluation is at work
+            store.delete_unreferenced(*in_use)
     if fault := crawl.fault_of(state.intake):
         raise fault
 
@@ -94,7 +108,7 @@ def _all_outputs(
     if request.force or not published or store.pending() or not store.has_report() or missing_sources(state):
         return None
     results = Results(store.outputs, state)
-    compared = (*Asked.model_fields, "anchor", "archive")
+    compared = (*Asked.model_fields, "anchor", "archive", "counted")
     if any(getattr(state, name) != getattr(published, name) for name in compared) or due_intake(results):
         return None
     found = [fresh for _, _, fresh in assess(results)]

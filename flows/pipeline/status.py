@@ -9,7 +9,7 @@ import polars as pl
 from data_contracts.errors import InputError
 from flows import STAGES
 from flows.answers.notices import silence, warnings_of
-from flows.engine.jobs import Job, plan_job
+from flows.engine.jobs import Job, Planner
 from flows.engine.step import Step, Unit
 from flows.pipeline.request import with_settings
 from flows.sources.crawlers.usage import recent_nights
@@ -34,8 +34,9 @@ def assess(results: Results) -> Iterator[tuple[Step, Unit, tuple[Job, Output] | 
     state = results.state
     fresh = Results(results.root, state.model_copy(update={"outputs": {}}))
     for step in STEPS:
+        planner = Planner(step, fresh)
         for unit in step.units(fresh):
-            held, job = state.outputs.get(step.name, {}).get(unit.intervals[-1]), plan_job(step, unit, fresh)
+            held, job = state.outputs.get(step.name, {}).get(unit.intervals[-1]), planner.plan(unit)
             if held and job and held.key == job.key and held.is_intact(results.root):
                 step.record(fresh, unit, held)
                 yield step, unit, (job, held)

@@ -19,12 +19,16 @@ CATALOGUE = "catalogue.json"
 
 
 class Day(NamedTuple):
-    """One UTC day's rows. The checksum does not depend on their order, or on how parts divide them."""
+    """One UTC day's rows. The checksum does not depend on their order, or on how parts divide them.
+
+    It leaves out likes and followers, which `counts` covers: an export renews those, old posts' too.
+    """
 
     posts: int
     first: datetime
     last: datetime
     checksum: int
+    counts: int = 0
 
 
 class Part(BaseModel):
@@ -78,21 +82,30 @@ class Catalogue(BaseModel):
             for day, new in part.days.items():
                 if old := days.get(day):
                     span = min(old.first, new.first), max(old.last, new.last)
-                    new = Day(old.posts + new.posts, *span, old.checksum ^ new.checksum)
+                    new = Day(
+                        old.posts + new.posts, *span, old.checksum ^ new.checksum, old.counts ^ new.counts
+                    )
                 days[day] = new
         return dict(sorted(days.items()))
 
 
-def checksums(rows: pl.DataFrame) -> pl.Series:
-    return rows.select(*RECORDS.columns).hash_rows()
+def checksums(rows: pl.DataFrame, *left_out: str) -> pl.Series:
+    return rows.select(*RECORDS.columns).drop(left_out).hash_rows()
 
 
 def describe_part(path: Path, rows: pl.DataFrame, digest: str) -> Part:
     time, kept = pl.col("created_at"), rows.filter(~pl.col("is_deletion"))
     days = (
-        kept.select(time, is_post=IS_POST, checksum=checksums(kept))
+        kept.select(
+            time, is_post=IS_POST, checksum=checksums(kept, "likes", "followers"), counts=checksums(kept)
+        )
         .group_by(day=time.dt.date())
-        .agg(pl.sum("is_post"), time.min().alias("first"), time.max(), pl.col("checksum").bitwise_xor())
+        .agg(
+            pl.sum("is_post"),
+            time.min().alias("first"),
+            time.max(),
+            pl.col("checksum", "counts").bitwise_xor(),
+        )
         .sort("day")
     )
     return Part(

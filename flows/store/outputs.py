@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -30,7 +30,10 @@ class StoredFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Output:
-    """A manifest: each file's digest and stamp, and the facts that its step noted."""
+    """A manifest: each file's digest and stamp, and the facts that its step noted.
+
+    A file without a stamp has been thinned out. Its digest still serves the keys of the outputs that read it.
+    """
 
     step: str
     key: str
@@ -42,10 +45,29 @@ class Output:
         return root / self.step / self.key
 
     def file(self, root: Path, name: str) -> StoredFile:
-        return StoredFile(root.joinpath(self.step, self.key, name), self.stamps[name], self.digests[name])
+        return StoredFile(
+            root.joinpath(self.step, self.key, name), self.stamps.get(name, ""), self.digests[name]
+        )
 
     def is_intact(self, root: Path) -> bool:
-        return all(files.is_unchanged(*self.file(root, name)) for name in self.digests)
+        return all(files.is_unchanged(*self.file(root, name)) for name in self.stamps)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.stamps) == len(self.digests)
+
+    def without(self, names: set[str]) -> Self:
+        return replace(self, stamps={name: stamp for name, stamp in self.stamps.items() if name not in names})
+
+
+def thin_output(root: Path, thinned: Output) -> int:
+    """Delete the files that `thinned` does without. Returns their bytes."""
+    folder = thinned.folder(root)
+    surplus = [folder / name for name in thinned.digests.keys() - thinned.stamps.keys()]
+    if not (surplus := [path for path in surplus if path.exists()]):
+        return 0
+    files.write_json(folder / MANIFEST, vars(thinned))
+    return sum(map(files.remove, surplus))
 
 
 def find_output(root: Path, step: str, key: str) -> Output | None:
@@ -102,7 +124,7 @@ class Draft:
         key = key or files.digest_of([self.digests, notes])
         existing = find_output(self.root, self.step, key)
         if existing and existing.digests == self.digests:
-            return existing
+            return existing if existing.is_whole else self._complete(existing)
         stamps = {name: files.file_stamp(self.folder / name) for name in self.digests}
         output = Output(self.step, key, self.digests, stamps, notes)
         files.write_json(self.folder / MANIFEST, vars(output))
@@ -110,6 +132,16 @@ class Draft:
         files.move(self.folder, output.folder(self.root))
         files.sync_folder(self.folder.parent)
         return output
+
+    def _complete(self, thinned: Output) -> Output:
+        """Only the lacking files are moved in, since readers may be using the others."""
+        folder, stamps = thinned.folder(self.root), dict(thinned.stamps)
+        for name in self.digests.keys() - stamps.keys():
+            files.move(self.folder / name, folder / name)
+            stamps[name] = files.file_stamp(folder / name)
+        whole = replace(thinned, stamps=stamps)
+        files.write_json(folder / MANIFEST, vars(whole))
+        return whole
 
 
 class Parcel(Draft):

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 import polars as pl
 
@@ -40,6 +41,9 @@ class Results:
     A table that is not `per_interval` is found under the last interval of its fit, by default the latest.
     """
 
+    # Those that this process holds. A run deletes nothing that one of them may read.
+    held: ClassVar[WeakSet["Results"]] = WeakSet()
+
     def __init__(self, root: Path, state: State) -> None:
         self.root, self.state = root, state
         self.settings = state.settings
@@ -63,6 +67,11 @@ class Results:
         self._index(last, output)
 
     def find(self, table: Table, interval: date | None = None) -> StoredFile | None:
+        file = self.locate(table, interval)
+        return file if file and file.stamp else None
+
+    def locate(self, table: Table, interval: date | None = None) -> StoredFile | None:
+        """Also a file that has been thinned out."""
         if table is FOLLOWS:
             return self.state.follows.file(self.root, file_name(table)) if self.state.follows else None
         interval = interval or self.intervals[-1]

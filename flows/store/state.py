@@ -1,5 +1,6 @@
 """Everything that one run decided and produced. Publishing it is the store's one atomic step."""
 
+from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
 
@@ -33,6 +34,8 @@ class Intake(BaseModel):
 
     crawl_until: date | None = None
     refetch_from: date = date.max
+    # From this day on, changed counts of likes and followers are a reason to fit again.
+    recount_from: date = date.max
     # Why crawled targets stopped early. These fail the command, but only at its end.
     refusals: list[str] = []
     outages: list[str] = []
@@ -82,6 +85,8 @@ class State(Asked):
     first_day: date | None = None
     last_day: date | None = None
     strays: dict[date, int] = {}
+    # Each day's checksum of likes and followers, as of when it was first fitted or last asked for.
+    counted: dict[date, int] = {}
 
     # What was computed: step, then the last interval that the output covers.
     outputs: dict[str, dict[date, Output]] = {}
@@ -99,6 +104,11 @@ class State(Asked):
         joint = tuple(start for start in self.intervals if self.joint_until and start <= self.joint_until)
         chain = [(start,) for start in self.intervals[len(joint) :]]
         return [joint, *chain] if joint else list(chain)
+
+    def all_outputs(self) -> Iterator[Output]:
+        yield from filter(None, (self.follows, self.anchor))
+        for outputs in self.outputs.values():
+            yield from outputs.values()
 
     def asked(self) -> dict[str, Any]:
         """What the archive's catalogue keeps of it."""

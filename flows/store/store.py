@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -69,9 +68,9 @@ class Store:
                     self.discard(drafts)
             yield
 
-    def guarding_outputs(self) -> AbstractContextManager[None]:
+    def guarding_outputs(self, seconds: float = 1) -> AbstractContextManager[None]:
         """Keep an evaluation, which adds outputs beside a run, apart from whatever deletes them."""
-        return locked(self.path / "outputs.lock", "`evaluate`, `prune` or `forget` is at work in", seconds=1)
+        return locked(self.path / "outputs.lock", "`evaluate`, `prune` or `forget` is at work in", seconds)
 
     def discard(self, *patterns: str) -> int:
         """Delete the files and folders that match. Returns their bytes."""
@@ -85,14 +84,10 @@ class Store:
     def has_report(self) -> bool:
         return self.report.exists()
 
-    def delete_unreferenced(self) -> int:
+    def delete_unreferenced(self, *also_kept: State) -> int:
         """Free the outputs that no run refers to. Returns their bytes. The caller holds both locks."""
-        kept = {
-            output.folder(self.outputs)
-            for state in filter(None, (self.published(), self.pending()))
-            for output in (state.follows, state.anchor, *chain(*map(dict.values, state.outputs.values())))
-            if output
-        }
+        states = filter(None, (self.published(), self.pending(), *also_kept))
+        kept = {output.folder(self.outputs) for state in states for output in state.all_outputs()}
         freed = sum(map(remove, set(self.outputs.glob("*/*/")) - kept))
         return freed + self.discard(f"{DRAFT_PREFIX}*/")  # abandoned reports
 

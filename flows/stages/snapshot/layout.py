@@ -53,6 +53,15 @@ def stray_days(posts: dict[date, int], today: date, live_until: date | None = No
     return strays
 
 
+def recount(state: State) -> None:
+    """A fitted day keeps its counts, or a refreshed export would refit a whole chain each night."""
+    settled = {day: counts for day, counts in state.counted.items() if day < state.intake.recount_from}
+    days = state.archive.days().items()
+    state.counted = {
+        day: settled.get(day, facts.counts) for day, facts in days if day <= (state.last_day or date.min)
+    }
+
+
 def lay_out(state: State) -> None:
     days = {day: facts for day, facts in state.archive.days().items() if facts.posts}
     if not days:
@@ -90,6 +99,8 @@ def lay_out(state: State) -> None:
     state.first_day, state.last_day = taken[0], taken[-1]
     state.intervals, state.post_counts = sorted(posts), dict(sorted(posts.items()))
     state.strays = {day: counts[day] for day in wanted if not taken[0] <= day <= taken[-1]}
+
+    recount(state)
 
     regular = [facts for day, facts in days.items() if day not in strays]
     begin = max(regular[0].first, midnight(since))

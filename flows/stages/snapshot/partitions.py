@@ -59,7 +59,8 @@ def _units(results: Results) -> Iterator[Unit]:
     for unit in each_fit(results):
         last, checksums = extent.days_of(unit.intervals)[1], []
         while days and days[-1][0] <= last:
-            checksums.append(days.pop()[1].checksum)
+            day, facts = days.pop()
+            checksums.append((facts.checksum, state.counted.get(day)))
         history = digest_of([history, checksums])
         yield unit._replace(facts=history, given=extent)
 

@@ -23,7 +23,7 @@ from data_contracts.tables.topics import (
     VOLUMES,
     WORDS,
 )
-from flows.engine.jobs import plan_job
+from flows.engine.jobs import Planner
 from flows.engine.step import Files, Reads, Step, Unit, Work, each_fit
 from flows.store.outputs import Draft, Output, file_name
 from flows.store.results import Results
@@ -80,6 +80,9 @@ STEP = Step(
     reads=_reads,
     settings=_settings,
     units=_units,
+    models=(TOPIC_WORDS, TYPICAL_POSTS),
+    # A rebuilt chain is anchored to the first.
+    kept_whole=(0, -1),
     writes=(
         TOPICS,
         TOPIC_WORDS,
@@ -122,6 +125,6 @@ def anchor_topics(results: Results, published: State | None) -> None:
     if state.anchor and not state.anchor.is_intact(results.root):
         state.anchor = None
     current = published.outputs[STEP.name][published.blocks[0][-1]]
-    job = plan_job(STEP, next(iter(STEP.units(results))), results)
+    job = Planner(STEP, results).plan(next(iter(STEP.units(results))))
     if job and job.key != current.key and current.is_intact(results.root):
         state.anchor = write_anchor(Results(results.root, published), results)

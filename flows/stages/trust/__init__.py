@@ -44,4 +44,5 @@ STEP = Step(
     settings=lambda settings: TrustStepSettings(settings.trust, settings.exclude),
     units=_units,
     writes=(POST_TRUST, EDGE_TRUST, SUSPECTS, PROFILES),
+    models=(PROFILES,),
 )
