@@ -53,7 +53,12 @@ def command(name: str | None = None, *, store: str = DEFAULT_STORE, reads_config
         built = click.command(name)(guarded)
         built.params += [
             click.Option(
-                ["--store"], type=Path, metavar="DIR", default=store, show_default=True, help="The store."
+                ["--store"],
+                type=Path,
+                metavar="DIR",
+                default=store,
+                show_default=True,
+                help="The store: a folder, or s3://BUCKET/PREFIX.",
             ),
             click.Option(
                 ["--config"],

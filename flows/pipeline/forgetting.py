@@ -50,7 +50,7 @@ def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:
         person = merges.ids.get(account, account) if account else user
         accounts = list(dict.fromkeys([person, *merges.accounts_of(person)]))
         if rows.filter(IS_POST, ~is_among("author", pl.Series(accounts))).head(1).collect().is_empty():
-            raise InputError(f"Every post in the store is by {user}. Delete {store.path} instead.")
+            raise InputError(f"Every post in the store is by {user}. Delete {store.location} instead.")
         posts = _add(forgotten, accounts, rows) if account else 0
         if not account and not by_name:  # they have not posted here, and no earlier removal is unfinished
             forgotten.add("user", [user])

@@ -16,9 +16,10 @@ from flows.pipeline.notifying import notifying
 from flows.pipeline.passes import advance, discard_intake
 from flows.pipeline.request import Request, plan_state
 from flows.pipeline.upgrade import upgrade
-from flows.sources.files import find_files
+from flows.sources.objects import find_inputs, listing_once, may_be_empty, named
 from flows.stages.curation import curation_of
 from flows.stages.snapshot.read import read_frame_into
+from flows.store.addresses import address_of, is_address
 from flows.store.results import Results
 from flows.store.store import Store
 
@@ -27,7 +28,7 @@ Orchestrator = Callable[[Store, str, RunSettings, Callable[[Runner], None]], Non
 
 
 def launch(store: Store, request: Request, inputs: Sequence[Any], orchestrate: Orchestrator) -> None:
-    with notifying(store, request):
+    with notifying(store, request), listing_once():
         _launch(store, request, inputs, orchestrate)
 
 
@@ -37,8 +38,8 @@ def _launch(store: Store, request: Request, inputs: Sequence[Any], orchestrate: 
     request.inputs, request.has_frames = [_absolute(path) for path in paths], bool(frames)
     request.follows = request.follows and _absolute(request.follows)
     # Faults in the request are found before the store is touched. A night's folder may have yet to fill.
-    find_files([path for path in paths if request.command != "nightly" or not Path(path).is_dir()])
-    if request.follows and not Path(request.follows).is_file():
+    find_inputs([path for path in paths if request.command != "nightly" or not _is_folder(path)])
+    if request.follows and not named(request.follows):
         raise InputError(f"{request.follows}: no such file.")
     if not store.needs_upgrade():
         plan_state(store.remembered(), request)
@@ -62,5 +63,11 @@ def _launch(store: Store, request: Request, inputs: Sequence[Any], orchestrate: 
             progress.warn(warning)
 
 
+def _is_folder(path: str) -> bool:
+    return may_be_empty(path) if is_address(path) else Path(path).is_dir()
+
+
 def _absolute(path: str) -> str:
+    if is_address(path):
+        return str(address_of(path))
     return os.path.abspath(Path(path).expanduser())  # noqa: PTH100  (a link may be repointed between nights)

@@ -11,7 +11,7 @@ from data_contracts.errors import InputError
 from data_contracts.intervals import DAY, interval_start
 from flows import DEFAULT_CONFIG, STAGES
 from flows.pipeline.aliasing import parse_with_aliases
-from flows.sources.files import is_missing
+from flows.sources.objects import is_missing
 from flows.store.state import Intake, State
 
 

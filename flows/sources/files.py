@@ -25,6 +25,7 @@ _COMPANIONS = (
     (re.compile(r"(?i)utterances\.json"), 0, {f"conversations.json{end}" for end in _COMPRESSED}),
     (SLACK_DAY, 1, {f"{name}.json" for name in _SLACK_LISTS}),
 )
+COMPANION_NAMES = {name for _, _, names in _COMPANIONS for name in names}
 # An export's other files, which may look like posts or be one line of gigabytes: the export, what follows
 # its folder in their paths, and a file that the folder then has.
 _OTHER_FILES = (
@@ -64,8 +65,16 @@ def find_files(inputs: Sequence[str], *, missing_ok: bool = False) -> list[Path]
         if not files and not missing_ok:
             raise InputError(f"{name} holds no files." if path.is_dir() else f"No file matches {name}.")
         found.update(files)
-    # Comments that are numbered apart find their posts in a file that was read before them.
-    return sorted(found, key=lambda path: ("comment" in path.name.lower(), path.parts))
+    return sorted(found, key=turn_of)
+
+
+def turn_of(path: Path) -> tuple[bool, tuple[str, ...]]:
+    """Comments that are numbered apart find their posts in a file that was read before them."""
+    return "comment" in path.name.lower(), path.parts
+
+
+def is_passed_over(name: str) -> bool:
+    return name.startswith((".", "~$")) or name in _LITTER
 
 
 def is_missing(name: str) -> bool:
@@ -75,23 +84,25 @@ def is_missing(name: str) -> bool:
     return not path.exists() and not fixed.exists()
 
 
+def companions_place(name: str) -> tuple[int, set[str]] | None:
+    """How many folders up a file of this name has companions, and their names."""
+    return next(((levels, names) for pattern, levels, names in _COMPANIONS if pattern.match(name)), None)
+
+
 class Companions:
     """The files near a file whose content its reader uses too. Each folder is listed once."""
 
     def __init__(self) -> None:
-        self._found: dict[tuple[int, str], tuple[Path, ...]] = {}
+        self._found: dict[str, list[Path]] = {}
 
     def __call__(self, path: Path) -> tuple[Path, ...]:
-        for rule, (pattern, levels, names) in enumerate(_COMPANIONS):
-            if pattern.match(path.name):
-                folder = str(path).rsplit(os.sep, levels + 1)[0] or os.sep
-                if (rule, folder) not in self._found:
-                    listed = sorted(Path(folder).glob("*"))
-                    self._found[rule, folder] = tuple(
-                        other for other in listed if other.name.lower() in names
-                    )
-                return self._found[rule, folder]
-        return ()
+        if (place := companions_place(path.name)) is None:
+            return ()
+        folder = str(path).rsplit(os.sep, place[0] + 1)[0] or os.sep
+        if folder not in self._found:
+            listed = sorted(Path(folder).glob("*"))
+            self._found[folder] = [other for other in listed if other.name.lower() in COMPANION_NAMES]
+        return tuple(other for other in self._found[folder] if other.name.lower() in place[1])
 
 
 def companions(path: Path) -> tuple[Path, ...]:
@@ -102,11 +113,17 @@ def why_no_posts(path: Path) -> str | None:
     """A reason, if its name or place gives one."""
     if NO_POSTS_BY_NAME.fullmatch(path.name):
         return "by its name it is a note, a script or a picture"
-    for found in _OTHER_FILE.finditer(text := path.as_posix()):
-        export, _, sign = _OTHER_FILES[(found.lastindex or 0) - 1]
-        if any(Path(text[: found.start() + 1]).glob(sign)):
+    for export, folder, sign in signs_for(path.as_posix()):
+        if any(Path(folder).glob(sign)):
             return f"it is a side file or a private chat of a {export} export"
     return None
+
+
+def signs_for(path: str) -> Iterator[tuple[str, str, str]]:
+    """Each export of which this may be a side file, with its folder and a file that the folder then has."""
+    for found in _OTHER_FILE.finditer(path):
+        export, _, sign = _OTHER_FILES[(found.lastindex or 0) - 1]
+        yield export, path[: found.start() + 1], sign
 
 
 def _is_store(folder: Path) -> bool:
@@ -124,5 +141,5 @@ def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
         except PermissionError as error:
             raise InputError(f"Cannot list {path}: {error.strerror}.") from None
         for name, is_file in children:
-            if not name.startswith((".", "~$")) and name not in _LITTER:
+            if not is_passed_over(name):
                 yield from [path / name] if is_file else _walk(path / name, seen)

@@ -137,12 +137,14 @@ class Archive:
             self._write(self.catalogue())
         for path in new_parts:
             files.move(path, self.folder / path.name)
+            files.keep(self.folder, {path.name: catalogue.parts[path.name].digest})
             catalogue.parts[path.name].stamp = files.file_stamp(self.folder / path.name)
         files.sync_folder(self.folder)
         self._write(catalogue)
         for path in self.folder.glob("*.parquet"):
             if path.name not in catalogue.parts:
                 files.remove(path)
+        files.commit(self.folder)
 
     def _write(self, catalogue: Catalogue) -> None:
         files.replace_file(self.folder / CATALOGUE, catalogue.model_dump_json().encode())

@@ -1,16 +1,18 @@
-"""The few operations on files that the store is built from. Another kind of storage would replace these."""
+"""The few operations on files that the store is built from.
+
+In the local copy of a store on S3, they fetch what is read, and tell the writer of what is changed.
+"""
 
 import hashlib
 import io
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 import xxhash
@@ -19,14 +21,59 @@ from pydantic import BaseModel
 
 from data_contracts.errors import BusyError
 
+if TYPE_CHECKING:
+    from flows.store.replica import Replica
+    from flows.store.uploading import Uploader
+
 DRAFT_PREFIX = ".draft-"
 # Small enough that a filter on a sorted column skips most of a large file.
 ROW_GROUP_SIZE = 100_000
 
-# A store's path may hold * or [.
-read_parquet = partial(pl.read_parquet, glob=False)
-# A column that a table has gained since its file was written is null.
-scan_parquet = partial(pl.scan_parquet, glob=False, missing_columns="insert")
+# The stores on S3 that this process has met, by the folder of their copy.
+REPLICAS: dict[str, "Replica"] = {}
+
+
+def replica_of(path: Path) -> "Replica | None":
+    for folder, replica in list(REPLICAS.items()):
+        if f"{path}{os.sep}".startswith(folder + os.sep):
+            return replica
+    return None
+
+
+def uploader_of(path: Path) -> "Uploader | None":
+    """If a change to this path must reach a bucket. Without the lease it stays in the copy, as drafts do."""
+    replica = replica_of(path)
+    return replica.uploader if replica and DRAFT_PREFIX not in replica.name_of(path) else None
+
+
+def fetch(paths: Iterable[Path]) -> None:
+    """Make sure that the files are on this machine."""
+    paths = list(paths)
+    for replica in set(filter(None, map(replica_of, paths))):
+        replica.fetch(path for path in paths if replica_of(path) is replica)
+
+
+def keep(folder: Path, digests: dict[str, str]) -> None:
+    """These files, which were moved into place, belong to the store from now on."""
+    if uploader := uploader_of(folder):
+        uploader.keep(folder, digests)
+
+
+def commit(path: Path) -> None:
+    """Returns once all changes to the store of this path will outlast the machine."""
+    if uploader := uploader_of(path):
+        uploader.commit()
+
+
+def read_parquet(path: Path, **options: Any) -> pl.DataFrame:
+    fetch([path])
+    return pl.read_parquet(path, glob=False, **options)  # a store's path may hold * or [
+
+
+def scan_parquet(paths: Path | list[Path], **options: Any) -> pl.LazyFrame:
+    """A column that a table has gained since its file was written is null."""
+    fetch(paths if isinstance(paths, list) else [paths])
+    return pl.scan_parquet(paths, glob=False, missing_columns="insert", **options)
 
 
 def _as_json(value: Any) -> Any:
@@ -37,6 +84,10 @@ def digest_of(value: Any) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True, default=_as_json).encode())
 
 
+def content_digest(content: bytes) -> str:
+    return xxhash.xxh3_128_hexdigest(content)
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
@@ -44,12 +95,20 @@ def file_digest(path: Path) -> str:
 
 def file_stamp(path: Path) -> str:
     """Changes with any write to the file, so an equal stamp spares reading it."""
+    if replica := replica_of(path):
+        replica.keep_up()
+        if entry := replica.entry(path):
+            return entry.digest
+        if (memo := replica.text(path)) is not None:
+            return content_digest(memo.encode())
     status = path.stat()
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def is_unchanged(path: Path, stamp: str, digest: str) -> bool:
     """Whether the file is there, as it was written."""
+    if (replica := replica_of(path)) and ((entry := replica.entry(path)) or replica.is_indexed(path)):
+        return entry is not None and entry.digest == digest
     try:
         return file_stamp(path) == stamp or file_digest(path) == digest
     except FileNotFoundError:
@@ -90,6 +149,9 @@ def make_folder(folder: Path) -> None:
 
 def replace_file(path: Path, content: bytes) -> None:
     """In one step, so that a reader or a crash sees the old content or the new."""
+    if uploader := uploader_of(path):
+        uploader.write(path, content)
+        return
     draft = path.with_name(DRAFT_PREFIX + path.name)
     write_durably(draft, content)
     draft.replace(path)
@@ -116,11 +178,12 @@ def move(source: Path, target: Path) -> None:
 
 def remove(path: Path) -> int:
     """A file or a folder, if it is there. Returns the bytes freed."""
-    size = sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+    in_bucket = uploader.remove(path) if (uploader := uploader_of(path)) else 0
+    size = sum(file.stat().st_size for file in (path, *Path(path).rglob("*")) if file.is_file())
     if path.is_dir():
         shutil.rmtree(path)
     path.unlink(missing_ok=True)
-    return size
+    return in_bucket or size
 
 
 @contextmanager
@@ -130,6 +193,7 @@ def locked(path: Path, holder: str, seconds: float) -> Iterator[None]:
     try:
         lock = FileLock(path).acquire(timeout=seconds)
     except Timeout:
-        raise BusyError(f"{holder} {path.parent}. Try again when it has ended.") from None
+        place = replica.address if (replica := replica_of(path)) else path.parent
+        raise BusyError(f"{holder} {place}. Try again when it has ended.") from None
     with lock:
         yield

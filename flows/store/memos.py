@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel
 
-from flows.store.files import file_stamp, replace_file
+from flows.store.files import file_stamp, replace_file, replica_of
 
 
 class Memo(BaseModel):
@@ -27,7 +27,10 @@ class Memo(BaseModel):
             return None
 
     def write(self, store: Path) -> None:
-        replace_file(store / self.file, self.model_dump_json().encode())
+        if replica := replica_of(store):
+            replica.write_memo(store / self.file, self.model_dump_json())
+        else:
+            replace_file(store / self.file, self.model_dump_json().encode())
 
 
 class LastEvaluation(Memo):

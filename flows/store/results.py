@@ -1,7 +1,7 @@
 """Reads the tables of one state of a store."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ import polars as pl
 from data_contracts.errors import InputError, StoreError
 from data_contracts.table import Table
 from data_contracts.tables.snapshot import FOLLOWS
-from flows.store.files import drafting, is_unchanged, read_parquet, scan_parquet
+from flows.store.addresses import is_address
+from flows.store.files import drafting, fetch, is_unchanged, keep, read_parquet, replica_of, scan_parquet
+from flows.store.head import REPORT
 from flows.store.outputs import Output, StoredFile, file_name
 from flows.store.state import State
 
@@ -25,8 +27,9 @@ def scan_intervals(table: Table, paths: dict[date, Path]) -> pl.LazyFrame:
     """One frame over a table's files, with an `interval` column added."""
     if len(paths) > _FEW_FILES:
         starts = {str(path): start for start, path in paths.items()}
-        scan = scan_parquet(list(starts), schema=table.schema, include_file_paths="interval")
+        scan = scan_parquet(list(paths.values()), schema=table.schema, include_file_paths="interval")
         return scan.with_columns(pl.col("interval").replace_strict(starts, return_dtype=pl.Date))
+    fetch(paths.values())
     scans = [
         scan_parquet(path, schema=table.schema).with_columns(interval=pl.lit(start))
         for start, path in paths.items()
@@ -59,6 +62,7 @@ class Results:
 
     def add(self, last: date, output: Output) -> None:
         """Record an output in the state that a run is building."""
+        keep(output.folder(self.root), output.digests)
         self.state.outputs.setdefault(output.step, {})[last] = output
         self._index(last, output)
 
@@ -71,6 +75,15 @@ class Results:
         return holder.file(self.root, name) if holder else None
 
     def path(self, table: Table, interval: date | None = None) -> Path:
+        """A file on this machine, which any program may open."""
+        fetch([path := self._sound(table, interval)])
+        return path
+
+    def paths(self, table: Table, intervals: Iterable[date]) -> dict[date, Path]:
+        fetch((paths := {start: self._sound(table, start) for start in intervals}).values())
+        return paths
+
+    def _sound(self, table: Table, interval: date | None) -> Path:
         if (file := self.find(table, interval)) is None or not is_unchanged(*file):
             name = file.path.name if file else file_name(table)
             raise StoreError(f"The store's {name} is missing or damaged. Repeat the last run to rebuild it.")
@@ -82,7 +95,7 @@ class Results:
     def scan(self, table: Table, intervals: Iterable[date] | None = None) -> pl.LazyFrame:
         """A per-interval table over `intervals` (default: all), with an `interval` column."""
         starts = self.intervals if intervals is None else intervals
-        return scan_intervals(table, {start: self.path(table, start) for start in starts})
+        return scan_intervals(table, self.paths(table, starts))
 
     def end_of_fit(self, interval: date) -> date:
         """The last interval of the fit that covers this one."""
@@ -94,13 +107,16 @@ class Results:
 
     def scan_fits(self, table: Table, fits: Iterable[date]) -> pl.LazyFrame:
         """A table of several fits, each named by its last interval, which is added as `interval`."""
-        return scan_intervals(table, {fit: self.path(table, fit) for fit in fits})
+        return scan_intervals(table, self.paths(table, fits))
 
     def notes(self, step: str, interval: date | None = None) -> dict[str, Any]:
         return self.state.outputs[step][interval or self.intervals[-1]].notes
 
-    def exporting(self, path: Path) -> AbstractContextManager[Path]:
+    @contextmanager
+    def exporting(self, path: Path) -> Iterator[Path]:
         """A draft of a file for the user, which must replace nothing that the store depends on."""
+        if is_address(path):
+            raise InputError("Reports and exports are written on this machine. Name a local file.")
         path, state, outputs = path.resolve(), self.state, self.root.resolve()
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file.")
@@ -109,4 +125,7 @@ class Results:
         folders = map(outputs.with_name, ("outputs", "archive", "inbox"))
         if path in inputs or is_manifest or any(map(path.is_relative_to, folders)):
             raise InputError(f"{path} is one of the store's own inputs or files. Choose another name.")
-        return drafting(path)
+        with drafting(path) as draft:
+            yield draft
+        if (replica := replica_of(path)) and path == outputs.with_name(REPORT):
+            replica.share_report(state.finished_at)

@@ -2,35 +2,46 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from data_contracts.errors import BusyError, InputError, StoreError
-from flows.store import format_1
+from flows.store import files, format_1
+from flows.store.addresses import address_of, is_address
 from flows.store.archive import Archive
 from flows.store.files import DRAFT_PREFIX, locked, parquet_bytes, remove, replace_file, write_json
 from flows.store.forgotten import Forgotten
+from flows.store.head import REPORT
+from flows.store.replica import FORGOTTEN, PUBLISHED, Replica
 from flows.store.results import Results
 from flows.store.state import State
+from flows.store.uploading import leasing
 
 FORMAT_VERSION = 2
 
 
 class Store:
-    """`published.json` is the last good run; `pending.json` is one that is under way or has failed."""
+    """`published.json` is the last good run; `pending.json` is one that is under way or has failed.
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser().absolute()
+    `location` is a folder or an address on S3. `path` is that folder, or the local copy of the bucket's.
+    """
+
+    def __init__(self, location: str | Path) -> None:
+        if is_address(location):
+            location = Replica.of(address_of(location)).open()
+        self.path = (location if isinstance(location, Path) else Path(location)).expanduser().absolute()
+        self._replica = files.replica_of(self.path)
+        self.location = str(self._replica.address if self._replica else self.path)
         self.archive = Archive(self.path / "archive")
         self.outputs = self.path / "outputs"
         self.inbox = self.path / "inbox"  # what the crawlers have fetched
-        self.report = self.path / "report.html"
-        self.published_file = self.path / "published.json"
+        self.report = self.path / REPORT
+        self.published_file = self.path / PUBLISHED
         self.pending_file = self.path / "pending.json"
-        self.forgotten_file = self.path / "forgotten.json"
+        self.forgotten_file = self.path / FORGOTTEN
         self._format = self.path / "format.json"
         self.needs_upgrade()
 
@@ -39,7 +50,7 @@ class Store:
         if not self._format.exists():
             used = (self.outputs, self.report, self.archive.folder)
             if self.path.is_file() or any(path.exists() for path in used):
-                raise InputError(f"{self.path} is in use for something else. Choose another --store.")
+                raise InputError(f"{self.location} is in use for something else. Choose another --store.")
             return False
         try:
             stated = json.loads(self._format.read_bytes())
@@ -48,7 +59,7 @@ class Store:
             raise StoreError(f"{self._format} is damaged; restore it from a backup.") from None
         if version > FORMAT_VERSION:
             raise StoreError(
-                f"{self.path} has store format {version}, and this release reads up to "
+                f"{self.location} has store format {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade influence to open it."
             )
         return version < FORMAT_VERSION or "is_upgrading" in stated
@@ -61,7 +72,10 @@ class Store:
     @contextmanager
     def writing(self, wait_seconds: float = 0) -> Iterator[None]:
         """Hold the one writer's lock."""
-        with locked(self.path / "writer.lock", "Another run is writing to", wait_seconds):
+        with (
+            locked(self.path / "writer.lock", "Another run is writing to", wait_seconds),
+            leasing(self._replica, wait_seconds) if self._replica else nullcontext(),
+        ):
             if not self._format.exists():
                 self.write_format()
             if any(self.path.glob(drafts := f"outputs/*/{DRAFT_PREFIX}*")):
@@ -83,7 +97,7 @@ class Store:
             replace_file(path, parquet_bytes(new_rows(path)))
 
     def has_report(self) -> bool:
-        return self.report.exists()
+        return self._replica.has_report() if self._replica else self.report.exists()
 
     def delete_unreferenced(self) -> int:
         """Free the outputs that no run refers to. Returns their bytes. The caller holds both locks."""
@@ -94,13 +108,20 @@ class Store:
             if output
         }
         freed = sum(map(remove, set(self.outputs.glob("*/*/")) - kept))
+        if uploader := files.uploader_of(self.path):
+            freed += uploader.sweep()
         return freed + self.discard(f"{DRAFT_PREFIX}*/")  # abandoned reports
 
     def published(self) -> State | None:
-        return _read_state(self.published_file)
+        return self._state(self.published_file)
 
     def pending(self) -> State | None:
-        return _read_state(self.pending_file)
+        return self._state(self.pending_file)
+
+    def _state(self, path: Path) -> State | None:
+        if self._replica:
+            self._replica.keep_up()
+        return _read_state(path)
 
     def remembered(self) -> State:
         """Where the next run starts: an unfinished one is taken up again, on the archive as it is now."""
@@ -111,14 +132,20 @@ class Store:
     def results(self) -> Results:
         state = self.published()
         if state is None:
-            raise InputError(f"{self.path} holds no results yet. Start with `influence run INPUT`.")
+            raise InputError(f"{self.location} holds no results yet. Start with `influence run INPUT`.")
         return Results(self.outputs, state)
 
     def save_pending(self, state: State) -> None:
-        replace_file(self.pending_file, state.model_dump_json().encode())
+        self._save(self.pending_file, state)
 
     def publish(self, state: State) -> None:
-        replace_file(self.published_file, state.model_dump_json().encode())
+        self._save(self.published_file, state)
+        files.commit(self.path)
+
+    def _save(self, path: Path, state: State) -> None:
+        for output in filter(None, (state.follows, state.anchor)):  # `Results.add` has kept the others
+            files.keep(output.folder(self.outputs), output.digests)
+        replace_file(path, state.model_dump_json().encode())
 
     def clear_pending(self) -> None:
         remove(self.pending_file)
@@ -134,6 +161,7 @@ class Store:
 
     def save_forgotten(self, forgotten: Forgotten) -> None:
         write_json(self.forgotten_file, {"salt": forgotten.salt, "digests": sorted(forgotten.digests)})
+        files.commit(self.path)
 
 
 def _read_state(path: Path) -> State | None:

@@ -1,8 +1,6 @@
 """The files that a state's sources stand for now."""
 
-from pathlib import Path
-
-from flows.sources.files import find_files, is_missing
+from flows.sources.objects import InputFile, find_inputs, is_missing, of_store
 from flows.store.results import Results
 from flows.store.state import State
 from flows.store.store import Store
@@ -12,14 +10,14 @@ def store_of(results: Results) -> Store:
     return Store(results.root.parent)
 
 
-def source_files(results: Results) -> list[Path]:
+def source_files(results: Results) -> list[InputFile]:
     state = results.state
-    files = find_files(state.sources, missing_ok=True)
+    files = find_inputs(state.sources, missing_ok=True)
     if state.settings.crawl:
         from flows.sources.crawlers.inbox import crawled_files
 
         files += [
-            path for spec in state.settings.crawl for path in crawled_files(spec, store_of(results).inbox)
+            of_store(path) for spec in state.settings.crawl for path in crawled_files(spec, store_of(results).inbox)
         ]
     return files
 

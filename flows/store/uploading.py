@@ -1,0 +1,180 @@
+"""The one writer of a store on S3. Its changes count, all at once, when the head names a new index.
+
+No object's name is used again after a commit. So one that an index has dropped is gone for good, and may
+be deleted even by a writer that has since lost its lease.
+"""
+
+import re
+import secrets
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import RLock
+
+from data_contracts.errors import InfluenceError
+from flows import progress
+from flows.store import cache, files
+from flows.store.bucket import TRANSFERS
+from flows.store.head import FILES, Entry
+from flows.store.replica import INDEX, Replica, index_bytes
+
+# A kill wastes at most the work of so many seconds.
+COMMIT_SECONDS = 15.0
+_PLACE = re.compile(rf"{FILES}/(\d+)-(\d+)/")
+
+
+@contextmanager
+def leasing(replica: Replica, wait_seconds: float) -> Iterator[None]:
+    """The caller holds the copy's lock, so whoever last wrote from this copy is dead."""
+    note, lease = replica.folder.parent / "writer.txt", replica.lease
+    dead = note.read_text() if note.exists() else ""
+    was_cut_off = lease.take(secrets.token_hex(16), wait_seconds, dead)
+    note.write_text(lease.writer)
+    with lease.renewing(), ThreadPoolExecutor(TRANSFERS) as pool:
+        replica.load(lease.head)
+        uploader = Uploader(replica, pool)
+        replica.hand_over(uploader)
+        try:
+            if was_cut_off:
+                uploader.sweep()
+            yield
+        except BaseException:
+            with suppress(InfluenceError, OSError):  # it must not hide the first error
+                uploader.finish()
+            raise
+        else:
+            uploader.finish()
+        finally:
+            pool.shutdown(cancel_futures=True)
+            with suppress(InfluenceError, OSError):
+                replica.hand_over(None)
+
+
+class Uploader:
+    def __init__(self, replica: Replica, pool: ThreadPoolExecutor) -> None:
+        self._replica, self._pool, self._lease, self._lock = replica, pool, replica.lease, RLock()
+        self._term, self._batch = self._lease.head.term, 0
+        self._committed, self._committed_at = dict(replica.entries), time.monotonic()
+        self._sending: dict[str, Future[None]] = {}
+        # The objects that are deleted as soon as an index does without them.
+        self._objects = self._needed(self._committed, self._lease.head.index)
+
+    @staticmethod
+    def _needed(entries: dict[str, Entry], index: Entry | None) -> set[str]:
+        listed = entries | ({INDEX: index} if index else {})
+        return {entry.key(name) for name, entry in listed.items() if entry.place}
+
+    def write(self, path: Path, content: bytes) -> None:
+        name, digest = self._replica.name_of(path), files.content_digest(content)
+        with self._lock:
+            self.await_upload(name)
+            if path.suffix == ".json":
+                self._replica.entries[name] = Entry(digest, len(content), text=content.decode())
+                path.unlink(missing_ok=True)
+            else:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+                self._upload(name, digest)
+            self._commit_if_due()
+
+    def keep(self, folder: Path, digests: dict[str, str]) -> None:
+        """Upload those of a folder's files that are only here so far, and after them its JSON."""
+        with self._lock:
+            name, entries = self._replica.name_of(folder), self._replica.entries
+            new = {
+                f"{name}/{file}": digest
+                for file, digest in digests.items()
+                if getattr(entries.get(f"{name}/{file}"), "digest", None) != digest
+                and (folder / file).is_file()
+            }
+            if new:
+                self._lease.require()
+                for file, digest in new.items():
+                    self._upload(file, digest)
+                for path in Path(folder).glob("*.json"):
+                    self.write(path, path.read_bytes())
+
+    def _upload(self, name: str, digest: str) -> None:
+        size = (self._replica.folder / name).stat().st_size
+        entry = Entry(digest, size, f"{self._term}-{self._batch}")
+        self._objects.add(entry.key(name))
+        self._sending[name] = self._pool.submit(self._send, name, entry)
+        self._replica.entries[name] = entry
+        self._replica.note_growth(size)
+
+    def _send(self, name: str, entry: Entry) -> None:
+        self._lease.require()
+        self._lease.bucket.put(entry.key(name), self._replica.folder / name)
+        cache.seal(self._replica.folder / name, entry)
+
+    def is_sending(self, name: str) -> bool:
+        return name in self._sending and (self._replica.folder / name).is_file()
+
+    def await_upload(self, name: str) -> None:
+        """One that has failed stays due, so that no index names an object that is not there."""
+        with self._lock:
+            if upload := self._sending.get(name):
+                if upload.exception():
+                    self._send(name, self._replica.entries[name])
+                del self._sending[name]
+
+    def remove(self, path: Path) -> int:
+        """A file or a folder. Returns its bytes."""
+        with self._lock:
+            name, entries = self._replica.name_of(path), self._replica.entries
+            names = [name] if name in entries else self._replica.names_under(name)
+            for upload in filter(None, [self._sending.pop(other, None) for other in names]):
+                upload.exception()
+            return sum(entries.pop(other).size for other in names)
+
+    def _commit_if_due(self) -> None:
+        if time.monotonic() > self._committed_at + COMMIT_SECONDS:
+            self.commit()
+
+    def commit(self) -> None:
+        with self._lock:
+            for name in list(self._sending):
+                self.await_upload(name)
+            entries = dict(self._replica.entries)
+            if entries != self._committed:
+                self._lease.require()
+                content = index_bytes(entries)
+                index = Entry(files.content_digest(content), len(content), f"{self._term}-{self._batch}")
+                # Even if it seems to fail, it may count.
+                self._batch, self._committed = self._batch + 1, {}
+                self._objects.add(index.key(INDEX))
+                self._lease.bucket.put(index.key(INDEX), content)
+                self._lease.renew(index=index)
+                self._replica.save_index(content)
+                self._committed, needed = entries, self._needed(entries, index)
+                self._lease.bucket.delete(sorted(self._objects - needed))
+                self._objects = needed
+            self._committed_at = time.monotonic()
+
+    def sweep(self) -> int:
+        """Delete what earlier writers have left, and take note of lost objects. Returns the bytes freed."""
+        with self._lock:
+            self.commit()
+            bucket, entries = self._lease.bucket, self._replica.entries
+            sizes = {listed.key: listed.size for listed in bucket.listing(FILES)}
+            self._lease.renew()  # a later writer may have deleted some
+            litter = [
+                key
+                for key in sizes.keys() - self._needed(entries, self._lease.head.index)
+                if (place := _PLACE.match(key)) and int(place[1]) <= self._term
+            ]
+            bucket.delete(sorted(litter))
+            for name, entry in list(entries.items()):
+                if entry.place and sizes.get(entry.key(name)) != entry.size:
+                    if cache.has_copy(self._replica.folder / name, entry):
+                        self._upload(name, entry.digest)
+                    else:
+                        progress.warn(f"The bucket has lost {name}. Repeat the last run.")
+                        self.remove(self._replica.folder / name)
+            return sum(sizes[key] for key in litter)
+
+    def finish(self) -> None:
+        self.commit()
+        self._lease.renew(is_held=False)
