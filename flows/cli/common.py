@@ -13,6 +13,16 @@ import click
 from data_contracts.errors import InfluenceError
 from flows import DEFAULT_CONFIG, DEFAULT_STORE, progress
 from flows.printable import printable
+from flows.store.addresses import is_address
+
+
+def location(text: str) -> Path | str:
+    """A path would lose one of an address's slashes."""
+    return text if is_address(text) else Path(text)
+
+
+def report_of(store: Path | str) -> Path | str:
+    return store / "report.html" if isinstance(store, Path) else f"{store.rstrip('/')}/report.html"
 
 
 def tell(text: str) -> None:
@@ -54,7 +64,7 @@ def command(name: str | None = None, *, store: str = DEFAULT_STORE, reads_config
         built.params += [
             click.Option(
                 ["--store"],
-                type=Path,
+                type=location,
                 metavar="DIR",
                 default=store,
                 show_default=True,

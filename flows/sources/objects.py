@@ -73,8 +73,8 @@ def size_of(file: InputFile) -> int:
 def named(name: str) -> InputFile | None:
     """The file or object of exactly this name, if it is there."""
     if not is_address(name):
-        return Path(name) if Path(name).is_file() else None
-    return next((file for file in find_objects(name) if str(file) == name), None)
+        return path if (path := Path(name).expanduser()).is_file() else None
+    return next((file for file in find_objects(name) if file.address == address_of(name)), None)
 
 
 def of_store(path: Path) -> InputFile:
@@ -144,13 +144,17 @@ def _as_files(bucket: str, wanted: list[Listed], near: list[Listed]) -> list[S3F
         if (path := PurePosixPath(listed.key)).name.lower() in files.COMPANION_NAMES:
             companions.setdefault(str(path.parent), []).append(listed)
 
+    def first_key(start: str) -> str | None:
+        at = bisect_left(keys, start)
+        return keys[at] if at < len(keys) and keys[at].startswith(start) else None
+
     def as_file(listed: Listed) -> S3File:
         path, address, beside = PurePosixPath(listed.key), Address(bucket, listed.key), []
         if (place := files.companions_place(path.name)) and place[0] < len(path.parents):
             others = companions.get(str(path.parents[place[0]]), [])
             beside = [as_file(other) for other in others if PurePosixPath(other.key).name.lower() in place[1]]
         starts = [(folder + sign.rstrip("*"))[1:] for _, folder, sign in files.signs_for(f"/{listed.key}")]
-        signs = [key for start in starts for key in keys[(at := bisect_left(keys, start)) : at + 1] if key.startswith(start)]
+        signs = filter(None, map(first_key, starts))
         stamp = digest_of([listed.etag, listed.size, *(other.stamp for other in beside)])
         return S3File(address, address, listed.size, stamp, tuple(beside), tuple(signs))
 
@@ -158,7 +162,7 @@ def _as_files(bucket: str, wanted: list[Listed], near: list[Listed]) -> list[S3F
 
 
 class Downloads:
-    """Local `paths` for some inputs. Objects lie as they do in their bucket, so readers find their companions."""
+    """Local `paths` for inputs. Objects lie as in their bucket, so that readers find their companions."""
 
     def __init__(self, inputs: Sequence[InputFile], folder: Path) -> None:
         self._folder = folder

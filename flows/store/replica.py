@@ -127,7 +127,7 @@ class Replica:
     def hand_over(self, uploader: "Uploader | None") -> None:
         """When a writer ends, whatever it has not committed is dropped."""
         with self._lock:
-            self.uploader, self._handed = uploader, {}
+            self.uploader, self._handed, self._handed_by = uploader, {}, ""
             if uploader is None:
                 self._index, self._looked = Entry("", 0), 0.0
                 self.load(self.lease.head)
@@ -275,7 +275,7 @@ class Replica:
             self.address,
             name,
             self.entry(path),
-            self._lease.head.writer if self._lease else self._handed_by,
+            self._handed_by or (self._lease.head.writer if self._lease else ""),
         )
 
     def be_handed(self, name: str, entry: Entry | None, writer: str) -> None:
@@ -302,7 +302,7 @@ else:
 class BucketPath(_LocalPath):
     """A path in a copy, which sees the bucket's files. On a worker it becomes one in the worker's copy."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Any:
         replica = files.replica_of(self)
         return (_arrive, replica.handing(self)) if replica else Path(self).__reduce__()
 

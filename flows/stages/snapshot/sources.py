@@ -17,7 +17,9 @@ def source_files(results: Results) -> list[InputFile]:
         from flows.sources.crawlers.inbox import crawled_files
 
         files += [
-            of_store(path) for spec in state.settings.crawl for path in crawled_files(spec, store_of(results).inbox)
+            of_store(path)
+            for spec in state.settings.crawl
+            for path in crawled_files(spec, store_of(results).inbox)
         ]
     return files
 
