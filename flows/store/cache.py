@@ -15,7 +15,7 @@ from data_contracts.errors import InputError
 from flows.store.addresses import Address
 from flows.store.bucket import endpoint
 from flows.store.files import digest_of
-from flows.store.head import Entry
+from flows.store.head import Indexed
 
 DEFAULT_GB = 10
 KEPT_SECONDS = 30 * 24 * 3600
@@ -42,11 +42,11 @@ def most_bytes() -> float:
         raise InputError("INFLUENCE_CACHE_GB must be a number.") from None
 
 
-def _seal_of(entry: Entry) -> int:
+def _seal_of(entry: Indexed) -> int:
     return int(entry.digest, 16) % _SEALS
 
 
-def seal(path: Path, entry: Entry) -> None:
+def seal(path: Path, entry: Indexed) -> None:
     os.utime(path, (time.time(), _seal_of(entry)))
 
 
@@ -54,11 +54,11 @@ def is_sealed(status: os.stat_result) -> bool:
     return status.st_mtime < _SEALS
 
 
-def is_copy(status: os.stat_result, entry: Entry | None) -> bool:
+def is_copy(status: os.stat_result, entry: Indexed | None) -> bool:
     return entry is not None and (status.st_size, status.st_mtime) == (entry.size, _seal_of(entry))
 
 
-def has_copy(path: Path, entry: Entry) -> bool:
+def has_copy(path: Path, entry: Indexed) -> bool:
     """Also notes that it is in use."""
     try:
         is_there = is_copy(status := path.stat(), entry)

@@ -24,7 +24,7 @@ LEASE_SECONDS = 60.0
 _RENEWALS, _MOST_CONFLICTS, _JSON = 6, 20, "application/json"
 
 
-class Entry(NamedTuple):
+class Indexed(NamedTuple):
     """A file of the store: its object is under `place`, unless it is small and has its `text` right here."""
 
     digest: str
@@ -40,7 +40,7 @@ class Head(BaseModel):
     layout: int = LAYOUT
     # Tells a store from an earlier one at the same address.
     store: str = Field(default_factory=lambda: secrets.token_hex(8))
-    index: Entry | None = None
+    index: Indexed | None = None
     # Each writer has the next term. Its lease lapses unless `beat` moves within so many seconds.
     term: int = 0
     writer: str = ""

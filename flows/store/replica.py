@@ -23,7 +23,7 @@ from data_contracts.errors import StoreError, TransientError
 from flows.store import cache, files
 from flows.store.addresses import Address, glob_as_regex
 from flows.store.bucket import TRANSFERS, Bucket
-from flows.store.head import REPORT, Entry, Head, Lease
+from flows.store.head import REPORT, Head, Indexed, Lease
 
 if TYPE_CHECKING:
     from flows.store.uploading import Uploader
@@ -38,14 +38,14 @@ _SCHEMA = pl.Schema(
 _INDEXED = ("archive/", "inbox/")
 
 
-def index_bytes(entries: dict[str, Entry]) -> bytes:
+def index_bytes(entries: dict[str, Indexed]) -> bytes:
     rows = [(name, *entry) for name, entry in entries.items()]
     return files.parquet_bytes(pl.DataFrame(rows, _SCHEMA, orient="row"))
 
 
-def _entries_of(content: bytes) -> dict[str, Entry]:
+def _entries_of(content: bytes) -> dict[str, Indexed]:
     rows = pl.read_parquet(io.BytesIO(content)).filter(~pl.col("name").str.contains(r"^/|\.\.|\\"))
-    return {name: Entry(*fields) for name, *fields in rows.iter_rows()}
+    return {name: Indexed(*fields) for name, *fields in rows.iter_rows()}
 
 
 class Replica:
@@ -53,14 +53,14 @@ class Replica:
 
     def __init__(self, address: Address, folder: Path) -> None:
         self.address, self.folder = address, folder
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, Indexed] = {}
         # While this process is the writer, `entries` is ahead of the bucket.
         self.uploader: Uploader | None = None
         self._lease: Lease | None = None
-        self._index: Entry | None = None
+        self._index: Indexed | None = None
         self._looked, self._grown, self._lock = 0.0, 0, RLock()
         # On a worker: the files that it has been handed, which their writer may not have committed yet.
-        self._handed: dict[str, Entry] = {}
+        self._handed: dict[str, Indexed] = {}
         self._handed_by = ""
 
     @classmethod
@@ -109,7 +109,7 @@ class Replica:
         if head.term:
             self._tidy(head)
 
-    def _index_content(self, entry: Entry) -> bytes | None:
+    def _index_content(self, entry: Indexed) -> bytes | None:
         with suppress(FileNotFoundError):
             if files.content_digest(content := (self.folder / INDEX).read_bytes()) == entry.digest:
                 return content
@@ -129,7 +129,7 @@ class Replica:
         with self._lock:
             self.uploader, self._handed, self._handed_by = uploader, {}, ""
             if uploader is None:
-                self._index, self._looked = Entry("", 0), 0.0
+                self._index, self._looked = Indexed("", 0), 0.0
                 self.load(self.lease.head)
 
     def _tidy(self, head: Head) -> None:
@@ -159,7 +159,7 @@ class Replica:
     def name_of(self, path: Path) -> str:
         return path.as_posix()[len(str(self.folder)) + 1 :]
 
-    def entry(self, path: Path) -> Entry | None:
+    def entry(self, path: Path) -> Indexed | None:
         name = self.name_of(path)
         return self._handed.get(name) or self.entries.get(name)
 
@@ -195,7 +195,7 @@ class Replica:
             }:
                 self._miss(lost)
 
-    def _download(self, name: str, entry: Entry) -> bool:
+    def _download(self, name: str, entry: Indexed) -> bool:
         draft = self._draft_of(name)
         try:
             if (
@@ -215,7 +215,7 @@ class Replica:
         self.folder.mkdir(parents=True, exist_ok=True)
         return self.folder.with_name(f"{files.DRAFT_PREFIX}{uuid4().hex}{Path(name).suffix}")
 
-    def _miss(self, lost: dict[str, Entry]) -> None:
+    def _miss(self, lost: dict[str, Indexed]) -> None:
         if self.uploader:
             for name in lost:
                 self.uploader.remove(self.folder / name)
@@ -266,7 +266,7 @@ class Replica:
             if bucket.swap(REPORT, content, there and there.etag, "text/html; charset=utf-8"):
                 return
 
-    def handing(self, path: Path) -> tuple[Address, str, Entry | None, str]:
+    def handing(self, path: Path) -> tuple[Address, str, Indexed | None, str]:
         """What a worker needs in order to find the file."""
         name = self.name_of(path)
         if self.uploader:
@@ -278,7 +278,7 @@ class Replica:
             self._handed_by or (self._lease.head.writer if self._lease else ""),
         )
 
-    def be_handed(self, name: str, entry: Entry | None, writer: str) -> None:
+    def be_handed(self, name: str, entry: Indexed | None, writer: str) -> None:
         with self._lock:
             if self.uploader is None and entry and entry != self.entries.get(name):
                 if writer != self._handed_by:
@@ -286,7 +286,7 @@ class Replica:
                 self._handed[name] = entry
 
 
-def _arrive(address: Address, name: str, entry: Entry | None, writer: str) -> "BucketPath":
+def _arrive(address: Address, name: str, entry: Indexed | None, writer: str) -> "BucketPath":
     """A scheduler unpacks tasks too, and has no credentials: so nothing is asked of the bucket yet."""
     replica = Replica.of(address)
     replica.be_handed(name, entry, writer)

@@ -17,7 +17,7 @@ from data_contracts.errors import InfluenceError
 from flows import progress
 from flows.store import cache, files
 from flows.store.bucket import TRANSFERS
-from flows.store.head import FILES, Entry
+from flows.store.head import FILES, Indexed
 from flows.store.replica import INDEX, Replica, index_bytes
 
 # A kill wastes at most the work of so many seconds.
@@ -62,7 +62,7 @@ class Uploader:
         self._objects = self._needed(self._committed, self._lease.head.index)
 
     @staticmethod
-    def _needed(entries: dict[str, Entry], index: Entry | None) -> set[str]:
+    def _needed(entries: dict[str, Indexed], index: Indexed | None) -> set[str]:
         listed = entries | ({INDEX: index} if index else {})
         return {entry.key(name) for name, entry in listed.items() if entry.place}
 
@@ -71,7 +71,7 @@ class Uploader:
         with self._lock:
             self.await_upload(name)
             if path.suffix == ".json":
-                self._replica.entries[name] = Entry(digest, len(content), text=content.decode())
+                self._replica.entries[name] = Indexed(digest, len(content), text=content.decode())
                 path.unlink(missing_ok=True)
             else:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -98,13 +98,13 @@ class Uploader:
 
     def _upload(self, name: str, digest: str) -> None:
         size = (self._replica.folder / name).stat().st_size
-        entry = Entry(digest, size, f"{self._term}-{self._batch}")
+        entry = Indexed(digest, size, f"{self._term}-{self._batch}")
         self._objects.add(entry.key(name))
         self._sending[name] = self._pool.submit(self._send, name, entry)
         self._replica.entries[name] = entry
         self._replica.note_growth(size)
 
-    def _send(self, name: str, entry: Entry) -> None:
+    def _send(self, name: str, entry: Indexed) -> None:
         self._lease.require()
         self._lease.bucket.put(entry.key(name), self._replica.folder / name)
         cache.seal(self._replica.folder / name, entry)
@@ -141,7 +141,7 @@ class Uploader:
             if entries != self._committed:
                 self._lease.require()
                 content = index_bytes(entries)
-                index = Entry(files.content_digest(content), len(content), f"{self._term}-{self._batch}")
+                index = Indexed(files.content_digest(content), len(content), f"{self._term}-{self._batch}")
                 # Even if it seems to fail, it may count.
                 self._batch, self._committed = self._batch + 1, {}
                 self._objects.add(index.key(INDEX))
