@@ -23,7 +23,7 @@ bench: .venv/installed-dev
 
 # Needs uv. Keeps the present versions; add ARGS=--upgrade for the newest.
 pins:
-	uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --extra dev --extra dask --extra pretrained \
+	uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --extra dev --extra dask --extra pretrained --extra s3 \
 		--no-header --no-annotate --output-file infra/constraints.txt $(ARGS)
 
 $(BIN)/python:
@@ -36,5 +36,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml infra/constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,dask,pretrained]'
+	$(INSTALL) '.[dev,dask,pretrained,s3]'
 	@touch $@ .venv/installed

@@ -49,7 +49,7 @@ class Answers:
     def __repr__(self) -> str:
         results = self.results
         span = f"{results.intervals[0]} to {results.state.last_day}, by {results.settings.interval}"
-        return f"<Answers from {self.store.path}: {span}, {curation_of(results).listed.height} topics>"
+        return f"<Answers from {self.store.location}: {span}, {curation_of(results).listed.height} topics>"
 
     def staleness(self) -> str | None:
         """A sentence on the results' age if they are old, or if a later run has failed or is unfinished."""

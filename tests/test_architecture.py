@@ -35,7 +35,7 @@ CORES = ("ttim_core", "sictr_core")
 MAY_DEFER = (
     *("flows.cli", "flows.api", "flows.view", "flows.answers.top", "flows.answers.writers"),
     *("flows.pipeline.passes", "flows.stages", "flows.sources", "flows.orchestration"),
-    *("flows.text.segmentation", "flows.text.pretrained"),
+    *("flows.text.segmentation", "flows.text.pretrained", "flows.store.bucket"),
     *("flows.pipeline.notifying", "flows.engine.cluster"),
 )
 
@@ -104,7 +104,7 @@ def test_a_class_name_means_one_thing():
     ("module", "heavy"),
     [
         ("flows.cli", {"polars", "pydantic", "numpy"}),
-        ("flows.pipeline.launch", {"numpy", "prefect", "httpx", "pyarrow", "spylls"}),
+        ("flows.pipeline.launch", {"numpy", "prefect", "httpx", "pyarrow", "spylls", "obstore"}),
         (
             "flows.api, flows.cli.output",
             {"numpy", "prefect", "pyarrow", "xlsxwriter", "flows.pipeline.launch"},

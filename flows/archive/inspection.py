@@ -18,7 +18,7 @@ from flows.archive.placing import Placing
 from flows.archive.upserting import new_and_changed
 from flows.identity import goes_by
 from flows.sources import shortfalls
-from flows.sources.files import find_files
+from flows.sources.objects import downloaded, find_inputs, named
 from flows.sources.read import NoPostsError
 from flows.store.archive import SourceFile
 from flows.store.outputs import Draft
@@ -26,16 +26,24 @@ from flows.store.outputs import Draft
 
 def inspect_inputs(inputs: Sequence[str], settings: Settings) -> dict[str, Any]:
     """Counts over all of `inputs`, whose posts are told apart as the archive would. Notices delete none."""
-    named = {str(path) for path in find_files([name for name in inputs if Path(name).expanduser().is_file()])}
+    sources = find_inputs(inputs)
+    singles = set(map(str, find_inputs(list(filter(named, inputs)))))
+    with downloaded(sources) as downloads:
+        paths = downloads.paths
+        alone = {str(path) for source, path in zip(sources, paths, strict=True) if str(source) in singles}
+        return downloads.shown(_inspect(paths, alone, settings))
+
+
+def _inspect(paths: list[Path], alone: set[str], settings: Settings) -> dict[str, Any]:
     with TemporaryDirectory() as scratch:
         with Draft(Path(scratch), readings.STEP) as draft:
-            sources = take_in(draft, find_files(inputs), settings.reading, stops_at_fault=True)
+            sources = take_in(draft, paths, settings.reading, stops_at_fault=True)
             reading = draft.commit("inspected")
         outcomes = [outcome for found in sources.values() for outcome in found]
         files = dict.fromkeys(sources, SourceFile())
         incoming = list(readings.incoming(Path(scratch), [reading], files, {}, 0))
         for name, found in sources.items():
-            if (name in named or not incoming) and (refusal := summed_up(found)[1]):
+            if (name in alone or not incoming) and (refusal := summed_up(found)[1]):
                 raise NoPostsError(refusal)
         if not incoming:
             raise InputError("The input holds no posts.")

@@ -8,7 +8,7 @@ import click
 from data_contracts.errors import InputError
 from flows import DEMO_POSTS
 from flows.cli import deferred
-from flows.cli.common import command, format_option, showing_progress, tell
+from flows.cli.common import command, format_option, report_of, showing_progress, tell
 
 _BRIEF = "a launch for our new espresso grinder"
 
@@ -50,4 +50,4 @@ def demo(store: Path, config: Path | None, output_format: str) -> None:
     click.echo()
     predicted = answers.predict(_BRIEF, k=3).select("rank", "user", "score", "words")
     deferred.output.show(predicted, output_format, f'Who would be influential on "{_BRIEF}"')
-    tell(f"\nOpen {store / 'report.html'}, or try: influence top --store {store} --topic coffee")
+    tell(f"\nOpen {report_of(store)}, or try: influence top --store {store} --topic coffee")

@@ -10,7 +10,7 @@ import click
 
 from flows import DEFAULT_STORE, STAGES
 from flows.cli import deferred
-from flows.cli.common import command, date_option, format_option, showing_progress, tell
+from flows.cli.common import command, date_option, format_option, report_of, showing_progress, tell
 
 _inputs_argument = click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 _replace_option = click.option(
@@ -37,9 +37,9 @@ def _fit_options(*, needs_range: bool) -> Callable[[Callable], Callable]:
     return decorate
 
 
-def _tell_next_steps(store: Path) -> None:
+def _tell_next_steps(store: Path | str) -> None:
     option = "" if store == Path(DEFAULT_STORE) else f" --store {store}"
-    tell(f"Ask with `influence topics{option}`, `top` and `predict`, or open {store / 'report.html'}")
+    tell(f"Ask with `influence topics{option}`, `top` and `predict`, or open {report_of(store)}")
 
 
 @command(reads_config=True)

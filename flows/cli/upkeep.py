@@ -53,7 +53,9 @@ def schedule(store: Path, config: Path | None, cron: str, name: str | None, pool
     config = config or (Path(DEFAULT_CONFIG) if Path(DEFAULT_CONFIG).exists() else None)
     with_settings(target.remembered(), read_config(config), {})  # bad settings fail now, not at night
     name = name or target.path.name
-    scheduling.schedule(target.path, config, cron=cron, pool=pool, name=name, stays=worker, show=click.echo)
+    scheduling.schedule(
+        target.location, config, cron=cron, pool=pool, name=name, stays=worker, show=click.echo
+    )
     if not worker:
         tell("Runs need a worker: keep this command running with --worker.")
 

@@ -22,6 +22,7 @@ from flows.orchestration import NO_TELEMETRY, orchestrate
 from flows.orchestration.flow import require_server
 from flows.pipeline.launch import launch
 from flows.pipeline.request import Request, read_config
+from flows.store.addresses import is_address
 from flows.store.store import Store
 
 # A night and a backfill take turns at the store's lock. Prefect's own limits would outlast a killed run.
@@ -58,13 +59,13 @@ def backfill(
     _launch(store, config, inputs or [], command="backfill", since=since, until=until)
 
 
-def register(store: Path, config: Path | None, *, cron: str, pool: str, name: str) -> list[str]:
+def register(store: str, config: Path | None, *, cron: str, pool: str, name: str) -> list[str]:
     """Create or update both deployments, and their process work pool. Returns the deployments' names."""
     try:
         schedule = Cron(cron, timezone="UTC")
     except ValueError:
         raise InputError(f"{cron!r} is not a cron expression, such as '0 3 * * *'.") from None
-    parameters = {"store": str(store), "config": config and str(config.absolute())}
+    parameters = {"store": store, "config": config and str(config.absolute())}
     require_server()
     _create_pool(pool)
     for entry in (nightly, backfill):
@@ -103,7 +104,8 @@ def _resume_interrupted(pool: str) -> None:
     with get_client(sync_client=True) as client:
         for run in client.read_flow_runs(flow_run_filter=under_way, work_pool_filter=in_pool):
             store = run.parameters.get("store", "")
-            if client.read_flow(run.flow_id).name in (nightly.name, backfill.name) and Path(store).exists():
+            is_ours = client.read_flow(run.flow_id).name in (nightly.name, backfill.name)
+            if is_ours and (is_address(store) or Path(store).exists()):
                 with suppress(BusyError), Store(store).writing():
                     client.set_flow_run_state(run.id, Crashed(message="Its worker was stopped."), force=True)
                     if run.run_count < _MOST_STARTS:

@@ -11,7 +11,7 @@ from flows.orchestration.server import local_server
 
 
 def schedule(
-    store: Path,
+    store: str,
     config: Path | None,
     *,
     cron: str,

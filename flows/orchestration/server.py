@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import httpx
 from platformdirs import user_state_path
@@ -21,7 +20,7 @@ _START_SECONDS = 180
 
 
 @contextmanager
-def local_server(store: Path) -> Iterator[str]:
+def local_server(store: str) -> Iterator[str]:
     """Yields its API's address. Its history is kept between starts, outside the store."""
     home = user_state_path("influence") / f"prefect-{digest_of(store)[:8]}"
     home.mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ from flows.engine.jobs import Job, Planner
 from flows.engine.step import Step, Unit
 from flows.pipeline.request import with_settings
 from flows.sources.crawlers.usage import recent_nights
+from flows.sources.objects import listing_once
 from flows.stages.catalogue import INTAKE, STEPS
 from flows.stages.snapshot.sources import missing_sources
 from flows.store.outputs import Output
@@ -59,10 +60,11 @@ def missing_message(sources: list[str]) -> str:
     )
 
 
+@listing_once()
 def read_status(store: Store, config: dict[str, Any] | None) -> Status:
     published, pending = store.published(), store.pending()
     if not (held := pending or published):
-        raise InputError(f"{store.path} holds no results yet. Start with `influence run INPUT`.")
+        raise InputError(f"{store.location} holds no results yet. Start with `influence run INPUT`.")
     state, failure = with_settings(held, config, {}), held.failure
     results = Results(store.outputs, state)
     missing, changed = missing_sources(state), due_intake(results) if state.intervals else []

@@ -44,8 +44,8 @@ def latest_within(results: Results, starts: Sequence[date], posts: int) -> list[
 
 def scan_fits(results: Results, table: Table, since: date) -> pl.LazyFrame:
     """A table's rows for the intervals from `since` on, from every fit that covers one."""
-    paths = [results.path(table, block[-1]) for block in results.state.blocks if block[-1] >= since]
-    return scan_parquet(paths, schema=table.schema).filter(pl.col("interval") >= since)
+    paths = results.paths(table, (block[-1] for block in results.state.blocks if block[-1] >= since))
+    return scan_parquet(list(paths.values()), schema=table.schema).filter(pl.col("interval") >= since)
 
 
 class Boards:

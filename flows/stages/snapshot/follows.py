@@ -1,14 +1,15 @@
 """Reads the table of follows. If its file is gone, the stored table stands."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import polars as pl
 
+from data_contracts.errors import InputError
 from data_contracts.settings.aliases import Aliases
 from data_contracts.tables.snapshot import FOLLOWS
 from flows.archive.erasure import follows_without_forgotten
 from flows.engine.step import Step, Unit, Work
+from flows.sources.objects import S3File, downloaded, named
 from flows.stages.snapshot.aliases import as_people
 from flows.stages.snapshot.sources import store_of
 from flows.store.files import digest_of, file_digest, read_parquet
@@ -18,11 +19,14 @@ from flows.store.results import Results
 
 def _units(results: Results) -> Iterator[Unit]:
     state, forgotten = results.state, store_of(results).forgotten()
-    held, file, stored = state.follows, Path(state.follows_file) if state.follows_file else None, None
-    if file and held and not (file.exists() and state.intake.reads_sources):
-        file, stored, content = None, results.path(FOLLOWS), held.notes.get("content")
+    held, name, stored = state.follows, state.follows_file, None
+    file = named(name) if name and (state.intake.reads_sources or not held) else None
+    if name and not file:
+        if not held:
+            raise InputError(f"{name}: no such file.")
+        stored, content = results.path(FOLLOWS), held.notes.get("content")
     else:
-        content = file and file_digest(file)
+        content = file and (file.stamp if isinstance(file, S3File) else file_digest(file))
     notes = {"content": content, "forgotten": forgotten.version}
     if aliases := state.settings.aliases:
         notes["aliases"] = digest_of(aliases)
@@ -35,7 +39,11 @@ def run(work: Work[Aliases]) -> None:
     from flows.sources.side_tables import read_follows
 
     file, stored, forgotten, notes = work.given
-    follows = read_follows(file) if file else read_parquet(stored) if stored else FOLLOWS.empty()
+    if file:
+        with downloaded([file]) as downloads:
+            follows = read_follows(downloads.paths[0])
+    else:
+        follows = read_parquet(stored) if stored else FOLLOWS.empty()
     follows = follows_without_forgotten(follows, forgotten)
     if work.settings:
         follows = follows.select(as_people(pl.col(side), work.settings) for side in FOLLOWS.key)

@@ -6,6 +6,7 @@ from pathlib import Path
 from data_contracts.errors import InputError
 from flows.archive.merging import Change, merge
 from flows.engine.step import Step, Unit, Work
+from flows.sources.objects import named
 from flows.stages.snapshot.layout import lay_out
 from flows.stages.snapshot.read import Identities
 from flows.stages.snapshot.sources import missing_sources, source_files, store_of
@@ -20,7 +21,7 @@ def _units(results: Results) -> Iterator[Unit]:
     state, store = results.state, store_of(results)
     catalogue, intake, identities = state.archive, state.intake, Identities()
     present = {*map(str, source_files(results)), *intake.frames}
-    absent = [Path(name) for name in catalogue.files if name not in present] if intake.is_restart else []
+    absent = [name for name in catalogue.files if name not in present] if intake.is_restart else []
     change = Change(
         store.archive,
         catalogue,
@@ -31,10 +32,11 @@ def _units(results: Results) -> Iterator[Unit]:
         mirrors=_mirrors(state, present),
         is_restart=intake.is_restart,
         elsewhere=[
-            str(path)
-            for path in absent
-            if not path.is_relative_to(store.inbox)
-            and identities.is_as_it_was(path, catalogue.files[str(path)])
+            name
+            for name in absent
+            if not Path(name).is_relative_to(Path(store.location, store.inbox.name))
+            and (file := named(name))
+            and identities.is_as_it_was(file, catalogue.files[name])
         ],
         accepts_loss=intake.accepts_loss,
         damaged=store.archive.damaged(catalogue),

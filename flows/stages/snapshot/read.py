@@ -10,6 +10,7 @@ from data_contracts.settings import InputSettings
 from flows.archive import readings
 from flows.engine.step import Step, Unit, Work
 from flows.sources.files import FEWEST_JOINED, Companions
+from flows.sources.objects import InputFile, S3File, downloaded, size_of
 from flows.stages.snapshot.sources import source_files, store_of
 from flows.store.archive import SourceFile
 from flows.store.files import digest_of, file_digest, file_stamp
@@ -27,13 +28,17 @@ class Identities:
     def __init__(self) -> None:
         self._companions, self._stamp, self._digest = Companions(), cache(file_stamp), cache(file_digest)
 
-    def stamp(self, path: Path) -> str:
+    def stamp(self, path: InputFile) -> str:
+        if isinstance(path, S3File):
+            return path.stamp
         return digest_of([file_stamp(path), *map(self._stamp, self._companions(path))])
 
     def content(self, path: Path) -> str:
         return digest_of([file_digest(path), *map(self._digest, self._companions(path))])
 
-    def is_as_it_was(self, path: Path, known: SourceFile) -> bool:
+    def is_as_it_was(self, path: InputFile, known: SourceFile) -> bool:
+        if isinstance(path, S3File):
+            return known.stamp == path.stamp
         return path.is_file() and (known.stamp == self.stamp(path) or known.content == self.content(path))
 
 
@@ -59,31 +64,35 @@ def _units(results: Results) -> Iterator[Unit]:
         )
 
 
-def _grouped(paths: list[Path]) -> Iterator[list[Path]]:
+def _grouped(paths: list[InputFile]) -> Iterator[list[InputFile]]:
     """A few files are a unit each."""
     most_bytes = _UNIT_BYTES if len(paths) >= FEWEST_JOINED else 0
     unit, size = [], 0
     for path in paths:
         unit.append(path)
-        if (size := size + path.stat().st_size) >= most_bytes:
+        if (size := size + size_of(path)) >= most_bytes:
             yield unit
             unit, size = [], 0
     yield from filter(None, [unit])
 
 
 def run(work: Work[InputSettings]) -> None:
+    with downloaded(work.given) as downloads:
+        _read(work, downloads.paths)
+        work.note(**downloads.shown(work.draft.notes))
+
+
+def _read(work: Work[InputSettings], paths: list[Path]) -> None:
     from flows.archive.intake import summed_up, take_in
 
     identities, reader = Identities(), reader_of(work.settings)
     # Taken first, so that a file that grows meanwhile is read again next time.
     seen = {
-        str(path): {"stamp": identities.stamp(path), "content": identities.content(path)}
-        for path in work.given
+        str(path): {"stamp": identities.stamp(source), "content": identities.content(path)}
+        for source, path in zip(work.given, paths, strict=True)
     }
     files, faults = {}, []
-    for name, outcomes in take_in(
-        work.draft, work.given, work.settings, stops_at_fault=len(seen) == 1
-    ).items():
+    for name, outcomes in take_in(work.draft, paths, work.settings, stops_at_fault=len(seen) == 1).items():
         if fault := outcomes[0].fault:
             faults.append(str(fault))
         else:
