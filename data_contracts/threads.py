@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from threading import Lock
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -26,8 +27,25 @@ def blocks(size: int, length: int) -> list[tuple[int, int]]:
     return [(first, min(first + length, size)) for first in range(0, size, length)]
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """A context in which matrix products round the same way whatever the core count."""
-    with threadpool_limits(1, "blas"):
-        yield
+class _SerialBlas:
+    """The limit is the whole process's, so only the last thread to leave lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._limits = Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        """A context in which matrix products round the same way whatever the core count."""
+        with self._lock:
+            self._limits.enter_context(threadpool_limits(1, "blas"))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limits.close()
+
+
+serial_blas = _SerialBlas()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import partial
@@ -27,6 +27,7 @@ class Runner:
     def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
         self.spread: Spread = map
+        self._is_stopped = False
 
     @contextmanager
     def connected(self) -> Iterator[None]:
@@ -36,7 +37,16 @@ class Runner:
                 self.spread = self.with_retries(lambda: stack.enter_context(on_cluster(address)), "Dask")
             yield
 
+    def stop(self) -> None:
+        """Jobs that are under way end as usual, and no other starts."""
+        self._is_stopped = True
+
     def run(self, job: Job) -> Output:
+        if self._is_stopped:
+            raise CancelledError
+        return self._carry_out(job)
+
+    def _carry_out(self, job: Job) -> Output:
         return self.with_retries(partial(run_job, job, self.spread), job.label)
 
     def run_independent(self, jobs: list[Job]) -> Iterator[Output]:

@@ -40,7 +40,7 @@ class PrefectRunner(Runner):
         # Each step's finished task runs, by the folder of their output.
         self._done: dict[str, dict[Path, State]] = {}
 
-    def run(self, job: Job) -> Output:
+    def _carry_out(self, job: Job) -> Output:
         return self._finished(job, self._call(job, is_cached=False))
 
     def reuse(self, job: Job, output: Output) -> None:

@@ -12,6 +12,7 @@ from flows.engine.build import build_step, first_missing, recall_step
 from flows.engine.jobs import Job
 from flows.engine.retention import Retention
 from flows.engine.runner import Runner
+from flows.engine.scheduling import building
 from flows.engine.step import Step
 from flows.pipeline.request import Request
 from flows.pipeline.status import assess, due_intake, missing_message
@@ -60,19 +61,20 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
         *(view.state for view in Results.held if view.root == store.outputs),
     ]
     retention = Retention(in_use)
+
+    def build(step: Step) -> int:
+        if step is topics.STEP:
+            topics.anchor_topics(results, published)
+        return build_step(step, results, runner, force=request.force and step in wanted, retention=retention)
+
     try:
-        for stage, steps in groupby(needed, lambda step: step.stage):
-            count = 0
-            for step in steps:
-                if step is topics.STEP:
-                    topics.anchor_topics(results, published)
-                count += build_step(
-                    step, results, runner, force=request.force and step in wanted, retention=retention
-                )
-            store.save_pending(state)
-            outcome = f"{count} computed" if count else "cached"
-            progress.info(f"{stage}: {outcome} ({time.perf_counter() - started:.1f} s)")
-            started = time.perf_counter()
+        with building(needed, state, runner, build) as built:
+            for stage, steps in groupby(needed, lambda step: step.stage):
+                count = sum(map(built, steps))
+                store.save_pending(state)
+                outcome = f"{count} computed" if count else "cached"
+                progress.info(f"{stage}: {outcome} ({time.perf_counter() - started:.1f} s)")
+                started = time.perf_counter()
     except Exception as error:
         step, interval = first_missing(needed, results) or (needed[-1], None)
         _record_failure(store, state, step.name, interval, error)
