@@ -15,13 +15,12 @@ from flows import api
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.stages import topics
-from flows.stages.topics.reading import read_interval
+from flows.stages.topics.reading import read_posts
 from flows.stages.topics.vocabulary import choose_vocabulary
 from flows.store.results import Results
 from flows.store.state import State
 from flows.store.store import Store
 from tests.benchmarks.commands import REAL_SETS
-from ttim_core.topics.corpus import Corpus
 
 # Sweeps and rounds of inference: few, so as to find the peer's quickest way to each coherence.
 PEER_EFFORTS = ((100, 20), (50, 10), (20, 10))
@@ -80,7 +79,7 @@ def fitted_corpus(results):
     """The posts in the model's words, those words, and the topics' counts of them."""
     model, used = results.read(TOPIC_WORDS), results.scan(WORDS).collect()
     vocabulary = choose_vocabulary(used, TOPIC_WORDS.empty(), [])
-    corpus = Corpus.concatenate([read_interval(results, at, vocabulary).corpus for at in results.intervals])
+    corpus = read_posts(results, results.intervals, vocabulary).corpus("interval")
     counts = vocabulary.gather(model["word"], to_matrix(model["counts"], results.settings.topics.count))
     return corpus, vocabulary.table["word"], counts
 

@@ -36,11 +36,10 @@ class Fitting(NamedTuple):
     vocabulary: Vocabulary
     seeds: Seeds
     sample: FitSample
-    rng: np.random.Generator
 
     def documents(self, topics: int) -> tuple[sparse.csr_array, Float[np.ndarray, "word topic"]]:
         """The sample's threads, and the seeds' pseudo-counts on the same scale."""
-        texts = self.sample.posts.corpus.texts
+        texts = self.sample.posts.texts
         threads = thread_words(texts, self.sample.posts.parents)
         words = ([word for seed in topic.values() for word in seed] for topic in self.seeds.values())
         rows = [self.vocabulary.rows(pl.Series(own, dtype=pl.String)) for own in words]

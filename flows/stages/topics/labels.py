@@ -67,7 +67,7 @@ def label_fit(
             record.name, record.retired, record.first_words = label, None, []
     nothing = np.zeros((posts.rows.height, len(roster)), np.float32)
     shares = label_shares(work, work.intervals, roster, posts.rows["post_id"], posts.parents, nothing)
-    new = bags_of(posts.corpus.texts).T @ shares / np.float32(rate)
+    new = bags_of(posts.texts).T @ shares / np.float32(rate)
     roster.note_shares(fitting.vocabulary, new, posts.rows.height)
     if now:
         most = settings.count + settings.spare

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from data_contracts.tables.topics import TOPIC_WORDS, TOPICS, WORDS
 from data_contracts.vectors import to_matrix, to_vectors
@@ -29,6 +29,10 @@ class FittedTopics(NamedTuple):
     counts: Float[np.ndarray, "word topic"]
     earlier_uses: Float[np.ndarray, " word"]
 
+    @property
+    def is_live(self) -> Bool[np.ndarray, " topic"]:
+        return np.isin(np.arange(len(self.roster)), [record.topic for record in self.roster.live])
+
 
 def fit_model(work: Work[TopicsStepSettings]) -> FittedTopics:
     """Fit, and write TOPIC_WORDS and TOPICS."""
@@ -47,14 +51,10 @@ def fit_model(work: Work[TopicsStepSettings]) -> FittedTopics:
     )
     _warn_of_absent_seeds(work, seeds, vocabulary)
 
-    def uses_in(words: pl.DataFrame, column: str) -> np.ndarray:
-        return vocabulary.gather(words["word"], words.select(column).to_numpy().astype(np.float32))[:, 0]
-
-    rng = np.random.default_rng(work.settings.seed)
-    fitting = Fitting(work, vocabulary, seeds, read_sample(work, work.intervals, vocabulary, rng), rng)
+    fitting = Fitting(work, vocabulary, seeds, read_sample(work, work.intervals, vocabulary))
     carried = Learned(
         vocabulary.gather(earlier["word"], to_matrix(earlier["counts"], len(roster))) * np.float32(kept),
-        uses_in(earlier, "uses"),
+        vocabulary.uses(earlier, "uses"),
     )
     work.progress(f"fitting {len(roster.live) or settings.count} topics")
     if settings.source != "words":
@@ -69,8 +69,12 @@ def fit_model(work: Work[TopicsStepSettings]) -> FittedTopics:
     counts = np.pad(counts, ((0, 0), (0, len(roster) - counts.shape[1])))
     live = counts * np.isin(np.arange(len(roster)), [record.topic for record in roster.live])
     # A retired topic's words are forgotten with it, so that its subject can emerge again.
-    uses = (carried.uses + uses_in(used, "count")) * live.sum(axis=1) / np.maximum(counts.sum(axis=1), 1e-30)
-    roster.describe(vocabulary, live, fitting.sample.posts.corpus.texts, renames=settings.source == "words")
+    uses = (
+        (carried.uses + vocabulary.uses(used, "count"))
+        * live.sum(axis=1)
+        / np.maximum(counts.sum(axis=1), 1e-30)
+    )
+    roster.describe(vocabulary, live, fitting.sample.posts.texts, renames=settings.source == "words")
     table = vocabulary.table.drop("main_language").with_columns(uses=uses, counts=to_vectors(live))
     work.write(TOPIC_WORDS, table.filter(live.any(axis=1)))
     work.write(TOPICS, roster.frame())

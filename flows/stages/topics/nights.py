@@ -58,7 +58,7 @@ def next_fit(fitting: Fitting, roster: Roster, carried: Learned, past: Past, tok
     roster.note_shares(fitting.vocabulary, tonight, fitting.sample.posts.rows.height)
     counts = carried.counts + tonight / rate
 
-    window = fitting._replace(sample=read_sample(work, [*past.starts, now], fitting.vocabulary, fitting.rng))
+    window = fitting._replace(sample=read_sample(work, [*past.starts, now], fitting.vocabulary))
     if past.is_refit:
         counts = _refit(window, roster, carried.counts, counts)
         for record in roster.live:
@@ -72,7 +72,7 @@ def next_fit(fitting: Fitting, roster: Roster, carried: Learned, past: Past, tok
 def _with_births(window: Fitting, roster: Roster, carried: Learned, counts: Counts) -> Counts:
     """A topic is born with the words that its subject has had in the window, which the others give up."""
     (posts, rate, _), vocabulary, work = window.sample, window.vocabulary, window.work
-    intervals, texts = posts.rows["interval"].to_numpy(), posts.corpus.texts
+    intervals, texts = posts.rows["interval"].rle_id().cast(pl.Int64).to_numpy(), posts.texts
     if not texts.size:
         return counts
     is_past = np.repeat(intervals < intervals.max(), texts.lengths)
@@ -81,7 +81,7 @@ def _with_births(window: Fitting, roster: Roster, carried: Learned, counts: Coun
     known = [
         vocabulary.rows(pl.Series(record.first_words, dtype=pl.String)).tolist() for record in roster.live
     ]
-    subjects = lasting_subjects(posts.corpus, intervals, before, vocabulary.is_dated, known, least)
+    subjects = lasting_subjects(posts.corpus(), intervals, before, vocabulary.is_dated, known, least)
     if not subjects.size or not (roster.free or work.settings.topics.spare):
         return counts
     history = carried.counts * (before / np.maximum(carried.uses, 1e-9)).astype(np.float32)[:, None]

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
+from data_contracts.intervals import batches
 from data_contracts.tables.topics import TOKENS, WORDS
-from data_contracts.texts import Texts
-from data_contracts.vectors import positions, to_texts
+from data_contracts.texts import Texts, offsets_of
+from data_contracts.vectors import positions
 from flows.engine.step import Work
 from flows.stages.topics.vocabulary import Vocabulary
 from flows.store.results import Results
@@ -19,14 +21,43 @@ from ttim_core.topics.threads import roots_and_depths
 
 # A fit reads a sample of the threads beyond this many words.
 FIT_TOKENS = 4_000_000
+_BATCH_TOKENS = 500_000
+_COLUMNS = ("interval", "post_id", "author", "is_repost", "target_id", "target_interval")
 
 
 class ReadPosts(NamedTuple):
     """`rows` are those of TOKENS. A post's parent is the row that it answers, or -1."""
 
     rows: pl.DataFrame
-    corpus: Corpus
+    texts: Texts
     parents: Int[np.ndarray, " post"]
+
+    @staticmethod
+    def concatenate(parts: Sequence["ReadPosts"]) -> "ReadPosts":
+        firsts = offsets_of(np.array([part.rows.height for part in parts]))
+        parents = [
+            np.where(p.parents < 0, -1, p.parents + first) for p, first in zip(parts, firsts, strict=False)
+        ]
+        texts = Texts.concatenate([part.texts for part in parts])
+        return ReadPosts(pl.concat(part.rows for part in parts), texts, np.concatenate(parents))
+
+    def filter(self, is_kept: Bool[np.ndarray, " post"]) -> "ReadPosts":
+        renumbered = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)
+        texts = self.texts.take(np.flatnonzero(is_kept))
+        return ReadPosts(self.rows.filter(is_kept), texts, renumbered[self.parents[is_kept]])
+
+    def joined(self) -> "ReadPosts":
+        """With parents in earlier intervals too, where those are among these posts."""
+        earlier = positions(self.rows["target_id"], self.rows["post_id"])
+        return self._replace(parents=np.maximum(self.parents, earlier))
+
+    def corpus(self, *apart: str) -> Corpus:
+        """An author's posts make a document for each value of `apart`; one with no author is alone."""
+        first = (
+            pl.when(pl.col("author").is_null()).then("row").otherwise(pl.first("row").over("author", *apart))
+        )
+        documents = self.rows.with_row_index("row").select(first.rank("dense").cast(pl.Int64) - 1)
+        return Corpus(self.texts, documents.to_series().to_numpy())
 
 
 class FitSample(NamedTuple):
@@ -37,40 +68,37 @@ class FitSample(NamedTuple):
     has_wordless: bool
 
 
-def _with_authors(rows: pl.DataFrame) -> Int[np.ndarray, " post"]:
-    """An author's posts make one document, and a post with no author one of its own."""
-    row = pl.int_range(pl.len())
-    first = pl.when(pl.col("author").is_null()).then("row").otherwise(pl.col("row").first().over("author"))
-    return (
-        rows.select("author", row=row).select(first.rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
+def read_posts(source: Work | Results, starts: Sequence[date], vocabulary: Vocabulary) -> ReadPosts:
+    """Parents lie within a post's own interval."""
+    rows = source.scan(TOKENS, starts).select(*_COLUMNS, "target", "words").collect()
+    words = source.scan(WORDS, starts).select("interval", "word").collect()
+    first_row, first_word = (
+        table["interval"].search_sorted(rows["interval"], "left").cast(pl.Int64).to_numpy()
+        for table in (rows, words)
     )
-
-
-def read_interval(source: Work | Results, start: date, vocabulary: Vocabulary) -> ReadPosts:
-    rows = source.read(TOKENS, start)
-    texts = to_texts(rows["words"], vocabulary.rows(source.read(WORDS, start)["word"]), vocabulary.size)
-    parents = rows["target"].fill_null(-1).clip(-1).cast(pl.Int64).to_numpy()
-    return ReadPosts(rows.drop("words"), Corpus(texts, _with_authors(rows)), parents)
-
-
-def read_sample(
-    work: Work, starts: Sequence[date], vocabulary: Vocabulary, rng: np.random.Generator
-) -> FitSample:
-    """Threads are joined across the intervals. The rows gain `interval`, which is a place in `starts`."""
-    tokens = work.scan(WORDS, starts).select(pl.col("count").cast(pl.Int64).sum()).collect().item()
-    rate, has_wordless = min(1.0, FIT_TOKENS / max(tokens, 1)), False
-    frames, parts, parents, first = [], [], [], 0
-    for place, start in enumerate(starts):
-        posts = read_interval(work, start, vocabulary)
-        has_wordless |= not posts.corpus.texts.lengths.all()
-        is_kept = (rng.random(posts.rows.height) < rate)[roots_and_depths(posts.parents)[0]]
-        renumbered = np.append(np.where(is_kept, first + np.cumsum(is_kept) - 1, -1), -1)
-        frames.append(posts.rows.select("post_id", "author", "target_id", interval=place).filter(is_kept))
-        parts.append(posts.corpus.texts.take(np.flatnonzero(is_kept)))
-        parents.append(renumbered[posts.parents[is_kept]])
-        first += int(is_kept.sum())
-    rows = pl.concat(frames)
-    joined = np.maximum(np.concatenate(parents), positions(rows["target_id"], rows["post_id"]))
-    return FitSample(
-        ReadPosts(rows, Corpus(Texts.concatenate(parts), _with_authors(rows)), joined), rate, has_wordless
+    lengths, targets = rows["words"].list.len().to_numpy(), rows["target"].fill_null(-1).to_numpy()
+    places = rows["words"].explode().drop_nulls().to_numpy() + np.repeat(
+        first_word.astype(np.uint32), lengths
     )
+    numbers = vocabulary.rows(words["word"])[places]
+    texts = Texts(offsets_of(lengths), numbers, vocabulary.size).without(numbers < 0)
+    return ReadPosts(rows.select(_COLUMNS), texts, np.where(targets < 0, -1, first_row + targets))
+
+
+def read_sample(work: Work, starts: Sequence[date], vocabulary: Vocabulary) -> FitSample:
+    """Threads are joined across the intervals."""
+    counted = work.scan(WORDS, starts).group_by("interval").agg(pl.col("count").cast(pl.Int64).sum())
+    tokens = dict.fromkeys(starts, 0) | dict(counted.collect().iter_rows())
+    rate = min(1.0, FIT_TOKENS / max(sum(tokens.values()), 1))
+    sampled = work.map(partial(_sample, vocabulary, rate), batches(starts, tokens, _BATCH_TOKENS))
+    parts, are_wordless = zip(*sampled, strict=True)
+    return FitSample(ReadPosts.concatenate(parts).joined(), rate, any(are_wordless))
+
+
+def _sample(vocabulary: Vocabulary, rate: float, work: Work, starts: list[date]) -> tuple[ReadPosts, bool]:
+    posts, rng = (
+        read_posts(work, starts, vocabulary),
+        np.random.default_rng([work.settings.seed, starts[0].toordinal()]),
+    )
+    is_kept = (rng.random(posts.rows.height) < rate)[roots_and_depths(posts.parents)[0]]
+    return posts.filter(is_kept), not posts.texts.lengths.all()

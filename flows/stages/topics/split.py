@@ -1,9 +1,14 @@
 """Splits each interval's posts, users and edges by topic."""
 
+from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from jaxtyping import Bool, Float, Int
 
 from data_contracts.tables.adjacency import EDGES, INTERACTIONS
 from data_contracts.tables.topics import (
@@ -11,106 +16,112 @@ from data_contracts.tables.topics import (
     AFFINITY,
     EMERGING,
     POST_TOPICS,
-    TOKENS,
     TOPIC_EDGES,
     TYPICAL_POSTS,
     VOLUMES,
+    WORDS,
 )
-from data_contracts.vectors import positions, sum_rows, to_matrix, to_vectors
+from data_contracts.vectors import positions, sum_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.topics import TopicsStepSettings
-from flows.stages.topics.labels import label_shares
-from flows.stages.topics.model import fit_model
-from flows.stages.topics.reading import ReadPosts, read_interval
+from flows.stages.topics.model import FittedTopics, fit_model
+from flows.stages.topics.reading import ReadPosts, read_posts
+from flows.stages.topics.shares import answered_by_each, shares_of, stored_shares
+from ttim_core.topics.corpus import Corpus
 from ttim_core.topics.description import leading_words, term_frequencies, typicality
 from ttim_core.topics.emerging import emerging_subjects
-from ttim_core.topics.inference import post_shares, word_probabilities
 
 TYPICAL_EACH = 3
 _TYPICAL_WORDS = 30
 # What a night leaves of an earlier post's typicality, so that the examples follow their topic.
 _TYPICAL_FADE = 0.98
 
+_Work = Work[TopicsStepSettings]
+_Shares = Float[np.ndarray, "post topic"]
 
-def run(work: Work[TopicsStepSettings]) -> None:
+
+class _Batch(NamedTuple):
+    """Some intervals, the POST_TOPICS of the earlier posts that they act on, and the words' uses before."""
+
+    starts: list[date]
+    answered: pl.DataFrame
+    earlier_uses: Float[np.ndarray, " word"]
+
+
+def run(work: _Work) -> None:
     model = fit_model(work)
-    vocabulary, topics = model.vocabulary, len(model.roster)
     telling = leading_words(model.counts, max(work.settings.topics.top_words, _TYPICAL_WORDS))
-    leading = telling[:, : work.settings.topics.top_words]
-    has_words = np.flatnonzero(model.counts.any(axis=0))
-    phi, is_dated = word_probabilities(model.counts, vocabulary.languages), vocabulary.is_dated
-    word_totals, is_known = model.earlier_uses.astype(np.float64), model.counts.sum(axis=1) > 0
-    is_live = np.isin(np.arange(topics), [record.topic for record in model.roster.live])
-    is_open = np.array([not record.retired for record in model.roster])
-    fade = pl.when(pl.lit(pl.Series(is_live)).gather(pl.col("topic"))).then(_TYPICAL_FADE).otherwise(1)
-    typical = [work.previous(TYPICAL_POSTS).with_columns(pl.col("typicality") * fade.cast(pl.Float32))]
-    answered_later = _answered_later(work)
-    answered = {
-        at: work.read(POST_TOPICS, at).join(answered_later[at], on="post_id", how="semi")
-        for at in work.earlier(POST_TOPICS)
-        if at in answered_later
-    }
-    for start in work.intervals:
-        work.progress(f"topic shares {start}")
-        read = read_interval(work, start, vocabulary)
-        posts, corpus = read.rows, read.corpus
-        inherited = _older_shares(posts["target_id"], posts["target_interval"], answered, topics) * is_live
-        if work.settings.topics.source == "words":
-            texts = corpus.texts.without(~is_known[corpus.texts.words])
-            shares = post_shares(texts, read.parents, inherited, phi)
-        else:
-            shares = label_shares(work, [start], model.roster, posts["post_id"], read.parents, inherited)
-        shares = _completed(shares, model.roster.blank, is_live)
-        typical.append(_typical_posts(read, start, shares * is_live, telling[:, :_TYPICAL_WORDS]))
-        post_topics = posts.select("post_id", shares=to_vectors(shares))
-        work.write(POST_TOPICS, post_topics, start)
-        volumes = shares.sum(axis=0, dtype=np.float64)
-        work.write(VOLUMES, pl.DataFrame({"posts": volumes}).with_row_index("topic"), start)
-
-        users = posts["author"].filter(pl.Series(corpus.documents).is_first_distinct()).alias("user")
-        is_repost = posts["is_repost"].to_numpy()
-        own, reposted = (
-            sum_rows(shares[rows], corpus.documents[rows], len(users)) for rows in (~is_repost, is_repost)
-        )
-        activity = pl.DataFrame({"user": users, "posts": to_vectors(own), "reposts": to_vectors(reposted)})
-        work.write(ACTIVITY, activity.drop_nulls("user"), start)
-        terms = term_frequencies(corpus, leading).filter(pl.col("topic").is_in(has_words.tolist()))
-        terms = terms.with_columns(user=users.gather(terms["document"])).drop("document")
-        work.write(AFFINITY, terms.drop_nulls("user"), start)
-        acts = work.read(INTERACTIONS, start)
-        work.write(
-            TOPIC_EDGES,
-            _topic_edges(acts, answered, posts["post_id"], shares, users, own + reposted, is_open),
-            start,
-        )
-        if start in answered_later:
-            answered[start] = post_topics.join(answered_later[start], on="post_id", how="semi")
-
-        subjects = [
-            (vocabulary.words(words), len(rows), int(shares[rows].sum(axis=0).argmax()))
-            for words, rows in emerging_subjects(corpus, word_totals, is_dated)
-        ]
-        work.write(EMERGING, pl.DataFrame(subjects, EMERGING.schema, orient="row"), start)
-        word_totals += np.bincount(corpus.texts.words, minlength=len(word_totals))
-    work.write(TYPICAL_POSTS, _most_typical(pl.concat(typical)))
+    fade = pl.when(pl.lit(pl.Series(model.is_live)).gather(pl.col("topic"))).then(_TYPICAL_FADE).otherwise(1)
+    earlier = work.previous(TYPICAL_POSTS).with_columns(pl.col("typicality") * fade.cast(pl.Float32))
+    typical = work.map(partial(_split, model, telling), _batches(work, model))
+    work.write(TYPICAL_POSTS, _most_typical(pl.concat([earlier, *typical])))
 
 
-def _completed(shares: np.ndarray, blank: int | None, is_live: np.ndarray) -> np.ndarray:
-    """Shares that sum to one: a post without any goes to the blank topic."""
-    # There is no blank topic if every post has a word, though the fit's sample may lack that word.
-    shares[~shares.any(axis=1)] = is_live if blank is None else np.arange(len(is_live)) == blank
-    return shares / shares.sum(axis=1, keepdims=True)
+def _batches(work: _Work, model: FittedTopics) -> Iterator[_Batch]:
+    batches, uses = work.batches(), model.earlier_uses.astype(np.float64)
+    for starts, answered in zip(batches, answered_by_each(work, model, batches), strict=True):
+        yield _Batch(starts, answered, uses)
+        if starts is not batches[-1]:
+            uses = uses + model.vocabulary.uses(work.scan(WORDS, starts).collect(), "count")
 
 
-def _typical_posts(posts: ReadPosts, start: date, shares: np.ndarray, leading: np.ndarray) -> pl.DataFrame:
-    rows = posts.rows.select(
-        "post_id",
-        "author",
-        interval=start,
-        topic=shares.argmax(axis=1),
-        typicality=typicality(posts.corpus.texts, shares, leading),
+def _split(
+    model: FittedTopics, telling: Int[np.ndarray, "topic rank"], work: _Work, batch: _Batch
+) -> pl.DataFrame:
+    """Writes the batch's tables, and returns its typical posts."""
+    starts = batch.starts
+    work.progress(f"topic shares {starts[0]}")
+    posts = read_posts(work, starts, model.vocabulary)
+    rows, corpus, shares = posts.rows, posts.corpus("interval"), shares_of(work, model, posts, batch.answered)
+    work.write_each(POST_TOPICS, rows.select("interval", "post_id", shares=to_vectors(shares)), starts)
+    places = np.searchsorted(pl.Series(starts).to_numpy(), rows["interval"].to_numpy())
+    volumes = pl.DataFrame({"interval": starts}).join(
+        pl.select(topic=pl.int_range(shares.shape[1])), how="cross", maintain_order="left_right"
     )
-    own = rows.filter(~posts.rows["is_repost"], pl.col("typicality") > 0)
+    work.write_each(
+        VOLUMES, volumes.with_columns(posts=sum_rows(shares, places, len(starts)).ravel()), starts
+    )
+
+    users = rows.select("interval", user="author").filter(pl.Series(corpus.documents).is_first_distinct())
+    is_repost = rows["is_repost"].to_numpy()
+    own, reposted = (
+        sum_rows(shares[chosen], corpus.documents[chosen], users.height) for chosen in (~is_repost, is_repost)
+    )
+    activity = users.with_columns(posts=to_vectors(own), reposts=to_vectors(reposted))
+    work.write_each(ACTIVITY, activity.drop_nulls("user"), starts)
+    terms = term_frequencies(corpus, telling[:, : work.settings.topics.top_words])
+    terms = terms.filter(pl.col("topic").is_in(np.flatnonzero(model.counts.any(axis=0)).tolist()))
+    work.write_each(
+        AFFINITY, terms.drop("document").hstack(users[terms["document"]]).drop_nulls("user"), starts
+    )
+    is_open = np.array([not record.retired for record in model.roster])
+    acts = work.scan(INTERACTIONS, starts).collect()
+    edges = _topic_edges(acts, batch.answered, rows["post_id"], shares, users, own + reposted, is_open)
+    work.write_each(TOPIC_EDGES, edges, starts)
+    bounds = np.searchsorted(places, np.arange(len(starts) + 1)).tolist()
+    work.write_each(EMERGING, _emerging(model, batch, corpus, shares, bounds), starts)
+    return _typical_posts(posts, shares * model.is_live, telling[:, :_TYPICAL_WORDS])
+
+
+def _emerging(
+    model: FittedTopics, batch: _Batch, corpus: Corpus, shares: _Shares, bounds: Sequence[int]
+) -> pl.DataFrame:
+    """`bounds` are the first rows of the intervals, and the end."""
+    uses, is_dated, subjects = batch.earlier_uses.copy(), model.vocabulary.is_dated, []
+    for start, (first, stop) in zip(batch.starts, pairwise(bounds), strict=True):
+        own = Corpus(corpus.texts.between(first, stop), corpus.documents[first:stop])
+        for words, rows in emerging_subjects(own, uses, is_dated):
+            topic = int(shares[first:stop][rows].sum(axis=0).argmax())
+            subjects.append((model.vocabulary.words(words), len(rows), topic, start))
+        uses += np.bincount(own.texts.words, minlength=len(uses))
+    return pl.DataFrame(subjects, EMERGING.with_intervals().schema, orient="row")
+
+
+def _typical_posts(posts: ReadPosts, shares: _Shares, leading: Int[np.ndarray, "topic rank"]) -> pl.DataFrame:
+    rows = posts.rows.with_columns(
+        topic=shares.argmax(axis=1), typicality=typicality(posts.texts, shares, leading)
+    )
+    own = rows.filter(~pl.col("is_repost"), pl.col("typicality") > 0)
     return _most_typical(own.select(TYPICAL_POSTS.schema.names()).cast(TYPICAL_POSTS.schema))
 
 
@@ -124,57 +135,43 @@ def _most_typical(posts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _older_shares(
-    post_ids: pl.Series, intervals: pl.Series, answered: dict[date, pl.DataFrame], topics: int
-) -> np.ndarray:
-    """The shares of posts of earlier intervals, and zeros for any that is not held."""
-    older = pl.concat([POST_TOPICS.empty(), *(answered[at] for at in intervals.unique() if at in answered)])
-    shares = np.vstack([to_matrix(older["shares"], topics), np.zeros(topics, np.float32)])
-    return shares[positions(post_ids, older["post_id"])]
-
-
-def _answered_later(work: Work[TopicsStepSettings]) -> dict[date, pl.DataFrame]:
-    """Each interval's posts that are acted on in a later one. Only their shares need to be held."""
-    acts = work.scan(INTERACTIONS, work.intervals).select(
-        "interval", "target_interval", post_id="target_post_id"
-    )
-    posts = work.scan(TOKENS, work.intervals).select("interval", "target_interval", post_id="target_id")
-    earlier = pl.concat([acts, posts]).filter(pl.col("target_interval") < pl.col("interval"))
-    targets = earlier.drop("interval").unique().collect()
-    return {at: posts for (at,), posts in targets.group_by("target_interval")}
-
-
 def _topic_edges(
     acts: pl.DataFrame,
-    answered: dict[date, pl.DataFrame],
+    answered: pl.DataFrame,
     post_ids: pl.Series,
-    shares: np.ndarray,
-    users: pl.Series,
-    activity: np.ndarray,
-    is_open: np.ndarray,
+    shares: _Shares,
+    users: pl.DataFrame,
+    activity: Float[np.ndarray, "user topic"],
+    is_open: Bool[np.ndarray, " topic"],
 ) -> pl.DataFrame:
     """Weigh each act by the best that is known: the post answered, the acting post, the followed user."""
     topics = shares.shape[1]
     weights = np.zeros((acts.height, topics), np.float32)
 
-    def take(wanted: pl.Series, known: pl.Series, values: np.ndarray) -> None:
-        rows = positions(wanted, known)
+    def take(rows: np.ndarray, values: np.ndarray) -> None:
         weights[rows >= 0] = values[rows[rows >= 0]]
 
-    followed = acts.select(pl.when(pl.col("post_id").is_null()).then("influencer")).to_series()
-    mixes = activity / activity.sum(axis=1, keepdims=True)
-    take(followed, users.drop_nulls(), mixes[users.is_not_null().to_numpy()])
-    take(acts["post_id"], post_ids, shares)
-    take(acts["target_post_id"], post_ids, shares)
-    older = _older_shares(acts["target_post_id"], acts["target_interval"], answered, topics) * is_open
+    if acts["post_id"].has_nulls():
+        followed = acts.select("interval", user=pl.when(pl.col("post_id").is_null()).then("influencer"))
+        found = followed.join(
+            users.with_row_index("row"), on=["interval", "user"], how="left", maintain_order="left"
+        )
+        take(
+            found["row"].cast(pl.Int64).fill_null(-1).to_numpy(),
+            activity / activity.sum(axis=1, keepdims=True),
+        )
+    # Without an interval, the post answered was not yet known.
+    targets = acts.select(pl.when(pl.col("target_interval").is_not_null()).then("target_post_id")).to_series()
+    for rows in np.split(positions(pl.concat([acts["post_id"], targets]), post_ids), 2):
+        take(rows, shares)
+    older = stored_shares(targets, answered, topics) * is_open
     # An act on a post whose topic is retired keeps the acting post's topics.
     totals = older.sum(axis=1)
-    weights[totals > 0.5] = (older / np.maximum(totals, 0.5)[:, None])[totals > 0.5]
+    weights[totals > 0.5] = older[totals > 0.5] / totals[totals > 0.5, None]
 
-    edge = (
-        acts.with_row_index("row").select(pl.col("row").first().over(EDGES.key).rank("dense") - 1).to_series()
-    )
-    edges = acts.filter(edge.is_first_distinct()).select(EDGES.key)
+    key = ("interval", *EDGES.key)
+    edge = acts.with_row_index("row").select(pl.first("row").over(key).rank("dense") - 1).to_series()
+    edges = acts.filter(edge.is_first_distinct()).select(key)
     return edges.with_columns(
         count=pl.Series(np.bincount(edge.to_numpy())),
         weights=to_vectors(sum_rows(weights, edge.to_numpy(), edges.height)),

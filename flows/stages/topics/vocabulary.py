@@ -48,6 +48,11 @@ class Vocabulary(NamedTuple):
     def words(self, rows: list[int] | np.ndarray) -> list[str]:
         return self.table["word"].gather(rows).to_list()
 
+    def uses(self, words: pl.DataFrame, column: str) -> Float[np.ndarray, " word"]:
+        """A `column` of counts, summed by `word`."""
+        rows = self.rows(words["word"])
+        return np.bincount(rows + 1, words[column].to_numpy(), self.size + 1)[1:].astype(np.float32)
+
     def gather(
         self, words: pl.Series, counts: Float[np.ndarray, "given topic"]
     ) -> Float[np.ndarray, "word topic"]:
