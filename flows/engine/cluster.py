@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from data_contracts.errors import InputError, TransientError
@@ -39,12 +40,11 @@ class _Cluster:
 
         if self._client:
             yield from _spread(self._client, function, parts)
-        elif len(parts := list(parts)) < 2:
-            yield from map(function, parts)
+        elif len(first := list(islice(parts := iter(parts), 2))) < 2:
+            yield from map(function, first)
         else:
             with worker_client() as client:
-                results = list(_spread(client, function, parts))
-            yield from results
+                yield from _spread(client, function, chain(first, parts))
 
 
 def _spread(client: Any, function: Callable[[Any], Any], parts: Iterable[Any]) -> Iterator[Any]:

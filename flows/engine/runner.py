@@ -16,6 +16,7 @@ from flows import progress
 from flows.engine.cluster import on_cluster
 from flows.engine.jobs import Job, run_job
 from flows.engine.step import Spread
+from flows.store.files import replica_of
 from flows.store.outputs import Output
 
 T = TypeVar("T")
@@ -47,7 +48,13 @@ class Runner:
         return self._carry_out(job)
 
     def _carry_out(self, job: Job) -> Output:
-        return self.with_retries(partial(run_job, job, self.spread), job.label)
+        return self.with_retries(partial(self._attempt, job), job.label)
+
+    def _attempt(self, job: Job) -> Output:
+        """A job over intervals reads only the store, so it can go to the cluster whole."""
+        run = partial(run_job, spread=self.spread)
+        (output,) = (self.spread if job.unit.intervals and not replica_of(job.root) else map)(run, [job])
+        return output
 
     def run_independent(self, jobs: list[Job]) -> Iterator[Output]:
         """The jobs' outputs, in order."""

@@ -18,7 +18,8 @@ def building(
     steps: Sequence[Step], state: State, runner: Runner, build: Callable[[Step], int]
 ) -> Iterator[Callable[[Step], int]]:
     """Yields a function that returns `build(step)`, and is to be called for the steps in their order."""
-    if any(sum(state.post_counts[start] for start in block) > _MOST_POSTS for block in state.blocks):
+    largest = max(sum(state.post_counts[start] for start in block) for block in state.blocks)
+    if largest > _MOST_POSTS and not runner.settings.dask:
         yield build
         return
     futures: dict[Step, Future[int]] = {}

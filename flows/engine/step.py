@@ -112,9 +112,9 @@ class Work(Generic[S]):
     spread: Spread = map
     sizes: Mapping[date, int] = field(default_factory=dict)
 
-    def batches(self, enough: int = BATCH_SIZE) -> list[list[date]]:
+    def batches(self, enough: int | None = None) -> list[list[date]]:
         """The intervals in order, small ones together: a query of several takes little longer than of one."""
-        return list(batches(self.intervals, self.sizes, enough))
+        return list(batches(self.intervals, self.sizes, enough or BATCH_SIZE))
 
     def map(self, function: Callable[["Work[S]", P], R], parts: Iterable[P]) -> Iterator[R]:
         """`function(work, part)` for each part, in order: on the cluster if there is one, or else here.
@@ -125,8 +125,8 @@ class Work(Generic[S]):
         """
         detached = replace(self, draft=Parcel(self.draft.root, self.draft.step))
         for result, contents in self.spread(partial(_do_part, function, detached), parts):
-            while contents:
-                self.draft.put(*contents.popitem())
+            self.draft.put(contents)
+            contents.clear()
             yield result
 
     def earlier(self, table: Table) -> list[date]:

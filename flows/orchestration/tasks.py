@@ -16,7 +16,7 @@ from prefect.states import Completed
 
 from data_contracts.errors import StoreError, is_transient
 from data_contracts.settings import RunSettings
-from flows.engine.jobs import Job, run_job
+from flows.engine.jobs import Job
 from flows.engine.runner import Runner
 from flows.store.outputs import Output, find_output
 
@@ -63,7 +63,7 @@ class PrefectRunner(Runner):
         return self._tasks[step]
 
     def _call(self, job: Job, *, is_cached: bool) -> State:
-        work = None if is_cached else partial(run_job, job, self.spread)
+        work = None if is_cached else partial(self._attempt, job)
         return self._task(job.step.name)(job.label, work, wait_for=self._upstream(job), return_state=True)
 
     def _finished(self, job: Job, state: State, output: Output | None = None) -> Output:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -16,6 +17,7 @@ from data_contracts.table import Table
 from flows.store import files
 
 MANIFEST = "manifest.json"
+_SYNCS_AT_ONCE = 16
 
 
 def file_name(table: Table, part: date | int | str | None = None) -> str:
@@ -98,21 +100,27 @@ class Draft:
 
     def write(self, table: Table, frame: pl.DataFrame, part: date | int | str | None = None) -> Path:
         name = file_name(table, part)
-        self.put(name, files.parquet_bytes(table.conform(frame)))
+        self.put({name: files.parquet_bytes(table.conform(frame))})
         return self.folder / name
 
     def write_each(self, table: Table, rows: pl.DataFrame, intervals: Sequence[date]) -> None:
-        parts = table.with_intervals().conform(rows).partition_by("interval", as_dict=True, include_key=False)
+        rows = table.with_intervals().conform(rows)
+        if rows.height and rows["interval"].min() == rows["interval"].max():  # a large one is not copied
+            parts = {(rows["interval"][0],): rows.drop("interval")}
+        else:
+            parts = rows.partition_by("interval", as_dict=True, include_key=False)
         empty = files.parquet_bytes(table.empty())
-        for start in intervals:
-            part = parts.pop((start,), None)
-            self.put(file_name(table, start), empty if part is None else files.parquet_bytes(part))
-        if parts:
-            raise ContractError(f"{table.name} has rows of other intervals: {list(parts)}")
+        if others := parts.keys() - {(start,) for start in intervals}:
+            raise ContractError(f"{table.name} has rows of other intervals: {sorted(others)}")
+        contents = {start: files.parquet_bytes(part) for (start,), part in parts.items()}
+        self.put({file_name(table, start): contents.get(start, empty) for start in intervals})
 
-    def put(self, name: str, content: bytes) -> None:
-        files.write_durably(self.folder / name, content)
-        self.digests[name] = xxhash.xxh3_128_hexdigest(content)
+    def put(self, contents: dict[str, bytes]) -> None:
+        # Syncs that wait together share the disk's journal writes.
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+            each = pool.map if len(contents) > _SYNCS_AT_ONCE else map
+            list(each(files.write_durably, map(self.folder.joinpath, contents), contents.values()))
+        self.digests |= {name: xxhash.xxh3_128_hexdigest(content) for name, content in contents.items()}
 
     def discard(self, name: str) -> None:
         files.remove(self.folder / name)
@@ -151,5 +159,5 @@ class Parcel(Draft):
         super().__init__(root, step)
         self.contents: dict[str, bytes] = {}
 
-    def put(self, name: str, content: bytes) -> None:
-        self.contents[name] = content
+    def put(self, contents: dict[str, bytes]) -> None:
+        self.contents |= contents

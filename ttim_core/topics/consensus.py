@@ -5,15 +5,17 @@ principal axes of the threads' words, which chance does not move. Clusters of th
 """
 
 from collections.abc import Callable
+from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 
 from data_contracts.threads import in_parallel, serial_blas
 from ttim_core.topics.clustering import cluster, leading_axes, membership, nearest, unit
+from ttim_core.topics.description import best_pairs
 from ttim_core.topics.inference import Refined, refine, word_probabilities
 from ttim_core.topics.lda import gibbs_counts
 from ttim_core.topics.threads import sample_threads, sizes_of
@@ -66,8 +68,10 @@ def fit_topics(
     main, *others = np.random.default_rng(seed).spawn(1 + VOTERS + _TRIALS)
     with serial_blas():
         votes = in_parallel(lambda rng: _vote(problem, sweeps, rng), others[:VOTERS])
-        clusters = _agree(problem, problem.threads, votes, _SEARCHES, main)
-        overlaps = [_trial(problem, votes, clusters, rng) for rng in others[VOTERS:]]
+        searches = [partial(_agree, problem, problem.threads, votes, _SEARCHES, main)]
+        searches += [partial(_trial, problem, votes, rng) for rng in others[VOTERS:]]
+        clusters, *trials = in_parallel(call, searches)
+    overlaps = [_overlaps(problem, clusters, again) for again in trials]
     start[telling] = (membership(clusters, topics) @ problem.threads).T.toarray()
     start[:, :seeded] *= prior[:, :seeded].any(axis=0)
     return Consensus(refine(threads, start, prior, languages, _LAST_PASSES), np.mean(overlaps, axis=0))
@@ -143,14 +147,20 @@ def _word_vectors(
 
 
 def _trial(
-    problem: _Problem, votes: list[np.ndarray], clusters: Int[np.ndarray, " thread"], rng: np.random.Generator
-) -> Float[np.ndarray, " topic"]:
-    """Each cluster's overlap with its match, as found from a sample of the threads and half of the fits."""
-    topics = problem.prior.shape[1]
+    problem: _Problem, votes: list[np.ndarray], rng: np.random.Generator
+) -> Int[np.ndarray, " thread"]:
+    """Every thread's cluster, as found from a sample of the threads and half of the fits."""
     sample = sample_threads(problem.threads, rng, most_words=_TRIAL_WORDS, most_share=_TRIAL_SHARE)
-    again = _agree(
+    return _agree(
         problem, sample, [votes[voter] for voter in rng.permutation(VOTERS)[::2]], _TRIAL_SEARCHES, rng
     )
+
+
+def _overlaps(
+    problem: _Problem, clusters: Int[np.ndarray, " thread"], again: Int[np.ndarray, " thread"]
+) -> Float[np.ndarray, " topic"]:
+    """Each cluster's overlap with its match."""
+    topics = problem.prior.shape[1]
     shared = np.bincount(clusters * topics + again, sizes_of(problem.threads), topics**2).reshape(topics, -1)
     overlap = 2 * shared / np.maximum(shared.sum(axis=1, keepdims=True) + shared.sum(axis=0), 1e-9)
-    return overlap[linear_sum_assignment(shared, maximize=True)]
+    return overlap[best_pairs(shared)]

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
+import scipy
 from jaxtyping import Float, Int
-from scipy.optimize import linear_sum_assignment
 
 from data_contracts.texts import Texts
 from ttim_core.topics.corpus import Corpus
@@ -79,13 +79,18 @@ def typicality(
     return shares.max(axis=1) * hits / (texts.lengths + _IDLE_WORDS)
 
 
+def best_pairs(gains: Float[np.ndarray, "row column"]) -> tuple[np.ndarray, np.ndarray]:
+    # SciPy loads `optimize` only here, which spares most nights half a second.
+    return scipy.optimize.linear_sum_assignment(gains, maximize=True)
+
+
 def match_topics(
     earlier: Float[np.ndarray, "word earlier"], later: Float[np.ndarray, "word later"]
 ) -> list[tuple[int, int, bool]]:
     """The best pairs of an earlier topic and a later one, and whether the two are on the same subject."""
     first, second = (np.sqrt(counts / np.maximum(counts.sum(axis=0), 1e-9)) for counts in (earlier, later))
     overlap = np.einsum("we,wl->el", first, second)
-    pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
+    pairs = zip(*best_pairs(overlap), strict=True)
     return [(int(old), int(new), bool(overlap[old, new] >= _SAME_SUBJECT)) for old, new in pairs]
 
 

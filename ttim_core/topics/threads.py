@@ -1,9 +1,10 @@
 """Threads as the documents of LDA: a reply is too short to show which words belong together."""
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
+from data_contracts.kernels import kernel
 from data_contracts.texts import Texts
 
 # Beyond this many words a thread weighs by the root of its length, or one quarrel would claim a topic.
@@ -24,13 +25,25 @@ def roots_and_depths(
     return roots, depths
 
 
+@kernel
+def _mark_repeats(
+    offsets: Int[np.ndarray, " bound"],
+    words: Int[np.ndarray, " token"],
+    last_post: Int[np.ndarray, " word"],
+    is_repeat: Bool[np.ndarray, " token"],
+) -> None:
+    for post in range(len(offsets) - 1):
+        for token in range(offsets[post], offsets[post + 1]):
+            is_repeat[token] = last_post[words[token]] == post
+            last_post[words[token]] = post
+
+
 def bags_of(texts: Texts) -> sparse.csr_array:
     """Posts by words: 1 where the post has the word, however often."""
-    ones = np.ones(len(texts.words), np.float32)
-    bags = sparse.csr_array((ones, texts.words, texts.offsets), (texts.size, texts.vocabulary), copy=True)
-    bags.sum_duplicates()
-    bags.data[:] = 1
-    return bags
+    is_repeat = np.empty(len(texts.words), bool)
+    _mark_repeats(texts.offsets, texts.words, np.full(texts.vocabulary, -1), is_repeat)
+    offsets, words, _ = texts.without(is_repeat)
+    return sparse.csr_array((np.ones(len(words), np.float32), words, offsets), (texts.size, texts.vocabulary))
 
 
 def thread_words(texts: Texts, parents: Int[np.ndarray, " post"]) -> sparse.csr_array:

@@ -88,14 +88,20 @@ class Merges(NamedTuple):
         spelt = pl.when(reference.str.starts_with("@")).then(handles(reference))
         return pl.coalesce(spelt.replace_strict(self.handles, default=None), by_id)
 
-    def apply(self, records: pl.DataFrame) -> pl.DataFrame:
+    def apply(self, posts: pl.DataFrame) -> pl.DataFrame:
         if not self.ids and not self.handles:
+            return posts
+        return self.of_authors(posts).with_columns(
+            *(self._referred(pl.col(column)).alias(column) for column in REFERRED_AUTHORS),
+            mentions=pl.col("mentions").list.eval(self._referred(pl.element())),
+        )
+
+    def of_authors(self, records: pl.DataFrame) -> pl.DataFrame:
+        if not self.ids:
             return records
         person = pl.col("author").replace(self.ids)
         named = {merged: name for merged, name in self.names.items() if name}
         return records.with_columns(
-            *(self._referred(pl.col(column)).alias(column) for column in REFERRED_AUTHORS),
-            mentions=pl.col("mentions").list.eval(self._referred(pl.element())),
             author=person,
             author_name=person.replace_strict(named, default=pl.col("author_name"), return_dtype=pl.String),
         )

@@ -6,11 +6,15 @@ import polars as pl
 
 from data_contracts.intervals import DURATIONS, Interval
 from data_contracts.tables.snapshot import IS_POST, PEOPLE, REFERENCES, REFERRED_AUTHORS
-from flows.identity import handles
+from flows.identity import handles, is_among
 from flows.sources import markup
 
 # A mark that fewer authors have in their names is no part of the service's handles.
 _STRAY_SHARE = 0.01
+
+
+def interval_of(interval: Interval) -> pl.Expr:
+    return pl.col("created_at").dt.date().dt.truncate(DURATIONS[interval])
 
 
 class PostIndex:
@@ -31,7 +35,7 @@ class PostIndex:
             .join(ids, on="id", how="semi")
             .collect(engine="streaming")
             .sort("id")
-            .with_columns(interval=pl.col("created_at").dt.date().dt.truncate(DURATIONS[interval]))
+            .with_columns(interval=interval_of(interval))
             .rechunk()
         )
 
@@ -42,11 +46,11 @@ class PostIndex:
         found = pl.when(ids.gather(rows, null_on_oob=True) == hashes).then(rows)
         return self._rows.select(pl.all().gather(found))
 
-    def link(self, posts: pl.DataFrame, first: date, last: date) -> pl.DataFrame:
-        """Fill in who wrote each post referred to, and where it lies; posts after `last` stay unknown."""
+    def link(self, posts: pl.DataFrame, first: date) -> pl.DataFrame:
+        """Fill in who wrote each post referred to, and where it lies; later intervals stay unknown."""
         for column in REFERENCES.values():
             target = self._look_up(posts[column])
-            is_known = target["created_at"].dt.date() <= last
+            is_known = target["interval"] <= posts["interval"]
             is_stored = is_known & (target["created_at"].dt.date() >= first)
             author = f"{column}_author"
             posts = posts.with_columns(
@@ -58,8 +62,13 @@ class PostIndex:
 
 
 def _referred(posts: pl.DataFrame) -> pl.Series:
-    columns = [*posts.select(REFERRED_AUTHORS), posts["mentions"].explode()]
+    columns = [*map(posts.get_column, REFERRED_AUTHORS), posts["mentions"].explode()]
     return pl.concat(columns).drop_nulls().alias("user")
+
+
+def _of_interval(rows: pl.DataFrame, start: date) -> pl.DataFrame:
+    first, stop = (rows["interval"].search_sorted(start, side) for side in ("left", "right"))
+    return rows.slice(first, stop - first)
 
 
 def _with_handles(people: pl.DataFrame) -> pl.DataFrame:
@@ -77,10 +86,10 @@ class Directory:
         self._known = _with_handles(latest.collect(engine="streaming"))
 
     def resolve(self, posts: pl.DataFrame, records: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The posts with their references resolved, and the interval's PEOPLE."""
+        """The posts with their references resolved, and the PEOPLE. All three are in order of `interval`."""
         authors = _with_handles(
             records.drop_nulls("author")
-            .group_by(user="author", maintain_order=True)
+            .group_by("interval", user="author", maintain_order=True)
             .agg(
                 name=pl.col("author_name").last(ignore_nulls=True),
                 followers=pl.col("followers").last(ignore_nulls=True),
@@ -89,27 +98,43 @@ class Directory:
             )
             .with_columns(is_author=True)
         )
-        posts = self._without_run_ons(posts, authors)
+        references = posts.select("interval", *REFERRED_AUTHORS, "mentions")
+        resolved, people = [references.clear()], [authors.clear()]
+        for start in pl.concat([posts["interval"], authors["interval"]]).unique().sort():
+            own, met = self._resolve_interval(
+                _of_interval(references, start), _of_interval(authors, start).drop("interval")
+            )
+            resolved.append(own)
+            people.append(met.with_columns(interval=start))
+        return posts.with_columns(pl.concat(resolved)), pl.concat(people, how="diagonal").drop(
+            "id_handle", "name_handle"
+        )
+
+    def _resolve_interval(
+        self, posts: pl.DataFrame, authors: pl.DataFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
         references = _referred(posts)
-        spellings = references.filter(references.str.starts_with("@"))
-        if not spellings.is_empty():
-            old, new = self._meanings(spellings, authors)
+        if references.str.starts_with("@").any():
+            posts = self._without_run_ons(posts, authors)
+            references = _referred(posts)
+            old, new = self._meanings(references.filter(references.str.starts_with("@")), authors)
             posts = posts.with_columns(
                 pl.col(REFERRED_AUTHORS).replace(old, new),
                 pl.col("mentions").list.eval(pl.element().replace(old, new)),
             )
             references = _referred(posts)
         others = (
-            references.unique(maintain_order=True)
-            .to_frame()
-            .join(authors, on="user", how="anti", maintain_order="left")
-            .join(self._known, on="user", how="left", maintain_order="left")
+            references.to_frame()
+            .lazy()
+            .unique(maintain_order=True)
+            .join(authors.lazy(), on="user", how="anti", maintain_order="left")
+            .join(self._known.lazy(), on="user", how="left", maintain_order="left")
             .select("user", "name", "profile_url", pl.col("is_bot", "is_author").fill_null(False))
         )
-        people = pl.concat([authors, _with_handles(others)], how="diagonal")
-        unchanged = self._known.join(people.select("user"), on="user", how="anti", maintain_order="left")
+        people = pl.concat([authors, _with_handles(others.collect())], how="diagonal")
+        unchanged = self._known.filter(~is_among("user", people["user"]))
         self._known = pl.concat([unchanged, people], rechunk=True)
-        return posts, people.select(PEOPLE.schema.names())
+        return posts, people
 
     def _without_run_ons(self, posts: pl.DataFrame, authors: pl.DataFrame) -> pl.DataFrame:
         """In "@mei-fong" the name goes on, and in "@NASA-led" it ends: the community's own handles tell."""

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from data_contracts.intervals import DAY, Interval, batches, next_interval
+from data_contracts.intervals import DAY, Interval, next_interval
 from data_contracts.settings.aliases import Aliases
 from data_contracts.tables.snapshot import IS_POST, PEOPLE, POSTS
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
 from flows.sources import shortfalls
 from flows.stages.snapshot.aliases import Merges
-from flows.stages.snapshot.identities import Directory, PostIndex
+from flows.stages.snapshot.identities import Directory, PostIndex, interval_of
 from flows.stages.snapshot.layout import MAX_INTERVALS, midnight
 from flows.stages.snapshot.sources import store_of
 from flows.store.archive import scan_parts
@@ -22,6 +22,7 @@ from flows.store.results import Results
 
 # Small intervals are read together, up to about this many posts.
 _BATCH_POSTS = 200_000
+_OF_AUTHORS = ("interval", "author", "author_name", "followers", "profile_url", "is_bot")
 
 
 class _Settings(NamedTuple):
@@ -35,7 +36,6 @@ class _Extent(NamedTuple):
     parts: dict[Path, tuple[date, date]]
     first: date
     last: date
-    post_counts: dict[date, int]
     interval: Interval
 
     def days_of(self, starts: Sequence[date]) -> tuple[date, date]:
@@ -54,7 +54,7 @@ def _units(results: Results) -> Iterator[Unit]:
     if not state.first_day or not state.last_day:
         return
     spans = {folder / name: (min(p.days), max(p.days)) for name, p in state.archive.parts.items() if p.days}
-    extent = _Extent(spans, state.first_day, state.last_day, state.post_counts, state.settings.interval)
+    extent = _Extent(spans, state.first_day, state.last_day, state.settings.interval)
     days, history = list(reversed(state.archive.days().items())), str(state.first_day)
     for unit in each_fit(results):
         last, checksums = extent.days_of(unit.intervals)[1], []
@@ -72,21 +72,25 @@ def run(work: Work[_Settings]) -> None:
     merges = Merges.among(extent.scan(date.min, until), work.settings.aliases)
     directory = Directory(work.scan(PEOPLE, work.earlier(PEOPLE)))
     replies = found = 0
-    for batch in batches(work.intervals, extent.post_counts, _BATCH_POSTS):
-        rows = extent.scan(*extent.days_of(batch)).collect().sort("created_at", "post_id", "serial")
-        days = rows["created_at"].dt.date()
-        for start in batch:
-            first, last = extent.days_of([start])
-            work.progress(f"snapshot {start}")
-            records = rows[days.search_sorted(first) : days.search_sorted(last, "right")]
-            posts = records.filter(IS_POST)
-            seen = merges.apply(pl.concat([records.filter("is_embedded"), posts]))
-            posts, people = directory.resolve(merges.apply(index.link(posts, extent.first, last)), seen)
-            work.write(POSTS, posts.select(*POSTS.columns), start)
-            work.write(PEOPLE, people, start)
-            is_found = posts["reply_to_author"].is_not_null() | posts["reply_to_interval"].is_not_null()
-            replies += int((is_found | posts["reply_to"].is_not_null()).sum())
-            found += int(is_found.sum())
+    for starts in work.batches(_BATCH_POSTS):
+        work.progress(f"snapshot {starts[0]}")
+        rows = extent.scan(*extent.days_of(starts)).with_columns(interval=interval_of(extent.interval))
+        records = (
+            rows.filter(pl.col("interval").is_in(starts)).collect().sort("created_at", "post_id", "serial")
+        )
+        # An interval's own posts have the last word on their authors.
+        seen = records.select(*_OF_AUTHORS, "is_embedded").sort(
+            "interval", ~pl.col("is_embedded"), maintain_order=True
+        )
+        posts = merges.apply(index.link(records.filter(IS_POST), extent.first))
+        del records
+        posts, people = directory.resolve(posts, merges.of_authors(seen))
+        work.write_each(POSTS, posts.select(*POSTS.columns, "interval"), starts)
+        work.write_each(PEOPLE, people, starts)
+        is_found = posts["reply_to_author"].is_not_null() | posts["reply_to_interval"].is_not_null()
+        replies += int((is_found | posts["reply_to"].is_not_null()).sum())
+        found += int(is_found.sum())
+        del posts, seen
     work.note(warnings=[*shortfalls.of_replies(replies, found), *merges.warnings])
 
 

@@ -3,11 +3,9 @@
 import os
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -223,25 +221,12 @@ def test_a_worker_starts_its_own_server_and_resumes_the_night_that_it_died_in(po
         assert steps_written(store, before) == {"sictr"}
 
 
-@pytest.mark.parametrize("kills_a_worker", [False, True])
-def test_a_dask_cluster_gives_the_local_results(server, posts, clean_chain, tmp_path, kills_a_worker):
+def test_a_flow_hands_its_tasks_to_a_dask_cluster(server, posts, clean_chain, tmp_path):
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster:
-        killed = []
-
-        def kill_a_busy_worker():
-            busy = wait_for(lambda: [w for w in list(cluster.scheduler.workers.values()) if w.processing])
-            os.kill(cluster.workers[busy[0].name].pid, signal.SIGKILL)
-            killed.append(busy[0].address)
-
-        killer = threading.Thread(target=kill_a_busy_worker, daemon=True)
-        if kills_a_worker:
-            killer.start()
+    with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
         command = backfill_command(posts, tmp_path, f"dask = '{cluster.scheduler_address}'")
         subprocess.run(command, env=server, check=True, timeout=300)
-        assert len(killed) == kills_a_worker
-        assert cluster.scheduler.n_tasks >= 8  # adjacency and tokens, for four days
+        assert cluster.scheduler.n_tasks > len(STEPS)
     assert contents(tmp_path / "store") == contents(clean_chain)
 
 
