@@ -9,10 +9,19 @@ import polars as pl
 
 from data_contracts.errors import InputError
 from flows.answers.aliases import suggest_aliases
-from flows.answers.explain import Explanation, explain_user
+from flows.answers.explain import Explanation, Records, explain_user
 from flows.answers.exports import Export
 from flows.answers.filters import Filters
-from flows.answers.lookup import Day, Topic, find_interval, find_intervals, find_topic, find_user, with_names
+from flows.answers.lookup import (
+    Day,
+    Topic,
+    find_interval,
+    find_intervals,
+    find_period,
+    find_topic,
+    find_user,
+    with_names,
+)
 from flows.answers.overview import (
     describe_fine_topics,
     describe_topics,
@@ -22,13 +31,14 @@ from flows.answers.overview import (
 )
 from flows.answers.pseudonyms import Pseudonyms
 from flows.answers.suspects import list_suspects
-from flows.answers.top import Question, top_people
+from flows.answers.top import Question, open_book, top_people
 from flows.stages.curation import curation_of
 from flows.stages.rankings.lists import Listing
 from flows.store.store import Store
 
 if TYPE_CHECKING:
     from flows.answers.predict import Predictor
+    from flows.answers.scorebook import Scorebook
     from flows.answers.subjects import Finder
 
 Exported = Literal["scores", "post-topics", "graph"]
@@ -45,6 +55,9 @@ class Answers:
     def __init__(self, store: Store) -> None:
         self.store, self.results = store, store.results()
         self.results.held.add(self.results)
+        # What a server holds in memory. Without them, each question reads what it needs.
+        self.book: Scorebook | None = None
+        self.records: Records | None = None
 
     def __repr__(self) -> str:
         results = self.results
@@ -83,18 +96,18 @@ class Answers:
         subject, in words, in place of `topic`.
         """
         results = self.results
+        interval, starts = find_period(results, at, since, until)
         if about is not None:
-            from flows.answers.about import period, top_about
+            from flows.answers.about import top_about
 
             if topic is not None or forecast or listing != "leaders":
                 raise InputError("--about lists leaders: it goes with no topic, forecast or other list.")
-            return top_about(self._finder, about, period(results, at, since, until), k, Filters(**filters))
-        interval = find_interval(results, at) if at else None
-        starts = find_intervals(results, since, until) if since or until else None
+            starts = [interval] if interval else starts or results.intervals
+            return top_about(self._finder, about, starts, k, Filters(**filters))
         asked = Question(
             find_topic(results, topic), interval, starts, forecast, k, listing, Filters(**filters)
         )
-        return top_people(results, asked)
+        return top_people(results, asked, self.book)
 
     def predict(self, text: str, k: int = 10, *, distinct: bool = False, **filters: Any) -> pl.DataFrame:
         """The `k` people likeliest to be influential on the topic that `text` describes, with their posts.
@@ -136,14 +149,15 @@ class Answers:
         interval = find_interval(results, at) if at else None
         if interval and interval not in results.intervals:
             raise InputError(f"The interval of {interval} has no posts, so nobody has a score in it.")
-        whole = explain_user(results, find_user(results, str(user)), find_topic(results, topic), interval, k)
+        asked = find_user(results, str(user)), find_topic(results, topic), interval, k
+        whole = explain_user(self.records or Records(results), *asked, self.book)
         if about is None:
             return whole
-        from flows.answers.about import explain_about, period
+        from flows.answers.about import explain_about
 
         if topic is not None:
             raise InputError("Give --topic or --about, but not both.")
-        return explain_about(self._finder, whole, about, period(results, at), k)
+        return explain_about(self._finder, whole, about, [interval] if interval else results.intervals, k)
 
     def suspects(self, at: Day = None) -> pl.DataFrame:
         """Whom lists leave out, in groups, with the evidence. These are patterns, not verdicts."""
@@ -199,10 +213,10 @@ class Answers:
     def digest(self, at: Day = None) -> str:
         """What changed in the week or month of `at`, by default the latest whole one, as Markdown."""
         from flows.digest import make_digest
-        from flows.report.scorebook import Scorebook
 
         interval = find_interval(self.results, at) if at else None
-        return make_digest(Scorebook(self.results), interval, None if at else self.staleness()).markdown()
+        book = open_book(self.results, self.book)
+        return make_digest(book, interval, None if at else self.staleness()).markdown()
 
     def _named(self, people: pl.DataFrame) -> pl.DataFrame:
         return with_names(self.results, people).select("user", "name", pl.exclude("user", "name"))

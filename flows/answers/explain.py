@@ -1,23 +1,27 @@
 """The posts, people and interaction types behind one person's score."""
 
+from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
+from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, TOTALS
 from data_contracts.tables.topics import TOPIC_EDGES
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, SHARES
 from flows.answers.filters import suspects
 from flows.answers.lookup import with_names
 from flows.answers.suspects import discounts
-from flows.answers.top import all_cells, rounded
+from flows.answers.top import open_book, rounded
 from flows.identity import is_among
 from flows.stages.curation import curated_scan, curation_of
-from flows.stages.rankings.lists import HAS_EVIDENCE, IS_ENGAGEMENT, IS_THIN, summed
-from flows.stages.rankings.posts import best_posts, posts_behind
+from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, summed
+from flows.stages.rankings.posts import as_one, best_posts, posts_behind, with_texts
 from flows.stages.rankings.weights import list_weights, pooled_weights, with_sums
 from flows.store.results import Results
+
+if TYPE_CHECKING:
+    from flows.answers.scorebook import Scorebook
 
 # Every act has some sliver of every topic. Someone counts among a topic's people from this much.
 LEAST_ACT = 0.05
@@ -37,40 +41,54 @@ class Explanation(NamedTuple):
     discounts: pl.DataFrame
 
 
-def explain_user(results: Results, user: str, topic: int, at: date | None, k: int) -> Explanation:
-    starts, scan = [at] if at else results.intervals, curated_scan(results)
+class Records:
+    """Finds one person's rows in the tables that grow with the posts."""
+
+    def __init__(self, results: Results) -> None:
+        self.results, self.scan = results, curated_scan(results)
+
+    def edges(self, starts: Sequence[date], user: str | None) -> pl.LazyFrame:
+        """The TOPIC_EDGES that lead to a `user`, or to everyone."""
+        edges = self.scan(TOPIC_EDGES, starts).rename({"influencer": "user"})
+        return edges if user is None else edges.filter(user=user)
+
+    def posts(self, starts: Sequence[date], user: str | None) -> pl.LazyFrame:
+        """The posts behind their scores."""
+        users = None if user is None else pl.Series([user])
+        return posts_behind(self.scan, self.results.intervals, starts, users).lazy()
+
+
+def explain_user(
+    records: Records, user: str, topic: int, at: date | None, k: int, book: "Scorebook | None" = None
+) -> Explanation:
+    results, weights = records.results, list_weights(records.results)
+    starts = [at] if at else results.intervals
     acts = pl.col("count") if topic == ALL_TOPICS else pl.col("weights").list.get(topic)
-    edges = scan(TOPIC_EDGES, starts).filter(influencer=user)
-    received = edges.select("actor", "type", acts=acts.cast(pl.Float64)).collect()
-    own = with_sums(
-        scan(SCORES, results.intervals).filter(user=user).collect(), list_weights(results), *SHARES
-    )
+    received = records.edges(starts, user).select("actor", "type", acts=acts.cast(pl.Float64)).collect()
+    own = with_sums(records.scan(SCORES, results.intervals).filter(user=user).collect(), weights, *SHARES)
+    if at or book:
+        topics = None if topic == ALL_TOPICS else [topic]
+        places = open_book(results, book).places(starts if at else None, user, topics, 0)
+    else:
+        places = _places(results, user, topic)
+    is_asked = pl.col("interval").is_in(starts)
     return Explanation(
         user=user,
         name=with_names(results, pl.DataFrame({"user": [user]}))["name"][0],
-        scores=_scores(results, user, topic, at, own.filter(pl.col("interval").is_in(starts))),
+        scores=_scores(results, places, own.filter(is_asked), weights.filter(is_asked)),
         history=_history(results, own.filter(topic=topic)),
         types=_types(results, received, at),
         people=_people(results, received, k),
-        posts=_posts(results, user, topic, starts, k),
+        posts=_posts(records, user, topic, starts, k),
         discounts=discounts(results, user, at),
     )
 
 
-def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.DataFrame) -> pl.DataFrame:
-    is_rival = (pl.col("user") == user) | ~is_among("user", suspects(results, at)["user"])
-    cells = all_cells(results, [at] if at else None).filter(
-        pl.col("score") > 0, is_rival, HAS_EVIDENCE | (at is None)
-    )
-    amounts = rows.group_by("topic").agg((pl.col("from_readers", "discounted") * pl.col("weight")).sum())
-    weights = pooled_weights(
-        list_weights(results).filter(pl.col("interval").is_in([at] if at else results.intervals)), "whole"
-    )
-    parts = amounts.join(weights, on="topic").select(
-        "topic", (pl.exclude("topic", "whole") / pl.col("whole")).cast(pl.Float32)
-    )
-    if topic != ALL_TOPICS:
-        cells = cells.filter(topic=topic)
+def _places(results: Results, user: str, topic: int) -> pl.DataFrame:
+    """Over the whole range, which needs no scorebook and so no NumPy."""
+    is_rival = (pl.col("user") == user) | ~is_among("user", suspects(results)["user"])
+    cells = results.scan_fit(TOTALS).filter(pl.col("score") > 0, is_rival)
+    cells = cells if topic == ALL_TOPICS else cells.filter(topic=topic)
     own = cells.filter(user=user).collect()
     places = (
         cells.select("topic", rival="score")
@@ -78,17 +96,23 @@ def _scores(results: Results, user: str, topic: int, at: date | None, rows: pl.D
         .group_by("topic")
         .agg(rank=1 + (pl.col("rival") > pl.col("score")).sum(), ranked=pl.len())
     )
+    return own.join(places.collect(), on="topic")
+
+
+def _scores(results: Results, places: pl.DataFrame, own: pl.DataFrame, weights: pl.DataFrame) -> pl.DataFrame:
+    amounts = own.group_by("topic").agg((pl.col("from_readers", "discounted") * pl.col("weight")).sum())
+    parts = amounts.join(pooled_weights(weights, "whole"), on="topic").select(
+        "topic", (pl.exclude("topic", "whole") / pl.col("whole")).cast(pl.Float32)
+    )
     return (
-        own.join(places.collect(), on="topic")
-        .join(curation_of(results).topics, on="topic", how="left")
+        places.join(curation_of(results).topics, on="topic", how="left")
         .filter(pl.col("is_listed").fill_null(True))
         .join(parts, on="topic", how="left")
         .sort("score", "topic", descending=[True, False])
         .select(
             pl.col("topic").replace(ALL_TOPICS, None),
             pl.col("name").fill_null("all topics").alias("topic_name"),
-            "rank",
-            "ranked",
+            pl.col("rank", "ranked").cast(pl.UInt32),
             "score",
             "from_readers",
             "discounted",
@@ -132,15 +156,10 @@ def _people(results: Results, received: pl.DataFrame, k: int) -> pl.DataFrame:
     return with_names(results, people).select("user", "name", "responses", "part", "types")
 
 
-def _posts(results: Results, user: str, topic: int, starts: list[date], k: int) -> pl.DataFrame:
-    wanted = pl.DataFrame({"interval": starts, "user": user})
-    posts = (
-        posts_behind(curated_scan(results), results.intervals, wanted)
-        .group_by("user", "post_id")
-        .agg(pl.exclude("interval", "responses").first(), pl.sum("responses"))
-    )
-    best = best_posts(posts, ["user"], k, None if topic == ALL_TOPICS else topic)
+def _posts(records: Records, user: str, topic: int, starts: list[date], k: int) -> pl.DataFrame:
+    posts = as_one(records.posts(starts, user).collect(), "user").with_columns(on=topic)
+    best = with_texts(records.scan, best_posts(posts, ["user"], k))
     on_topic = [] if topic == ALL_TOPICS else ["share"]
-    return best.with_columns(pl.when(curation_of(results).is_listed).then("topic")).select(
+    return best.with_columns(pl.when(curation_of(records.results).is_listed).then("topic")).select(
         "post_id", "created_at", "author", "responses", "likes", "topic", *on_topic, "text", "url"
     )

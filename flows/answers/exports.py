@@ -19,7 +19,7 @@ from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES
 from flows.answers.lookup import with_names
 from flows.answers.pseudonyms import Pseudonyms
-from flows.answers.top import all_cells
+from flows.answers.top import open_book
 from flows.answers.writers import EXCEL_ROWS, WRITERS, write_gexf
 from flows.stages.curation import Curation, curated_scan, curation_of
 from flows.store.results import Results, Scan
@@ -116,8 +116,8 @@ class Export:
         ends = [
             self._edges(start).select(user=end) for start in self.starts for end in ("actor", "influencer")
         ]
-        period = None if self.starts == self.results.intervals else self.starts
-        scores = all_cells(self.results, period).filter(topic=self.topic).select("user", "score")
+        book, period = open_book(self.results), None if self.starts == self.results.intervals else self.starts
+        scores = pl.LazyFrame({"user": book.people, "score": book.scores(period, self.topic)})
         nodes = (
             pl.concat(ends)
             .unique()

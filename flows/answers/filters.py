@@ -38,6 +38,7 @@ class Filters(NamedTuple):
 
 
 NO_FILTERS = Filters()
+_FEW_PEOPLE = 50_000
 
 
 def profiles(results: Results, at: date | None = None) -> pl.LazyFrame:
@@ -71,8 +72,11 @@ def apply_filters(
     if not filters.is_narrowing:
         return frame
     people = profiles(results, at)
-    passing = people.filter(*_conditions(filters, people, results.settings.aliases)).select("user").collect()
-    return frame.filter(is_among("user", passing["user"]))
+    conditions = _conditions(filters, people, results.settings.aliases)
+    # Whichever is likely to be the fewer is looked up among the others.
+    if frame.height <= _FEW_PEOPLE:
+        people = people.filter(is_among("user", frame["user"])).collect().lazy()
+    return frame.filter(is_among("user", people.filter(*conditions).select("user").collect()["user"]))
 
 
 def _conditions(filters: Filters, people: pl.LazyFrame, aliases: Aliases) -> list[pl.Expr]:

@@ -9,7 +9,7 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.intervals import interval_start
 from data_contracts.tables.rankings import ALL_TOPICS, NAMES, TOTALS
-from flows.identity import handle, handles
+from flows.identity import goes_by, handle, handles, is_among
 from flows.stages.curation import curation_of, matching_topics, words_of
 from flows.stages.snapshot.aliases import by_handle
 from flows.store.results import Results
@@ -81,6 +81,14 @@ def find_intervals(results: Results, since: Day, until: Day) -> list[date]:
     raise InputError(f"No interval lies in that range. The results {_span(results)}.")
 
 
+def find_period(results: Results, at: Day, since: Day, until: Day) -> tuple[date | None, list[date] | None]:
+    """The interval of `at`, or the intervals of a range, or neither."""
+    if at and (since or until):
+        raise InputError("Give either --at, or --from and --to.")
+    interval = find_interval(results, at) if at else None
+    return interval, find_intervals(results, since, until) if since or until else None
+
+
 def _span(results: Results) -> str:
     return f"run from {results.intervals[0]} to {results.state.last_day}"
 
@@ -92,18 +100,20 @@ def find_user(results: Results, typed: str) -> str:
         return typed
     if (person := by_handle(results.settings.aliases).get(handle(typed.strip()), typed)) != typed:
         return find_user(results, person)
-    scored = totals.filter(topic=ALL_TOPICS).select("user", "score")
-    people = scored.join(results.scan_fit(NAMES), on="user", how="left").with_columns(
-        handles(pl.col("user", "name")).name.prefix("plain_")
-    )
-    known, text = people.collect(), handle(typed.strip())
-    matches = known.filter(pl.any_horizontal(pl.col("plain_user", "plain_name") == text))
+    scored, names = totals.filter(topic=ALL_TOPICS).select("user", "score"), results.scan_fit(NAMES)
+    text = handle(typed.strip())
+    named = names.filter(goes_by(pl.col("name"), [typed.strip()])).collect()["user"]
+    found = scored.filter(goes_by(pl.col("user"), [typed.strip()]) | is_among("user", named))
+    matches = found.join(names, on="user", how="left").collect()
     if matches.height == 1:
         return matches["user"][0]
     if matches.height:
         best = matches.sort("score", "user", descending=True).head(10)
         raise InputError(f"{matches.height} people go by {typed!r}. Give an id: {_described(best)}.")
-    close = _similar(known, text)
+    known = scored.join(names, on="user", how="left")
+    close = _similar(
+        known.with_columns(handles(pl.col("user", "name")).name.prefix("plain_")).collect(), text
+    )
     hint = f"Did you mean {_described(close)}?" if close.height else "Bots and excluded users have none."
     raise InputError(f"Nobody called {typed!r} has a score. {hint}")
 

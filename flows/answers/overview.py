@@ -1,6 +1,7 @@
 """The topics and SICTR's measures at a glance, and how far the results can be trusted to be current."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
 
 import polars as pl
 
@@ -28,8 +29,8 @@ def describe_topics(results: Results) -> pl.DataFrame:
     first = stored(results, "range", results.intervals[-1]).filter(pl.col("rank") <= LEADERS_SHOWN).collect()
     leaders = with_names(results, first).group_by("topic").agg(leaders=pl.col("name").head(LEADERS_SHOWN))
     return (
-        curation.listed.join(volumes, on="topic")
-        .join(_typical_posts(results, curation), on="topic", how="left")
+        topic_details(results, curation)
+        .join(volumes, on="topic")
         .join(leaders, on="topic", how="left")
         .sort("topic")
         .select(
@@ -40,34 +41,42 @@ def describe_topics(results: Results) -> pl.DataFrame:
             "words",
             pl.col("leaders").fill_null([]),
             "is_seeded",
-            pl.col("stability").cast(pl.Float64).round(2),
+            "stability",
             "born",
             "retired",
             "former_names",
-            pl.col("typical_posts").fill_null([]),
+            "typical_posts",
         )
+    )
+
+
+def topic_details(results: Results, curation: Curation) -> pl.DataFrame:
+    """What the latest fit knows of each listed topic."""
+    topics = curation.listed.join(_typical_posts(results, curation), "topic", "left", maintain_order="left")
+    return topics.select(
+        *("topic", "name", "words", "is_seeded", "born", "retired", "former_names"),
+        pl.col("stability").cast(pl.Float64).round(2),
+        pl.col("typical_posts").fill_null([]),
     )
 
 
 def _typical_posts(results: Results, curation: Curation) -> pl.DataFrame:
     typical = results.read(TYPICAL_POSTS) if results.find(TYPICAL_POSTS) else TYPICAL_POSTS.empty()
-    posts = results.scan(POSTS, typical["interval"].unique()).select("post_id", "text")
-    texts = posts.filter(pl.col("post_id").is_in(typical["post_id"].implode())).collect()
+    first = typical.sort("typicality", "post_id", descending=[True, False])
+    first = first.with_columns(pl.col("topic").replace(curation.merges))
+    first = first.filter(pl.int_range(pl.len()).over("topic") < TYPICAL_SHOWN)
+    posts = results.scan(POSTS, first["interval"].unique()).select("post_id", "text")
+    texts = posts.filter(pl.col("post_id").is_in(first["post_id"].implode())).collect()
     text = pl.col("text").str.replace_all(r"\s+", " ").str.strip_chars()
     cut = pl.when(text.str.len_chars() > EXCERPT_LENGTH).then(text.str.head(EXCERPT_LENGTH - 1) + "…")
-    return (
-        typical.join(texts, on="post_id")
-        .sort("typicality", "post_id", descending=[True, False])
-        .group_by(pl.col("topic").replace(curation.merges))
-        .agg(typical_posts=cut.otherwise(text).head(TYPICAL_SHOWN))
-    )
+    quoted = first.join(texts, on="post_id", maintain_order="left")
+    return quoted.group_by("topic").agg(typical_posts=cut.otherwise(text))
 
 
-def emerging_subjects(results: Results) -> pl.DataFrame:
-    subjects = curated_scan(results)(EMERGING, results.intervals)
-    subjects = subjects.select(
-        "interval", "words", "posts", pl.when(curation_of(results).is_listed).then("topic")
-    )
+def emerging_subjects(results: Results, starts: Iterable[date] | None = None) -> pl.DataFrame:
+    curation, subjects = curation_of(results), results.scan(EMERGING, starts)
+    subjects = subjects.with_columns(pl.col("topic").replace(curation.merges))
+    subjects = subjects.select("interval", "words", "posts", pl.when(curation.is_listed).then("topic"))
     return subjects.sort("interval", "posts", descending=True, maintain_order=True).collect()
 
 

@@ -1,24 +1,26 @@
 """Results whose busiest tables stay in memory, where a filter costs a fraction of what it does on disk."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from functools import partial
+from io import BytesIO
 
 import polars as pl
 
 from data_contracts.table import Table
-from data_contracts.tables.adjacency import INTERACTIONS
 from data_contracts.tables.rankings import LEADERS, NAMES
 from data_contracts.tables.search import ENTRIES, POSTINGS
 from data_contracts.tables.sictr import WORD_EVIDENCE
 from data_contracts.tables.snapshot import POSTS
-from data_contracts.tables.topics import POST_TOPICS, TOPIC_EDGES
+from data_contracts.tables.topics import TOPIC_EDGES
 from data_contracts.tables.trust import PROFILES
 from data_contracts.tables.ttim import SCORES
+from flows.answers.explain import Records
 from flows.store.results import Results
 
 # About 1.5 GB. A larger store's posts and index are read from their files.
 MOST_POSTS = 1_000_000
+_GROUP_ROWS = 8192
 
 
 class HeldResults(Results):
@@ -30,12 +32,11 @@ class HeldResults(Results):
 
     def holdings(self) -> list[Callable[[], None]]:
         """A step for each table. Until it is taken, that table is read from its files."""
-        fits = [block[-1] for block in self.state.blocks]
 
         def hold(
             place: dict[Table, pl.DataFrame], table: Table, scan: Callable[[Table], pl.LazyFrame]
         ) -> None:
-            if all(self.find(table, fit) for fit in (fits[0], fits[-1])):
+            if self.find(table):
                 place[table] = scan(table).collect().rechunk()
 
         steps = [
@@ -43,10 +44,15 @@ class HeldResults(Results):
             for table in (LEADERS, NAMES, PROFILES, WORD_EVIDENCE)
         ]
         if sum(self.state.post_counts.values()) <= MOST_POSTS:
-            tables = (POSTS, SCORES, INTERACTIONS, POST_TOPICS, TOPIC_EDGES)
+            tables = (POSTS, SCORES, TOPIC_EDGES)
             steps += [partial(hold, self._dated, table, self.scan) for table in tables]
             steps += [
-                partial(hold, self._dated, table, partial(self.scan_fits, fits=fits))
+                partial(
+                    hold,
+                    self._dated,
+                    table,
+                    partial(self.scan_fits, fits=sorted(self.state.outputs["sictr"])),
+                )
                 for table in (POSTINGS, ENTRIES)
             ]
         return list(steps)
@@ -76,3 +82,37 @@ class HeldResults(Results):
         return pl.concat(
             [rows.clear(), *(rows[first:stop] for first, stop in zip(firsts, stops, strict=True))]
         ).lazy()
+
+
+class HeldRecords(Records):
+    """Everyone's records as Parquet in memory, in order of person: one's own lie in a few row groups."""
+
+    def __init__(self, results: Results) -> None:
+        super().__init__(results)
+        self._held: dict[date, tuple[bytes, ...]] = {}
+
+    def hold(self, starts: Sequence[date]) -> None:
+        encoded = []
+        for read in (super().edges, super().posts):
+            buffer = BytesIO()
+            rows = read(starts, None).sort("user", maintain_order=True).collect()
+            rows.write_parquet(buffer, row_group_size=_GROUP_ROWS, compression_level=1)
+            encoded.append(buffer.getvalue())
+        self._held |= dict.fromkeys(starts, tuple(encoded))
+
+    def edges(self, starts: Sequence[date], user: str | None) -> pl.LazyFrame:
+        return self._found(0, super().edges, starts, user)
+
+    def posts(self, starts: Sequence[date], user: str | None) -> pl.LazyFrame:
+        return self._found(1, super().posts, starts, user)
+
+    def _found(
+        self, kind: int, read: Callable[..., pl.LazyFrame], starts: Sequence[date], user: str | None
+    ) -> pl.LazyFrame:
+        held = [start for start in starts if start in self._held]
+        files = {id(file): file for file in (self._held[start][kind] for start in held)}
+        parts = [
+            pl.scan_parquet(file).filter(pl.col("interval").is_in(held), user=user) for file in files.values()
+        ]
+        unread = sorted({*starts} - {*held})
+        return pl.concat([*parts, read(unread, user)] if unread else parts)

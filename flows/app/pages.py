@@ -11,6 +11,7 @@ from flows import STAGES
 from flows.answers.filters import Filters, suspects, with_profiles
 from flows.answers.lookup import find_interval, find_intervals, find_topic, with_names
 from flows.answers.quotations import excerpt
+from flows.answers.scorebook import Scope
 from flows.answers.shortlist import Shortlist, span_of
 from flows.answers.top import stored
 from flows.app import queries
@@ -29,7 +30,8 @@ from flows.report.boards import (
     significant,
     strongest_ties,
 )
-from flows.report.people import histories, quotations
+from flows.report.people import shown_posts
+from flows.stages.rankings.posts import quoted
 
 MOST_MATCHES, POSTS_SHOWN = 20, 4
 _MOST_WORDS = 30
@@ -66,17 +68,12 @@ def _typed(topic: int) -> int | None:
 def leaders(edition: Edition, query: queries.BoardQuery) -> Any:
     results, book, filters = edition.results, edition.book, Filters(**query.filters)
     starts, topic = _starts(edition, query), _topic(edition, query)
-    if filters.with_suspects and suspects(results).height:
-        # Only `top` can give them back what was discounted.
-        period = {"at": starts[0]} if starts and len(starts) == 1 else query.period
-        rows = edition.answers.top(_typed(topic), k=query.k, **period, **query.filters)
-        rows = rows.with_columns(share="score", ranked=None)
-    else:
-        rows = with_names(results, book.leaders(starts, query.k, [topic], filters))
-        if starts is None or len(starts) == 1:
-            kept = stored(results, "interval" if starts else "range", (starts or results.intervals)[-1])
-            changes = kept.filter(topic=topic).select("user", change=CHANGE, is_compared=True).collect()
-            rows = rows.join(changes, on="user", how="left", maintain_order="left")
+    rows = with_names(results, book.leaders(starts, query.k, [topic], filters))
+    # The stored changes are among those who are not suspects.
+    if (starts is None or len(starts) == 1) and not filters.with_suspects:
+        kept = stored(results, "interval" if starts else "range", (starts or results.intervals)[-1])
+        changes = kept.filter(topic=topic).select("user", change=CHANGE, is_compared=True).collect()
+        rows = rows.join(changes, on="user", how="left", maintain_order="left")
     shown = rows.select("user", "name", *RANGED, pl.col("^(change|is_compared)$")).to_dicts()
     for row in shown:
         # A null change means that they are new, so one that is unknown is left out.
@@ -120,33 +117,37 @@ def search(edition: Edition, query: queries.SearchQuery) -> Any:
 
 def person(edition: Edition, query: queries.PersonQuery) -> Any:
     results = edition.results
-    if (number := edition.book.number(query.user)) is None:
+    if edition.book.number(query.user) is None:
         return None
     who = with_names(results, pl.DataFrame({"user": [query.user]}))
-    places = edition.book.places(_starts(edition, query), number).select("topic", "ranked", *RANGED)
+    scope = Scope.of(_starts(edition, query))
+    places = edition.book.places(scope.starts, query.user).select("topic", "ranked", *RANGED)
+    is_listed = suspects(results, scope.at).filter(user=query.user).is_empty()
     return with_profiles(results, who, "last_seen", "profile_url").row(0, named=True) | {
-        "places": places.to_dicts(),
+        "places": places.to_dicts() if is_listed else [],
         "doubt": suspects(results).filter(user=query.user)["reason"].first(),
     }
 
 
 def history(edition: Edition, query: queries.PersonQuery) -> Any:
-    rows = histories(edition.book, pl.Series([query.user]), edition.results.intervals)
-    return {"rows": rows.drop("user").to_dicts()}
+    rows = edition.book.histories(pl.Series([query.user]), edition.results.intervals)
+    return {"rows": rows.select("topic", "interval", significant("share")).to_dicts()}
 
 
 def posts(edition: Edition, query: queries.PostsQuery) -> Any:
-    wanted = pl.DataFrame(
-        {"interval": [_interval(edition, query.at)], "user": query.user, "on": _topic(edition, query)}
-    )
-    return quotations(edition.results, wanted, POSTS_SHOWN).to_dicts()
+    start, records = _interval(edition, query.at), edition.records
+    place = pl.DataFrame({"interval": [start], "user": query.user, "on": _topic(edition, query)})
+    best = quoted(records.scan, records.posts([start], query.user).collect(), place, POSTS_SHOWN)
+    return shown_posts(edition.results, best).to_dicts()
 
 
 def ties(edition: Edition, query: queries.TiesQuery) -> Any:
     results, starts = edition.results, _starts(edition, query)
     first = edition.book.leaders(starts, LEADERS_EACH, [_topic(edition, query)])
     read = latest_within(results, starts or results.intervals, MOST_POSTS)
-    rows = with_names(results, strongest_ties(results, first, read), "actor").rename({"name": "actor_name"})
+    rows = with_names(results, strongest_ties(edition.book, first, read), "actor").rename(
+        {"name": "actor_name"}
+    )
     return {"rows": with_names(results, rows).to_dicts(), "since": read[0], "until": read[-1]}
 
 

@@ -9,12 +9,12 @@ from typing import Any, Generic, TypeVar
 import polars as pl
 
 from data_contracts.tables.rankings import NAMES
-from flows.app.holding import HeldResults
+from flows.answers.scorebook import Scorebook
+from flows.app.holding import HeldRecords, HeldResults
 from flows.identity import handles
 from flows.report.boards import PODIUM, Boards, latest_within
-from flows.report.community import describe_community
+from flows.report.community import Portrait
 from flows.report.periods import named_periods
-from flows.report.scorebook import Scorebook
 from flows.store.files import digest_of, file_stamp
 from flows.store.memos import LastEvaluation
 from flows.store.store import Store
@@ -44,14 +44,19 @@ class Edition:
     def __init__(self, store: Store, stamp: str) -> None:
         self.stamp, self.answers = stamp, Answers(store)
         self.results = self.answers.results = results = HeldResults(self.answers.results)
-        self.book = book = Scorebook(results)
+        self.book = self.answers.book = book = Scorebook(results)
+        self.records = self.answers.records = HeldRecords(results)
         boards = Once(lambda: Boards(book, results.intervals))
-        self.community = Once(
-            lambda: describe_community(boards(), named_periods(results), is_pseudonymous=False)
-        )
+        self.community = Once(lambda: _community(boards()))
         self.podiums = Once(lambda: boards().first("interval", "leaders", PODIUM))
         self.directory = Once(lambda: _directory(book))
         self.kept: dict[Any, bytes] = {}
+
+
+def _community(boards: Boards) -> dict[str, Any]:
+    portrait, starts = Portrait(boards.book, is_pseudonymous=False), boards.starts
+    series = portrait.series(starts) | {"averages": boards.averages()}
+    return portrait.described(starts, named_periods(boards.book.results)) | {"chapters": [series]}
 
 
 def _directory(book: Scorebook) -> pl.DataFrame:
@@ -126,6 +131,7 @@ def _reading_ahead(edition: Edition) -> list[Callable[[], object]]:
         edition.community,
         edition.directory,
         *results.holdings(),
-        *(partial(book.sheets, batch) for batch in batches[::-1]),
+        *(partial(book.hold, batch) for batch in batches[::-1]),
         partial(edition.answers.predict, words),
+        *(partial(edition.records.hold, batch) for batch in batches[::-1]),
     ]

@@ -18,6 +18,7 @@ from flows.answers.shortlist import RENDERERS
 from flows.app import commands, pages
 from flows.app.guard import Admission, Guard
 from flows.app.reading import KEPT_ANSWERS, Edition, Follower
+from flows.report.parts import as_json
 from flows.store.files import digest_of
 from flows.store.store import Store
 
@@ -81,7 +82,7 @@ def create_app(store: Store, admission: Admission) -> Starlette:
         _file("/", report.page(f"{report.POLICY}; script-src 'self'; connect-src 'self'", tags), "text/html"),
         _file("/app.js", report.scripts("live"), "text/javascript"),
         _file("/plotly.js", report.chart_library(), "text/javascript"),
-        *(question(f"/page/{each.__name__}", each, report.as_json) for each in _PAGES),
+        *(question(f"/page/{each.__name__}", each, as_json) for each in _PAGES),
         *(question(f"/api/{each.__name__}", each, str.encode) for each in _COMMANDS),
         *(
             question(f"/shortlist{ending}", pages.shortlist_file, render, _FILE)

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from datetime import date
 from statistics import median
 
-import polars as pl
-
 from flows.answers.notices import warnings_of
 from flows.answers.overview import emerging_subjects
+from flows.answers.scorebook import Scorebook
 from flows.digest import members
 from flows.digest.rounds import Round, latest_whole, rounds_to, unit_of
 from flows.digest.wording import Digest, Line, Passage, counted, line, quoted
 from flows.report.naming import community_name
-from flows.report.scorebook import Scorebook
 from flows.store.results import Results
 
 # Usual is the median of so many rounds. Volume this many times off it may be a fault of the data.
@@ -54,7 +52,7 @@ def make_digest(book: Scorebook, at: date | None = None, staleness: str | None =
 
 
 def _new_subjects(results: Results, latest: Round) -> Iterator[Line]:
-    found = emerging_subjects(results).filter(pl.col("interval").is_between(latest.first, latest.last))
+    found = emerging_subjects(results, latest.starts)
     for row in found.sort("posts", descending=True, maintain_order=True).head(members.SHOWN).to_dicts():
         yield line(f"{counted(row['posts'], 'post')} on ", quoted(", ".join(row["words"][:_WORDS])), ".")
     if found.height > members.SHOWN:

@@ -11,11 +11,11 @@ from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import ACTIVITY
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
 from flows.answers.lookup import with_names
+from flows.answers.scorebook import Scorebook
 from flows.answers.top import Question, top_people
 from flows.digest.rounds import Round, unit_of
 from flows.digest.wording import Line, counted, line, percent, person, quoted
 from flows.identity import is_among
-from flows.report.scorebook import Scorebook
 from flows.stages.rankings.lists import IS_THIN
 from flows.store.results import Results
 

@@ -3,23 +3,25 @@
 Users' text travels only as JSON, which the scripts show only as text.
 """
 
-import json
 from contextlib import suppress
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any, Literal
+from typing import Literal
 
 import polars as pl
 
 from data_contracts.errors import BusyError
 from flows.answers.pseudonyms import Pseudonyms
-from flows.printable import printable
-from flows.report.content import report_content
+from flows.report.content import report_packets
+from flows.report.parts import Packet, as_tags
 from flows.report.quality import keep_evaluation
+from flows.store.files import digest_of
 from flows.store.results import Results
 from flows.store.store import Store
 
+_PACKETS = "<!-- parts -->"
 _PARTS = ("elements", "scope", "controls", "charts", "downloads")
 _VIEWS = ("topics", "leaderboard", "person", "connections", "brief", "quality", "news")
 POLICY = (
@@ -48,12 +50,6 @@ def page(policy: str, script_tags: str) -> str:
     )
 
 
-def as_json(content: Any) -> str:
-    return printable(
-        json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=str)
-    )
-
-
 def show_evaluation(store: Store, evaluated: Results, table: pl.DataFrame, sentences: list[str]) -> None:
     """Keep what `evaluate` found for the Quality page, and put it into the store's report."""
     keep_evaluation(evaluated, table, sentences)
@@ -65,12 +61,12 @@ def show_evaluation(store: Store, evaluated: Results, table: pl.DataFrame, sente
 
 def write_report(results: Results, path: Path, *, pseudonymise: bool = False) -> None:
     """Replace `path` in one step. `pseudonymise` also leaves out posts, links and file names."""
+    edition = digest_of([version("influence"), _asset("offline.js")])
+    library = Packet("library", digest_of(version("plotly")), lambda: chart_library().encode())
     with results.exporting(path) as draft:
-        content = as_json(report_content(results, Pseudonyms() if pseudonymise else None)).replace(
-            "<", "\\u003c"
+        packets = report_packets(results, Pseudonyms() if pseudonymise else None, edition)
+        tags = as_tags([*packets, library], results.last_report())
+        outline = page(
+            f"{POLICY}; script-src 'unsafe-inline'", f"{_PACKETS}\n<script>{scripts('offline')}</script>"
         )
-        tags = (
-            f'<script id="data" type="application/json">{content}</script>\n'
-            f"<script>{scripts('offline')}</script>\n<script>{chart_library()}</script>"
-        )
-        draft.write_bytes(page(f"{POLICY}; script-src 'unsafe-inline'", tags).encode())
+        draft.write_bytes(outline.encode().replace(_PACKETS.encode(), tags))

@@ -10,10 +10,9 @@ from data_contracts.table import Table
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, Basis
 from data_contracts.tables.topics import TOPIC_EDGES
 from flows.answers.filters import suspects
+from flows.answers.scorebook import Scorebook
 from flows.answers.top import rounded
 from flows.identity import is_among
-from flows.report.scorebook import Scorebook
-from flows.stages.curation import curated_scan
 from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, MEASURES, Listing, summed
 from flows.store.files import scan_parquet
 from flows.store.results import Results
@@ -42,55 +41,83 @@ def latest_within(results: Results, starts: Sequence[date], posts: int) -> list[
     return list(starts[-max(1, sum(total <= posts for total in accumulate(reversed(counts)))) :])
 
 
-def scan_fits(results: Results, table: Table, since: date) -> pl.LazyFrame:
-    """A table's rows for the intervals from `since` on, from every fit that covers one."""
-    paths = results.paths(table, (block[-1] for block in results.state.blocks if block[-1] >= since))
-    return scan_parquet(list(paths.values()), schema=table.schema).filter(pl.col("interval") >= since)
+def scan_fits(results: Results, table: Table, starts: Sequence[date]) -> pl.LazyFrame:
+    """A table's rows for some intervals that follow one another, from every fit that covers one."""
+    fits = [block[-1] for block in results.state.blocks if block[-1] >= starts[0] and block[0] <= starts[-1]]
+    rows = scan_parquet(list(results.paths(table, fits).values()), schema=table.schema)
+    return rows.filter(pl.col("interval").is_between(starts[0], starts[-1]))
 
 
 class Boards:
-    """The lists of the intervals `starts`, and of the whole range, as `top` gives them."""
+    """The lists of the intervals `starts` as `top` gives them, and the whole range's if they end it."""
 
     def __init__(self, book: Scorebook, starts: list[date]) -> None:
         self.book, self.starts, results = book, starts, book.results
-        is_current = (pl.col("basis") != "range") | (pl.col("interval") == starts[-1])
-        rows = scan_fits(results, LEADERS, starts[0]).filter(is_current, pl.col("topic").is_in(book.topics))
+        is_current = (pl.col("basis") != "range") | (pl.col("interval") == results.intervals[-1])
+        rows = scan_fits(results, LEADERS, starts).filter(is_current, pl.col("topic").is_in(book.topics))
         self._rows = rows.collect()
 
     def first(self, basis: Basis, listing: Listing, count: int) -> pl.DataFrame:
-        """In order within each interval and topic."""
+        """In order within each interval and topic, each with its `place` there."""
         measure, board = MEASURES[listing], ("interval", "topic")
         gain = pl.col("score") - pl.col("previous_score") if listing == "newcomers" else MEASURES["risers"]
+        is_near = pl.col("rank") <= count if listing == "leaders" else True
         return (
             self._rows.lazy()
-            .filter(pl.col("basis") == basis, measure > 0)
-            .filter(measure >= measure.top_k(count).min().over(board))
-            .sort(measure, "user", descending=[True, False])
-            .filter(pl.int_range(pl.len()).over(board) < count)
+            .filter(pl.col("basis") == basis, measure > 0, is_near)
+            .sort(*board, measure, "user", descending=[False, False, True, False])
+            .with_columns(place=1 + pl.int_range(pl.len()).over(board))
+            .filter(pl.col("place") <= count)
             .with_columns(share=self.book.share(is_whole=basis == "range"), change=CHANGE, gain=gain)
             .with_columns(gain=self.book.share("gain"))
             .collect()
         )
 
+    def lasting(self) -> pl.DataFrame:
+        """Rows of user, topic and `place`: the better of that in the range and in these lists' sum."""
+        rows = (
+            self._rows.lazy()
+            .filter(pl.col("score") > 0)
+            .select("basis", "interval", "user", "topic", "score")
+        )
+        own = rows.filter(basis="interval").join(self.book.weights.lazy(), on=["interval", "topic"])
+        amount = (pl.col("score").cast(pl.Float64) * pl.col("weight")).sum().cast(pl.Float32)
+        sums = own.group_by("basis", "user", "topic").agg(amount)
+        return (
+            pl.concat([sums, rows.filter(basis="range").drop("interval")])
+            .sort("score", "user", "topic", descending=[True, False, False])
+            .with_columns(place=1 + pl.int_range(pl.len()).over("basis", "topic"))
+            .group_by("user", "topic", maintain_order=True)
+            .agg(pl.min("place"))
+            .collect()
+        )
+
     def averages(self) -> dict[int, list[float]]:
         """By topic and interval, the mean share of those who have one."""
-        means = self._rows.filter(basis="interval").unique(["interval", "topic"])
-        means = means.select("interval", "topic", share=self.book.share("average")).with_columns(
-            significant("share")
+        means = (
+            self._rows.lazy()
+            .filter(basis="interval")
+            .select("interval", "topic", share=self.book.share("average"))
         )
-        known = {(start, topic): mean for start, topic, mean in means.iter_rows()}
-        return {topic: [known.get((start, topic), 0) for start in self.starts] for topic in self.book.topics}
+        means = means.unique(["interval", "topic"]).with_columns(significant("share"))
+        return by_topic(means.collect(), self.book.topics, self.starts)
 
 
-def strongest_ties(results: Results, leaders: pl.DataFrame, starts: Sequence[date]) -> pl.DataFrame:
+def by_topic(rows: pl.DataFrame, topics: Sequence[int], starts: Sequence[date]) -> dict[int, list[float]]:
+    """Each topic's series, from rows of interval, topic and value."""
+    known = {(start, topic): value for start, topic, value in rows.iter_rows()}
+    return {topic: [known.get((start, topic), 0) for start in starts] for topic in topics}
+
+
+def strongest_ties(book: Scorebook, leaders: pl.DataFrame, starts: Sequence[date]) -> pl.DataFrame:
     """Rows of topic, user, actor and responses, for the first of each topic's `leaders`, less suspects."""
     leaders = leaders.select("user", "topic", place=pl.int_range(pl.len()).over("topic"))
     leaders = leaders.filter(pl.col("place") < LEADERS_EACH)
     on_topic = pl.col("weights").list.get(pl.col("topic").clip(0))
     return (
-        curated_scan(results)(TOPIC_EDGES, starts)
+        book.scan(TOPIC_EDGES, starts)
         .filter(is_among("influencer", leaders["user"]), IS_ENGAGEMENT)
-        .filter(~is_among("actor", suspects(results)["user"]))
+        .filter(~is_among("actor", suspects(book.results)["user"]))
         .rename({"influencer": "user"})
         .join(leaders.lazy(), on="user")
         .with_columns(responses=pl.when(topic=ALL_TOPICS).then("count").otherwise(on_topic))

@@ -8,7 +8,7 @@ from typing import Any
 from data_contracts.settings import Settings
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, LIST_WEIGHTS, WORTH
 from flows.answers.filters import suspects
-from flows.stages.curation import curation_of
+from flows.stages.curation import Curation
 from flows.store.results import Results
 
 _MODEL_SETTINGS = {"adjacency", "topics", "trust", "ttim", "sictr"}
@@ -18,9 +18,9 @@ _TTIM = (
 )
 
 
-def methods_paragraph(results: Results, people: int) -> str:
+def methods_paragraph(results: Results, curation: Curation, people: int) -> str:
     """It holds no word of the posts or of the settings' lists, so a pseudonymous report can carry it."""
-    state, settings, curation = results.state, results.settings, curation_of(results)
+    state, settings = results.state, results.settings
     topics, interval, fits = curation.listed, settings.interval, len(state.blocks)
     source = {
         "words": "latent Dirichlet allocation over threads, as the consensus of several fits",

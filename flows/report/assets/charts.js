@@ -1,7 +1,5 @@
 // Plotly charts. A chart is drawn once it is on the page and has a width.
 
-// The library comes last in the file, so that text and tables show while it loads.
-const libraryLoaded = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
 let waitingCharts = [];
 const isNarrow = () => window.innerWidth <= 600;
 const THEMES = {
@@ -97,7 +95,7 @@ function chart(spec) {
 }
 
 async function drawCharts() {
-  await libraryLoaded;
+  await chartLibrary();
   const charts = waitingCharts.filter(({ node }) => node.isConnected);
   waitingCharts = waitingCharts.filter(({ node }) => !node.isConnected);
   return Promise.all(charts.map(({ draw }) => draw()));

@@ -2,6 +2,9 @@
 
 const IS_LIVE = true;
 const LOOK_SECONDS = 20;
+// The library comes last in the page, so that text and tables show while it loads.
+const libraryLoaded = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
+const chartLibrary = () => libraryLoaded;
 let shownRun = null;
 let onNewRun = () => {};
 

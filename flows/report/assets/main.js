@@ -10,6 +10,7 @@ const VIEWS = {
   quality: qualityView,
   ...(IS_LIVE && { status: statusView }),
 };
+const MOST_EMERGING = 1000;
 const main = document.querySelector("main");
 const tabs = Object.keys(VIEWS).map((view) => element("a", { "data-view": view }, capitalised(view)));
 let renders = 0;
@@ -73,9 +74,29 @@ async function render() {
   main.setAttribute("aria-busy", false);
 }
 
+// Joins the chapters' series. Charts keep to the intervals that have boards, and totals cover all.
+function assembled({ chapters, ...community }) {
+  const series = (name, topic) => chapters.flatMap((chapter) => chapter[name]?.[topic] ?? []);
+  const total = sum(community.topics.map(({ topic }) => sum(series("volumes", topic))));
+  const withVolumes = (each) => {
+    const volumes = series("volumes", each.topic);
+    const figures = { posts: Math.round(sum(volumes)), share: sum(volumes) / total || 0 };
+    return { ...each, ...figures, volumes: volumes.slice(-community.intervals.length) };
+  };
+  const lists = [ALL_TOPICS, ...community.topics.map(({ topic }) => topic)];
+  const emerging = chapters.toReversed().flatMap((chapter) => chapter.emerging);
+  return {
+    ...community,
+    topics: community.topics.map(withVolumes),
+    averages: Object.fromEntries(lists.map((topic) => [topic, series("averages", topic)])),
+    emerging: emerging.sort((a, b) => b.posts - a.posts).slice(0, MOST_EMERGING),
+    emergingCount: sum(chapters.map((chapter) => chapter.emergingCount)),
+  };
+}
+
 async function open() {
   try {
-    info = await ask("community");
+    info = assembled(await ask("community"));
   } catch (error) {
     main.replaceChildren(card("refusal", "Nothing to show yet", null, empty(reasonOf(error))));
     return main.setAttribute("aria-busy", false);

@@ -1,32 +1,89 @@
 // Answers the pages' questions from the data in this file, as the server would. See content.py.
 
 const IS_LIVE = false;
-const data = JSON.parse(document.getElementById("data").textContent);
-const numbers = new Map(data.people.ids.map((user, number) => [user, number]));
 const MOST_MATCHES = 20;
+// Set by `opened`. A list's key is its period and topic.
+let head, chapters;
+const names = new Map();
+const lists = {};
 
-const whoIs = (number) => ({
-  user: data.people.ids[number],
-  name: data.people.names[number] ?? data.people.ids[number],
-});
+function inflated(kind) {
+  return [...document.querySelectorAll(`script[data-kind=${kind}]`)].map(({ textContent }) => {
+    const text = atob(textContent);
+    const bytes = new Uint8Array(text.length);
+    for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+  });
+}
+
+// By key, each group of a packed table. See parts.py.
+function groupsOf(part, { keys, facts: { ends, ranked }, columns }) {
+  const group = (end, index) => [
+    Object.values(keys)
+      .map((values) => values[index])
+      .join(" "),
+    { part, columns, start: ends[index - 1] ?? 0, end, ranked: ranked?.[index] },
+  ];
+  return new Map(ends.map(group));
+}
+
+async function partsOf(kind) {
+  const parts = (await Promise.all(inflated(kind))).map((text) => JSON.parse(text));
+  for (const part of parts) {
+    const { ids = [], names: own } = part.people ?? {};
+    part.numbers = new Map(ids.map((user, number) => [user, number]));
+    ids.forEach((user, number) => names.set(user, own[number] ?? user));
+    for (const [name, table] of Object.entries(part.tables)) {
+      part.tables[name] = groupsOf(part, table);
+      if (name !== "histories" && name !== "uses")
+        part.tables[name].forEach((group, key) => (lists[name] ??= new Map()).set(key, group));
+    }
+  }
+  return parts;
+}
+
+// The head comes last, since it has people's latest names.
+const opened = (async () => {
+  chapters = await partsOf("chapter");
+  await partsOf("periods");
+  [head] = await partsOf("head");
+})();
+
+let libraryLoaded;
+const chartLibrary = () =>
+  (libraryLoaded ??= inflated("library")[0].then((text) =>
+    document.head.append(element("script", {}, text)),
+  ));
+
+const whoIs = (user) => ({ user, name: names.get(user) });
 const keyOf = ({ since, until }) => periodOf(since ?? null, until ?? null).key;
+const everyList = () => [ALL_TOPICS, ...info.topics.map((each) => each.topic)];
 
-function unpacked({ columns, groups }, key, start = 0, count = Infinity) {
-  const values = groups[key] ?? [[]];
-  return values[0].slice(start, start + count).map((_, index) => {
-    const row = Object.fromEntries(columns.map((name, column) => [name, values[column][start + index]]));
-    return "user" in row ? { ...row, ...whoIs(row.user) } : row;
+function rowsOf(group, skipped = 0, count = Infinity) {
+  if (!group) return [];
+  const { part, columns, start, end } = group;
+  return Array.from({ length: Math.min(count, end - start - skipped) }, (_, index) => {
+    const cells = Object.entries(columns).map(([name, values]) => [name, values[start + skipped + index]]);
+    const row = Object.fromEntries(cells);
+    return "user" in row ? { ...row, ...whoIs(part.people.ids[row.user]) } : row;
   });
 }
 
 // A list is its board, then the standings that follow.
-const PARTS = [data.lists.leaders, data.standings];
-const heldOf = (key) => sum(PARTS.map(({ groups }) => groups[key]?.[0].length ?? 0));
+const groupsFor = (key, kinds = ["leaders", "standings"]) =>
+  kinds.map((name) => lists[name]?.get(key)).filter(Boolean);
+const heldOf = (key) => sum(groupsFor(key).map(({ start, end }) => end - start));
+const rankedOf = (key) => groupsFor(key)[0]?.ranked ?? 0;
 
-function placeOf(number, key) {
-  for (const part of PARTS) {
-    const index = part.groups[key]?.[0].indexOf(number) ?? -1;
-    if (index >= 0) return { ...unpacked(part, key, index, 1)[0], ranked: data.ranked[key] };
+function indexIn({ part, columns, start, end }, user) {
+  const index = columns.user.indexOf(part.numbers.get(user), start);
+  return index >= 0 && index < end ? index - start : null;
+}
+
+function placeOf(user, key, kinds) {
+  for (const group of groupsFor(key, kinds)) {
+    const index = indexIn(group, user);
+    if (index !== null) return { ...rowsOf(group, index, 1)[0], ranked: rankedOf(key) };
   }
   return null;
 }
@@ -41,104 +98,95 @@ function heldPeriod(asked) {
 }
 
 const ANSWERS = {
-  community: () => data,
+  community: () => ({ ...head, chapters }),
 
   leaders({ topic, k, ...asked }) {
     const key = `${heldPeriod(asked)} ${topic}`;
-    const rows = PARTS.flatMap((part) => unpacked(part, key, 0, k)).slice(0, k);
-    return { rows, ranked: data.ranked[key] ?? 0, held: heldOf(key) };
+    const rows = groupsFor(key).flatMap((group) => rowsOf(group, 0, k));
+    return { rows: rows.slice(0, k), ranked: rankedOf(key), held: heldOf(key) };
   },
 
-  listing: ({ name, topic, at }) => unpacked(data.lists[name], `${at} ${topic}`),
+  listing: ({ name, topic, at }) => rowsOf(lists[name]?.get(`${at} ${topic}`)),
 
   podium: ({ topic }) =>
     info.intervals.flatMap((interval) =>
-      unpacked(data.lists.leaders, `${interval} ${topic}`, 0, 3).map((row) => ({ ...row, interval })),
+      rowsOf(lists.leaders?.get(`${interval} ${topic}`), 0, 3).map((row) => ({ ...row, interval })),
     ),
 
   search({ text }) {
     const plain = (name) => name.toLowerCase().replace(/^@/, "");
     const typed = plain(text.trim());
     const found = [];
-    data.people.ids.forEach((id, number) => {
-      const names = [id, data.people.names[number] ?? id].map(plain);
-      if (names.some((name) => name.includes(typed))) found.push({ number, is_exact: names.includes(typed) });
-    });
+    // The head's people are in order of rank.
+    for (const user of new Set([...head.people.ids, ...names.keys()])) {
+      const own = [user, names.get(user)].map(plain);
+      if (own.some((name) => name.includes(typed))) found.push({ user, is_exact: own.includes(typed) });
+    }
+    const key = `all ${ALL_TOPICS}`;
     const rows = found
       .sort((a, b) => b.is_exact - a.is_exact)
       .slice(0, MOST_MATCHES)
-      .map(({ number, is_exact }) => ({
-        rank: null,
-        ...placeOf(number, `all ${ALL_TOPICS}`),
-        ...whoIs(number),
-        is_exact,
-      }))
-      .sort((a, b) => b.is_exact - a.is_exact || (a.rank ?? 1e9) - (b.rank ?? 1e9));
-    const [held, ranked] = [heldOf(`all ${ALL_TOPICS}`), data.ranked[`all ${ALL_TOPICS}`] ?? 0];
+      .map(({ user, is_exact }) => ({ rank: null, ...placeOf(user, key), ...whoIs(user), is_exact }));
     const limit =
-      held + data.suspectCount < ranked &&
-      `This file holds the first ${whole(held)} of ${whole(ranked)} people. \`influence serve\` finds anyone.`;
+      heldOf(key) + head.suspectCount < rankedOf(key) &&
+      `This file holds the first ${whole(heldOf(key))} of ${whole(rankedOf(key))} people. \`influence serve\` finds anyone.`;
     return { rows, count: found.length, limit };
   },
 
   person({ user, ...asked }) {
-    const number = numbers.get(user);
-    if (number === undefined) return null;
+    if (!names.has(user)) return null;
     const period = heldPeriod(asked);
     const places = [];
     const beyond = {};
-    for (const topic of [ALL_TOPICS, ...info.topics.map((each) => each.topic)]) {
+    for (const topic of everyList()) {
       const key = `${period} ${topic}`;
-      const moved = Object.values(data.lists).filter(({ columns }) => columns.includes("gain"));
-      const mover = moved
-        .flatMap((list) => unpacked(list, key))
-        .find((row) => row.user === user && row.rank !== null);
-      const place = placeOf(number, key) ?? mover;
-      if (place) places.push({ ...place, topic });
-      else if (heldOf(key) < data.ranked[key]) beyond[topic] = heldOf(key);
+      const place = placeOf(user, key, ["leaders", "standings", "risers", "fallers", "newcomers"]);
+      if (place?.rank) places.push({ ...place, topic });
+      else if (heldOf(key) < rankedOf(key)) beyond[topic] = heldOf(key);
     }
-    return { ...whoIs(number), places, beyond, doubt: data.doubts[number] };
+    return { ...whoIs(user), places, beyond, doubt: head.doubts[head.numbers.get(user)] };
   },
 
   history({ user }) {
-    const rows = [ALL_TOPICS, ...info.topics.map((each) => each.topic)].flatMap((topic) =>
-      unpacked(data.histories, `${numbers.get(user)} ${topic}`).map((row) => ({
-        ...row,
-        topic,
-        interval: info.intervals[row.interval],
-      })),
-    );
-    return rows.length
-      ? { rows }
-      : {
-          rows: null,
-          limit: `This file holds the history of the ${whole(data.withHistory)} foremost people. \`influence serve\` has everyone's.`,
-        };
+    const rows = [];
+    const lacking = Object.fromEntries(everyList().map((topic) => [topic, []]));
+    for (const { tables, numbers, intervals, withHistory } of chapters.filter((each) => each.people))
+      for (const topic of everyList()) {
+        const group = tables.histories.get(`${numbers.get(user)} ${topic}`);
+        rows.push(...rowsOf(group).map(({ step, share }) => ({ topic, interval: intervals[step], share })));
+        if (!group && !(numbers.get(user) < withHistory)) lacking[topic].push(...intervals);
+      }
+    const limit =
+      "This file holds the history of only the foremost people. `influence serve` has everyone's.";
+    return rows.length ? { rows, lacking } : { rows: null, limit };
   },
 
   posts({ user, topic, at }) {
-    const uses = data.quoted
-      ? unpacked(data.quoted.uses, `${numbers.get(user)} ${topic} ${info.intervals.indexOf(at)}`)
-      : [];
-    if (!uses.length)
+    const { tables, numbers, posts, quotedPlaces } = chapters.find((each) => each.intervals.includes(at));
+    const uses = rowsOf(tables.uses.get(`${at} ${numbers.get(user)} ${topic}`));
+    const board = lists.leaders?.get(`${at} ${topic}`);
+    if (!uses.length && !(board && (indexIn(board, user) ?? Infinity) < quotedPlaces))
       throw new Refusal(
         "This file quotes only the leaders. `influence serve` and `influence explain` have anyone's posts.",
       );
     const post = (number) =>
-      Object.fromEntries(Object.entries(data.quoted.posts).map(([name, values]) => [name, values[number]]));
-    return uses.filter((use) => use.post !== null).map((use) => ({ ...post(use.post), ...use }));
+      Object.fromEntries(Object.entries(posts).map(([name, values]) => [name, values[number]]));
+    return uses.map((use) => ({ ...post(use.post), ...use }));
   },
 
   ties: ({ topic }) => ({
-    since: data.tiesSince,
+    since: head.tiesSince,
     until: info.intervals.at(-1),
-    rows: unpacked(data.ties, topic).map((row) => ({
-      ...row,
-      actor: whoIs(row.actor).user,
-      actor_name: whoIs(row.actor).name,
-    })),
+    rows: rowsOf(lists.ties?.get(String(topic))).map((row) => {
+      const { user, name } = whoIs(head.people.ids[row.actor]);
+      return { ...row, actor: user, actor_name: name };
+    }),
   }),
 };
 
-const ask = async (question, parameters = {}) => ANSWERS[question](parameters);
+async function ask(question, parameters = {}) {
+  await opened;
+  return ANSWERS[question](parameters);
+}
+
 const follow = () => {};

@@ -116,10 +116,14 @@ function standing(person, topic) {
   return Object.assign(node, { id: "standing" });
 }
 
-function seriesOf(rows, topic) {
+// Null where the file lacks it.
+function seriesOf({ rows, lacking }, topic) {
   const shares = new Map(rows.filter((row) => row.topic === topic).map((row) => [row.interval, row.share]));
-  return info.intervals.map((start) => shares.get(start) ?? 0);
+  return info.intervals.map((start) => shares.get(start) ?? (lacking?.[topic].includes(start) ? null : 0));
 }
+
+const GAPS =
+  "A gap is where they had no score, or one too low for this file. `influence serve` has them all.";
 
 // The interval that the chart marks and the posts are from: the earliest of the highest in the period.
 function peakOf(rows, topic, period) {
@@ -132,9 +136,12 @@ function peakOf(rows, topic, period) {
 function historyCard(person, topic, period, history) {
   const body = later(async () => {
     const { rows, limit } = await history;
-    return rows
-      ? historyChart(person, topic, period, seriesOf(rows, topic), peakOf(rows, topic, period))
-      : empty(limit);
+    if (!rows) return empty(limit);
+    const series = seriesOf(await history, topic);
+    return [
+      historyChart(person, topic, period, series, peakOf(rows, topic, period)),
+      series.includes(null) && note(withCode(GAPS)),
+    ];
   });
   return card(
     "history",
@@ -300,9 +307,10 @@ function profileCard(person, period) {
 
 function heatCard(person, history) {
   const body = later(async () => {
-    const { rows, limit } = await history;
+    const held = await history;
+    const { rows, limit } = held;
     if (!rows) return empty(limit);
-    const all = info.topics.map(({ topic, name }) => ({ topic, name, shares: seriesOf(rows, topic) }));
+    const all = info.topics.map(({ topic, name }) => ({ topic, name, shares: seriesOf(held, topic) }));
     const topics = all.sort((a, b) => sum(b.shares) - sum(a.shares)).slice(0, PROFILE_TOPICS);
     const highest = Math.max(...topics.map(({ shares }) => Math.max(...shares)));
     const draw = ({ tallLabel, heat, isCramped }) => ({

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import polars as pl
 import pytest
 
@@ -7,7 +9,7 @@ from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import POST_TOPICS
 from flows import api
-from flows.stages.rankings.posts import posts_behind
+from flows.stages.rankings.posts import posts_behind, with_texts
 from flows.stages.rankings.weights import list_weights
 from tests.stores import FIRST, SMALL
 from tests.ttim_core.planted import add_thread, chatter
@@ -63,7 +65,13 @@ def test_copies_of_a_post_that_the_store_lacks_count_as_one():
     texts = {"a": "RT @star hello", "b": "RT @star hello", "c": "RT @star goodbye"}
     rows = {
         POSTS: [
-            {"post_id": id, "author": id, "text": text, "repost_of_author": "star"}
+            {
+                "post_id": id,
+                "author": id,
+                "text": text,
+                "repost_of_author": "star",
+                "created_at": datetime(2024, 1, 1, tzinfo=UTC),
+            }
             for id, text in texts.items()
         ],
         INTERACTIONS: [{"influencer": "star", "actor": id, "type": "repost", "post_id": id} for id in texts],
@@ -73,5 +81,5 @@ def test_copies_of_a_post_that_the_store_lacks_count_as_one():
     def scan(table: Table, _):
         return pl.LazyFrame(rows[table], table.schema).with_columns(interval=FIRST)
 
-    found = posts_behind(scan, [FIRST], pl.DataFrame({"interval": [FIRST], "user": "star"}))
+    found = with_texts(scan, posts_behind(scan, [FIRST], [FIRST], pl.Series(["star"])))
     assert dict(found.select("text", "responses").rows()) == {"RT @star hello": 2, "RT @star goodbye": 1}

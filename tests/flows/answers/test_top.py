@@ -13,7 +13,7 @@ from data_contracts.tables.rankings import ALL_TOPICS, LEADERS, TOTALS
 from data_contracts.tables.trust import SUSPECTS
 from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from flows import api
-from flows.answers import top
+from flows.answers import scorebook
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.stages import rankings
@@ -75,7 +75,7 @@ def test_leaders_are_those_with_the_largest_shares(answers, topic, at, forecast,
 
 @pytest.mark.parametrize("topic", [None, 1])
 def test_any_range_of_intervals_is_ranked_as_the_whole_is(answers, topic, monkeypatch):
-    monkeypatch.setattr(top, "BATCH_POSTS", 500)
+    monkeypatch.setattr(scorebook, "BATCH_POSTS", 500)
     first, *later = answers.results.intervals
     assert_lists(answers.top(topic, since=later[0]), plain_scores(answers, topic, later), 10)
     assert_frame_equal(answers.top(topic, since=first), answers.top(topic), abs_tol=0.11)

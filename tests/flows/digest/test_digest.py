@@ -18,6 +18,7 @@ from click.testing import CliRunner
 
 from data_contracts.errors import InputError
 from flows import api
+from flows.answers.scorebook import Scorebook
 from flows.app import pages
 from flows.app.queries import BoardQuery, PersonQuery
 from flows.app.reading import Edition
@@ -25,7 +26,6 @@ from flows.cli import main
 from flows.digest import make_digest
 from flows.digest.members import Silence
 from flows.digest.wording import Digest, Passage, inert, line, person, quoted
-from flows.report.scorebook import Scorebook
 from tests.stores import all_text
 
 MONDAY, WEEKS = date(2024, 1, 1), 12

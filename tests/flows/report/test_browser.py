@@ -1,6 +1,7 @@
 """The pages in Chromium, from disk and served, beside what the commands answer."""
 
 import io
+import re
 import shutil
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from flows import api
 from flows.report import show_evaluation
 from flows.store.store import Store
 from tests.browser import LIVE_VIEWS, READY, VIEWS, changing, chromium, firefox, moving, serving, show
+from tests.reports import report_text
 from tests.stores import SMALL, small_days
 
 DAY = "2024-01-05"
@@ -293,7 +295,8 @@ def weekly(tmp_path_factory):
     posts = posts.with_columns(
         pl.col("created_at") + pl.duration(days=6 * day),
         author_name=pl.col("author").replace(names),
-        text=pl.when(author=second).then(pl.lit("Good points by @outsider. ")).fill_null("") + pl.col("text"),
+        text=pl.when(pl.int_range(pl.len()) % 9 == 0).then(pl.lit("Good points by @outsider. ")).fill_null("")
+        + pl.col("text"),
     )
     store = tmp_path_factory.mktemp("weekly") / "store"
     api.run(
@@ -318,7 +321,7 @@ def test_names_weeks_and_other_peoples_posts_are_not_mistaken(opening, weekly, i
     assert listed(page, "leaders") == answers.top(at="2024-01-10", k=20)["name"].to_list()
     show(page, "people?user=outsider")
     caption = page.inner_text("#posts blockquote .note >> nth=0")
-    assert "not their post: Ann Lee mentions" in caption and "drew" not in caption
+    assert re.search("not their post: .+ mentions", caption) and "drew" not in caption
 
 
 def test_quality_has_a_verdict_and_shows_what_evaluate_found(opening, weekly, tmp_path):
@@ -338,7 +341,7 @@ def test_quality_has_a_verdict_and_shows_what_evaluate_found(opening, weekly, tm
         f"{READY} #verdict >> text=Worse than the best simple method, “Network centrality”"
     )
     assert "Network centrality" in page.text_content("#evaluation .chart >> nth=0")
-    assert "loses to PageRank" in answers.store.report.read_text("utf-8")
+    assert "loses to PageRank" in report_text(answers.store.report)
 
 
 def test_emerging_subjects_say_how_many_there_are(live):

@@ -1,31 +1,24 @@
-import json
 import re
+import shutil
 from datetime import date, timedelta
 from pathlib import Path
 
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
+from data_contracts.settings import Settings
 from data_contracts.tables.evaluation import EVALUATION
-from data_contracts.tables.rankings import ALL_TOPICS
 from flows import api
 from flows.answers.lookup import find_intervals
 from flows.answers.pseudonyms import Pseudonyms
-from flows.report import content, scorebook, write_report
+from flows.report import chapters, content, write_report
 from flows.report.boards import LONG_BOARD
-from flows.report.content import report_content
-from flows.report.periods import named_periods
+from flows.report.periods import named_periods, settled
 from flows.report.quality import described
 from flows.store.results import Results
 from flows.store.state import State
-from tests.stores import SMALL, small_days
-
-STANDING = ("rank", "user", "responses", "posts", "likes", "rank_low", "rank_high")
-
-
-def embedded(path):
-    return re.search(r'<script id="data" type="application/json">(.*?)</script>', path.read_text("utf-8"))[1]
+from tests.reports import report_parts, report_text
+from tests.stores import FIRST, SMALL, small_days
 
 
 def test_the_same_results_give_the_same_bytes(store_path, tmp_path):
@@ -37,8 +30,9 @@ def test_the_same_results_give_the_same_bytes(store_path, tmp_path):
 def test_nothing_personal_survives_in_a_pseudonymous_report(hostile, tmp_path):
     answers = api.open_store(hostile.store)
     assert "user77" in answers.topics()["words"].explode()
-    named, disguised = (embedded(answers.report(tmp_path / "r.html", flag)) for flag in (False, True))
-    assert json.loads(disguised)["lists"] == json.loads(named)["lists"]
+    paths = [answers.report(tmp_path / f"{flag}.html", flag) for flag in (False, True)]
+    named, disguised = map(report_text, paths)
+    assert len({str(report_parts(path)["head"][0]["tables"]) for path in paths}) == 1
     assert Pseudonyms().of(answers.top()["user"])[0] in disguised
     disguised = re.sub(r"person-[a-z2-7]{12}", "", disguised)
     for personal in (r"user\d", "Dr USER", r"p\d-\d", r"leak\.test", "cmd\\|", "onerror"):
@@ -46,44 +40,45 @@ def test_nothing_personal_survives_in_a_pseudonymous_report(hostile, tmp_path):
         assert not re.search(personal, disguised)
 
 
-def test_budgets_bound_the_intervals_people_histories_and_posts(store_path, monkeypatch):
-    limits = {"MOST_BOARDS": 3 * 11, "MOST_PEOPLE": 30, "MOST_HISTORIES": 25, "MOST_QUOTED": 40}
-    for name, limit in limits.items():
-        monkeypatch.setattr(content, name, limit)
+def test_budgets_bound_the_intervals_people_histories_and_posts(store_path, tmp_path, monkeypatch):
+    monkeypatch.setattr(content, "MOST_PEOPLE", 30)
+    for name, limit in {"MOST_BOARDS": 3 * 11, "MOST_HISTORIES": 25, "MOST_EXCERPTS": 0}.items():
+        monkeypatch.setattr(chapters, name, limit)
     answers = api.open_store(store_path)
-    held = report_content(answers.results, None)
-    assert held["intervals"] == answers.results.intervals[-3:]
-    assert (held["withHistory"], len(held["quoted"]["uses"]["groups"])) == (25, 40)
-    assert len(held["standings"]["groups"]["all -1"][0]) == 30 - LONG_BOARD
-    assert held["people"]["ids"][0] in {answers.top(topic)["user"][0] for topic in (None, *range(10))}
+    parts, days = report_parts(answers.report(tmp_path / "r.html")), list(map(str, answers.results.intervals))
+    (head,), (old, new) = parts["head"], parts["chapter"]
+    assert (old["intervals"], old["tables"]) == (days[:-3], {})
+    assert new["intervals"] == head["intervals"] == days[-3:]
+    assert new["withHistory"] == 25
+    assert 0 < len(new["posts"]["text"]) <= (25 + 3 * 2) * 11 and new["quotedPlaces"] == 2
+    assert head["tables"]["standings"]["facts"]["ends"][0] == 30 - LONG_BOARD
 
 
-def test_intervals_too_costly_to_read_quote_the_stored_posts(store_path, monkeypatch):
-    monkeypatch.setattr(content, "MOST_POSTS", 1)
-    held = report_content(api.open_store(store_path).results, None)
-    assert {key.split()[-1] for key in held["quoted"]["uses"]["groups"]} == set(map(str, range(10)))
-    assert (held["periods"], held["tiesSince"]) == ([], held["intervals"][-1])
+def test_a_night_writes_only_its_own_chapter_and_gives_the_same_bytes(hostile, tmp_path, monkeypatch):
+    monkeypatch.setattr(chapters, "MOST_LINKS", 2)
+    made = []
+    monkeypatch.setattr(content, "chapter", lambda *given: made.append(given[1]) or chapters.chapter(*given))
+    answers = api.open_store(shutil.copytree(hostile.store, tmp_path / "store"))
+    days, first = answers.results.intervals, answers.report().read_bytes()
+    assert (answers.report().read_bytes(), made) == (first, [days[:2], days[2:]])
+
+    night = hostile.posts.tail(50).with_columns(
+        pl.col("post_id") + "+", pl.col("created_at").dt.offset_by("1d")
+    )
+    made.clear()
+    answers = api.nightly(night, store=tmp_path / "store", as_of=FIRST + timedelta(4))
+    assert made == [answers.results.intervals[2:]]
+    kept = answers.store.report.read_bytes()
+    answers.store.report.write_bytes(re.sub(rb'(data-sum="\w+">)....', rb"\1AAAA", kept))
+    assert answers.report().read_bytes() == kept
 
 
-@pytest.mark.parametrize("most_cells", [scorebook.MOST_CELLS, 1])
-def test_the_scorebook_ranks_as_top_does(store_path, monkeypatch, most_cells):
-    monkeypatch.setattr(scorebook, "MOST_CELLS", most_cells)
-    answers = api.open_store(store_path)
-    held, days = scorebook.Scorebook(answers.results), answers.results.intervals
-    for starts, period in [
-        (None, {}),
-        (days[4:5], {"at": days[4]}),
-        (days[2:6], {"since": days[2], "until": days[5]}),
-    ]:
-        for topic in (None, 3):
-            expected = answers.top(topic, k=200, **period).select(STANDING)
-            rows = held.leaders(starts, 200, [ALL_TOPICS if topic is None else topic])
-            assert_frame_equal(rows.select(STANDING), expected, check_dtypes=False, abs_tol=0.051)
-            assert rows["share"].to_list() == pytest.approx(
-                answers.top(topic, k=200, **period)["score"], rel=1e-5
-            )
-            place = held.places(starts, held.number(rows["user"][-1])).filter(topic=rows["topic"][0])
-            assert_frame_equal(place, rows.tail(1))
+def test_a_year_that_each_night_would_lengthen_ends_with_its_last_whole_month():
+    days = [date(2023, 12, 1) + timedelta(day) for day in range(130)]
+    results = Results(Path(), State(intervals=days, settings=Settings(interval="day")))
+    periods = dict(settled(results, named_periods(results)))
+    assert periods["2024, to the end of March"] == find_intervals(results, "2024-01-01", "2024-03-31")
+    assert (periods["April 2024"][-1], max(map(len, periods.values()))) == (days[-1], 91)
 
 
 def test_a_long_range_offers_its_years_as_top_would_take_them():
@@ -121,4 +116,4 @@ def test_a_store_in_which_nobody_has_a_score_has_a_report(tmp_path):
     )
     answers = api.run(posts, store=tmp_path / "store", settings=SMALL)
     assert answers.top().is_empty()
-    assert json.loads(embedded(answers.report()))["people"]["ids"] == []
+    assert report_parts(answers.report())["head"][0]["people"]["ids"] == []

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from flows import api
-from flows.answers.pseudonyms import Pseudonyms
+from flows.answers.scorebook import Scorebook
 from flows.report import redaction
-from flows.report.content import report_content
+from flows.report.community import Portrait
 from flows.report.name_words import personal_words
 
 MEMBERS = [
@@ -85,7 +85,7 @@ def results(tmp_path_factory):
 
 
 def test_a_report_keeps_only_the_ordinary_words(results):
-    topics = report_content(results, Pseudonyms())["topics"]
+    topics = Portrait(Scorebook(results), is_pseudonymous=True).described(results.intervals, [])["topics"]
     shown = {word for topic in topics for word in [*topic["words"], *re.findall(r"\w+", topic["name"])]}
     shown -= {"topic", "0", "1"}
     assert shown == {"climate", "carbon", "warming", "harvest", "barley", "desk", "tractor"}
