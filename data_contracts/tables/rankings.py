@@ -62,13 +62,17 @@ LEADERS = Table(
     per_interval=False,
 )
 
-# The posts that did most for each interval's foremost people, best first. `author` is someone else where
-# the store has only another's post that points at `user`.
+# The posts that did most for the first QUOTED_PLACES of each interval's lists, and in each interval for
+# those of the range's, best first. `share` is a post's of the topic that the list is `on`, and `topic` its
+# main one. `author` is someone else where the store has only another's post that points at `user`.
+QUOTED_PLACES = 20
 LEADING_POSTS = Table(
     "leading_posts",
     {
         "interval": pl.Date,
         "user": pl.String,
+        "on": pl.Int16,
+        "share": pl.Float32,
         "post_id": pl.String,
         "author": pl.String,
         "created_at": Timestamp,

@@ -8,22 +8,14 @@ from data_contracts.errors import InputError
 from data_contracts.intervals import interval_start, next_interval
 from flows.answers.explain import Explanation
 from flows.answers.filters import Filters, apply_filters, suspects
-from flows.answers.lookup import Day, find_interval, find_intervals, with_names
+from flows.answers.lookup import with_names
 from flows.answers.quotations import EVIDENCE, matching_posts, read_posts, with_evidence
 from flows.answers.subjects import Finder
 from flows.stages.rankings.lists import ENOUGH_RESPONSES
-from flows.store.results import Results
 
 # Looking back, writing much on a subject is more a part of leading it than it is of a prediction.
 UNANSWERED_WEIGHT = 3
 _IS_THIN = (pl.col("responses") < ENOUGH_RESPONSES).alias("is_thin")
-
-
-def period(results: Results, at: Day, since: Day = None, until: Day = None) -> list[date]:
-    """The intervals asked for. That of `at` may have no posts."""
-    if at and (since or until):
-        raise InputError("Give --at, or --from and --to, but not both.")
-    return [find_interval(results, at)] if at else find_intervals(results, since, until)
 
 
 def top_about(finder: Finder, text: str, starts: list[date], k: int, filters: Filters) -> pl.DataFrame:

@@ -75,10 +75,10 @@ def _send_failure(store: Store, request: Request, settings: NotifySettings, erro
 
 def _send_digest(store: Store, request: Request, settings: NotifySettings) -> None:
     """Once for each week or month, as soon as a published run has covered it."""
+    from flows.answers.scorebook import Scorebook
     from flows.digest import make_digest
     from flows.digest.delivery import deliver
     from flows.digest.rounds import last_closed
-    from flows.report.scorebook import Scorebook
 
     if not (state := store.published()) or not state.until:
         return

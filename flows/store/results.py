@@ -121,6 +121,13 @@ class Results:
     def notes(self, step: str, interval: date | None = None) -> dict[str, Any]:
         return self.state.outputs[step][interval or self.intervals[-1]].notes
 
+    def last_report(self) -> bytes:
+        """The store's report as this machine has it, if at all. It may be that of any run."""
+        try:
+            return self.root.with_name(REPORT).read_bytes()
+        except OSError:
+            return b""
+
     @contextmanager
     def exporting(self, path: Path) -> Iterator[Path]:
         """A draft of a file for the user, which must replace nothing that the store depends on."""

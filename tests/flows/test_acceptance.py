@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from flows import api
 from flows.cli import main
+from tests.reports import report_text
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def test_the_demo_says_that_it_is_simulated(tmp_path):
     result = influence("demo", "--store", tmp_path, "--format", "json")
     assert "simulated" in result.stderr
     assert {row["planted found"] for row in json.loads(result.stdout)} == {"3 of 3"}
-    assert "simulated" in (tmp_path / "report.html").read_text()
+    assert "simulated" in report_text(tmp_path / "report.html")
     told = influence("demo", "--store", tmp_path).stdout
     assert re.search(r"the day of (user\d+)'s planted.*\n.*\n.*\n +1 +\1 ", told)
 

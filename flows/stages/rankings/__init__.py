@@ -30,7 +30,7 @@ def _run(work: Work[None]) -> None:
 STEP = Step(
     name="rankings",
     stage="ttim",
-    version=6,
+    version=7,
     function=_run,
     reads=lambda _: [
         *map(Reads, (TOPIC_EDGES, ACTIVITY, LIKES, INTERACTIONS, PEOPLE, TOPICS, LIST_WEIGHTS, SUSPECTS)),

@@ -44,7 +44,7 @@ def read_cells(
 ) -> pl.DataFrame:
     """The cells of `starts`, with their evidence."""
     cells = scored_cells(scan(SCORES, starts), weights, restored)
-    return cells.with_columns(**_evidence(scan, starts, cells, topics))
+    return cells.with_columns(**evidence_of(scan, starts, cells, topics))
 
 
 def find_movements(
@@ -80,7 +80,8 @@ def with_past(
     )
 
 
-def _evidence(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int) -> dict[str, np.ndarray]:
+def evidence_of(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int) -> dict[str, np.ndarray]:
+    """Each kind of EVIDENCE, for some cells. Each one's owner has a cell on ALL_TOPICS among them."""
     owners = scores.filter(topic=ALL_TOPICS).select(_OWNER).with_row_index("owner")
     owner = scores.join(owners, on=_OWNER, how="left", maintain_order="left")["owner"].to_numpy()
     liked = scan(LIKES, starts).filter(pl.col("likes") > 0).collect()

@@ -1,11 +1,12 @@
 """Writes the rankings' tables. A night adds its interval to the totals of the night before."""
 
+from datetime import date
 from itertools import pairwise
 
 import polars as pl
 
 from data_contracts.intervals import batches
-from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, TOTALS
+from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, QUOTED_PLACES, TOTALS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import TOPICS
 from data_contracts.tables.trust import SUSPECTS
@@ -14,7 +15,7 @@ from flows.engine.step import Work
 from flows.identity import is_among
 from flows.stages.curation import merging
 from flows.stages.rankings.cells import find_movements, pooled, read_cells, scored_cells, with_past
-from flows.stages.rankings.posts import best_posts, posts_behind
+from flows.stages.rankings.posts import posts_behind, quoted
 from flows.stages.rankings.standings import standings
 from flows.stages.rankings.weights import merged_weights
 from flows.store.results import Scan
@@ -23,14 +24,11 @@ from flows.store.results import Scan
 BATCH_ROWS = 500_000
 # Lists are stored longer where an interval has so many scores that working one out would keep a user waiting.
 SHORT_LIST, LONG_LIST, MANY_SCORES = 20, 200, 50_000
-# Posts are kept for this many people of each topic.
-FOREMOST = 15
-POSTS_EACH = 3
-EXCERPT_LENGTH = 280
+POSTS_EACH = 2
 
 
 def run(work: Work[None]) -> None:
-    totals, leaders, posts = work.previous(TOTALS), [], []
+    totals, leaders = work.previous(TOTALS), []
     topics, stored = work.read(TOPICS).height, work.read(LIST_WEIGHTS)
     scan = merging(work.scan, work.given, topics, stored) if work.given else work.scan
     weights, readable = merged_weights(stored, work.given), [*work.earlier(SCORES), *work.intervals]
@@ -48,24 +46,25 @@ def run(work: Work[None]) -> None:
         earlier = pl.concat([earlier, cells.select(earlier.columns)])
         listed = with_past(cells, earlier, after, totals, moved.filter(pl.col("interval").is_in(batch)))
         leaders.append(standings(listed.filter(is_listed), ("interval", "forecast"), depth))
-        posts.append(_leading_posts(work, scan, leaders[-1]))
         earlier = earlier.filter(interval=batch[-1])
     whole = totals.filter(is_listed).with_columns(interval=work.intervals[-1])
     leaders.append(standings(whole, ["range"], LONG_LIST))
     work.write(TOTALS, totals.sort("user", "topic"))
-    work.write(LEADERS, pl.concat(leaders))
+    work.write(LEADERS, lists := pl.concat(leaders))
+    posts = [_leading_posts(work, scan, lists, batch) for batch in batches(work.intervals, sizes, BATCH_ROWS)]
     work.write(LEADING_POSTS, pl.concat(posts))
     work.write(NAMES, _names(work))
 
 
-def _leading_posts(work: Work[None], scan: Scan, leaders: pl.DataFrame) -> pl.DataFrame:
-    place = pl.int_range(pl.len()).over("interval", "topic")
-    foremost = leaders.filter(basis="interval").filter(place < FOREMOST).select("interval", "user").unique()
-    posts = posts_behind(scan, [*work.earlier(POSTS), *work.intervals], foremost)
-    text = pl.col("text")
-    excerpt = pl.when(text.str.len_chars() > EXCERPT_LENGTH).then(text.str.head(EXCERPT_LENGTH - 1) + "…")
-    best = best_posts(posts, ["interval", "user"], POSTS_EACH).with_columns(text=excerpt.otherwise(text))
-    return best.select(LEADING_POSTS.schema.names())
+def _leading_posts(work: Work[None], scan: Scan, leaders: pl.DataFrame, batch: list[date]) -> pl.DataFrame:
+    place = pl.int_range(pl.len()).over("basis", "interval", "topic")
+    first = leaders.select("basis", "interval", "user", on="topic", place=place)
+    first, starts = first.filter(pl.col("place") < QUOTED_PLACES), pl.DataFrame({"interval": batch})
+    own = first.filter(basis="interval").join(starts, on="interval")
+    lasting = first.filter(basis="range").drop("interval").join(starts, how="cross")
+    places = pl.concat([own, lasting], how="diagonal")
+    behind = posts_behind(scan, [*work.earlier(POSTS), *work.intervals], batch, places["user"].unique())
+    return quoted(scan, behind, places, POSTS_EACH)
 
 
 def _names(work: Work[None]) -> pl.DataFrame:

@@ -58,15 +58,10 @@ def _kept(view: pl.DataFrame, groups: list[np.ndarray], depth: int) -> pl.DataFr
     kept, places = [], []
     for rows in groups:
         is_kept = np.logical_or.reduce([has_moved[rows], *(_leads(each[rows], depth) for each in measures)])
-        now, chosen = np.sort(scores[rows]), rows[is_kept]
-        ranked, ranks = np.count_nonzero(now), _ranks(scores[chosen], now)
-        low, high = rank_ranges(scores[rows], variances[rows], np.flatnonzero(is_kept))
-        columns = ranks, _ranks(previous[chosen], np.sort(previous[rows]))
-        ranges = np.minimum(low, ranks), np.maximum(high, ranks) * (ranks > 0)
-        kept.append(chosen)
-        places.append(
-            np.broadcast_arrays(*columns, ranked, now.sum(dtype=np.float64) / max(ranked, 1), *ranges)
-        )
+        kept.append(chosen := rows[is_kept])
+        ranks, ranked, *ranges = places_of(scores[rows], variances[rows], np.flatnonzero(is_kept))
+        before, average = ranks_among(previous[chosen], previous[rows]), scores[rows].sum(dtype=np.float64)
+        places.append([ranks, before, ranked, average / ranked.clip(1), *ranges])
     found = pl.DataFrame(dict(zip(_PLACES, np.concatenate(places, axis=1), strict=True)))
     found = found.with_columns(pl.exclude("ranked", "average").replace(0, None))
     return view[np.concatenate(kept)].select(*CELL, *_FIGURES).hstack(found)
@@ -77,8 +72,18 @@ def _leads(values: Float[np.ndarray, " cell"], depth: int) -> Bool[np.ndarray, "
     return values >= np.partition(positive, -depth)[-depth] if len(positive) > depth else values > 0
 
 
-def _ranks(
-    values: Float[np.ndarray, " kept"], ascending: Float[np.ndarray, " cell"]
-) -> Int[np.ndarray, " kept"]:
-    """0 for a value of 0."""
-    return (len(ascending) + 1 - np.searchsorted(ascending, values, "right")) * (values > 0)
+def ranks_among(
+    values: Float[np.ndarray, " row"], scores: Float[np.ndarray, " cell"]
+) -> Int[np.ndarray, " row"]:
+    """Equal values share a rank, and a value of 0 has the rank 0."""
+    rivals = np.sort(scores[scores > values[values > 0].min(initial=np.inf)])
+    return (len(rivals) + 1 - np.searchsorted(rivals, values, "right")) * (values > 0)
+
+
+def places_of(
+    scores: Float[np.ndarray, " cell"], variances: Float[np.ndarray, " cell"], rows: Int[np.ndarray, " row"]
+) -> Float[np.ndarray, "4 row"]:
+    """`rank`, `ranked`, `rank_low` and `rank_high` of some rows of one list, with 0 for none."""
+    ranks, (low, high) = ranks_among(scores[rows], scores), rank_ranges(scores, variances, rows)
+    ranked = np.full(len(rows), np.count_nonzero(scores))
+    return np.array([ranks, ranked, np.minimum(low, ranks), np.maximum(high, ranks) * (ranks > 0)])

@@ -16,12 +16,12 @@ from data_contracts.tables.topics import EMERGING, POST_TOPICS, TOPICS
 from flows import api
 from flows.answers.notices import interval_advice
 from flows.cli import main
-from flows.report.content import report_content
 from flows.simulation.language import THEMES
 from flows.stages.curation import curation_of
 from flows.store.results import Results
 from flows.store.state import State
 from flows.store.store import Store
+from tests.reports import report_parts, report_text
 from tests.stores import FIRST, all_text, contents, on_disk, steps_written
 
 WORDS = {theme: words.split() for theme, words in THEMES.items()}
@@ -181,7 +181,7 @@ def test_a_birth_moves_no_earlier_score_and_a_backfill_equals_its_nights(nights,
     assert set(after.top("jazz", k=2)["user"]) == {"jaz0", "jaz1"}
     assert after.explain("jaz0", "jazz").posts["post_id"][0].startswith("3-jazz")
     assert after.export("graph", tmp_path / "jazz.csv", topic="jazz") > 0
-    assert [len(topic["volumes"]) for topic in report_content(after.results, None)["topics"]] == [4] * 4
+    assert [len(own) for own in report_parts(after.report())["chapter"][-1]["volumes"].values()] == [4] * 4
 
 
 def test_a_post_that_says_nothing_counts_overall_and_leads_no_topic(grown, tmp_path):
@@ -227,7 +227,7 @@ def test_topics_are_named_merged_and_hidden_without_a_refit(grown, tmp_path):
     with pytest.raises(InputError, match="hidden"):
         new.top(chess["topic"])
     assert "che0" in new.top(k=20)["user"]
-    assert chess["name"] not in json.dumps(report_content(new.results, None), default=str)
+    assert chess["name"] not in report_text(new.report())
     assert curation_of(new.results).faults == ["topics.hide: 'knitting' fits no topic, and is ignored."]
 
 
@@ -240,7 +240,7 @@ def test_a_forgotten_persons_words_leave_every_table_and_name(tmp_path):
     )
     answers = api.backfill(posts, since=FIRST, until=FIRST, store=tmp_path, settings=SETTINGS)
     assert answers.topics()["name"].str.contains("ottoline quigley").any()
-    assert "ottolin" not in answers.report(tmp_path / "shared.html", pseudonymise=True).read_text().lower()
+    assert "ottolin" not in report_text(answers.report(tmp_path / "shared.html", pseudonymise=True)).lower()
     api.forget("ottoline", store=tmp_path)
     (tmp_path / "shared.html").unlink()
     assert [path for path, text in all_text(tmp_path) if "ottolin" in text or "quigle" in text] == []
