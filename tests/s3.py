@@ -8,7 +8,9 @@ starts one there, prints its address and stays until it is stopped.
 """
 
 import http.client
+import io
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -20,6 +22,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
+
+import polars as pl
 
 HOST, BUCKET = "127.0.0.1", "influence-tests"
 KEY, SECRET = "TESTKEY7Q2WXJ4M9ZK3VB", "test-secret-f81d4fae7dec11d0a76500a0c91e6bf6"
@@ -158,6 +162,47 @@ class _Relaying(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def replayed(objects, calls, prefix):
+    """What the bucket holds after each of these calls that changes it."""
+    for call in calls:
+        if call.method == "PUT":
+            objects = objects | {call.key.removeprefix(prefix): call.body}
+        elif call.is_write:
+            gone = re.findall(f"<Key>{prefix}(.*?)</Key>", call.body.decode())
+            objects = {key: content for key, content in objects.items() if key not in gone}
+        if call.is_write:
+            yield objects
+
+
+def files_of(objects):
+    """A store's files by name, read as the manual says. It fails if the index names a missing object."""
+    place = json.loads(objects["head.json"])["index"][2]
+    index = pl.read_parquet(objects[f"files/{place}/index.parquet"])
+    return {
+        name: objects[f"files/{place}/{name}"] if place else text.encode()
+        for name, place, text in index.select("name", "place", "text").iter_rows()
+    }
+
+
+def litter_of(objects):
+    held = sum(not name.endswith(".json") for name in files_of(objects))
+    return sum(key.startswith("files/") for key in objects) - held - 1
+
+
+def holders(word, named_contents):
+    """The names of those that hold the word, in any letter case."""
+
+    def text(name, content):
+        is_table = str(name).endswith(".parquet")
+        return pl.read_parquet(io.BytesIO(content)).write_ndjson() if is_table else content.decode()
+
+    return [name for name, content in named_contents.items() if word.lower() in text(name, content).lower()]
+
+
+def on_disk(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ Both are in the one object, and it is only written over the version that was rea
 has been taken can change nothing, however late it finds out.
 """
 
-import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,7 @@ from datetime import UTC, datetime
 from threading import Event, RLock, Thread
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from data_contracts.errors import BusyError, InfluenceError, InputError, StoreError, TransientError
 from flows import progress
@@ -38,8 +37,8 @@ class Indexed(NamedTuple):
 
 class Head(BaseModel):
     layout: int = LAYOUT
-    # Tells a store from an earlier one at the same address.
-    store: str = Field(default_factory=lambda: secrets.token_hex(8))
+    # Tells a store from an earlier one at the same address. Empty until there is one.
+    store: str = ""
     index: Indexed | None = None
     # Each writer has the next term. Its lease lapses unless `beat` moves within so many seconds.
     term: int = 0
@@ -68,10 +67,9 @@ class Lease:
                 return self.head
             try:
                 head = Head.model_validate_json(found[0])
-                is_ours = "store" in head.model_fields_set
             except ValueError:
-                is_ours = False
-            if not is_ours:
+                head = Head()
+            if not head.store:
                 raise StoreError(f"{self.bucket.address / HEAD} is damaged, or is not a store's.")
             if head.layout > LAYOUT:
                 raise StoreError(f"{self.bucket.address} is of a later format. Upgrade influence to open it.")
@@ -124,7 +122,8 @@ class Lease:
                 return {}
             if head.is_held and (head.writer, head.beat) != (lapsed.writer, lapsed.beat):
                 raise self._busy()
-            return {"term": head.term + 1, "writer": writer, "is_held": True, "seconds": LEASE_SECONDS}
+            held = {"writer": writer, "is_held": True, "seconds": LEASE_SECONDS}
+            return held | {"store": head.store or writer, "term": head.term + 1}
 
         try:
             self.change(taken)
@@ -141,7 +140,7 @@ class Lease:
         first, started = self.look(), time.monotonic()
         # The server's clock counts whole seconds. If ours is off, a run is stopped, but no harm is done.
         seen, silent_since = first, started - max(0, (datetime.now(UTC) - self._written).total_seconds() - 1)
-        if first.is_held and first.writer != dead:
+        if first.is_held and first.writer != dead and started < silent_since + first.seconds:
             progress.info(f"Waiting to see whether the run that holds {self.bucket.address} is still alive.")
         while seen.is_held and seen.writer != dead and time.monotonic() < silent_since + seen.seconds:
             time.sleep(seen.seconds / _RENEWALS / 4)

@@ -99,6 +99,7 @@ class Replica:
         while head.index != self._index:
             if head.index is None:
                 self.entries, self._index = {}, None
+                (self.folder / INDEX).unlink(missing_ok=True)
             elif content := self._index_content(head.index):
                 self.entries, self._index = _entries_of(content), head.index
             elif head.index == (head := self.lease.look()).index:  # else a writer has just replaced it
@@ -106,8 +107,7 @@ class Replica:
                     f"The index of {self.address} is missing or damaged; restore it from a backup."
                 )
         self._looked = time.monotonic()
-        if head.term:
-            self._tidy(head)
+        self._tidy(head)
 
     def _index_content(self, entry: Indexed) -> bytes | None:
         with suppress(FileNotFoundError):
@@ -140,7 +140,7 @@ class Replica:
         marker, moment = self.folder.parent / "tidied.json", [head.term, not head.is_held]
         forgotten = self.entries[FORGOTTEN].digest if FORGOTTEN in self.entries else None
         with files.locked(self.folder.parent / "tidy.lock", "Another process is tidying", seconds=600):
-            store, tidied, was_forgotten = head.store, [0, True], None
+            store, tidied, was_forgotten = head.store, [-1, True], None
             with suppress(FileNotFoundError, ValueError):
                 store, tidied, was_forgotten = json.loads(marker.read_bytes())
             if store == head.store and tidied >= moment:

@@ -176,5 +176,10 @@ class Uploader:
             return sum(sizes[key] for key in litter)
 
     def finish(self) -> None:
-        self.commit()
+        try:
+            self.commit()
+        except (InfluenceError, OSError):
+            with suppress(InfluenceError):
+                self._lease.renew(seconds=0)  # the next writer need not wait, but has to sweep
+            raise
         self._lease.renew(is_held=False)
