@@ -9,10 +9,11 @@ import polars as pl
 from data_contracts.errors import InputError
 from flows import STAGES
 from flows.answers.notices import silence, warnings_of
-from flows.engine.jobs import Job, plan_job
+from flows.engine.jobs import Job, Planner
 from flows.engine.step import Step, Unit
 from flows.pipeline.request import with_settings
 from flows.sources.crawlers.usage import recent_nights
+from flows.sources.objects import listing_once
 from flows.stages.catalogue import INTAKE, STEPS
 from flows.stages.snapshot.sources import missing_sources
 from flows.store.outputs import Output
@@ -34,8 +35,9 @@ def assess(results: Results) -> Iterator[tuple[Step, Unit, tuple[Job, Output] | 
     state = results.state
     fresh = Results(results.root, state.model_copy(update={"outputs": {}}))
     for step in STEPS:
+        planner = Planner(step, fresh)
         for unit in step.units(fresh):
-            held, job = state.outputs.get(step.name, {}).get(unit.intervals[-1]), plan_job(step, unit, fresh)
+            held, job = state.outputs.get(step.name, {}).get(unit.intervals[-1]), planner.plan(unit)
             if held and job and held.key == job.key and held.is_intact(results.root):
                 step.record(fresh, unit, held)
                 yield step, unit, (job, held)
@@ -58,10 +60,11 @@ def missing_message(sources: list[str]) -> str:
     )
 
 
+@listing_once()
 def read_status(store: Store, config: dict[str, Any] | None) -> Status:
     published, pending = store.published(), store.pending()
     if not (held := pending or published):
-        raise InputError(f"{store.path} holds no results yet. Start with `influence run INPUT`.")
+        raise InputError(f"{store.location} holds no results yet. Start with `influence run INPUT`.")
     state, failure = with_settings(held, config, {}), held.failure
     results = Results(store.outputs, state)
     missing, changed = missing_sources(state), due_intake(results) if state.intervals else []
