@@ -25,6 +25,8 @@ from urllib.parse import unquote, urlsplit
 
 import polars as pl
 
+from flows.store.head import HEAD
+
 HOST, BUCKET = "127.0.0.1", "influence-tests"
 KEY, SECRET = "TESTKEY7Q2WXJ4M9ZK3VB", "test-secret-f81d4fae7dec11d0a76500a0c91e6bf6"
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
@@ -178,7 +180,7 @@ def replayed(objects, calls, prefix):
 
 def files_of(objects):
     """A store's files by name, read as the manual says. It fails if the index names a missing object."""
-    place = json.loads(objects["head.json"])["index"][2]
+    place = json.loads(objects[HEAD])["index"][2]
     index = pl.read_parquet(objects[f"files/{place}/index.parquet"])
     return {
         name: objects[f"files/{place}/{name}"] if place else text.encode()

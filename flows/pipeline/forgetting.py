@@ -59,7 +59,7 @@ def forget_user(store: Store, user: str, orchestrate: Orchestrator) -> int:
             progress.warn(f"Take {person} out of your aliases too, or the next run stores their ids again.")
         state.intake.reads_sources = False  # a source that is broken or gone must not stand in the way
         orchestrate(store, "forget", state.settings.run, partial(advance, store, state, request))
-        store.delete_unreferenced()
+        store.prune()
         store.discard("report-of-*.html")
     return posts
 

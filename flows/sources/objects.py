@@ -17,7 +17,7 @@ from flows.sources import files
 from flows.store.addresses import SCHEME, Address, address_of, glob_as_regex, is_address
 from flows.store.bucket import TRANSFERS, Bucket, Listed
 from flows.store.files import digest_of, replica_of
-from flows.store.head import FILES, HEAD
+from flows.store.head import FILES, HEAD, REPORT
 
 _found: ContextVar[dict[str, list["S3File"]] | None] = ContextVar("found", default=None)
 
@@ -134,8 +134,7 @@ def _find(address: Address) -> list[S3File]:
 def _stores_among(near: list[Listed]) -> tuple[str, ...]:
     """What the keys of stores start with. The user's own objects may lie beside them."""
     homes = [listed.key.removesuffix(HEAD) for listed in near if PurePosixPath(listed.key).name == HEAD]
-    homes = [home for home in homes if any(listed.key.startswith(f"{home}{FILES}/") for listed in near)]
-    return tuple(home + name for home in homes for name in (HEAD, f"{FILES}/", "report.html"))
+    return tuple(home + name for home in homes for name in (HEAD, f"{FILES}/", REPORT))
 
 
 def _as_files(bucket: str, wanted: list[Listed], near: list[Listed]) -> list[S3File]:

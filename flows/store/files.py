@@ -173,6 +173,8 @@ def write_json(path: Path, value: Any) -> None:
 
 def move(source: Path, target: Path) -> None:
     """In one step. It lasts once the target's folder is synced."""
+    if replica_of(target):  # a copy has only the folders that it has needed
+        target.parent.mkdir(parents=True, exist_ok=True)
     source.replace(target)
 
 

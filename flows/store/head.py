@@ -17,7 +17,7 @@ from data_contracts.errors import BusyError, InfluenceError, InputError, StoreEr
 from flows import progress
 from flows.store.bucket import Bucket
 
-HEAD, FILES, REPORT = "head.json", "files", "report.html"
+HEAD, FILES, REPORT = "influence-head.json", "files", "report.html"
 LAYOUT = 1
 LEASE_SECONDS = 60.0
 _RENEWALS, _MOST_CONFLICTS, _JSON = 6, 20, "application/json"
@@ -80,7 +80,9 @@ class Lease:
         """A new store would take what lies there for its own leavings, and delete it."""
         bucket, address = self.bucket, self.bucket.address
         if bucket.describe("format.json"):
-            raise InputError(f"{address} is a copy of a local store. Download it to use it.")
+            raise InputError(
+                f"{address} is an uploaded folder. Download it, and bring it to S3 with `influence copy`."
+            )
         if bucket.listing(FILES) or bucket.describe(REPORT):
             if bucket.describe(HEAD):
                 raise self._busy()

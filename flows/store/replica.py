@@ -185,7 +185,7 @@ class Replica:
             if (entry := self.entry(path)) and entry.place and not cache.has_copy(path, entry)
         }
         if self.uploader:
-            wanted = {name: entry for name, entry in wanted.items() if not self.uploader.is_sending(name)}
+            wanted = {name: entry for name, entry in wanted.items() if name not in self.uploader.unsent}
         if wanted:
             with ThreadPoolExecutor(TRANSFERS) as pool:
                 came = list(pool.map(self._download, wanted, wanted.values()))
@@ -217,6 +217,7 @@ class Replica:
 
     def _miss(self, lost: dict[str, Indexed]) -> None:
         if self.uploader:
+            self.lease.renew()  # or a later writer has deleted it
             for name in lost:
                 self.uploader.remove(self.folder / name)
             raise StoreError(
@@ -252,7 +253,10 @@ class Replica:
 
         The tag is taken first: if a later run's report comes after the check, this write fails.
         """
-        bucket, content = self.lease.bucket, (self.folder / REPORT).read_bytes()
+        bucket = self.lease.bucket
+        content = (
+            self.folder / REPORT
+        ).read_bytes() + f"<!-- {published} -->".encode()  # so that tags differ
         while True:
             there = bucket.describe(REPORT)
             if self.uploader:
@@ -269,8 +273,8 @@ class Replica:
     def handing(self, path: Path) -> tuple[Address, str, Indexed | None, str]:
         """What a worker needs in order to find the file."""
         name = self.name_of(path)
-        if self.uploader:
-            self.uploader.await_upload(name)
+        if self.uploader and name in self.uploader.unsent:
+            self.uploader.send()
         return (
             self.address,
             name,
@@ -312,7 +316,8 @@ class BucketPath(_LocalPath):
         if replica.entry(self) or replica.text(self) is not None:
             return True
         is_here = not replica.is_indexed(self) and super().exists(**options)
-        return is_here or bool(replica.names_under(replica.name_of(self)))
+        may_be_folder = self.suffix not in (".parquet", ".json")
+        return is_here or (may_be_folder and bool(replica.names_under(replica.name_of(self))))
 
     def read_bytes(self) -> bytes:
         if replica := files.replica_of(self):

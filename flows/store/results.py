@@ -13,7 +13,16 @@ from data_contracts.errors import InputError, StoreError
 from data_contracts.table import Table
 from data_contracts.tables.snapshot import FOLLOWS
 from flows.store.addresses import is_address
-from flows.store.files import drafting, fetch, is_unchanged, keep, read_parquet, replica_of, scan_parquet
+from flows.store.files import (
+    drafting,
+    fetch,
+    is_unchanged,
+    keep,
+    read_parquet,
+    replica_of,
+    scan_parquet,
+    uploader_of,
+)
 from flows.store.head import REPORT
 from flows.store.outputs import Output, StoredFile, file_name
 from flows.store.state import State
@@ -36,6 +45,11 @@ def scan_intervals(table: Table, paths: dict[date, Path]) -> pl.LazyFrame:
         for start, path in paths.items()
     ]
     return pl.concat(scans) if scans else table.empty().lazy().with_columns(interval=pl.lit(None, pl.Date))
+
+
+def keep_output(root: Path, output: Output) -> None:
+    if uploader_of(root):
+        keep(output.folder(root), {name: output.digests[name] for name in output.stamps})
 
 
 class Results:
@@ -66,7 +80,7 @@ class Results:
 
     def add(self, last: date, output: Output) -> None:
         """Record an output in the state that a run is building."""
-        keep(output.folder(self.root), output.digests)
+        keep_output(self.root, output)
         self.state.outputs.setdefault(output.step, {})[last] = output
         self._index(last, output)
 

@@ -15,7 +15,7 @@ from flows.store.files import DRAFT_PREFIX, locked, parquet_bytes, remove, repla
 from flows.store.forgotten import Forgotten
 from flows.store.head import REPORT
 from flows.store.replica import FORGOTTEN, PUBLISHED, Replica
-from flows.store.results import Results
+from flows.store.results import Results, keep_output
 from flows.store.state import State
 from flows.store.uploading import leasing
 
@@ -48,7 +48,7 @@ class Store:
         """Whether the store is of an earlier format, or on its way from one. A later format is an error."""
         if not self._format.exists():
             used = (self.outputs, self.report, self.archive.folder)
-            if self.path.is_file() or any(path.exists() for path in used):
+            if not self._replica and (self.path.is_file() or any(path.exists() for path in used)):
                 raise InputError(f"{self.location} is in use for something else. Choose another --store.")
             return False
         try:
@@ -98,14 +98,22 @@ class Store:
     def has_report(self) -> bool:
         return self._replica.has_report() if self._replica else self.report.exists()
 
+    def read_report(self) -> bytes | None:
+        if self._replica:
+            return found[0] if (found := self._replica.lease.bucket.get(REPORT)) else None
+        return self.report.read_bytes() if self.report.exists() else None
+
     def delete_unreferenced(self, *also_kept: State) -> int:
         """Free the outputs that no run refers to. Returns their bytes. The caller holds both locks."""
         states = filter(None, (self.published(), self.pending(), *also_kept))
         kept = {output.folder(self.outputs) for state in states for output in state.all_outputs()}
         freed = sum(map(remove, set(self.outputs.glob("*/*/")) - kept))
-        if uploader := files.uploader_of(self.path):
-            freed += uploader.sweep()
         return freed + self.discard(f"{DRAFT_PREFIX}*/")  # abandoned reports
+
+    def prune(self) -> int:
+        """That, and on S3 whatever no index lists, which takes a listing of the whole store."""
+        freed, uploader = self.delete_unreferenced(), files.uploader_of(self.path)
+        return freed + (uploader.sweep() if uploader else 0)
 
     def published(self) -> State | None:
         return self._state(self.published_file)
@@ -139,7 +147,7 @@ class Store:
 
     def _save(self, path: Path, state: State) -> None:
         for output in filter(None, (state.follows, state.anchor)):  # `Results.add` has kept the others
-            files.keep(output.folder(self.outputs), output.digests)
+            keep_output(self.outputs, output)
         replace_file(path, state.model_dump_json().encode())
 
     def clear_pending(self) -> None:

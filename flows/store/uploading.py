@@ -8,7 +8,7 @@ import re
 import secrets
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
@@ -32,9 +32,9 @@ def leasing(replica: Replica, wait_seconds: float) -> Iterator[None]:
     dead = note.read_text() if note.exists() else ""
     was_cut_off = lease.take(secrets.token_hex(16), wait_seconds, dead)
     note.write_text(lease.writer)
-    with lease.renewing(), ThreadPoolExecutor(TRANSFERS) as pool:
+    with lease.renewing():
         replica.load(lease.head)
-        uploader = Uploader(replica, pool)
+        uploader = Uploader(replica)
         replica.hand_over(uploader)
         try:
             if was_cut_off:
@@ -47,17 +47,16 @@ def leasing(replica: Replica, wait_seconds: float) -> Iterator[None]:
         else:
             uploader.finish()
         finally:
-            pool.shutdown(cancel_futures=True)
             with suppress(InfluenceError, OSError):
                 replica.hand_over(None)
 
 
 class Uploader:
-    def __init__(self, replica: Replica, pool: ThreadPoolExecutor) -> None:
-        self._replica, self._pool, self._lease, self._lock = replica, pool, replica.lease, RLock()
+    def __init__(self, replica: Replica) -> None:
+        self._replica, self._lease, self._lock = replica, replica.lease, RLock()
         self._term, self._batch = self._lease.head.term, 0
         self._committed, self._committed_at = dict(replica.entries), time.monotonic()
-        self._sending: dict[str, Future[None]] = {}
+        self.unsent: set[str] = set()
         # The objects that are deleted as soon as an index does without them.
         self._objects = self._needed(self._committed, self._lease.head.index)
 
@@ -69,18 +68,17 @@ class Uploader:
     def write(self, path: Path, content: bytes) -> None:
         name, digest = self._replica.name_of(path), files.content_digest(content)
         with self._lock:
-            self.await_upload(name)
             if path.suffix == ".json":
                 self._replica.entries[name] = Indexed(digest, len(content), text=content.decode())
                 path.unlink(missing_ok=True)
             else:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-                self._upload(name, digest)
+                self._add(name, digest)
             self._commit_if_due()
 
     def keep(self, folder: Path, digests: dict[str, str]) -> None:
-        """Upload those of a folder's files that are only here so far, and after them its JSON."""
+        """Take in those of a folder's files that are only here so far, and after them its JSON."""
         with self._lock:
             name, entries = self._replica.name_of(folder), self._replica.entries
             new = {
@@ -92,41 +90,35 @@ class Uploader:
             if new:
                 self._lease.require()
                 for file, digest in new.items():
-                    self._upload(file, digest)
+                    self._add(file, digest)
                 for path in Path(folder).glob("*.json"):
                     self.write(path, path.read_bytes())
 
-    def _upload(self, name: str, digest: str) -> None:
-        size = (self._replica.folder / name).stat().st_size
-        entry = Indexed(digest, size, f"{self._term}-{self._batch}")
-        self._objects.add(entry.key(name))
-        self._sending[name] = self._pool.submit(self._send, name, entry)
+    def _add(self, name: str, digest: str) -> None:
+        entry = Indexed(digest, (self._replica.folder / name).stat().st_size, f"{self._term}-{self._batch}")
+        self.unsent.add(name)
         self._replica.entries[name] = entry
-        self._replica.note_growth(size)
 
-    def _send(self, name: str, entry: Indexed) -> None:
+    def send(self) -> None:
+        """Upload what waits. It has waited because a backfill soon deletes most of its models."""
+        with self._lock, ThreadPoolExecutor(TRANSFERS) as pool:
+            self._replica.note_growth(sum(pool.map(self._send, list(self.unsent))))
+
+    def _send(self, name: str) -> int:
+        path, entry = self._replica.folder / name, self._replica.entries[name]
         self._lease.require()
-        self._lease.bucket.put(entry.key(name), self._replica.folder / name)
-        cache.seal(self._replica.folder / name, entry)
-
-    def is_sending(self, name: str) -> bool:
-        return name in self._sending and (self._replica.folder / name).is_file()
-
-    def await_upload(self, name: str) -> None:
-        """One that has failed stays due, so that no index names an object that is not there."""
-        with self._lock:
-            if upload := self._sending.get(name):
-                if upload.exception():
-                    self._send(name, self._replica.entries[name])
-                del self._sending[name]
+        self._objects.add(entry.key(name))
+        self._lease.bucket.put(entry.key(name), path)
+        cache.seal(path, entry)
+        self.unsent.remove(name)
+        return entry.size
 
     def remove(self, path: Path) -> int:
         """A file or a folder. Returns its bytes."""
         with self._lock:
             name, entries = self._replica.name_of(path), self._replica.entries
             names = [name] if name in entries else self._replica.names_under(name)
-            for upload in filter(None, [self._sending.pop(other, None) for other in names]):
-                upload.exception()
+            self.unsent.difference_update(names)
             return sum(entries.pop(other).size for other in names)
 
     def _commit_if_due(self) -> None:
@@ -135,8 +127,7 @@ class Uploader:
 
     def commit(self) -> None:
         with self._lock:
-            for name in list(self._sending):
-                self.await_upload(name)
+            self.send()
             entries = dict(self._replica.entries)
             if entries != self._committed:
                 self._lease.require()
@@ -169,7 +160,7 @@ class Uploader:
             for name, entry in list(entries.items()):
                 if entry.place and sizes.get(entry.key(name)) != entry.size:
                     if cache.has_copy(self._replica.folder / name, entry):
-                        self._upload(name, entry.digest)
+                        self._add(name, entry.digest)
                     else:
                         progress.warn(f"The bucket has lost {name}. Repeat the last run.")
                         self.remove(self._replica.folder / name)

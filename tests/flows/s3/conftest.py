@@ -37,12 +37,14 @@ class Cloud:
     def put(self, name, content):
         self.client.put(f"{self.prefix}/{name}", content)
 
-    def keys(self, name="store"):
+    def listing(self, name="store"):
         folder = f"{self.prefix}/{name}"
         return {meta["path"][len(folder) + 1 :] for meta in self.client.list(folder).collect()}
 
     def objects(self, name="store"):
-        return {key: bytes(self.client.get(f"{self.prefix}/{name}/{key}").bytes()) for key in self.keys(name)}
+        return {
+            key: bytes(self.client.get(f"{self.prefix}/{name}/{key}").bytes()) for key in self.listing(name)
+        }
 
     def restore(self, objects, name="store"):
         for key, content in objects.items():

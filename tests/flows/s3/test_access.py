@@ -23,7 +23,10 @@ def refusal(*words):
 @pytest.mark.parametrize("value", [None, ""])
 def test_without_credentials_nothing_is_asked_of_anyone(cloud, monkeypatch, tmp_path, variable, value):
     monkeypatch.delenv(variable) if value is None else monkeypatch.setenv(variable, value)
-    for words in (["top", "--store", cloud.store], ["run", cloud.url("posts"), "--store", str(tmp_path / "s")]):
+    for words in (
+        ["top", "--store", cloud.store],
+        ["run", cloud.url("posts"), "--store", str(tmp_path / "s")],
+    ):
         assert "needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" in refusal(*words)
     assert cloud.relay.calls == []
 
@@ -46,7 +49,13 @@ def test_a_wrong_variable_is_explained_and_not_repeated(cloud, monkeypatch, vari
 
 @pytest.mark.parametrize(
     "address",
-    ["s3://", "s3://me:hunter2@bucket/a", "s3://bucket/a/../b", "s3://bucket/a//b", "s3://bucket/a?X-Amz-Signature=hunter2"],
+    [
+        "s3://",
+        "s3://me:hunter2@bucket/a",
+        "s3://bucket/a/../b",
+        "s3://bucket/a//b",
+        "s3://bucket/a?X-Amz-Signature=hunter2",
+    ],
 )
 def test_a_bad_address_is_refused_and_not_repeated(cloud, tmp_path, address):
     said = refusal("top", "--store", address) + refusal("run", address, "--store", str(tmp_path / "store"))
@@ -56,7 +65,7 @@ def test_a_bad_address_is_refused_and_not_repeated(cloud, tmp_path, address):
 def test_a_missing_bucket_store_or_library_is_named(cloud, monkeypatch):
     assert "no such bucket" in refusal("top", "--store", "s3://no-such-bucket/store")
     assert f"{cloud.store} holds no results yet" in refusal("top", "--store", cloud.store + "/")
-    assert cloud.keys() == set()
+    assert cloud.listing() == set()
     bucket._client.cache_clear()
     monkeypatch.setitem(sys.modules, "obstore.store", None)
     assert "the s3 extra" in refusal("top", "--store", cloud.store)

@@ -21,7 +21,16 @@ from tests.flows.sources.crawlers.standins.world import at, day, town
 from tests.flows.sources.crawlers.test_nights import settings_of
 from tests.stores import SMALL
 
-NAMES = ["a.csv", "b/c 1+%20é.csv", "b/comments.json", "b/d/e.csv", "b[1]/f.csv", "bb.csv", "b/.g.csv", "b/.h/i.csv"]
+NAMES = [
+    "a.csv",
+    "b/c 1+%20é.csv",
+    "b/comments.json",
+    "b/d/e.csv",
+    "b[1]/f.csv",
+    "bb.csv",
+    "b/.g.csv",
+    "b/.h/i.csv",
+]
 
 
 def put_folder(cloud, folder):
@@ -51,7 +60,10 @@ def assert_inspected_alike(cloud, folder, name=""):
 
 
 def test_an_exports_companions_and_side_files_are_known(cloud, tmp_path):
-    messages = [{"type": "message", "user": f"U{n}", "text": "hello all", "ts": f"170412000{n}.000100"} for n in range(3)]
+    messages = [
+        {"type": "message", "user": f"U{n}", "text": "hello all", "ts": f"170412000{n}.000100"}
+        for n in range(3)
+    ]
     export = {
         "general/2024-01-01.json": messages,
         "users.json": [{"id": "U0", "name": "robot", "is_bot": True}],

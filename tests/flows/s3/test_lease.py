@@ -17,6 +17,7 @@ from data_contracts.errors import BusyError, InputError, StoreError, TransientEr
 from data_contracts.table import Table
 from flows.store import bucket, cache, files, head, uploading
 from flows.store.archive import Catalogue, Part
+from flows.store.head import HEAD
 from flows.store.memos import LastDigest
 from flows.store.outputs import Draft
 from flows.store.results import Results
@@ -39,8 +40,8 @@ def write(store, word):
         results.add(DAY, draft.commit(word))
     store.publish(results.state)
     with results.exporting(store.report) as report:
-        report.write_text(f"{word} {results.state.finished_at}")
-    store.delete_unreferenced()
+        report.write_text(word)
+    store.prune()
 
 
 def run(store, word, wait_seconds=0):
@@ -54,7 +55,11 @@ def words(cloud):
     store = Store(cloud.store)
     assert store.archive.damaged(store.archive.catalogue()) == []
     archived = files.read_parquet(store.archive.folder / PART).item()
-    return {store.results().read(TABLE).item(), archived, cloud.objects()["report.html"].decode().split()[0]}
+    return {
+        store.results().read(TABLE).item(),
+        archived,
+        cloud.objects()["report.html"].decode().split("<")[0],
+    }
 
 
 def two_machines(cloud):
@@ -64,7 +69,7 @@ def two_machines(cloud):
 
 
 def is_head(call):
-    return call.method == "PUT" and call.key.endswith("head.json")
+    return call.method == "PUT" and call.key.endswith(HEAD)
 
 
 def test_a_writer_that_stalls_at_any_request_changes_nothing_once_it_is_replaced(cloud, monkeypatch):
@@ -78,7 +83,7 @@ def test_a_writer_that_stalls_at_any_request_changes_nothing_once_it_is_replaced
         def replace(_call, stall=stall, requests=requests, replaced=replaced):
             if next(requests) == stall:
                 run(second, "old")
-                replaced.append(cloud.objects()["head.json"])
+                replaced.append(cloud.objects()[HEAD])
 
         with suppress(StoreError), first.writing():
             cloud.relay.before = replace
@@ -86,7 +91,7 @@ def test_a_writer_that_stalls_at_any_request_changes_nothing_once_it_is_replaced
         cloud.relay.before = lambda _: None
         if not replaced:
             break
-        assert cloud.objects()["head.json"] == replaced[0] and words(cloud) == {"old"}
+        assert cloud.objects()[HEAD] == replaced[0] and words(cloud) == {"old"}
     assert stall > 12 and words(cloud) == {"new"} and s3.litter_of(cloud.objects()) == 0
 
 
@@ -133,7 +138,7 @@ from flows.store.store import Store
 head.LEASE_SECONDS = float(sys.argv[2])
 with (store := Store(sys.argv[1])).writing():
     files.replace_file(store.inbox / "half.parquet", b"half")
-    files.uploader_of(store.path).await_upload("inbox/half.parquet")
+    files.uploader_of(store.path).send()
     os.kill(os.getpid(), 9)
 """
 
@@ -142,7 +147,7 @@ with (store := Store(sys.argv[1])).writing():
 def test_a_dead_writers_lease_lapses_and_on_its_own_machine_at_once(cloud, seconds, machine):
     run(Store(cloud.store), "old")
     assert subprocess.run([sys.executable, "-c", KILLED, cloud.store, str(seconds)]).returncode == -9
-    assert json.loads(cloud.objects()["head.json"])["is_held"] and s3.litter_of(cloud.objects()) == 1
+    assert json.loads(cloud.objects()[HEAD])["is_held"] and s3.litter_of(cloud.objects()) == 1
     cloud.machine(machine)
     with Store(cloud.store).writing():
         assert s3.litter_of(cloud.objects()) == 0
@@ -162,7 +167,7 @@ def test_a_write_whose_answer_is_lost_counts_once(cloud):
     cloud.relay.after = lose
     run(store, "new")
     assert answered and words(cloud) == {"new"}
-    assert json.loads(cloud.objects()["head.json"])["term"] == 2
+    assert json.loads(cloud.objects()[HEAD])["term"] == 2
 
 
 def test_nothing_is_published_while_an_upload_fails(cloud, monkeypatch):
@@ -172,7 +177,7 @@ def test_nothing_is_published_while_an_upload_fails(cloud, monkeypatch):
     with pytest.raises(TransientError, match="has a fault"):
         run(store, "new")
     assert words(cloud) == {"old"} and store.results().read(TABLE).item() == "old"
-    assert json.loads(cloud.objects()["head.json"])["seconds"] == 0
+    assert json.loads(cloud.objects()[HEAD])["seconds"] == 0
     cloud.relay.before = lambda _: None
     run(store, "new")
     assert words(cloud) == {"new"} and s3.litter_of(cloud.objects()) == 0
@@ -202,7 +207,7 @@ def test_a_memo_is_written_beside_a_writer(cloud):
 
 @pytest.mark.parametrize(
     ("key", "fault"),
-    [("files/a.csv", "something else"), ("report.html", "something else"), ("head.json", "not a store's")],
+    [("files/a.csv", "something else"), ("report.html", "something else"), (HEAD, "not a store's")],
 )
 def test_a_prefix_with_other_objects_is_not_taken_over(cloud, key, fault):
     cloud.put(f"store/{key}", b"{}")
@@ -214,15 +219,15 @@ def test_a_store_leaves_its_neighbours_alone(cloud):
     cloud.put("store/posts.csv", b"mine")
     run(Store(cloud.store), "outer")
     run(Store(cloud.url("store/files")), "inner")
-    before = cloud.keys("store/files/files")
+    before = cloud.listing("store/files/files")
     run(Store(cloud.store), "again")
-    assert cloud.keys("store/files/files") == before and cloud.objects()["posts.csv"] == b"mine"
+    assert cloud.listing("store/files/files") == before and cloud.objects()["posts.csv"] == b"mine"
 
 
 def test_a_store_that_is_deleted_leaves_no_copy_and_can_begin_again(cloud):
     folder = cloud.machine("one")
     run(Store(cloud.store), "earlier")
-    cloud.delete(*(f"store/{key}" for key in cloud.keys()))
+    cloud.delete(*(f"store/{key}" for key in cloud.listing()))
     assert Store(cloud.store).published() is None and s3.holders("earlier", s3.on_disk(folder)) == []
     run(Store(cloud.store), "later")
     assert words(cloud) == {"later"}
@@ -231,13 +236,13 @@ def test_a_store_that_is_deleted_leaves_no_copy_and_can_begin_again(cloud):
 @pytest.mark.parametrize("has_copy", [True, False])
 def test_a_lost_object_is_uploaded_again_or_else_counts_as_missing(cloud, has_copy):
     run(Store(cloud.store), "word")
-    cloud.delete(*(f"store/{key}" for key in cloud.keys() if key.endswith("things.parquet")))
+    cloud.delete(*(f"store/{key}" for key in cloud.listing() if key.endswith("things.parquet")))
     cloud.machine("other")
     with pytest.raises(StoreError, match=r"things.parquet is missing or damaged.*prune"):
         Store(cloud.store).results().read(TABLE)
     cloud.machine("first" if has_copy else "other")
     with (store := Store(cloud.store)).writing():
-        store.delete_unreferenced()
+        store.prune()
     assert store.published().outputs["step"][DAY].is_intact(store.outputs) == has_copy
     assert s3.litter_of(cloud.objects()) == 0
 
@@ -247,7 +252,7 @@ def test_a_damaged_object_is_noticed_and_a_damaged_copy_is_fetched_again(cloud):
     path = store.results().path(TABLE)
     path.write_bytes(wrong := path.read_bytes().replace(b"word", b"ward"))
     assert store.results().read(TABLE).item() == "word"
-    cloud.put("store/" + next(key for key in cloud.keys() if key.endswith(path.name)), wrong)
+    cloud.put("store/" + next(key for key in cloud.listing() if key.endswith(path.name)), wrong)
     with pytest.raises(StoreError, match="missing or damaged"):
         words(cloud)
 
