@@ -180,11 +180,10 @@ def replayed(objects, calls, prefix):
 
 def files_of(objects):
     """A store's files by name, read as the manual says. It fails if the index names a missing object."""
-    place = json.loads(objects[HEAD])["index"][2]
-    index = pl.read_parquet(objects[f"files/{place}/index.parquet"])
+    index = pl.read_parquet(objects[json.loads(objects[HEAD])["index"][2]])
     return {
-        name: objects[f"files/{place}/{name}"] if place else text.encode()
-        for name, place, text in index.select("name", "place", "text").iter_rows()
+        name: objects[key] if key else text.encode()
+        for name, key, text in index.select("name", "key", "text").iter_rows()
     }
 
 

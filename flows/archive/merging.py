@@ -18,7 +18,7 @@ from flows.archive.upserting import new_and_changed
 from flows.sources import markup
 from flows.store.archive import Archive, Catalogue, SourceFile
 from flows.store.forgotten import Forgotten
-from flows.store.outputs import Draft, Output
+from flows.store.outputs import Draft, Output, StoredFile
 from flows.store.ranges import Ranges, difference, extend, intersection, is_within, ranges_of, union
 
 # A mirror that loses more than this, and more than a few posts, is more likely broken than pruned.
@@ -41,6 +41,18 @@ class Change:
     elsewhere: Collection[str] = ()
     accepts_loss: bool = False
     damaged: Sequence[str] = ()
+
+    def inputs(self) -> list[StoredFile]:
+        """The files that it reads."""
+        outputs = {reading.key: reading for reading in self.readings.values()}.values()
+        return [reading.file(self.root, name) for reading in outputs for name in reading.digests] + [
+            StoredFile(self.archive.folder / name, part.stamp, part.digest)
+            for name, part in self.catalogue.parts.items()
+            if name not in self.damaged
+        ]
+
+    def is_within_reach(self) -> bool:
+        return all(file.path.exists() for file in self.inputs())
 
     def deleted_by_mirrors(self, files: dict[str, SourceFile], stored: Ranges) -> Ranges:
         ever_held = union(ranges for name in self.mirrors for ranges in (files[name].holds, files[name].lost))

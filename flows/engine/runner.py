@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
@@ -16,12 +17,21 @@ from flows import progress
 from flows.engine.cluster import on_cluster
 from flows.engine.jobs import Job, run_job
 from flows.engine.step import Spread
-from flows.store.files import replica_of
+from flows.store.delivery import Delivery, accept, deliver, drop_copies
+from flows.store.files import replica_of, uploader_of
 from flows.store.outputs import Output
 
 T = TypeVar("T")
 # Polars spreads a large job by itself; a few at once only keep the cores busy through small ones.
 _MOST_JOBS_AT_ONCE = 4
+
+
+@runtime_checkable
+class Portable(Protocol):
+    """What a job is given, if that job reads more than the store and may yet run on a worker."""
+
+    def is_within_reach(self) -> bool:
+        """Whether the machine that is asked sees the same inputs as the one that planned the job."""
 
 
 class Runner:
@@ -52,9 +62,13 @@ class Runner:
 
     def _attempt(self, job: Job) -> Output:
         """A job over intervals reads only the store, so it can go to the cluster whole."""
-        run = partial(run_job, spread=self.spread)
-        (output,) = (self.spread if job.unit.intervals and not replica_of(job.root) else map)(run, [job])
-        return output
+        uploader = uploader_of(job.root)
+        may_travel = job.unit.intervals or isinstance(job.unit.given, Portable)
+        # Without the lease, what this process has made for a store on S3 is in its own copy alone.
+        if self.spread is map or not may_travel or (replica_of(job.root) and not uploader):
+            return run_job(job)
+        (made,) = self.spread(partial(_run_on_worker, self.spread, uploader and uploader.delegate()), [job])
+        return accept(job.root, made) if isinstance(made, Delivery) else made or run_job(job)
 
     def run_independent(self, jobs: list[Job]) -> Iterator[Output]:
         """The jobs' outputs, in order."""
@@ -77,3 +91,21 @@ class Runner:
             before_sleep=report,
             reraise=True,
         )(attempt)
+
+
+def _run_on_worker(spread: Spread, term: int | None, job: Job) -> Output | Delivery | None:
+    """None if its inputs are out of this machine's reach. `term` is that of the writer of a store on S3."""
+    if isinstance(given := job.unit.given, Portable) and not given.is_within_reach():
+        return None
+    if term is None:
+        return run_job(job, spread)
+    # What is on its way into the archive may hold a forgotten person, and must not linger here.
+    is_intake = not job.unit.intervals
+    try:
+        return deliver(
+            job.root, term, lambda root: run_job(replace(job, root=root), spread), keeps_copy=not is_intake
+        )
+    finally:
+        drop_copies(
+            file.path for file in job.files.values() if is_intake and file.path.is_relative_to(job.root)
+        )

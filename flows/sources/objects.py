@@ -37,6 +37,9 @@ class S3File:
     def __str__(self) -> str:
         return str(self.address)
 
+    def exists(self) -> bool:
+        return Bucket(Address(self.stored.bucket, "")).describe(self.stored.key) is not None
+
 
 InputFile = Path | S3File
 
@@ -82,7 +85,7 @@ def of_store(path: Path) -> InputFile:
     if (replica := replica_of(path)) is None or (entry := replica.handing(path)[2]) is None:
         return path
     name = replica.name_of(path)
-    return S3File(replica.address / name, replica.address / entry.key(name), entry.size, entry.digest)
+    return S3File(replica.address / name, replica.address / entry.key, entry.size, entry.digest)
 
 
 @contextmanager

@@ -173,8 +173,10 @@ def write_json(path: Path, value: Any) -> None:
 
 def move(source: Path, target: Path) -> None:
     """In one step. It lasts once the target's folder is synced."""
-    if replica_of(target):  # a copy has only the folders that it has needed
+    if replica_of(target):  # a copy has only the folders and files that it has needed
         target.parent.mkdir(parents=True, exist_ok=True)
+        if (uploader := uploader_of(source)) and uploader.move(source, target) and not source.is_file():
+            return
     source.replace(target)
 
 

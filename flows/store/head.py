@@ -24,15 +24,16 @@ _RENEWALS, _MOST_CONFLICTS, _JSON = 6, 20, "application/json"
 
 
 class Indexed(NamedTuple):
-    """A file of the store: its object is under `place`, unless it is small and has its `text` right here."""
+    """A file of the store: the `key` of its object or, if it is JSON, its `text`."""
 
     digest: str
     size: int
-    place: str | None = None
+    key: str = ""
     text: str | None = None
 
-    def key(self, name: str) -> str:
-        return f"{FILES}/{self.place}/{name}"
+
+def object_key(term: int, place: int | str, name: str) -> str:
+    return f"{FILES}/{term}/{place}/{name}"
 
 
 class Head(BaseModel):

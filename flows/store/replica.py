@@ -32,7 +32,7 @@ INDEX, PUBLISHED, FORGOTTEN = "index.parquet", "published.json", "forgotten.json
 # A reader that stays, such as the app, looks for a new run at most this often.
 LOOK_SECONDS = 1.0
 _SCHEMA = pl.Schema(
-    {"name": pl.String, "digest": pl.String, "size": pl.Int64, "place": pl.String, "text": pl.String}
+    {"name": pl.String, "digest": pl.String, "size": pl.Int64, "key": pl.String, "text": pl.String}
 )
 # Here the index alone says which files there are. Elsewhere a copy may have some of its own.
 _INDEXED = ("archive/", "inbox/")
@@ -113,7 +113,7 @@ class Replica:
         with suppress(FileNotFoundError):
             if files.content_digest(content := (self.folder / INDEX).read_bytes()) == entry.digest:
                 return content
-        found = self.lease.bucket.get(entry.key(INDEX))
+        found = self.lease.bucket.get(entry.key)
         if not found or files.content_digest(found[0]) != entry.digest:
             return None
         self.save_index(found[0])
@@ -174,15 +174,23 @@ class Replica:
     def is_indexed(self, path: Path) -> bool:
         return f"{self.name_of(path)}/".startswith(_INDEXED)
 
-    def fetch(self, paths: Iterable[Path]) -> None:
-        if self._handed and not self._looked:
+    def catch_up(self) -> None:
+        """A worker looks at the store once for each writer, and so tidies its copy."""
+        if not self._looked:
             with self._lock:
                 if not self._looked:
                     self.refresh()
+
+    def put(self, entry: Indexed, path: Path) -> None:
+        self.lease.bucket.put(entry.key, path)
+        cache.seal(path, entry)
+
+    def fetch(self, paths: Iterable[Path]) -> None:
+        self.catch_up()
         wanted = {
             self.name_of(path): entry
             for path in paths
-            if (entry := self.entry(path)) and entry.place and not cache.has_copy(path, entry)
+            if (entry := self.entry(path)) and entry.key and not cache.has_copy(path, entry)
         }
         if self.uploader:
             wanted = {name: entry for name, entry in wanted.items() if name not in self.uploader.unsent}
@@ -198,10 +206,7 @@ class Replica:
     def _download(self, name: str, entry: Indexed) -> bool:
         draft = self._draft_of(name)
         try:
-            if (
-                not self.lease.bucket.download(entry.key(name), draft)
-                or files.file_digest(draft) != entry.digest
-            ):
+            if not self.lease.bucket.download(entry.key, draft) or files.file_digest(draft) != entry.digest:
                 return False
             cache.seal(draft, entry)
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -284,10 +289,11 @@ class Replica:
 
     def be_handed(self, name: str, entry: Indexed | None, writer: str) -> None:
         with self._lock:
-            if self.uploader is None and entry and entry != self.entries.get(name):
+            if self.uploader is None:
                 if writer != self._handed_by:
                     self._handed, self._handed_by, self._looked = {}, writer, 0.0
-                self._handed[name] = entry
+                if entry:
+                    self._handed[name] = entry
 
 
 def _arrive(address: Address, name: str, entry: Indexed | None, writer: str) -> "BucketPath":

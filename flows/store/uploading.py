@@ -17,12 +17,12 @@ from data_contracts.errors import InfluenceError
 from flows import progress
 from flows.store import cache, files
 from flows.store.bucket import TRANSFERS
-from flows.store.head import FILES, Indexed
+from flows.store.head import FILES, Indexed, object_key
 from flows.store.replica import INDEX, Replica, index_bytes
 
 # A kill wastes at most the work of so many seconds.
 COMMIT_SECONDS = 15.0
-_PLACE = re.compile(rf"{FILES}/(\d+)-(\d+)/")
+_PLACE = re.compile(rf"{FILES}/(\d+)/\w+/")
 
 
 @contextmanager
@@ -56,14 +56,14 @@ class Uploader:
         self._replica, self._lease, self._lock = replica, replica.lease, RLock()
         self._term, self._batch = self._lease.head.term, 0
         self._committed, self._committed_at = dict(replica.entries), time.monotonic()
+        self._has_delegated = False
         self.unsent: set[str] = set()
         # The objects that are deleted as soon as an index does without them.
         self._objects = self._needed(self._committed, self._lease.head.index)
 
     @staticmethod
     def _needed(entries: dict[str, Indexed], index: Indexed | None) -> set[str]:
-        listed = entries | ({INDEX: index} if index else {})
-        return {entry.key(name) for name, entry in listed.items() if entry.place}
+        return {entry.key for entry in (*entries.values(), index) if entry and entry.key}
 
     def write(self, path: Path, content: bytes) -> None:
         name, digest = self._replica.name_of(path), files.content_digest(content)
@@ -94,8 +94,11 @@ class Uploader:
                 for path in Path(folder).glob("*.json"):
                     self.write(path, path.read_bytes())
 
+    def _key(self, name: str) -> str:
+        return object_key(self._term, self._batch, name)
+
     def _add(self, name: str, digest: str) -> None:
-        entry = Indexed(digest, (self._replica.folder / name).stat().st_size, f"{self._term}-{self._batch}")
+        entry = Indexed(digest, (self._replica.folder / name).stat().st_size, self._key(name))
         self.unsent.add(name)
         self._replica.entries[name] = entry
 
@@ -107,11 +110,35 @@ class Uploader:
     def _send(self, name: str) -> int:
         path, entry = self._replica.folder / name, self._replica.entries[name]
         self._lease.require()
-        self._objects.add(entry.key(name))
-        self._lease.bucket.put(entry.key(name), path)
-        cache.seal(path, entry)
+        self._objects.add(entry.key)
+        self._replica.put(entry, path)
         self.unsent.remove(name)
         return entry.size
+
+    def delegate(self) -> int:
+        """The term under which workers may add objects."""
+        self._lease.require()
+        self._has_delegated = True
+        return self._term
+
+    def adopt(self, folder: Path, delivered: dict[str, Indexed]) -> None:
+        """The folder now holds these objects. Where it has their like already, readers may be using that."""
+        with self._lock:
+            entries = self._replica.entries
+            self._objects.update(entry.key for entry in delivered.values())
+            for name in self._replica.names_under(self._replica.name_of(folder)):
+                if name not in delivered or entries[name].digest != delivered[name].digest:
+                    self.remove(self._replica.folder / name)
+            entries.update({name: entry for name, entry in delivered.items() if name not in entries})
+
+    def move(self, source: Path, target: Path) -> bool:
+        """Whether the file is in the bucket, where its object stays as it is."""
+        with self._lock:
+            if (name := self._replica.name_of(source)) not in self._replica.entries:
+                return False
+            self.send()
+            self._replica.entries[self._replica.name_of(target)] = self._replica.entries.pop(name)
+            return True
 
     def remove(self, path: Path) -> int:
         """A file or a folder. Returns its bytes."""
@@ -132,11 +159,11 @@ class Uploader:
             if entries != self._committed:
                 self._lease.require()
                 content = index_bytes(entries)
-                index = Indexed(files.content_digest(content), len(content), f"{self._term}-{self._batch}")
+                index = Indexed(files.content_digest(content), len(content), self._key(INDEX))
                 # Even if it seems to fail, it may count.
                 self._batch, self._committed = self._batch + 1, {}
-                self._objects.add(index.key(INDEX))
-                self._lease.bucket.put(index.key(INDEX), content)
+                self._objects.add(index.key)
+                self._lease.bucket.put(index.key, content)
                 self._lease.renew(index=index)
                 self._replica.save_index(content)
                 self._committed, needed = entries, self._needed(entries, index)
@@ -158,7 +185,7 @@ class Uploader:
             ]
             bucket.delete(sorted(litter))
             for name, entry in list(entries.items()):
-                if entry.place and sizes.get(entry.key(name)) != entry.size:
+                if entry.key and sizes.get(entry.key) != entry.size:
                     if cache.has_copy(self._replica.folder / name, entry):
                         self._add(name, entry.digest)
                     else:
@@ -169,6 +196,11 @@ class Uploader:
     def finish(self) -> None:
         try:
             self.commit()
+            if self._has_delegated:  # a worker that died may have left part of an output
+                added = {listed.key for listed in self._lease.bucket.listing(f"{FILES}/{self._term}")}
+                self._lease.bucket.delete(
+                    sorted(added - self._needed(self._committed, self._lease.head.index))
+                )
         except (InfluenceError, OSError):
             with suppress(InfluenceError):
                 self._lease.renew(seconds=0)  # the next writer need not wait, but has to sweep

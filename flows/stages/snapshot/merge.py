@@ -5,7 +5,7 @@ from pathlib import Path
 
 from data_contracts.errors import InputError
 from flows.archive.merging import Change, merge
-from flows.engine.step import Step, Unit, Work
+from flows.engine.step import Files, Step, Unit, Work
 from flows.sources.objects import named
 from flows.stages.snapshot.layout import lay_out
 from flows.stages.snapshot.read import Identities
@@ -53,7 +53,8 @@ def _units(results: Results) -> Iterator[Unit]:
         or is_outdated
         or change.deleted_by_mirrors(catalogue.files, catalogue.serials())
     ):
-        yield Unit("into the archive", given=change)
+        files: Files = {("input", str(place)): file for place, file in enumerate(change.inputs())}
+        yield Unit("into the archive", given=change, files=files)
 
 
 def _mirrors(state: State, present: set[str]) -> set[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from data_contracts.errors import InputError
+from data_contracts.errors import InfluenceError, InputError
 from data_contracts.settings import InputSettings
 from flows.archive import readings
 from flows.engine.step import Step, Unit, Work
@@ -46,6 +46,20 @@ def reader_of(settings: InputSettings) -> str:
     return digest_of([VERSION, settings.model_dump(exclude_defaults=True)])
 
 
+class _Due(NamedTuple):
+    files: list[InputFile]
+    # Taken before the reading, so that a file that grows meanwhile is read again next time.
+    stamps: list[str]
+
+    def is_within_reach(self) -> bool:
+        objects = {file.stored.bucket: file for file in self.files if isinstance(file, S3File)}
+        try:
+            is_same = list(map(Identities().stamp, self.files)) == self.stamps
+            return is_same and all(file.exists() for file in objects.values())
+        except (InfluenceError, OSError):
+            return False
+
+
 def _units(results: Results) -> Iterator[Unit]:
     state, reader, identities = results.state, reader_of(results.settings.reading), Identities()
     is_damaged, due = store_of(results).archive.damaged(state.archive), []
@@ -59,9 +73,8 @@ def _units(results: Results) -> Iterator[Unit]:
     }
     for paths in _grouped(sorted(due, key=lambda path: turns.get(str(path), len(state.archive.files)))):
         name = str(paths[0]) + (f" and {len(paths) - 1:,} more" if paths[1:] else "")
-        yield Unit(
-            name, facts=digest_of([(str(path), identities.stamp(path)) for path in paths]), given=paths
-        )
+        due_files = _Due(paths, list(map(identities.stamp, paths)))
+        yield Unit(name, facts=digest_of([list(map(str, paths)), due_files.stamps]), given=due_files)
 
 
 def _grouped(paths: list[InputFile]) -> Iterator[list[InputFile]]:
@@ -77,7 +90,7 @@ def _grouped(paths: list[InputFile]) -> Iterator[list[InputFile]]:
 
 
 def run(work: Work[InputSettings]) -> None:
-    with downloaded(work.given) as downloads:
+    with downloaded(work.given.files) as downloads:
         _read(work, downloads.paths)
         work.note(**downloads.shown(work.draft.notes))
 
@@ -86,10 +99,9 @@ def _read(work: Work[InputSettings], paths: list[Path]) -> None:
     from flows.archive.intake import summed_up, take_in
 
     identities, reader = Identities(), reader_of(work.settings)
-    # Taken first, so that a file that grows meanwhile is read again next time.
     seen = {
-        str(path): {"stamp": identities.stamp(source), "content": identities.content(path)}
-        for source, path in zip(work.given, paths, strict=True)
+        str(path): {"stamp": stamp, "content": identities.content(path)}
+        for stamp, path in zip(work.given.stamps, paths, strict=True)
     }
     files, faults = {}, []
     for name, outcomes in take_in(work.draft, paths, work.settings, stops_at_fault=len(seen) == 1).items():
