@@ -32,7 +32,7 @@ INDEX, PUBLISHED, FORGOTTEN = "index.parquet", "published.json", "forgotten.json
 # A reader that stays, such as the app, looks for a new run at most this often.
 LOOK_SECONDS = 1.0
 _SCHEMA = pl.Schema(
-    {"name": pl.String, "digest": pl.String, "size": pl.Int64, "place": pl.String, "text": pl.String}
+    {"name": pl.String, "digest": pl.String, "size": pl.Int64, "key": pl.String, "text": pl.String}
 )
 # Here the index alone says which files there are. Elsewhere a copy may have some of its own.
 _INDEXED = ("archive/", "inbox/")
@@ -99,6 +99,7 @@ class Replica:
         while head.index != self._index:
             if head.index is None:
                 self.entries, self._index = {}, None
+                (self.folder / INDEX).unlink(missing_ok=True)
             elif content := self._index_content(head.index):
                 self.entries, self._index = _entries_of(content), head.index
             elif head.index == (head := self.lease.look()).index:  # else a writer has just replaced it
@@ -106,14 +107,13 @@ class Replica:
                     f"The index of {self.address} is missing or damaged; restore it from a backup."
                 )
         self._looked = time.monotonic()
-        if head.term:
-            self._tidy(head)
+        self._tidy(head)
 
     def _index_content(self, entry: Indexed) -> bytes | None:
         with suppress(FileNotFoundError):
             if files.content_digest(content := (self.folder / INDEX).read_bytes()) == entry.digest:
                 return content
-        found = self.lease.bucket.get(entry.key(INDEX))
+        found = self.lease.bucket.get(entry.key)
         if not found or files.content_digest(found[0]) != entry.digest:
             return None
         self.save_index(found[0])
@@ -140,7 +140,7 @@ class Replica:
         marker, moment = self.folder.parent / "tidied.json", [head.term, not head.is_held]
         forgotten = self.entries[FORGOTTEN].digest if FORGOTTEN in self.entries else None
         with files.locked(self.folder.parent / "tidy.lock", "Another process is tidying", seconds=600):
-            store, tidied, was_forgotten = head.store, [0, True], None
+            store, tidied, was_forgotten = head.store, [-1, True], None
             with suppress(FileNotFoundError, ValueError):
                 store, tidied, was_forgotten = json.loads(marker.read_bytes())
             if store == head.store and tidied >= moment:
@@ -174,18 +174,26 @@ class Replica:
     def is_indexed(self, path: Path) -> bool:
         return f"{self.name_of(path)}/".startswith(_INDEXED)
 
-    def fetch(self, paths: Iterable[Path]) -> None:
-        if self._handed and not self._looked:
+    def catch_up(self) -> None:
+        """A worker looks at the store once for each writer, and so tidies its copy."""
+        if not self._looked:
             with self._lock:
                 if not self._looked:
                     self.refresh()
+
+    def put(self, entry: Indexed, path: Path) -> None:
+        self.lease.bucket.put(entry.key, path)
+        cache.seal(path, entry)
+
+    def fetch(self, paths: Iterable[Path]) -> None:
+        self.catch_up()
         wanted = {
             self.name_of(path): entry
             for path in paths
-            if (entry := self.entry(path)) and entry.place and not cache.has_copy(path, entry)
+            if (entry := self.entry(path)) and entry.key and not cache.has_copy(path, entry)
         }
         if self.uploader:
-            wanted = {name: entry for name, entry in wanted.items() if not self.uploader.is_sending(name)}
+            wanted = {name: entry for name, entry in wanted.items() if name not in self.uploader.unsent}
         if wanted:
             with ThreadPoolExecutor(TRANSFERS) as pool:
                 came = list(pool.map(self._download, wanted, wanted.values()))
@@ -198,10 +206,7 @@ class Replica:
     def _download(self, name: str, entry: Indexed) -> bool:
         draft = self._draft_of(name)
         try:
-            if (
-                not self.lease.bucket.download(entry.key(name), draft)
-                or files.file_digest(draft) != entry.digest
-            ):
+            if not self.lease.bucket.download(entry.key, draft) or files.file_digest(draft) != entry.digest:
                 return False
             cache.seal(draft, entry)
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -217,6 +222,7 @@ class Replica:
 
     def _miss(self, lost: dict[str, Indexed]) -> None:
         if self.uploader:
+            self.lease.renew()  # or a later writer has deleted it
             for name in lost:
                 self.uploader.remove(self.folder / name)
             raise StoreError(
@@ -252,7 +258,10 @@ class Replica:
 
         The tag is taken first: if a later run's report comes after the check, this write fails.
         """
-        bucket, content = self.lease.bucket, (self.folder / REPORT).read_bytes()
+        bucket = self.lease.bucket
+        content = (
+            self.folder / REPORT
+        ).read_bytes() + f"<!-- {published} -->".encode()  # so that tags differ
         while True:
             there = bucket.describe(REPORT)
             if self.uploader:
@@ -269,8 +278,8 @@ class Replica:
     def handing(self, path: Path) -> tuple[Address, str, Indexed | None, str]:
         """What a worker needs in order to find the file."""
         name = self.name_of(path)
-        if self.uploader:
-            self.uploader.await_upload(name)
+        if self.uploader and name in self.uploader.unsent:
+            self.uploader.send()
         return (
             self.address,
             name,
@@ -280,10 +289,11 @@ class Replica:
 
     def be_handed(self, name: str, entry: Indexed | None, writer: str) -> None:
         with self._lock:
-            if self.uploader is None and entry and entry != self.entries.get(name):
+            if self.uploader is None:
                 if writer != self._handed_by:
                     self._handed, self._handed_by, self._looked = {}, writer, 0.0
-                self._handed[name] = entry
+                if entry:
+                    self._handed[name] = entry
 
 
 def _arrive(address: Address, name: str, entry: Indexed | None, writer: str) -> "BucketPath":
@@ -312,7 +322,8 @@ class BucketPath(_LocalPath):
         if replica.entry(self) or replica.text(self) is not None:
             return True
         is_here = not replica.is_indexed(self) and super().exists(**options)
-        return is_here or bool(replica.names_under(replica.name_of(self)))
+        may_be_folder = self.suffix not in (".parquet", ".json")
+        return is_here or (may_be_folder and bool(replica.names_under(replica.name_of(self))))
 
     def read_bytes(self) -> bytes:
         if replica := files.replica_of(self):
