@@ -21,6 +21,7 @@ from data_contracts.intervals import Interval
 from flows import DEFAULT_PORT, DEFAULT_STORE
 from flows.environment import temporary_environment
 from flows.pipeline.request import Request, read_config, with_settings
+from flows.store.copying import copy_store
 from flows.store.store import Store
 from flows.view import Answers
 
@@ -161,6 +162,11 @@ def prune(*, store: Location = DEFAULT_STORE) -> int:
     from flows.pipeline.pruning import prune_store
 
     return prune_store(Store(store))
+
+
+def copy(target: Location, *, store: Location = DEFAULT_STORE) -> int:
+    """Copy the store to a new folder or address on S3, without the user's sources. Returns its bytes."""
+    return copy_store(Store(store), Store(target))
 
 
 @temporary_environment()

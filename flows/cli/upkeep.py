@@ -67,6 +67,16 @@ def prune(store: Path) -> None:
 
 
 @command()
+@click.argument("target")
+def copy(target: str, store: Path) -> None:
+    """Copy the store to or from S3.
+
+    TARGET is a new folder, or s3://BUCKET/PREFIX.
+    """
+    tell(f"Copied {deferred.api.copy(target, store=store) / 1e6:.1f} MB.")
+
+
+@command()
 @click.argument("user")
 def forget(user: str, store: Path) -> None:
     """Remove a person from the store, and keep them out.
