@@ -21,6 +21,7 @@ SPEED = (
     "ttim_epoch",
     "btm",
     "ctr",
+    "cluster",
     "scale",
 )
 QUALITY = (

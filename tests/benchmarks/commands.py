@@ -35,11 +35,16 @@ def timed(work, label, *arguments, method="command", env=None):
     stages = [f"{line.split(':')[0]} {line.split('(')[-1][:-3]}" for line in lines if " computed (" in line]
     peak_mb = usage.ru_maxrss // (1 << 20 if sys.platform == "darwin" else 1 << 10)
     row = {"work": work, "input": label, "method": method, "seconds": seconds, "peak_mb": peak_mb}
+    row["cpu_seconds"] = usage.ru_utime + usage.ru_stime
     return row | {"note": ", ".join(stages)}
 
 
 def influence(work, label, *arguments, store, **options):
     return timed(work, label, "-m", "flows", *arguments, "--store", store, **options)
+
+
+def megabytes(store):
+    return sum(path.stat().st_size for path in store.rglob("*") if path.is_file()) / 1e6
 
 
 def uncompiled(folder):

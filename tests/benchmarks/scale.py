@@ -21,6 +21,7 @@ SIZES = {
     "a tenth": (USERS // 10, POSTS // 10, INTERVALS),
     "a hundredth, 10 × the intervals": (USERS // 100, POSTS // 100, INTERVALS * 10),
     "the paper's size": (USERS, POSTS, INTERVALS),
+    "three times the paper's posts": (USERS, 3 * POSTS, 3 * INTERVALS),
 }
 # In its own process: a child's peak memory starts at its parent's.
 FILTER = """
@@ -77,6 +78,7 @@ def measure(label, folder, users, posts, intervals):
     rows = [influence("run", label, "run", inputs, "--interval", "day", store=store)]
     for query in (["top"], ["top", "--topic", "coffee", "--at", last], ["predict", "an espresso grinder"]):
         rows.append(influence(" ".join(map(str, query[:2])), label, *query, store=store))
+    rows.append(influence("evaluate", label, "evaluate", store=store))
     deliver(">", "night.parquet")
     rows.append(influence("one more night", label, "nightly", store=store))
     return [*rows, {"work": "quality", "input": label, "note": findings(store, truth["influencers"])}]

@@ -19,7 +19,9 @@ import os, signal, sys
 from pathlib import Path
 from flows import api
 from tests.stores import FIRST, LAST, SMALL
+from flows.engine import scheduling
 
+scheduling._MOST_POSTS = 0  # one step at a time, so that each point is still ahead
 posts, store, pattern = sys.argv[1:]
 def die_on_sight(_, fsync=os.fsync):
     if any(Path(store).glob(pattern)):
