@@ -1,9 +1,11 @@
 """Parallel work whose result does not depend on the number of threads."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
 from threading import Lock
 from typing import TypeVar
 
@@ -13,14 +15,26 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
+def in_threads(function: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+    """`function` of each piece, in order, and only a few pieces ahead of the caller."""
+    cores = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
+    first = list(islice(pieces := iter(pieces), 2))
+    if min(cores, len(first)) < 2:
+        yield from map(function, chain(first, pieces))
+        return
+    with ThreadPoolExecutor(cores) as pool:
+        sent = deque[Future[Result]]()
+        for piece in chain(first, pieces):
+            sent.append(pool.submit(function, piece))
+            if len(sent) > 2 * cores:
+                yield sent.popleft().result()
+        while sent:
+            yield sent.popleft().result()
+
+
 def in_parallel(function: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
     """`function` of each piece, in order. Callers cut the pieces, so the core count never shapes a sum."""
-    pieces = list(pieces)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if min(cores, len(pieces)) < 2:
-        return [function(piece) for piece in pieces]
-    with ThreadPoolExecutor(min(cores, len(pieces), 8)) as pool:
-        return list(pool.map(function, pieces))
+    return list(in_threads(function, pieces))
 
 
 def blocks(size: int, length: int) -> list[tuple[int, int]]:

@@ -12,6 +12,7 @@ from data_contracts.errors import ContractError
 from data_contracts.intervals import batches
 from data_contracts.settings import Settings
 from data_contracts.table import Table
+from data_contracts.threads import in_threads
 from flows import progress
 from flows.store.files import read_parquet
 from flows.store.outputs import Draft, Output, Parcel, StoredFile
@@ -116,15 +117,19 @@ class Work(Generic[S]):
         """The intervals in order, small ones together: a query of several takes little longer than of one."""
         return list(batches(self.intervals, self.sizes, enough or BATCH_SIZE))
 
-    def map(self, function: Callable[["Work[S]", P], R], parts: Iterable[P]) -> Iterator[R]:
+    def map(
+        self, function: Callable[["Work[S]", P], R], parts: Iterable[P], *, are_light: bool = False
+    ) -> Iterator[R]:
         """`function(work, part)` for each part, in order: on the cluster if there is one, or else here.
 
         The function may read and write tables, and its result must not depend on where it runs. It travels
         once, so bind a model to it with `partial`, and let the parts name rows rather than hold them.
-        It may call `map` in its turn, to share out a part that is large.
+        It may call `map` in its turn, to share out a part that is large. Parts that `are_light` on memory
+        run several at a time here.
         """
         detached = replace(self, draft=Parcel(self.draft.root, self.draft.step))
-        for result, contents in self.spread(partial(_do_part, function, detached), parts):
+        spread = in_threads if are_light and self.spread is map else self.spread
+        for result, contents in spread(partial(_do_part, function, detached), parts):
             self.draft.put(contents)
             contents.clear()
             yield result

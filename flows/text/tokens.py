@@ -67,15 +67,18 @@ def tokenise(texts: pl.Series, *, stop_words: Sequence[str] = (), phrases: Seque
     "_", and is kept even if it is a built-in stop word.
     """
     tokens, spellings, _ = analyse(texts, stop_words, phrases)
-    words = tokens.filter(~pl.col("is_end")).with_columns(pl.lit(spellings).gather("word").alias("word"))
-    return by_post(words, len(texts)).alias(texts.name)
-
-
-def by_post(tokens: pl.DataFrame, posts: int) -> pl.Series:
-    """Each post's list of words, from `tokens` that are in the posts' order."""
-    lists = tokens.group_by(pl.col("post").set_sorted()).agg("word")
-    every = pl.select(post=pl.int_range(posts, dtype=pl.UInt32))
-    return every.join(lists, on="post", how="left", maintain_order="left")["word"].fill_null([])
+    lists = (
+        tokens.filter(~pl.col("is_end"))
+        .with_columns(word=pl.lit(spellings).gather("word"))
+        .group_by("post")
+        .agg("word")
+    )
+    every = pl.select(post=pl.int_range(len(texts), dtype=pl.UInt32))
+    return (
+        every.join(lists, on="post", how="left", maintain_order="left")["word"]
+        .fill_null([])
+        .alias(texts.name)
+    )
 
 
 def analyse(texts: pl.Series, stop_words: Sequence[str], phrases: Sequence[str]) -> Analysed:

@@ -21,7 +21,7 @@ ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "
 @pytest.fixture
 def small_parts(monkeypatch):
     monkeypatch.setattr("flows.engine.step.BATCH_SIZE", 1)
-    monkeypatch.setattr("flows.stages.tokens._SLICE", 110)
+    monkeypatch.setattr("flows.stages.tokens.stage._SLICE", 110)
     monkeypatch.setattr("flows.stages.snapshot.partitions._BATCH_POSTS", 1)
     monkeypatch.setattr("flows.stages.topics.reading._BATCH_TOKENS", 1)
 

@@ -1,7 +1,8 @@
+import numpy as np
 import polars as pl
 
+from data_contracts.texts import Texts, offsets_of
 from flows.text.boilerplate import without_boilerplate
-from flows.text.tokens import by_post
 
 END = 0
 
@@ -12,11 +13,9 @@ def own_words(post):
 
 def cleaned(posts, answered=None):
     answered = pl.Series(answered or [None] * len(posts), dtype=pl.String)
-    words = pl.DataFrame({"word": posts}).with_row_index("post").explode("word").drop_nulls()
-    tokens = words.with_columns(is_end=pl.col("word") == END)
-    return by_post(
-        without_boilerplate(tokens, answered, pl.zeros(len(posts), eager=True)), len(posts)
-    ).to_list()
+    texts = Texts(offsets_of(np.array(list(map(len, posts)))), np.concatenate(posts).astype(int), 1000)
+    offsets, words, _ = without_boilerplate(texts, texts.words == END, answered.hash().to_numpy())
+    return [own.tolist() for own in np.split(words, offsets[1:-1])]
 
 
 def test_a_signature_goes_and_the_words_around_it_stay():
