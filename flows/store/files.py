@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 DRAFT_PREFIX = ".draft-"
 # Small enough that a filter on a sorted column skips most of a large file.
 ROW_GROUP_SIZE = 100_000
+# In a smaller file, the statistics that let a filter skip it take more space than they save time.
+_FEW_ROWS = 1000
 
 # The stores on S3 that this process has met, by the folder of their copy.
 REPLICAS: dict[str, "Replica"] = {}
@@ -119,7 +121,7 @@ def parquet_bytes(frame: pl.DataFrame) -> bytes:
     """Encoded in memory, since Polars would report a full disk as a fault of the data."""
     buffer = io.BytesIO()
     # One chunk, so that equal rows give equal bytes however they were computed.
-    frame.rechunk().write_parquet(buffer, row_group_size=ROW_GROUP_SIZE, compression_level=1)
+    frame.rechunk().write_parquet(buffer, row_group_size=ROW_GROUP_SIZE, statistics=frame.height > _FEW_ROWS)
     return buffer.getvalue()
 
 
