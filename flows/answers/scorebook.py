@@ -1,9 +1,9 @@
 """Ranks whatever the stored lists do not hold: any period, to any depth, among anyone."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from threading import RLock
 from typing import NamedTuple
@@ -15,9 +15,8 @@ from jaxtyping import Float, Int
 from data_contracts.intervals import batches
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS
 from data_contracts.tables.ttim import LIST_WEIGHTS
-from data_contracts.vectors import positions
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
-from flows.answers.sheets import ScoreSheet, narrowed
+from flows.answers.sheets import ScoreSheet, narrowed, numbers_of
 from flows.stages.curation import curated_scan, curation_of
 from flows.stages.rankings.lists import LEAST_EVIDENCE
 from flows.stages.rankings.standings import places_of, ranks_among
@@ -64,7 +63,8 @@ class Reckoning(NamedTuple):
 
     topic: int
     scores: Float[np.ndarray, " person"]
-    variances: Float[np.ndarray, " person"]
+    # Only the ranges of ranks need them.
+    variances: Callable[[], Float[np.ndarray, " person"]]
     weight: float
     stretches: list[_Stretch]
 
@@ -72,7 +72,9 @@ class Reckoning(NamedTuple):
 class Scorebook:
     """It keeps the scores that it has read, and threads may share it. A test holds it to the stored lists."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, *, is_bare: bool = False) -> None:
+        """A bare book is quicker to read, and ranks neither forecasts nor suspects."""
+        self._is_bare = is_bare
         self.results, self.curation, self.weights = results, curation_of(results), list_weights(results)
         self.scan, self.topics = curated_scan(results), [ALL_TOPICS, *self.curation.listed["topic"]]
         users = results.scan_fit(TOTALS).filter(topic=ALL_TOPICS).select("user").collect()["user"]
@@ -94,9 +96,10 @@ class Scorebook:
         topics = pl.when(topic=ALL_TOPICS).then(self.curation.topics.height).otherwise(1)
         return pl.col(column) / topics / (len(self.results.intervals) if is_whole else 1)
 
-    def number(self, user: str) -> int | None:
-        place = self.people.search_sorted(user)
-        return place if place < len(self.people) and self.people[place] == user else None
+    def numbers(self, users: pl.Series) -> People:
+        """The places in `people` of those who have one."""
+        numbers = numbers_of(users, self.people)
+        return numbers[numbers >= 0]
 
     def leaders(
         self, starts: Starts, k: int, topics: Sequence[int] | None = None, filters: Filters = NO_FILTERS
@@ -110,15 +113,13 @@ class Scorebook:
         self, starts: Starts, user: str, topics: Sequence[int] | None = None, ranged: int | None = None
     ) -> pl.DataFrame:
         """One person's row on each topic where they have a score. A suspect is ranked among the others."""
-        scope, person = Scope.of(starts), self.number(user)
-        chosen = np.array([] if person is None else [person], np.intp)
+        scope, chosen = Scope.of(starts), self.numbers(pl.Series([user]))
         tallies = (self.tally(scope, topic, chosen) for topic in topics or self.topics)
         return self.rows(scope, ((each, chosen[each.scores[chosen] > 0]) for each in tallies), ranged)
 
-    def records(self, starts: Sequence[date], topic: int, users: pl.Series) -> pl.DataFrame:
-        """The rows of some people over a range, whatever their place."""
-        scope, chosen = Scope(starts), positions(users, self.people)
-        return self.rows(scope, [(self.tally(scope, topic), chosen[chosen >= 0])], 0)
+    def records(self, scope: Scope, topic: int, users: pl.Series) -> pl.DataFrame:
+        """The rows of some people, whatever their place."""
+        return self.rows(scope, [(self.tally(scope, topic), self.numbers(users))], 0)
 
     def scores(self, starts: Starts, topic: int) -> Float[np.ndarray, " person"]:
         """Everyone's over a range, suspects' too."""
@@ -134,18 +135,22 @@ class Scorebook:
 
     def histories(self, users: pl.Series, starts: Sequence[date]) -> pl.DataFrame:
         """Rows of `user` (a place in `users`), topic, interval and share, in that order."""
-        place = self._places(positions(users, self.people))
-        held = {start: self._sheets.get(start) for start in starts}
-        sheets = list(dict.fromkeys(filter(None, held.values())))
+        find, held = (
+            self._finder(numbers_of(users, self.people)),
+            {day: self._sheets.get(day) for day in starts},
+        )
         if unread := [start for start, sheet in held.items() if sheet is None]:
             weights = self._weights[[self._steps[start] for start in unread]]
-            sheets.append(ScoreSheet.of_scores(narrowed(self.scan, users), unread, weights, self.people))
+            held |= dict.fromkeys(
+                unread,
+                ScoreSheet.of_scores(narrowed(self.scan, users), unread, weights, self.people, is_bare=True),
+            )
         parts = []
-        for sheet in sheets:
-            cells = np.flatnonzero(place[sheet.people] >= 0)
-            own = {"user": place[sheet.people[cells]], "score": sheet.figures["score"][cells]}
-            read = [start for start in sheet.starts if start in held and held[start] in (sheet, None)]
-            parts.append(pl.LazyFrame(own | sheet.keys(cells)).filter(pl.col("interval").is_in(read)))
+        for sheet in dict.fromkeys(filter(None, held.values())):
+            cells, places = find(sheet.people)
+            own = {"user": places, "score": sheet.figures["score"][cells], **sheet.keys(cells)}
+            read = [start for start in sheet.starts if held.get(start) is sheet]
+            parts.append(pl.LazyFrame(own).filter(pl.col("interval").is_in(read)))
         return (
             pl.concat(parts)
             .filter(pl.col("topic").is_in(self.topics), pl.col("score") > 0)
@@ -165,23 +170,28 @@ class Scorebook:
             slice(None) if starts is None else [self._steps[day] for day in starts], topic
         ]
         stretches = list(self._stretches(starts, topic, weights / (weights.sum() or 1)))
-        scores, variances = np.zeros((2, len(self.people)))
-        is_doubted = self._places(doubted) >= 0 if is_restored else None
-        for sheet, cells, parts in stretches:
-            people, own = sheet.people[cells], sheet.figures[figure][cells]
-            variance = sheet.figures["forecast_variance" if figure == "forecast" else "variance"][cells]
-            if is_doubted is not None:
-                regained = own + sheet.figures["discounted"][cells] * is_doubted[people]
-                own, variance = regained, variance * (regained / np.maximum(own, 1e-12)) ** 2
-            if is_sifted and scope.at and figure == "score":
-                own = own * (self._all_evidence(sheet)[cells].sum(axis=1) >= LEAST_EVIDENCE)
-            np.add.at(scores, people, parts * own)
-            np.add.at(variances, people, parts**2 * variance)
+        find = self._finder(doubted)
+
+        def summed(name: str, power: int) -> Float[np.ndarray, " person"]:
+            sums = np.zeros(len(self.people), np.float32 if len(starts or ()) < 2 else np.float64)
+            for sheet, cells, parts in stretches:
+                people, own = sheet.people[cells], sheet.figures[name][cells]
+                if is_restored:
+                    theirs, own = find(people)[0], own.copy()
+                    kept, lost = (sheet.figures[each][cells][theirs] for each in (figure, "discounted"))
+                    own[theirs] = (
+                        own[theirs] * ((kept + lost) / kept.clip(1e-12)) ** 2 if power > 1 else kept + lost
+                    )
+                if is_sifted and scope.at and name == "score":
+                    own = own * (self._all_evidence(sheet)[cells].sum(axis=1) >= LEAST_EVIDENCE)
+                np.add.at(sums, people, (parts**power).astype(sums.dtype) * own)
+            return sums.astype(np.float32, copy=False)
+
+        scores = summed(figure, 1)
         if not is_restored:
             scores[doubted if spared is None else np.setdiff1d(doubted, spared)] = 0
-        return Reckoning(
-            topic, scores.astype(np.float32), variances.astype(np.float32), weights.sum(), stretches
-        )
+        variances = partial(summed, "forecast_variance" if figure == "forecast" else "variance", 2)
+        return Reckoning(topic, scores, variances, weights.sum(), stretches)
 
     def first(
         self,
@@ -193,13 +203,16 @@ class Scorebook:
         """The `k` who pass the filters with the highest measure above 0, in order."""
         if not filters.is_narrowing:
             return _first(measure, k)
-        for count in (k + _FIRST_TRIED, len(measure)):
-            tried = _first(measure, count)
+
+        def passing(tried: People) -> People:
             people = pl.DataFrame({"user": self.people.gather(tried), "person": tried})
-            passing = apply_filters(self.results, people, filters, at)["person"].to_numpy()
-            if len(passing) >= k or len(tried) < count:
-                break
-        return passing[:k]
+            return apply_filters(self.results, people, filters, at)["person"].to_numpy()
+
+        chosen = passing(tried := _first(measure, k + _FIRST_TRIED))
+        if len(chosen) < k and len(tried) == k + _FIRST_TRIED:
+            chosen = passing(np.flatnonzero(measure > 0))
+            chosen = chosen[_first(measure[chosen], k)]
+        return chosen[:k]
 
     def rows(
         self, scope: Scope, lists: Iterable[tuple[Reckoning, People]], ranged: int | None = None
@@ -210,14 +223,14 @@ class Scorebook:
         for (topic, scores, variances, _, stretches), chosen in lists:
             ranks, ranges = ranks_among(scores[chosen], scores), np.zeros((2, len(chosen)))
             if self.has_weights and len(chosen[:ranged]):
-                ranges[:, :ranged] = places_of(scores, variances, chosen[:ranged])[2:]
+                ranges[:, :ranged] = places_of(scores, variances(), chosen[:ranged])[2:]
             ranked, topics = (np.full(len(chosen), each) for each in (np.count_nonzero(scores), topic))
             blocks.append(np.array([chosen, topics, scores[chosen], ranks, ranked, *ranges]))
-            place = self._places(chosen)
+            find = self._finder(chosen)
             for sheet, cells, _ in stretches if len(chosen) else ():
-                found = cells.start + np.flatnonzero(place[sheet.people[cells]] >= 0)
-                found = found if scope.at else found[sheet.figures["score"][found] > 0]
-                sources[sheet].append(np.array([size + place[sheet.people[found]], found]))
+                found, places = find(sheet.people[cells])
+                pair = np.array([size + places, cells.start + found])
+                sources[sheet].append(pair if scope.at else pair[:, sheet.figures["score"][pair[1]] > 0])
             size += len(chosen)
         evidence = np.zeros((size, len(EVIDENCE)))
         for sheet, pairs in sources.items():
@@ -257,7 +270,7 @@ class Scorebook:
             for batch in self.batches([start for start in starts or () if start not in self._sheets]):
                 weights = self._weights[[self._steps[start] for start in batch]]
                 self._sheets |= dict.fromkeys(
-                    batch, ScoreSheet.of_scores(self.scan, batch, weights, self.people)
+                    batch, ScoreSheet.of_scores(self.scan, batch, weights, self.people, is_bare=self._is_bare)
                 )
             held = [self._sheets[key] for key in keys]
             while sum(len(sheet.people) for sheet in set(self._sheets.values())) > MOST_CELLS:
@@ -281,18 +294,25 @@ class Scorebook:
                     sheet.evidence = sheet.read_evidence(self.scan, self.people)
         return sheet.evidence
 
-    def _places(self, chosen: People) -> Int[np.ndarray, " person"]:
-        """Everyone's place among the chosen, or -1. A chosen -1 is nobody."""
-        places = np.full(len(self.people) + 1, -1, np.int32)
-        places[chosen] = np.arange(len(chosen))
-        return places[:-1]
+    def _finder(self, chosen: People) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        """A function of cells' people: which cells are those of the chosen, and the place of each among them.
+
+        A chosen -1 is nobody.
+        """
+        place = np.zeros(len(self.people) + 1, np.int32)
+        place[chosen] = 1 + np.arange(len(chosen))
+
+        def find(people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            cells = np.flatnonzero(people == int(chosen[0]) if len(chosen) == 1 else place[people])
+            return cells, place[people[cells]] - 1
+
+        return find
 
     def _find_doubted(self, at: date | None) -> People:
-        numbers = map(self.number, suspects(self.results, at)["user"])
-        return np.array([number for number in numbers if number is not None], np.intp)
+        return self.numbers(suspects(self.results, at)["user"])
 
 
-def _first(measure: Float[np.ndarray, " person"], k: int) -> People:
+def _first(measure: Float[np.ndarray, " some"], k: int) -> People:
     chosen = np.flatnonzero(measure > 0)
     if len(chosen) > k:
         chosen = chosen[measure[chosen] >= np.partition(measure[chosen], -k)[-k]]

@@ -18,7 +18,7 @@ from flows.identity import is_among
 from flows.stages.rankings.cells import evidence_of
 from flows.store.results import Scan
 
-_SUMMED = ("score", "forecast", "discounted")
+_FEW = 20
 _OWNERS = {SCORES: "user", ACTIVITY: "user", TOPIC_EDGES: "influencer", LIKES: "author"}
 
 Figures = dict[str, Float[np.ndarray, " cell"]]
@@ -68,15 +68,27 @@ class ScoreSheet:
 
     @classmethod
     def of_scores(
-        cls, scan: Scan, starts: list[date], weights: Float[np.ndarray, "step list"], people: pl.Series
+        cls,
+        scan: Scan,
+        starts: list[date],
+        weights: Float[np.ndarray, "step list"],
+        people: pl.Series,
+        *,
+        is_bare: bool,
     ) -> Self:
-        """SCORES, with each person's cell on ALL_TOPICS, which has the last of the `weights`."""
-        figures = pl.col(_SUMMED).fill_null(0), pl.col(THREADS).fill_null(1)
+        """SCORES, with each person's cell on ALL_TOPICS, which has the last of the `weights`.
+
+        A bare sheet has no forecasts, and nothing of what was discounted.
+        """
+        summed = ("score",) if is_bare else ("score", "forecast", "discounted")
+        threads = ("threads", "all_threads") if is_bare else THREADS
+        figures = pl.col(summed).fill_null(0), pl.col(threads).fill_null(1)
         rows = _numbered(scan(SCORES, starts).select("interval", "user", "topic", *figures).collect(), people)
-        steps = np.searchsorted(pl.Series(starts).to_physical(), rows["interval"].to_physical())
+        runs = rows["interval"].rle().struct.unnest()
+        steps = np.repeat(pl.Series(starts).search_sorted(runs["value"]).cast(pl.Int32), runs["len"])
         own = _arrays(rows.drop("interval")) | {
             "step": steps,
-            "owner": steps * len(people) + rows["person"].to_numpy(),
+            "owner": steps * np.int64(len(people)) + rows["person"].to_numpy(),
         }
         if (np.diff(own["owner"]) < 0).any():
             order = np.argsort(own["owner"], kind="stable")
@@ -84,13 +96,14 @@ class ScoreSheet:
         firsts = np.flatnonzero(np.diff(own.pop("owner"), prepend=-1))
         whole = {name: own[name][firsts] for name in ("step", "person")}
         weight, all_weight = weights[own["step"], own["topic"]], weights[whole["step"], ALL_TOPICS]
-        whole |= {name: np.add.reduceat(own[name] * weight, firsts) / all_weight for name in _SUMMED}
+        whole |= {name: np.add.reduceat(own[name] * weight, firsts) / all_weight for name in summed}
         whole["threads"] = np.maximum.reduceat(own.pop("all_threads"), firsts)
-        whole["forecast_threads"] = np.maximum.reduceat(own["forecast_threads"], firsts)
+        whole |= {name: np.maximum.reduceat(own[name], firsts) for name in threads[2:]}
         whole["topic"] = np.full(len(firsts), ALL_TOPICS)
         both = {name: np.concatenate([whole[name].astype(own[name].dtype), own[name]]) for name in own}
         both["variance"] = both["score"] ** 2 / both.pop("threads")
-        both["forecast_variance"] = both["forecast"] ** 2 / both.pop("forecast_threads")
+        if not is_bare:
+            both["forecast_variance"] = both["forecast"] ** 2 / both.pop("forecast_threads")
         cells = tuple(both.pop(name) for name in ("topic", "step", "person"))
         return cls(starts, weights.shape[1] - 1, cells, both)
 
@@ -122,10 +135,18 @@ class ScoreSheet:
         return evidence
 
 
+def numbers_of(users: pl.Series, people: pl.Series) -> Int[np.ndarray, " user"]:
+    """Each one's place among `people`, who are in order, or -1. A few are found sooner by bisection."""
+    if not 0 < len(users) * _FEW < len(people):
+        return positions(users, people)
+    places = people.search_sorted(users).clip(0, len(people) - 1)
+    return np.where((people.gather(places) == users).to_numpy(), places.cast(pl.Int32).to_numpy(), -1)
+
+
 def _numbered(rows: pl.DataFrame, people: pl.Series) -> pl.DataFrame:
     """With `person` for `user`, and without those who never had a score. A person's rows mostly adjoin."""
     runs = rows["user"].rle().struct.unnest()
-    numbers = positions(runs["value"], people)
+    numbers = numbers_of(runs["value"], people)
     rows = rows.drop("user").with_columns(person=np.repeat(numbers, runs["len"].to_numpy()))
     return rows.filter(pl.col("person") >= 0) if (numbers < 0).any() else rows
 

@@ -4,11 +4,12 @@ from datetime import date
 
 import polars as pl
 
+from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES
 from data_contracts.tables.trust import EDGE_TRUST, PATTERNS, POST_TRUST
 from flows.answers.filters import suspects
 from flows.answers.lookup import with_names
-from flows.stages.trust.lookup import scan_of
+from flows.store.files import scan_parquet
 from flows.store.results import Results
 
 
@@ -22,9 +23,15 @@ def list_suspects(results: Results, at: date | None = None) -> pl.DataFrame:
 
 def discounts(results: Results, user: str, at: date | None) -> pl.DataFrame:
     """Their posts and responses that were discounted, what these `count_as`, and why; on all topics."""
-    scan, starts = scan_of(results), [at] if at else results.intervals
-    posts = scan(POST_TRUST, starts).filter(author=user).with_columns(what=pl.lit("posts"), count=1)
-    acts = scan(EDGE_TRUST, starts).filter(pl.col("type").is_in(ENGAGEMENT_TYPES), influencer=user)
+
+    def scan(table: Table) -> pl.LazyFrame:
+        """In the files' own types: the release that wrote them may have known other patterns, or no trust."""
+        paths = results.paths(table, [at] if at else results.intervals) if results.find(table) else None
+        rows = scan_parquet(list(paths.values())) if paths else table.empty().lazy()
+        return rows.with_columns(pl.col("pattern").cast(pl.String))
+
+    posts = scan(POST_TRUST).filter(author=user).with_columns(what=pl.lit("posts"), count=1)
+    acts = scan(EDGE_TRUST).filter(pl.col("type").is_in(ENGAGEMENT_TYPES), influencer=user)
     own = suspects(results, at).filter(user=user)["reason"]
     reasons = PATTERNS | ({"suspect": f"Lists leave this account out. {own[0]}"} if len(own) else {})
     count = pl.col("count").cast(pl.Int64)
@@ -33,6 +40,6 @@ def discounts(results: Results, user: str, at: date | None) -> pl.DataFrame:
         .group_by("what", "pattern")
         .agg(discounted=count.sum(), count_as=(count * pl.col("trust").cast(pl.Float64)).sum().round(1))
         .sort("discounted", "what", "pattern", descending=[True, False, False])
-        .select("what", "discounted", "count_as", why=pl.col("pattern").cast(pl.String).replace(reasons))
+        .select("what", "discounted", "count_as", why=pl.col("pattern").replace(reasons))
         .collect()
     )

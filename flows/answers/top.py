@@ -50,7 +50,9 @@ def _with_record(
         totals = results.scan_fit(TOTALS, last)
         record = totals.filter(pl.col("user").is_in(rows["user"].implode()), topic=topic).collect()
     else:  # an old link of a chain keeps none
-        seen = [start for start in results.intervals if start <= last]
+        from flows.answers.scorebook import Scope
+
+        seen = Scope([start for start in results.intervals if start <= last])
         record = open_book(results, book).records(seen, topic, rows["user"])
     rows = rows.drop(*EVIDENCE).join(record.select("user", *EVIDENCE), "user", "left", maintain_order="left")
     return rows.with_columns(pl.col(*EVIDENCE).fill_null(0))

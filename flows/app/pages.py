@@ -16,7 +16,7 @@ from flows.answers.shortlist import Shortlist, span_of
 from flows.answers.top import stored
 from flows.app import queries
 from flows.app.reading import Edition
-from flows.digest import make_digest
+from flows.digest import compose
 from flows.identity import handle
 from flows.pipeline.status import read_status
 from flows.report.boards import (
@@ -117,7 +117,7 @@ def search(edition: Edition, query: queries.SearchQuery) -> Any:
 
 def person(edition: Edition, query: queries.PersonQuery) -> Any:
     results = edition.results
-    if edition.book.number(query.user) is None:
+    if not len(edition.book.numbers(pl.Series([query.user]))):
         return None
     who = with_names(results, pl.DataFrame({"user": [query.user]}))
     scope = Scope.of(_starts(edition, query))
@@ -184,8 +184,9 @@ def subject(edition: Edition, query: queries.SubjectQuery) -> Any:
 
 
 def digest(edition: Edition, query: queries.AsOf) -> Any:
-    at = query.at and find_interval(edition.results, query.at)
-    made = make_digest(edition.book, at, None if at else edition.answers.staleness())
+    results = edition.results
+    at = query.at and find_interval(results, query.at)
+    made = compose(results, edition.news(at), None if at else edition.answers.staleness())
     sections = [
         {"heading": heading, "lines": [[piece._asdict() for piece in line] for line in lines]}
         for heading, lines in made.sections

@@ -11,6 +11,7 @@ import polars as pl
 from data_contracts.tables.rankings import NAMES
 from flows.answers.scorebook import Scorebook
 from flows.app.holding import HeldRecords, HeldResults
+from flows.digest import gather_news
 from flows.identity import handles
 from flows.report.boards import PODIUM, Boards, latest_within
 from flows.report.community import Portrait
@@ -50,6 +51,7 @@ class Edition:
         self.community = Once(lambda: _community(boards()))
         self.podiums = Once(lambda: boards().first("interval", "leaders", PODIUM))
         self.directory = Once(lambda: _directory(book))
+        self.news = lru_cache(KEPT_ANSWERS)(partial(gather_news, book))
         self.kept: dict[Any, bytes] = {}
 
 
@@ -112,7 +114,8 @@ class Follower:
                     with suppress(Exception):
                         for step in _reading_ahead(self.edition()):
                             if not stopping.is_set() and stamp == self._stamp():
-                                step()
+                                with suppress(Exception):
+                                    step()
 
         watcher = Thread(target=watch, daemon=True)
         watcher.start()
@@ -131,7 +134,8 @@ def _reading_ahead(edition: Edition) -> list[Callable[[], object]]:
         edition.community,
         edition.directory,
         *results.holdings(),
-        *(partial(book.hold, batch) for batch in batches[::-1]),
         partial(edition.answers.predict, words),
+        *(partial(book.hold, batch) for batch in batches[::-1]),
         *(partial(edition.records.hold, batch) for batch in batches[::-1]),
+        partial(edition.news, None),
     ]

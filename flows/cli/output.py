@@ -49,6 +49,23 @@ def show_json(document: str) -> None:
     click.echo(re.sub(UNPRINTABLE, lambda match: f"\\u{ord(match[0]):04x}", document))
 
 
+def show_tests(table: pl.DataFrame, verdicts: list[str], output_format: str, *, is_whole: bool) -> list[str]:
+    """What `evaluate` found. Returns the sentences that go with it."""
+    from flows.report.quality import summarised
+
+    if output_format != "table":
+        show(table, output_format)
+    elif is_whole:
+        for (test, metric), rows in table.group_by("test", "metric", maintain_order=True):
+            rows = rows.sort("value", descending=True, nulls_last=True).drop("test", "metric", "is_model")
+            show(rows, output_format, f"{test}: {metric}")
+    else:
+        summary, told = summarised(table, verdicts)
+        show(summary, output_format)
+        return [*told, "`--all` shows every method, and so does the report's Quality page."]
+    return verdicts
+
+
 def _cell(value: Any) -> str:
     if value is None:
         return ""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 from statistics import median
+from typing import NamedTuple
 
 from flows.answers.notices import warnings_of
 from flows.answers.overview import emerging_subjects
@@ -20,13 +21,23 @@ _FEW_POSTS = 20
 _WORDS = 6
 
 
+class News(NamedTuple):
+    """The part of a digest that the passing of time does not change."""
+
+    rounds: list[Round]
+    people: int
+    sections: list[Passage]
+
+
 def make_digest(book: Scorebook, at: date | None = None, staleness: str | None = None) -> Digest:
     """For the round that ends with the interval of `at`, by default the latest whole one."""
+    return compose(book.results, gather_news(book, at), staleness)
+
+
+def gather_news(book: Scorebook, at: date | None) -> News:
     results, state = book.results, book.results.state
     rounds = rounds_to(state, at or latest_whole(state), members.HISTORY)
     latest, written = rounds[0], members.writing(results, rounds)
-    earlier = [each.posts for each in rounds[1 : 1 + USUAL_ROUNDS] if each.is_whole]
-    usual = median(earlier) if earlier else None
     parts = {
         "Rising": members.rising(book, rounds),
         "New regulars": members.new_regulars(results, rounds, written),
@@ -34,10 +45,17 @@ def make_digest(book: Scorebook, at: date | None = None, staleness: str | None =
         "Topics that rest on one person": members.sole_leaders(book, rounds),
         "New subjects": _new_subjects(results, latest),
         "New suspects": members.new_suspects(results, latest),
-        "Trouble with the data": _trouble(results, latest, usual, staleness),
     }
     sections = [Passage(heading, list(lines)) for heading, lines in parts.items()]
-    unit, people = unit_of(state), written.filter(ago=0).height
+    return News(rounds, written.filter(ago=0).height, sections)
+
+
+def compose(results: Results, news: News, staleness: str | None) -> Digest:
+    (latest, *before), people, unit = news.rounds, news.people, unit_of(results.state)
+    earlier = [each.posts for each in before[:USUAL_ROUNDS] if each.is_whole]
+    usual = median(earlier) if earlier else None
+    trouble = Passage("Trouble with the data", list(_trouble(results, latest, usual, staleness)))
+    sections = [*news.sections, trouble]
     summary = f"{counted(latest.posts, 'post')} by {people:,} {'person' if people == 1 else 'people'}."
     if usual is not None:
         summary += f" A usual {unit} has {counted(usual, 'post')}."

@@ -9,9 +9,9 @@ import polars as pl
 
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import ACTIVITY
-from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
+from flows.answers.filters import NO_FILTERS, apply_filters, suspects
 from flows.answers.lookup import with_names
-from flows.answers.scorebook import Scorebook
+from flows.answers.scorebook import Scope, Scorebook
 from flows.answers.top import Question, top_people
 from flows.digest.rounds import Round, unit_of
 from flows.digest.wording import Line, counted, line, percent, person, quoted
@@ -66,8 +66,7 @@ def rising(book: Scorebook, rounds: list[Round]) -> Iterator[Line]:
         return
     moves = [top_people(results, Question(at=start, k=LEADERS, listing="risers")) for start in starts]
     risers = pl.concat(moves).select("user", "name").unique("user", maintain_order=True)
-    among = Filters(among=risers["user"].to_list())
-    now, then = (book.leaders(period, len(book.people), [ALL_TOPICS], among) for period in (starts, before))
+    now, then = (book.records(Scope.of(period), ALL_TOPICS, risers["user"]) for period in (starts, before))
     was = pl.col("share_then").fill_null(0)
     rows = risers.join(now, on="user").join(then, on="user", how="left", suffix="_then")
     rows = rows.filter(pl.col("share") >= RISE * was, ~IS_THIN).sort(

@@ -8,11 +8,14 @@ import polars as pl
 from flows import progress
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
-from flows.evaluation import sictr, ttim
+from flows.engine.step import Step
+from flows.evaluation import sample, sictr, ttim
 from flows.evaluation.ttim.search import search
 from flows.sources.side_tables import read_labels, read_outcomes
 from flows.stages.catalogue import STEPS, steps_needed
+from flows.stages.sictr import STEP as SICTR
 from flows.stages.snapshot.partitions import STEP as SNAPSHOT
+from flows.stages.tokens import STEP as TOKENS
 from flows.stages.topics import write_anchor
 from flows.stages.ttim import STEP as TTIM
 from flows.stages.ttim.compilation import keeping_compiled_programs
@@ -32,10 +35,16 @@ def refitted(published: Results, *, is_online: bool) -> Results:
     results = Results(
         published.root, state.model_copy(update={"joint_until": joint_until, "outputs": outputs})
     )
-    results.state.anchor = write_anchor(published, results)
-    for step in steps_needed([TTIM], state.settings):
+    return _fitted(results, published, [TTIM])
+
+
+def _fitted(results: Results, published: Results, steps: list[Step]) -> Results:
+    runner = Runner(published.settings.run)
+    for step in steps_needed(steps, published.settings):
         if step is not SNAPSHOT:  # the archive may have moved on since
-            build_step(step, results, Runner(state.settings.run))
+            build_step(step, results, runner)
+        if step is TOKENS:
+            results.state.anchor = write_anchor(published, results)
     return results
 
 
@@ -47,7 +56,11 @@ def evaluate_store(
     outcomes = None if outcomes is None else read_outcomes(outcomes)
     store.results()
     with store.guarding_outputs(), keeping_compiled_programs():  # a night may run meanwhile
-        published = store.results()
+        published, remarks = store.results(), []
+        if sum(published.state.post_counts.values()) > sample.MOST_POSTS:
+            progress.info(f"fitting the models on a sample of about {sample.MOST_POSTS:,} posts")
+            part = _fitted(sample.sampled(published), published, [TTIM, SICTR])
+            published, remarks = part, [sample.remark(published, part)]
         standard, online = (refitted(published, is_online=is_online) for is_online in (False, True))
         progress.info("evaluating TTIM")
         ttim_rows, ttim_verdicts = ttim.evaluate(standard, online, labels, outcomes)
@@ -56,4 +69,4 @@ def evaluate_store(
         if sweeps:
             progress.info("searching TTIM's settings")
             ttim_verdicts.append(search(standard))
-    return pl.concat([ttim_rows, sictr_rows]), ttim_verdicts + sictr_verdicts
+    return pl.concat([ttim_rows, sictr_rows]), ttim_verdicts + sictr_verdicts + remarks

@@ -49,7 +49,7 @@ def report_packets(results: Results, pseudonyms: Pseudonyms | None, edition: str
 
     `edition` stands for the code that makes and reads them.
     """
-    book, state = Scorebook(results), results.state
+    book, state = Scorebook(results, is_bare=True), results.state
     portrait = Portrait(book, is_pseudonymous=pseudonyms is not None)
     chapters = list(chapters_of(results, len(book.topics)))
     starts = [start for own, has_boards in chapters if has_boards for start in own]

@@ -59,12 +59,8 @@ def packed(
     Each group has its `keys`, the row at which it `ends`, and the `facts` that its rows share.
     """
     is_last = pl.any_horizontal(pl.col(keys).ne_missing(pl.col(keys).shift(-1)))
-    ends = rows.select(is_last.arg_true()).to_series()
-    groups, shown = rows[ends], rows.select(columns).with_columns(pl.col(pl.Boolean).cast(pl.Int8))
-    parts = {
-        "keys": groups.select(keys),
-        "facts": groups.select(*facts, ends=ends + 1),
-        "columns": shown,
-    }
-    texts = (f'"{name}":{part.select(pl.all().implode()).write_ndjson()}' for name, part in parts.items())
-    return f"{{{','.join(texts)}}}"
+    shown = rows.lazy().select(columns).with_columns(pl.col(pl.Boolean).cast(pl.Int8))
+    groups = rows.lazy().with_row_index("ends", 1).filter(is_last)
+    parts = {"keys": groups.select(keys), "facts": groups.select(*facts, "ends"), "columns": shown}
+    whole = (part.select(pl.struct(pl.all().implode()).alias(name)) for name, part in parts.items())
+    return pl.concat(whole, how="horizontal").collect(engine="in-memory").write_json()[1:-1]

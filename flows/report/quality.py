@@ -1,5 +1,6 @@
 """The evaluation in plain words: what each test asks, what each method does, and who won."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -103,6 +104,7 @@ def model_account(results: Results) -> Row:
             "last": full.last_day,
             "isCurrent": full.run == results.state.finished_at,
             "tests": described(full.rows, full.sentences),
+            "remarks": _remarks(full.rows, full.sentences),
         },
     }
 
@@ -114,7 +116,7 @@ def described(rows: list[Row], sentences: Sequence[str] = ()) -> list[Row]:
         groups.setdefault((row["test"], row["metric"]), []).append(row | {"name": _plain(row["method"])})
     comparisons = []
     for (test, metric), methods in groups.items():
-        opening = f"{test.capitalize()} ({metric}):"
+        opening = _opening(test, metric)
         sentence = next((sentence for sentence in sentences if sentence.startswith(opening)), None)
         question = QUESTIONS.get(test.split(",")[0], test.capitalize())
         comparisons.append(
@@ -127,14 +129,51 @@ def described(rows: list[Row], sentences: Sequence[str] = ()) -> list[Row]:
     return [row | {"is_headline": headlines[row["question"]] is row} for row in comparisons]
 
 
+def summarised(table: pl.DataFrame, sentences: list[str]) -> tuple[pl.DataFrame, list[str]]:
+    """A row for each test that has a sentence, and a few sentences on them all."""
+    rows, shown = table.fill_nan(None).to_dicts(), []
+    for test in described(rows, sentences):
+        if test["sentence"]:
+            model, rival = (each or {"method": None, "value": None} for each in _contenders(test["methods"]))
+            figures = model["method"], model["value"], rival["method"], rival["value"]
+            shown.append((test["test"], test["metric"], *figures, test["outcome"]))
+    columns = ["test", "metric", "model", "value", "best baseline", "its value", "outcome"]
+    counts = Counter(outcome for *_, outcome in shown)
+    tally = [f"{outcome} in {counts[outcome]}" for outcome in _VERDICTS if counts[outcome]]
+    judged = len(shown) - counts["unknown"]
+    told = []
+    if judged:
+        told.append(f"Beside the best baseline, in {judged} test(s), the models are {', '.join(tally)}.")
+        told.append("Better and worse mean that the 95% interval of the gap leaves out 0.")
+    if counts["unknown"]:
+        told.append(f"There is too little data for {counts['unknown']} of the {len(shown)} tests.")
+    summary = pl.DataFrame(shown, columns, orient="row", infer_schema_length=None)
+    return summary, told + _remarks(rows, sentences)
+
+
+def _opening(test: str, metric: str) -> str:
+    return f"{test.capitalize()} ({metric}):"
+
+
+def _remarks(rows: list[Row], sentences: Sequence[str]) -> list[str]:
+    """The sentences that are on no one test."""
+    openings = tuple({_opening(row["test"], row["metric"]) for row in rows})
+    return [sentence for sentence in sentences if not sentence.startswith(openings)]
+
+
+def _contenders(methods: list[Row]) -> tuple[Row | None, Row | None]:
+    """The first model, and the best baseline."""
+    judged = [row for row in methods if row["value"] is not None]
+    rival = max((row for row in judged if not row["is_model"]), key=lambda row: row["value"], default=None)
+    return next((row for row in judged if row["is_model"]), None), rival
+
+
 def _plain(method: str) -> str:
     return PLAIN_NAMES.get(method, method[:1].upper() + method[1:])
 
 
 def _verdict(methods: list[Row], sentence: str | None) -> Row:
-    judged = [row for row in methods if row["value"] is not None]
-    model = next((row for row in judged if row["is_model"]), None)
-    rival = max((row for row in judged if not row["is_model"]), key=lambda row: row["value"], default=None)
+    model, rival = _contenders(methods)
     outcome = next((outcome for words, outcome in _PAIRED.items() if words in (sentence or "")), None)
     if model is None or rival is None or outcome == "unknown":
         return {"outcome": "unknown", "verdict": "There is too little data to judge."}

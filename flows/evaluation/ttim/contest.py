@@ -10,16 +10,16 @@ import polars as pl
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import TOPICS
-from data_contracts.tables.ttim import SCORES, TTIM_WEIGHTS
+from data_contracts.tables.ttim import SCORES
 from flows import progress
 from flows.metrics.rankings import Average, Ranking, split_intervals, tune_average
 from flows.stages.curation import stored_weights
 from flows.stages.trust.lookup import scan_of
-from flows.stages.ttim.checkpoints import read_statistics
 from flows.stages.ttim.graphs import Graphs
 from flows.store.results import Results
 from ttim_core.baselines import counts, coupled_gnn, reachable, tap, walks
 from ttim_core.graph import FOLLOW, Graph, positions_in
+from ttim_core.type_weights import TypeStatistics, gather_evidence
 
 NO_INTERACTIONS = "the posts have no replies, reposts, quotes or mentions"
 
@@ -73,7 +73,7 @@ class Contest:
             Baseline("Last value", self.engagement),
             self._averaged("Average engagement", self.engagement),
             self._averaged("Average activity", activity),
-            self._tuned("Training reward", [self._reward(t) for t in range(len(self.graphs))]),
+            self._tuned("Training reward", list(self._rewards())),
             self._tuned("Post count", self._rankings(counts.post_count)),
             self._followers(),
         ]
@@ -107,11 +107,17 @@ class Contest:
         average = tune_average(rankings, self.engagement, self.validation)
         return Baseline(name, list(average.over(rankings)), note=str(average))
 
-    def _reward(self, t: int) -> Ranking:
-        """Under the λ of the fit that scored the interval."""
-        graph, fit = self.graphs[t], self.results.end_of_fit(self.results.intervals[t])
-        weights = read_statistics(self.results.read(TTIM_WEIGHTS, fit)).weights()
-        return _ranking(graph, counts.reach_and_activity(graph, weights, self.settings.ttim.zeta1))
+    def _rewards(self) -> Iterator[Ranking]:
+        """Under the λ of the fit that scored each interval. Old links keep none, so it is learned again."""
+        statistics, first = TypeStatistics(), 0
+        for block in self.results.state.blocks:
+            stop = first + len(block)
+            statistics = gather_evidence(self.graphs[max(first - 1, 0) : stop], statistics)
+            for graph in self.graphs[first:stop]:
+                yield _ranking(
+                    graph, counts.reach_and_activity(graph, statistics.weights(), self.settings.ttim.zeta1)
+                )
+            first = stop
 
     def _followers(self) -> Baseline:
         known = (

@@ -60,6 +60,7 @@ function verdictCard(tests, evaluation) {
     withCode(basis),
     element("p.lead", {}, verdict),
     element("ul.verdicts", {}, tests.map(line)),
+    evaluation?.remarks.map((remark) => note(remark)),
     !hasTruth &&
       note(
         withCode(

@@ -8,8 +8,9 @@ from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import POST_TOPICS
+from data_contracts.tables.trust import EDGE_TRUST, PATTERNS, POST_TRUST, SUSPECTS
 from flows import api
-from flows.stages.rankings.posts import posts_behind, with_texts
+from flows.stages.rankings.posts import best_posts, posts_behind, with_texts
 from flows.stages.rankings.weights import list_weights
 from tests.stores import FIRST, SMALL
 from tests.ttim_core.planted import add_thread, chatter
@@ -59,6 +60,21 @@ def test_an_early_reply_s_silent_readers_are_shown_as_part_of_its_score(tmp_path
     first, last = (answers.explain(user).scores.row(0, named=True) for user in ("u1", "u2"))
     assert first["responses"] == last["responses"] == 0
     assert first["score"] > first["from_readers"] > 5 * last["from_readers"] > 0
+
+
+def test_a_store_of_a_release_with_other_patterns_is_explained(store_path, monkeypatch):
+    answers = api.open_store(store_path)
+    user = answers.results.scan(POST_TRUST).collect()["author"][0]
+    expected = answers.explain(user).discounts
+    for table in (POST_TRUST, EDGE_TRUST, SUSPECTS):
+        monkeypatch.setitem(table.columns, "pattern", pl.Enum(["novel", *PATTERNS]))
+    assert expected.height and answers.explain(user).discounts.equals(expected)
+
+
+def test_a_post_has_no_share_of_a_topic_born_after_it():
+    posts = pl.DataFrame({"post_id": ["old", "new"], "responses": [9, 1], "shares": [[1.0], [0.5, 0.5]]})
+    best = best_posts(posts.with_columns(user=0, likes=0, on=1), ["user"], 2)
+    assert best.select("post_id", "share").rows() == [("new", 0.5), ("old", 0)]
 
 
 def test_copies_of_a_post_that_the_store_lacks_count_as_one():

@@ -17,6 +17,7 @@ import pytest
 from click.testing import CliRunner
 
 from data_contracts.errors import InputError
+from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
 from flows import api
 from flows.answers.scorebook import Scorebook
 from flows.app import pages
@@ -118,6 +119,25 @@ def test_the_app_leaves_suspects_out_as_top_does(store):
         assert [(row["rank"], row["user"]) for row in rows] == top.select("rank", "user").rows()
         assert ("spammer0" in top["user"]) == ("with_suspects" in asked)
     assert "template" in pages.person(edition, PersonQuery(user="spammer0"))["doubt"]
+
+
+@pytest.mark.parametrize("options", [{}, {"at": "2024-03-18"}, {"at": "2024-03-18", "forecast": True}])
+def test_with_suspects_they_regain_what_was_discounted(store, options):
+    answers, column = api.open_store(store), "forecast" if "forecast" in options else "score"
+    starts = [date(2024, 3, 18)] if options else answers.results.intervals
+    weights = answers.results.read(LIST_WEIGHTS).filter(pl.col("interval").is_in(starts))
+    rows = answers.results.scan(SCORES, starts).collect().join(weights, on=["interval", "topic"])
+    regained = pl.col("discounted") * pl.col("user").is_in(answers.suspects()["user"].implode())
+    share = ((pl.col(column) + regained) * pl.col("weight")).sum() / weights.filter(topic=-1)["weight"].sum()
+    expected = dict(rows.group_by("user").agg(share).rows())
+    top = answers.top(k=99, with_suspects=True, **options)
+    assert rows.filter(user="spammer0")["discounted"].sum() > 0 and "spammer0" in top["user"]
+    assert top["score"].to_list() == pytest.approx([expected[user] for user in top["user"]], rel=1e-4)
+    assert top["rank"].to_list() == top["score"].rank("min", descending=True).to_list()
+    for listing in ("risers", "fallers", "newcomers"):
+        listed = answers.top(at="2024-03-18", k=99, listing=listing, with_suspects=True)["user"]
+        assert set(answers.top(at="2024-03-18", k=99, listing=listing)["user"]) <= set(listed)
+    assert "spammer0" in listed
 
 
 @pytest.mark.parametrize(
