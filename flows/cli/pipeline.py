@@ -115,16 +115,11 @@ def simulate(file: Path, store: Path, **size: int) -> None:
 )
 @click.option("--outcomes", type=Path, metavar="FILE", help="A value for each post_id, such as upvotes.")
 @click.option("--sweeps", is_flag=True, help="Add the papers' searches over settings.")
+@click.option("--all", "is_whole", is_flag=True, help="Show every method in every test, as JSON and CSV do.")
 @format_option()
-def evaluate(output_format: str, **options: Any) -> None:
+def evaluate(output_format: str, is_whole: bool, **options: Any) -> None:
     """Test both models against their baselines, on your data."""
     with showing_progress():
         table, verdicts = deferred.api.evaluate(**options)
-    if output_format == "table":
-        for (test, metric), rows in table.group_by("test", "metric", maintain_order=True):
-            rows = rows.sort("value", descending=True, nulls_last=True).drop("test", "metric", "is_model")
-            deferred.output.show(rows, output_format, f"{test}: {metric}")
-    else:
-        deferred.output.show(table, output_format)
-    for verdict in verdicts:
+    for verdict in deferred.output.show_tests(table, verdicts, output_format, is_whole=is_whole):
         tell(verdict)

@@ -90,11 +90,13 @@ def best_posts(posts: pl.DataFrame, per: Sequence[str], count: int, least_share:
     Each gains its `share` of that topic, and its main `topic`.
     """
     on, share = pl.col("on"), pl.col("share")
+    # A post has no entry for a topic that was born after it.
+    entry = pl.col("shares").list.get(on.clip(0), null_on_oob=True).fill_null(0)
     drawn = [pl.col(name).fill_null(0).clip(0) for name in ("responses", "likes")]
     part = pl.sum_horizontal(amount / amount.sum().over(per).clip(1) for amount in drawn)
     return (
         posts.with_columns(
-            share=pl.when(on == ALL_TOPICS).then(1.0).otherwise(pl.col("shares").list.get(on.clip(0))),
+            share=pl.when(on == ALL_TOPICS).then(1.0).otherwise(entry),
             topic=pl.col("shares").list.arg_max(),
         )
         .drop("shares")
