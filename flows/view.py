@@ -207,7 +207,7 @@ class Answers:
             if path:
                 raise InputError(f"{target} is the report of a later run. Choose another file.")
             target = target.with_name(f"report-of-{finished:%Y-%m-%dT%H%M%S}.html")
-        write_report(self.results, target, pseudonymise=pseudonymise)
+        write_report(self.results, target, pseudonymise=pseudonymise, afresh=True)
         return target
 
     def digest(self, at: Day = None) -> str:

@@ -59,13 +59,16 @@ def show_evaluation(store: Store, evaluated: Results, table: pl.DataFrame, sente
             write_report(store.results(), store.report)
 
 
-def write_report(results: Results, path: Path, *, pseudonymise: bool = False) -> None:
-    """Replace `path` in one step. `pseudonymise` also leaves out posts, links and file names."""
+def write_report(results: Results, path: Path, *, pseudonymise: bool = False, afresh: bool = False) -> None:
+    """Replace `path` in one step. `pseudonymise` also leaves out posts, links and file names.
+
+    Unless `afresh`, what has not changed is taken from the store's last report.
+    """
     edition = digest_of([version("influence"), _asset("offline.js")])
     library = Packet("library", digest_of(version("plotly")), lambda: chart_library().encode())
     with results.exporting(path) as draft:
         packets = report_packets(results, Pseudonyms() if pseudonymise else None, edition)
-        tags = as_tags([*packets, library], results.last_report())
+        tags = as_tags([*packets, library], b"" if afresh else results.last_report())
         outline = page(
             f"{POLICY}; script-src 'unsafe-inline'", f"{_PACKETS}\n<script>{scripts('offline')}</script>"
         )

@@ -73,25 +73,6 @@ class Boards:
             .collect()
         )
 
-    def lasting(self) -> pl.DataFrame:
-        """Rows of user, topic and `place`: the better of that in the range and in these lists' sum."""
-        rows = (
-            self._rows.lazy()
-            .filter(pl.col("score") > 0)
-            .select("basis", "interval", "user", "topic", "score")
-        )
-        own = rows.filter(basis="interval").join(self.book.weights.lazy(), on=["interval", "topic"])
-        amount = (pl.col("score").cast(pl.Float64) * pl.col("weight")).sum().cast(pl.Float32)
-        sums = own.group_by("basis", "user", "topic").agg(amount)
-        return (
-            pl.concat([sums, rows.filter(basis="range").drop("interval")])
-            .sort("score", "user", "topic", descending=[True, False, False])
-            .with_columns(place=1 + pl.int_range(pl.len()).over("basis", "topic"))
-            .group_by("user", "topic", maintain_order=True)
-            .agg(pl.min("place"))
-            .collect()
-        )
-
     def averages(self) -> dict[int, list[float]]:
         """By topic and interval, the mean share of those who have one."""
         means = (

@@ -5,6 +5,7 @@ from datetime import date
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from data_contracts.tables.rankings import ALL_TOPICS, LEADING_POSTS, QUOTED_PLACES
@@ -25,6 +26,8 @@ MOST_HISTORIES, MOST_SHARES, MOST_EXCERPTS = 3000, 150_000, 7000
 LINKS_PART, SHARES_PER_POST = 0.2, 20
 # A place in one interval is as prominent as one so many times lower in the whole chapter.
 _FLEETING = 10
+# No budget cuts these places. A leader of the range may be somewhat lower in every chapter.
+_LASTING = 30
 _LIST = ("interval", "topic")
 
 
@@ -59,7 +62,7 @@ def chapter(
     has_past = pl.col("interval") > results.intervals[0]
     lists |= {listing: boards.first("interval", listing, MOVERS).filter(has_past) for listing in MOVEMENTS}
     part = 1 if results.end_of_fit(starts[0]) == starts[-1] and len(starts) > 1 else LINKS_PART
-    lasting = boards.lasting()
+    lasting = _lasting(book, starts)
     foremost = pl.concat(
         [lasting.select("user", "place"), lists["leaders"].select("user", place=pl.col("place") * _FLEETING)]
     )
@@ -96,6 +99,25 @@ def chapter(
     return with_tables(facts, tables)
 
 
+def _lasting(book: Scorebook, starts: list[date]) -> pl.DataFrame:
+    """Rows of user, topic and `place` in the chapter. The latest takes that in the range if it is better.
+
+    Suspects count, since who is one changes from night to night.
+    """
+    intervals, depth = book.results.intervals, MOST_HISTORIES // len(book.topics) + _LASTING
+    periods = [None] * (starts[-1] == intervals[-1]) + [starts] * (starts != intervals)
+    lists = [
+        (topic, book.first(book.scores(period, topic), depth)) for period in periods for topic in book.topics
+    ]
+    topics, people, places = np.concatenate(
+        [np.broadcast_arrays(topic, first, 1 + np.arange(len(first))) for topic, first in lists], axis=1
+    )
+    rows = pl.DataFrame(
+        {"user": book.people.gather(people), "topic": topics.astype(np.int16), "place": places}
+    )
+    return rows.group_by("user", "topic", maintain_order=True).agg(pl.min("place"))
+
+
 def _histories(
     book: Scorebook, users: pl.Series, starts: list[date], lasting: pl.DataFrame, budget: float
 ) -> tuple[pl.DataFrame, pl.DataFrame, int]:
@@ -107,7 +129,7 @@ def _histories(
         "topic", "place", id="user", user=pl.col("index").cast(pl.Int32)
     )
     history = history.join(places, on=["user", "topic"], how="left", maintain_order="left")
-    history = history.filter((pl.col("user") < whole) | (pl.col("place") <= LONG_BOARD))
+    history = history.filter((pl.col("user") < whole) | (pl.col("place") <= _LASTING))
     # As the page finds it, among the figures that it shows.
     peak = pl.col("interval").get(significant("share").arg_max())
     peaks = history.drop_nulls("place").group_by("place", user="id", on="topic").agg(peak)
@@ -131,7 +153,7 @@ def _posts(
     post = ["post_id", "user"]
     remoteness = place * pl.when("is_first").then(1).otherwise(LONG_BOARD)
     posts = uses.with_columns(remoteness).sort("place", *post).unique(post, keep="first", maintain_order=True)
-    is_kept = (pl.int_range(pl.len()) < budget) | (place <= LONG_BOARD)
+    is_kept = (pl.int_range(pl.len()) < budget) | (place <= _LASTING)
     cut = posts.filter(~is_kept)["place"]
     posts = posts.filter(is_kept).with_row_index("post")
     uses = uses.join(posts.select(*post, "post"), on=post, maintain_order="left").sort(

@@ -2,6 +2,7 @@
 
 The server is a process of its own. Its reader browses as the pages do, to random people, topics and periods.
 No request is repeated, so none is answered from the server's kept answers.
+`python -m tests.benchmarks.app STORE` times the app and the report on a store that you have.
 """
 
 import os
@@ -17,6 +18,7 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from threading import Event
+from unittest import mock
 
 import httpx
 import numpy as np
@@ -24,6 +26,7 @@ import polars as pl
 import psutil
 
 from flows import api
+from flows.report import write_report
 from flows.simulation import simulate
 from tests.benchmarks.queries import REDDIT
 from tests.benchmarks.scale import INTERVALS, POSTS, USERS
@@ -53,9 +56,10 @@ def visit(rng, community, people):
     period = rng.choice([{}, {"since": last, "until": last}, {"since": first, "until": last}])
     on, user = {"topic": rng.choice([-1, topic["topic"]])}, rng.choice(people[: rng.choice([20, None])])
     words = " ".join(rng.sample(topic["words"], 3))
-    yield "page/leaders", on | period | {"k": rng.choice([20, 100])}
+    doubted = rng.choice([{}, {}, {}, {"with_suspects": ""}])
+    yield "page/leaders", on | period | {"k": rng.choice([20, 100, 1000])} | doubted
     for name in ("forecast", "risers", "fallers", "newcomers"):
-        yield "page/listing", on | {"name": name, "at": last}
+        yield "page/listing", on | {"name": name, "at": last} | doubted
     yield "page/podium", on
     yield "page/search", {"text": user[: rng.randint(3, 12)]}
     yield "page/person", {"user": user} | period
@@ -67,7 +71,10 @@ def visit(rng, community, people):
     asked = {} if on["topic"] < 0 else on
     yield (
         "api/top",
-        asked | rng.choice([{"at": last}, {"from": first, "to": last}, {"k": rng.randint(5, 100)}]),
+        asked
+        | rng.choice([{"at": last}, {"from": first, "to": last}, {}])
+        | {"k": rng.choice([10, 100, 1000])}
+        | doubted,
     )
     yield "api/explain", {"user": user} | rng.choice([{}, asked, asked | {"at": last}])
 
@@ -103,6 +110,26 @@ def latencies(store, label):
         | {"note": note if name == "all" else ""}
         for name, own in [("all", [each for own in times.values() for each in own]), *sorted(times.items())]
     ]
+
+
+def report_times(store, label):
+    """A night has the parts that end before its interval to hand."""
+    results, rows = api.open_store(store).results, []
+    with TemporaryDirectory() as scratch:
+        write_report(results, path := Path(scratch, "report.html"), afresh=True)
+        night = path.read_bytes()
+        for kind in (b'data-kind="periods"', b'data-kind="chapter"'):
+            night = b"".join(night.rsplit(kind, 1))
+        for work, before in {"report, afresh": b"", "report, on a night": night}.items():
+            tries = []
+            for _ in range(3):
+                with mock.patch.object(results, "last_report", return_value=before):
+                    started = time.process_time()
+                    write_report(results, path)
+                    tries.append(time.process_time() - started)
+            note = f"processor time; {path.stat().st_size / 1e6:.1f} MB"
+            rows.append({"work": work, "input": label, "median": np.median(tries), "note": note})
+    return rows[: len(results.state.blocks)]
 
 
 def under_a_night(posts, folder, label):
@@ -148,8 +175,14 @@ def run(quick):
         folder, rows = Path(scratch), []
         if REDDIT.exists() and not quick:
             api.run(REDDIT, store=folder / "reddit")
+            rows += report_times(folder / "reddit", "Reddit")
             rows += latencies(folder / "reddit", "Reddit") + under_a_night(REDDIT, folder, "Reddit")
         label, part = ("a hundredth of the paper's size", 100) if quick else ("the paper's size", 1)
         simulate(folder / "posts.parquet", users=USERS // part, posts=POSTS // part, intervals=INTERVALS)
         api.run(folder / "posts.parquet", store=folder / "store", interval="day")
-        return rows + latencies(folder / "store", label)
+        return rows + report_times(folder / "store", label) + latencies(folder / "store", label)
+
+
+if __name__ == "__main__":
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=160, fmt_str_lengths=60, float_precision=3):
+        print(pl.DataFrame([row for part in (report_times, latencies) for row in part(sys.argv[1], "")]))

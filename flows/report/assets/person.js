@@ -218,9 +218,10 @@ function historyChart(person, topic, period, series, peak) {
 
 function postsCard(person, topic, period, history) {
   const body = later(async () => {
-    const { rows, limit } = await history;
+    const { rows, limit, lacking } = await history;
     const at = peakOf(rows, topic, period);
-    if (!at) return empty(limit ?? "They have no score here, and so no peak.");
+    const isLacking = lacking?.[topic].some((start) => period.starts.includes(start));
+    if (!at) return empty(limit ?? (isLacking ? GAPS : "They have no score here, and so no peak."));
     const posts = await ask("posts", { user: person.user, topic, at });
     return [
       element("h3", {}, capitalised(intervalName(at))),

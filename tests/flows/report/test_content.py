@@ -23,7 +23,7 @@ from tests.stores import FIRST, SMALL, small_days
 
 def test_the_same_results_give_the_same_bytes(store_path, tmp_path):
     for name in "ab":
-        write_report(api.open_store(store_path).results, tmp_path / name)
+        write_report(api.open_store(store_path).results, tmp_path / name, afresh=True)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 
@@ -50,7 +50,7 @@ def test_budgets_bound_the_intervals_people_histories_and_posts(store_path, tmp_
     assert (old["intervals"], old["tables"]) == (days[:-3], {})
     assert new["intervals"] == head["intervals"] == days[-3:]
     assert new["withHistory"] == 25
-    assert 0 < len(new["posts"]["text"]) <= (25 + 3 * 2) * 11 and new["quotedPlaces"] == 2
+    assert 0 < len(new["posts"]["text"]) <= (25 + 3 * 3) * 11 and new["quotedPlaces"] == 3
     assert head["tables"]["standings"]["facts"]["ends"][0] == 30 - LONG_BOARD
 
 
@@ -60,7 +60,8 @@ def test_a_night_writes_only_its_own_chapter_and_gives_the_same_bytes(hostile, t
     monkeypatch.setattr(content, "chapter", lambda *given: made.append(given[1]) or chapters.chapter(*given))
     answers = api.open_store(shutil.copytree(hostile.store, tmp_path / "store"))
     days, first = answers.results.intervals, answers.report().read_bytes()
-    assert (answers.report().read_bytes(), made) == (first, [days[:2], days[2:]])
+    write_report(answers.results, answers.store.report)
+    assert (answers.store.report.read_bytes(), made) == (first, [days[:2], days[2:]])
 
     night = hostile.posts.tail(50).with_columns(
         pl.col("post_id") + "+", pl.col("created_at").dt.offset_by("1d")
@@ -70,7 +71,8 @@ def test_a_night_writes_only_its_own_chapter_and_gives_the_same_bytes(hostile, t
     assert made == [answers.results.intervals[2:]]
     kept = answers.store.report.read_bytes()
     answers.store.report.write_bytes(re.sub(rb'(data-sum="\w+">)....', rb"\1AAAA", kept))
-    assert answers.report().read_bytes() == kept
+    write_report(answers.results, answers.store.report)
+    assert answers.store.report.read_bytes() == kept == answers.report().read_bytes()
 
 
 def test_a_year_that_each_night_would_lengthen_ends_with_its_last_whole_month():
