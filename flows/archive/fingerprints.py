@@ -22,6 +22,11 @@ ID = (
 AUTHOR_AND_DAY = pl.when(IS_POST).then(pl.struct("author", pl.col("created_at").dt.date()).hash())
 
 
+def suffix(number: pl.Expr) -> pl.Expr:
+    """The first numbering's ids, and the first site's, stay as they are. The second's 17 is 17~2."""
+    return pl.when(number > 0).then(pl.format("~{}", number + 1)).otherwise(pl.lit(""))
+
+
 def hashed(value: pl.Expr) -> pl.Expr:
     return pl.when(value.is_not_null()).then(value.hash())
 

@@ -15,7 +15,7 @@ from flows.archive import readings
 from flows.archive.fingerprints import hashed
 from flows.archive.intake import summed_up, take_in
 from flows.archive.placing import Placing
-from flows.archive.upserting import new_and_changed
+from flows.archive.upserting import Upsert, Upserts
 from flows.identity import goes_by
 from flows.sources import shortfalls
 from flows.sources.objects import downloaded, find_inputs, named
@@ -48,7 +48,7 @@ def _inspect(paths: list[Path], alone: set[str], settings: Settings) -> dict[str
         if not incoming:
             raise InputError("The input holds no posts.")
         placing = Placing(ARCHIVE.empty().lazy(), [], {}, incoming, pl.col("text"))
-        chunks = new_and_changed(placing, 0, lambda _: ARCHIVE.empty())
+        chunks = map(Upsert.rows, Upserts(placing, 0).new())
         posts = pl.concat(_digest(chunk, settings.exclude) for chunk in chunks)
         rows = pl.concat(scan for file in incoming for scan in file.scans())
         read, notices = rows.select(IS_POST.sum(), pl.sum("is_deletion")).collect().row(0)

@@ -1,7 +1,7 @@
 """Reads source files into a draft: small ones jointly, and an archive as the files that it holds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,12 @@ from typing import Any
 from data_contracts.errors import InputError
 from data_contracts.settings import InputSettings
 from flows import progress
-from flows.archive.readings import note_batch, write_chunks
+from flows.archive.readings import note_batch, write_chunks, write_encoded
 from flows.sources import packs, streams
 from flows.sources.files import find_files, why_no_posts
 from flows.sources.joining import Joint, read_jointly
 from flows.sources.read import NoPostsError, read_posts
+from flows.store.files import parquet_bytes
 from flows.store.outputs import Draft
 
 _BAD_LINES_KEPT = 10
@@ -31,7 +32,12 @@ class Outcome:
 
 
 def take_in(
-    draft: Draft, paths: Sequence[Path], settings: InputSettings, *, stops_at_fault: bool = False
+    draft: Draft,
+    paths: Sequence[Path],
+    settings: InputSettings,
+    *,
+    stops_at_fault: bool = False,
+    spread: Callable = map,
 ) -> dict[str, list[Outcome]]:
     """The outcome for each source or, if it is an archive, for each of its files."""
     outcomes: dict[str, list[Outcome]] = defaultdict(list)
@@ -40,10 +46,10 @@ def take_in(
         progress.detail(f"reading {path.name}")
         try:
             if joint.reading or why_no_posts(path) or not packs.is_pack(path, streams.head(path, 512)):
-                for outcome in _read(draft, joint, settings):
+                for outcome in _read(draft, joint, settings, spread):
                     outcomes[outcome.name].append(outcome)
             else:
-                outcomes[str(path)] = list(_read_pack(draft, path, settings))
+                outcomes[str(path)] = list(_read_pack(draft, path, settings, spread))
         except InputError as fault:
             if stops_at_fault:
                 raise
@@ -51,12 +57,12 @@ def take_in(
     return outcomes
 
 
-def _read_pack(draft: Draft, path: Path, settings: InputSettings) -> Iterator[Outcome]:
+def _read_pack(draft: Draft, path: Path, settings: InputSettings, spread: Callable) -> Iterator[Outcome]:
     with packs.unpacked(path) as folder:
         inner = find_files([str(folder)], missing_ok=True)
         try:
             for joint in read_jointly(inner, settings):
-                yield from _read(draft, joint, settings, (str(folder), str(path)))
+                yield from _read(draft, joint, settings, spread, (str(folder), str(path)))
         except InputError as fault:
             raise InputError(str(fault).replace(str(folder), str(path))) from None
     if not inner:
@@ -64,7 +70,7 @@ def _read_pack(draft: Draft, path: Path, settings: InputSettings) -> Iterator[Ou
 
 
 def _read(
-    draft: Draft, joint: Joint, settings: InputSettings, pack: tuple[str, str] | None = None
+    draft: Draft, joint: Joint, settings: InputSettings, spread: Callable, pack: tuple[str, str] | None = None
 ) -> list[Outcome]:
     """`pack` is the folder that an archive is unpacked in, and the archive."""
 
@@ -74,7 +80,11 @@ def _read(
     names, refusal = list(map(shown, joint.paths)), joint.refusal
     reading = joint.reading or read_posts(joint.paths[0], settings)
     try:
-        chunks = write_chunks(draft, joint.chunks if joint.reading else reading)
+        chunks = (
+            write_chunks(draft, joint.chunks)
+            if joint.reading
+            else write_encoded(draft, reading.mapped(parquet_bytes, spread))
+        )
     except NoPostsError as error:
         refusal = error
     summary = reading.summary

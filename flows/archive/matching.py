@@ -49,10 +49,16 @@ _IS_REZONED &= (_SHIFT % MINUTE == 0) | (_TIME % MINUTE == 0) | (_OLD_TIME % MIN
 
 
 class Matcher:
-    """`new` and `old` hold fingerprints. An old row `was_here` if the file held it when last read."""
+    """`new` and `old` hold fingerprints. An old row `was_here` if the file held it when last read.
 
-    def __init__(self, new: pl.DataFrame, old: pl.DataFrame, file: Incoming, size: int) -> None:
+    `confirmed` more of the file's `size` rows are known to be those that it held.
+    """
+
+    def __init__(
+        self, new: pl.DataFrame, old: pl.DataFrame, file: Incoming, size: int, confirmed: int
+    ) -> None:
         self._new, self._old, self._file, self._size = new, old, file, size
+        self._confirmed = confirmed
         self._found: list[pl.DataFrame] = []
         # Dates that were given a zone, or noon, show one time of day, or two with summer time.
         has_clock = (new["time"] % DAY).n_unique() > 2
@@ -170,7 +176,7 @@ class Matcher:
         held = sum(end - start for start, end in self._file.earlier.holds)
 
         def is_mostly_kept(further: int = 0) -> bool:
-            return 2 * (sum(map(len, self._found)) + further) > held
+            return 2 * (sum(map(len, self._found)) + self._confirmed + further) > held
 
         rezoned = self._paired("author", "text", by_time=False).filter(_IS_REZONED)
         if is_mostly_kept(len(rezoned)) and rezoned["text"].n_unique() > len(rezoned) / 2:

@@ -1,6 +1,6 @@
 """One change of the archive: the readings go in, and only what was explicitly asked for goes out."""
 
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -14,12 +14,12 @@ from flows.archive.erasure import Deleted, Traces
 from flows.archive.parts import Parts
 from flows.archive.placing import Placing
 from flows.archive.readings import Incoming
-from flows.archive.upserting import new_and_changed
+from flows.archive.upserting import Upserts
 from flows.sources import markup
 from flows.store.archive import Archive, Catalogue, SourceFile
 from flows.store.forgotten import Forgotten
 from flows.store.outputs import Draft, Output, StoredFile
-from flows.store.ranges import Ranges, difference, extend, intersection, is_within, ranges_of, union
+from flows.store.ranges import Ranges, difference, extend, intersection, is_within, union
 
 # A mirror that loses more than this, and more than a few posts, is more likely broken than pruned.
 _MIRROR_LOSS, _FEW_POSTS = 0.1, 2
@@ -41,6 +41,7 @@ class Change:
     elsewhere: Collection[str] = ()
     accepts_loss: bool = False
     damaged: Sequence[str] = ()
+    parts_carry_inputs = False
 
     def inputs(self) -> list[StoredFile]:
         """The files that it reads."""
@@ -67,8 +68,8 @@ class Merged(NamedTuple):
     refusal: str | None
 
 
-def merge(change: Change, draft: Draft) -> Merged:
-    """Write the new parts into `draft`."""
+def merge(change: Change, draft: Draft, spread: Callable = map) -> Merged:
+    """Write the new parts into `draft`. `spread` may have them made elsewhere."""
     before = _without_damaged(change)
     parts = Parts(change.archive.folder, before, draft)
     files, incoming = _incoming(change, before)
@@ -85,20 +86,13 @@ def merge(change: Change, draft: Draft) -> Merged:
         placing = _place(change, parts, files, incoming, dropped)  # their ids are free again
         _note_history(files, before, change.readings)
 
-    untouched = Parts(change.archive.folder, before, draft)
-    replaced, has_notices = [dropped], False
-
-    def stored(serials: pl.Series) -> pl.DataFrame:
-        wanted = ranges_of(serials)
-        return untouched.scan(untouched.holding(wanted)).filter(is_within(pl.col("serial"), wanted)).collect()
-
-    for rows in new_and_changed(placing, before.next_serial, stored) if placing else ():
-        parts.add(rows)
-        replaced.append(ranges_of(rows["serial"].filter(rows["serial"] < before.next_serial)))
-        has_notices |= rows["is_deletion"].any() or rows["other_ids"].is_not_null().any()
-    gone = union(replaced)
-    for name in untouched.holding(gone):
-        parts.rewrite(name, lambda rows: rows.filter(~is_within(pl.col("serial"), gone)))
+    upserts = placing and Upserts(placing, before.next_serial)
+    new, stored = (
+        (upserts.new(), upserts.stored({n: p.serials for n, p in before.parts.items()}))
+        if upserts
+        else ((), {})
+    )
+    has_notices = parts.upsert(new, stored, dropped, spread)
     parts.flush()
     _erase(change, parts, has_notices)
 

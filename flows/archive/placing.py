@@ -1,7 +1,6 @@
 """Gives every incoming row its place in the archive: as a post that it has, or as a new one.
 
-Only a row that shares its id, or its author and day, with another can be a repeat. Those few are
-fingerprinted and matched, file by file; all the others are new.
+The few that are contested are fingerprinted and matched, file by file.
 """
 
 from collections import Counter
@@ -14,7 +13,8 @@ from pathlib import Path
 import polars as pl
 
 from data_contracts.tables.snapshot import IS_POST
-from flows.archive.fingerprints import AUTHOR_AND_DAY, ID, fingerprints
+from flows.archive.contest import contest
+from flows.archive.fingerprints import fingerprints, suffix
 from flows.archive.matching import Matcher, Numberings
 from flows.archive.readings import Incoming
 from flows.archive.sections import reused_ids, sections, turns
@@ -27,11 +27,6 @@ _OTHER_NAMES, _OTHER_NAMES_WITH_CLASHES = 3, 1
 _IDENTITY = ("serial", "post_id", "source_id", "numbering")
 
 
-def suffix(number: pl.Expr) -> pl.Expr:
-    """The first numbering's ids, and the first site's, stay as they are. The second's 17 is 17~2."""
-    return pl.when(number > 0).then(pl.format("~{}", number + 1)).otherwise(pl.lit(""))
-
-
 @dataclass
 class Placed:
     """One file's place. `rows` has those that were compared with others, and what each turned out to be."""
@@ -42,6 +37,8 @@ class Placed:
     # The numbering of the posts that its comments are under, if they are in another file.
     thread_numbering: int | None
     rows: pl.DataFrame
+    # Each further `row` that is the stored post `serial`.
+    confirmed: pl.DataFrame
 
 
 class Placing:
@@ -72,41 +69,47 @@ class Placing:
         )
         self._sites = Sites(stored if keeps_sites else stored.filter(is_kept))
         stored = stored.filter(is_kept)
-        contested = _contested(stored, incoming)
+        contested, confirmed = contest(stored, incoming)
         self._held = (
             stored.filter(pl.col("serial").is_in(contested.implode()))
             .select("serial", "numbering", post_id="name", **fingerprints(text))
             .collect(engine="streaming")
         )
-        self.files = [self._place(file, contested) for file in incoming]
+        self.files = [
+            self._place(file, contested, own) for file, own in zip(incoming, confirmed, strict=True)
+        ]
         repeats = [placed.rows.filter(pl.col("serial") != pl.col("row"))["row"] for placed in self.files]
-        self._repeats = pl.concat([pl.Series(dtype=pl.Int64), *repeats]).sort()
+        self.repeats = pl.concat(
+            [pl.Series(dtype=pl.Int64), *repeats, *(own["row"] for own in confirmed)]
+        ).sort()
 
     def settled(self, serials: pl.Series) -> pl.Series:
-        return serials - self._repeats.search_sorted(serials)
+        return serials - self.repeats.search_sorted(serials)
 
     def holdings(self, placed: Placed) -> dict[str, Ranges]:
         """The serials that each of its sources holds."""
         starts = pl.Series(accumulate(placed.file.shares.values(), initial=placed.file.first))
         held = [[(first, end)] if first < end else [] for first, end in pairwise(self.settled(starts))]
+        rows = pl.concat([placed.rows.select("row", "serial"), placed.confirmed])
         compared = pl.DataFrame(
-            {
-                "place": starts.search_sorted(placed.rows["row"], "right") - 1,
-                "serial": self.settled(placed.rows["serial"]),
-            }
-        )
-        run = (pl.col("serial") - pl.int_range(pl.len())).alias("run")
-        runs = compared.unique().sort("place", "serial").group_by("place", run)
-        for place, _, first, last in runs.agg(first=pl.min("serial"), last=pl.max("serial")).iter_rows():
+            {"place": starts.search_sorted(rows["row"], "right") - 1, "serial": self.settled(rows["serial"])}
+        ).sort("place", "serial")
+        is_first = ((pl.col("place").diff() != 0) | (pl.col("serial").diff() > 1)).fill_null(True)
+        lasts = compared.filter(is_first.shift(-1, fill_value=True))["serial"]
+        for (place, first), last in zip(compared.filter(is_first).iter_rows(), lasts, strict=True):
             held[place].append((first, last + 1))
         return {name: union([ranges]) for name, ranges in zip(placed.file.shares, held, strict=True)}
 
     def _fingerprinted(self, file: Incoming, rows: pl.Series | None) -> pl.DataFrame:
         is_wanted = pl.lit(True) if rows is None else pl.col("row").is_in(rows.implode())
-        scans = (scan.filter(is_wanted).select("row", **fingerprints(self._text)) for scan in file.scans())
+        wanted = file.scans() if rows is None else [chunk.scan() for chunk, _ in file.holding(rows)]
+        scans = (
+            scan.filter(is_wanted).select("row", **fingerprints(self._text))
+            for scan in wanted or [file.scans()[0].clear()]
+        )
         return pl.concat(scan.collect() for scan in scans)
 
-    def _place(self, file: Incoming, contested: pl.Series) -> Placed:
+    def _place(self, file: Incoming, contested: pl.Series, confirmed: pl.DataFrame) -> Placed:
         start, end = contested.search_sorted(pl.Series([file.first, file.end]))
         rows = self._fingerprinted(file, contested[start:end])
         groups = [(rows, file.end - file.first)]
@@ -120,7 +123,9 @@ class Placing:
         for section, size in groups:
             forum = section["community"].first() if section["community"].n_unique() == 1 else None
             own = [forums[forum]] if isinstance(forum, str) and forum in forums else []
-            rows, numbering, has_clashes = self._place_section(file, section, size, [*own, *likely])
+            rows, numbering, has_clashes = self._place_section(
+                file, section, size, [*own, *likely], confirmed.height
+            )
             if isinstance(forum, str) and numbering is not None and (forums or len(groups) > 1):
                 forums[forum] = numbering
             if site is None:
@@ -138,10 +143,10 @@ class Placing:
         self.entries[file.name] = file.file.model_copy(
             update={"numbering": numberings[0], "communities": forums}
         )
-        return Placed(file, numberings[0], site, threads, pl.concat(placed).sort("row"))
+        return Placed(file, numberings[0], site, threads, pl.concat(placed).sort("row"), confirmed)
 
     def _place_section(
-        self, file: Incoming, rows: pl.DataFrame, size: int, likely: list[int]
+        self, file: Incoming, rows: pl.DataFrame, size: int, likely: list[int], confirmed: int
     ) -> tuple[pl.DataFrame, int | None, bool]:
         rows = rows.with_columns(original=pl.col("row").first().over("id", "author", "time", "text"))
         distinct = rows.filter(pl.col("row") == pl.col("original")).drop("original")
@@ -156,11 +161,11 @@ class Placing:
             is_alike = pl.col("id").is_in(new["id"].implode()) | pl.col("text").is_in(new["text"].implode())
             old = old.with_columns(was_here=was_here).filter(is_alike | pl.col("was_here"))
             taken = self._sizes.keys() | self._own
-            match = Matcher(new, old, file, size).match(Numberings(self._sizes, likely, taken))
+            match = Matcher(new, old, file, size, confirmed).match(Numberings(self._sizes, likely, taken))
             if not turn:
                 numbering, has_clashes = match.numbering, match.has_clashes
                 if numbering is not None:
-                    self._sizes[numbering] += size - match.pairs.height
+                    self._sizes[numbering] += size - confirmed - match.pairs.height
             placed.append(self._named(new, old, match.pairs, numbering))
         found = pl.concat(placed).rename({"row": "original"})
         own = rows.select("row", "original", "time", "edits", own_id="source_id")
@@ -244,29 +249,3 @@ class Placing:
         others = {site for site, lead in leads.items() if lead <= -least}
         others |= set(self._site_of.values()) if file.is_whole_site else set()
         return next(site for site in count() if site not in others)
-
-
-def _contested(stored: pl.LazyFrame, incoming: Sequence[Incoming]) -> pl.Series:
-    """The sorted serials and row numbers of all that may be, or may take the id of, one another."""
-    keys = {"id": ID, "slot": AUTHOR_AND_DAY}
-    scans = [
-        scan.select("row", file=pl.lit(number, pl.Int32), **keys)
-        for number, file in enumerate(incoming)
-        for scan in file.scans()
-    ]
-    new = pl.concat(pl.collect_all(scans))
-    reread = [file for file in incoming if file.is_read_differently]
-    is_reread = is_within(
-        pl.col("row"), union([(file.first, file.end), *file.earlier.holds] for file in reread)
-    )
-    is_near = pl.col("id").is_in(new["id"].implode()) | pl.col("slot").is_in(new["slot"].unique().implode())
-    old = stored.select(row="serial", file=pl.lit(-1, pl.Int32), **keys).filter(is_near | is_reread)
-    rows = pl.concat([old.collect(engine="streaming"), new])
-    slots = rows.lazy().select("slot", "file").drop_nulls().unique().collect(engine="streaming")["slot"]
-    is_contested = pl.col("id").is_in(_repeated(rows["id"])) | pl.col("slot").is_in(_repeated(slots))
-    return rows.filter(is_contested | is_reread)["row"].sort()
-
-
-def _repeated(values: pl.Series) -> pl.Series:
-    ordered = values.sort()
-    return ordered.filter(ordered == ordered.shift()).implode()

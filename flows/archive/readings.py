@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ import polars as pl
 from data_contracts.tables.snapshot import RECORDS
 from flows.store.archive import SourceFile
 from flows.store.files import scan_parquet
-from flows.store.outputs import Draft, Output
+from flows.store.outputs import Draft, Output, file_name
 from flows.store.ranges import union
 
 STEP = "read"
@@ -22,6 +22,15 @@ STEP = "read"
 def write_chunks(draft: Draft, chunks: Iterable[pl.DataFrame]) -> dict[str, int]:
     """The names that they are written under, with their sizes."""
     return {draft.write(RECORDS, chunk, len(draft.digests)).name: chunk.height for chunk in chunks}
+
+
+def write_encoded(draft: Draft, chunks: Iterable[tuple[bytes, int]]) -> dict[str, int]:
+    """`write_chunks`, of chunks that are Parquet already and come with their sizes."""
+    sizes = {}
+    for content, size in chunks:
+        draft.put({(name := file_name(RECORDS, len(draft.digests))): content})
+        sizes[name] = size
+    return sizes
 
 
 def note_batch(
@@ -37,10 +46,17 @@ def note_whole(draft: Draft, name: str, chunks: dict[str, int], file: SourceFile
     draft.notes["files"] = {name: file.model_dump()}
 
 
-class _Slice(NamedTuple):
+class Stretch(NamedTuple):
+    """Rows of a reading's file, which are numbered from `first` on."""
+
     path: Path
     offset: int
     size: int
+    first: int = 0
+
+    def scan(self) -> pl.LazyFrame:
+        scan = scan_parquet(self.path, schema=RECORDS.schema).slice(self.offset, self.size)
+        return scan.with_row_index("row").with_columns(pl.col("row").cast(pl.Int64) + self.first)
 
 
 @dataclass(frozen=True)
@@ -53,7 +69,7 @@ class Incoming:
     name: str
     file: SourceFile
     earlier: SourceFile
-    chunks: list[_Slice]
+    chunks: list[Stretch]
     first: int
     shares: dict[str, int]
 
@@ -97,12 +113,15 @@ class Incoming:
 
     def scans(self) -> list[pl.LazyFrame]:
         """Each chunk, with its `row` numbers."""
-        scans, first = [], self.first
-        for path, offset, size in self.chunks:
-            scan = scan_parquet(path, schema=RECORDS.schema).slice(offset, size)
-            scans.append(scan.with_row_index("row").with_columns(pl.col("row").cast(pl.Int64) + first))
-            first += size
-        return scans
+        return [chunk.scan() for chunk in self.chunks]
+
+    def holding(self, rows: pl.Series) -> Iterator[tuple[Stretch, slice]]:
+        """The stretches that span these sorted rows, each with its part of them."""
+        bounds = rows.search_sorted(pl.Series([*(chunk.first for chunk in self.chunks), self.end]))
+        for (path, offset, _, first), (start, end) in zip(self.chunks, pairwise(bounds), strict=True):
+            if start < end:
+                low, high = rows[start], rows[end - 1]
+                yield Stretch(path, offset + low - first, high - low + 1, low), slice(start, end)
 
 
 class _Share(NamedTuple):
@@ -151,13 +170,13 @@ def incoming(
         leader, *others = [share for _, share in run]
         sizes = {share.source: share.size for share in (leader, *others)}
         reading, batch = batches[leader.batch]
-        chunks = [_Slice(reading.file(root, name).path, 0, size) for name, size in batch["chunks"].items()]
+        chunks = [Stretch(reading.file(root, name).path, 0, size) for name, size in batch["chunks"].items()]
         holds = union(earlier[name].holds for name in sizes if name in earlier)
         rows = Incoming(
             batch["name"] if len(batch["shares"]) == 1 else leader.source,
             files[leader.source].model_copy(update={"summary": batch["summary"]}),
             earlier.get(leader.source, SourceFile()).model_copy(update={"holds": holds}),
-            _within(chunks, leader.start, leader.start + sum(sizes.values())),
+            _within(chunks, leader.start, leader.start + sum(sizes.values()), first),
             first,
             sizes,
         )
@@ -165,10 +184,10 @@ def incoming(
         yield rows
 
 
-def _within(chunks: list[_Slice], start: int, end: int) -> list[_Slice]:
+def _within(chunks: list[Stretch], start: int, end: int, first: int) -> list[Stretch]:
     slices, passed = [], 0
-    for path, _, size in chunks:
+    for path, _, size, _ in chunks:
         low, high = max(start - passed, 0), min(end - passed, size)
-        slices += [_Slice(path, low, high - low)] if low < high else []
+        slices += [Stretch(path, low, high - low, first + passed + low - start)] if low < high else []
         passed += size
     return slices

@@ -1,14 +1,16 @@
 """How jobs are carried out when no orchestrator watches."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
+import polars as pl
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from data_contracts.errors import is_transient
@@ -20,6 +22,7 @@ from flows.engine.step import Spread
 from flows.store.delivery import Delivery, accept, deliver, drop_copies
 from flows.store.files import replica_of, uploader_of
 from flows.store.outputs import Output
+from flows.store.results import keep_output
 
 T = TypeVar("T")
 # Polars spreads a large job by itself; a few at once only keep the cores busy through small ones.
@@ -29,6 +32,10 @@ _MOST_JOBS_AT_ONCE = 4
 @runtime_checkable
 class Portable(Protocol):
     """What a job is given, if that job reads more than the store and may yet run on a worker."""
+
+    @property
+    def parts_carry_inputs(self) -> bool:
+        """Whether its parts can go to workers even if it cannot."""
 
     def is_within_reach(self) -> bool:
         """Whether the machine that is asked sees the same inputs as the one that planned the job."""
@@ -62,13 +69,20 @@ class Runner:
 
     def _attempt(self, job: Job) -> Output:
         """A job over intervals reads only the store, so it can go to the cluster whole."""
-        uploader = uploader_of(job.root)
-        may_travel = job.unit.intervals or isinstance(job.unit.given, Portable)
+        uploader, given = uploader_of(job.root), job.unit.given
+        # Jobs without intervals run while no other does, so their parts have the cores to themselves.
+        here: Spread = map if job.unit.intervals else in_threads
+        may_travel = job.unit.intervals or isinstance(given, Portable)
         # Without the lease, what this process has made for a store on S3 is in its own copy alone.
         if self.spread is map or not may_travel or (replica_of(job.root) and not uploader):
-            return run_job(job)
-        (made,) = self.spread(partial(_run_on_worker, self.spread, uploader and uploader.delegate()), [job])
-        return accept(job.root, made) if isinstance(made, Delivery) else made or run_job(job)
+            return run_job(job, here)
+        term = uploader.delegate() if uploader else None
+        (made,) = self.spread(partial(_run_on_worker, self.spread, term), [job])
+        if made:
+            return accept(job.root, made) if isinstance(made, Delivery) else made
+        output = run_job(job, self.spread if given.parts_carry_inputs else here)
+        keep_output(job.root, output)  # so that the next job can travel
+        return output
 
     def run_independent(self, jobs: list[Job]) -> Iterator[Output]:
         """The jobs' outputs, in order."""
@@ -91,6 +105,18 @@ class Runner:
             before_sleep=report,
             reraise=True,
         )(attempt)
+
+
+def in_threads(function: Callable[[Any], T], parts: Iterable[Any]) -> Iterator[T]:
+    """`map`, a few parts at a time. Polars uses one core for most work on one column of text."""
+    threads, started = min(pl.thread_pool_size(), _MOST_JOBS_AT_ONCE), deque[Future[T]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for part in parts:
+            started.append(pool.submit(function, part))
+            if len(started) > threads:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
 
 
 def _run_on_worker(spread: Spread, term: int | None, job: Job) -> Output | Delivery | None:

@@ -1,8 +1,9 @@
 """Reading posts from a file or a frame, in whatever format they are."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -25,13 +26,40 @@ from flows.sources.formats.json_format import JsonFormat
 from flows.sources.formats.registry import JSON_FORMATS, OF_SITE, TABLE_FORMATS, TEXT_FORMATS
 from flows.sources.json_trees import Record
 from flows.sources.streams import Source
-from flows.sources.tally import LINE, NoPostsError, Tally
+from flows.sources.tally import LINE, Chunk, NoPostsError, Tally, made
 
 __all__ = ["NoPostsError", "Reading", "read_frame", "read_posts"]
 
 _RECORDS_FORMAT = "records"
 _REFERS = pl.any_horizontal(pl.col(*REFERENCES.values(), *REFERRED_AUTHORS).is_not_null())
 _REFERS |= pl.col("mentions").list.len() > 0
+
+
+T = TypeVar("T")
+
+
+class _Finished(NamedTuple):
+    result: Any
+    tally: Tally
+    # How many records each file gave, by its place.
+    sizes: dict[int, int]
+    posts: int
+    referring: int
+
+
+def _finish(then: Callable[[pl.DataFrame], Any], site: str | None, part: tuple[Chunk, Tally]) -> _Finished:
+    with containers.explaining(tally := part[1]):
+        chunk = made(part[0], tally)
+        chunk = chunk if tally.format == _RECORDS_FORMAT else records.finish(chunk, tally, site)
+        if site and tally.format in OF_SITE:
+            chunk = OF_SITE[tally.format](chunk, site)
+        if chunk.is_empty():
+            return _Finished(None, tally, {}, 0, 0)
+        places = tally.places_of(chunk[LINE])
+        chunk = chunk if places.is_sorted() else chunk.sort(pl.lit(places), maintain_order=True)
+        chunk = RECORDS.conform(RECORDS.completed(chunk.drop(LINE)))
+        counts = chunk.select(posts=IS_POST.sum(), referring=(IS_POST & _REFERS).sum()).row(0)
+    return _Finished(then(chunk), tally, dict(places.value_counts().iter_rows()), *counts)
 
 
 class Reading:
@@ -43,7 +71,7 @@ class Reading:
     def __init__(
         self,
         name: str,
-        chunks: Callable[[Tally], Iterator[pl.DataFrame]],
+        chunks: Callable[[Tally], Iterator[Chunk]],
         site: str | None,
         paths: dict[int, Path],
     ) -> None:
@@ -54,30 +82,27 @@ class Reading:
         self._posts = self._referring = 0
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
+        return (records for records, _ in self.mapped(pl.DataFrame.clone))
+
+    def mapped(self, then: Callable[[pl.DataFrame], T], spread: Callable = map) -> Iterator[tuple[T, int]]:
+        """`then` of each chunk, with the chunk's size. `spread` may have the chunks finished elsewhere."""
         tally = self.tally = Tally(self.tally.name, paths=self.tally.paths)
         self.sizes, self._posts, self._referring = [0] * max(1, len(tally.paths)), 0, 0
         with containers.explaining(tally):
-            for chunk in self._chunks(tally):
-                chunk = chunk if tally.format == _RECORDS_FORMAT else records.finish(chunk, tally, self._site)
-                if self._site and tally.format in OF_SITE:
-                    chunk, tally.has_global_ids = OF_SITE[tally.format](chunk, self._site), True
-                if chunk.height:
-                    yield self._counted(chunk)
+            parts = ((chunk, tally.branch()) for chunk in self._chunks(tally))
+            for done in spread(partial(_finish, then, self._site), parts):
+                tally.absorb(done.tally)
+                for place, size in done.sizes.items():
+                    self.sizes[place] += size
+                self._posts, self._referring = self._posts + done.posts, self._referring + done.referring
+                if done.sizes:
+                    yield done.result, sum(done.sizes.values())
+        tally.has_global_ids |= bool(self._site) and tally.format in OF_SITE
         tally.refuse_if_many_bad()
         # A crawler's quiet day is an empty file of records.
         if not any(self.sizes) and tally.format != _RECORDS_FORMAT:
             left_out = f" Left out: {', '.join(tally.skipped)}." if tally.skipped else ""
             raise NoPostsError(f"{tally.name} holds no posts.{left_out}")
-
-    def _counted(self, chunk: pl.DataFrame) -> pl.DataFrame:
-        places = self.tally.places_of(chunk[LINE])
-        for place, size in places.value_counts().iter_rows():
-            self.sizes[place] += size
-        chunk = chunk if places.is_sorted() else chunk.sort(pl.lit(places), maintain_order=True)
-        chunk = RECORDS.conform(RECORDS.completed(chunk.drop(LINE)))
-        posts, referring = chunk.select(posts=IS_POST.sum(), referring=(IS_POST & _REFERS).sum()).row(0)
-        self._posts, self._referring = self._posts + posts, self._referring + referring
-        return chunk
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -112,7 +137,7 @@ def read_source(source: Source, paths: dict[int, Path], settings: InputSettings)
 def read_frame(frame: Any, settings: InputSettings) -> Reading:
     """A Polars or pandas frame, read as a table."""
 
-    def chunks(tally: Tally) -> Iterator[pl.DataFrame]:
+    def chunks(tally: Tally) -> Iterator[Chunk]:
         return _from_sheets([sheets.frame_sheet(frame, tally)], settings, tally)
 
     return Reading("The frame", chunks, settings.site_url, {})
@@ -140,7 +165,7 @@ def json_format(sample: list[Record], settings: InputSettings) -> tuple[JsonForm
     return None, False
 
 
-def _from_source(path: Source, settings: InputSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+def _from_source(path: Source, settings: InputSettings, tally: Tally) -> Iterator[Chunk]:
     if reason := files.why_no_posts(tally.paths[1]):
         raise NoPostsError(f"{path} holds no posts: {reason}.")
     head = streams.head(path)
@@ -164,9 +189,7 @@ def _from_source(path: Source, settings: InputSettings, tally: Tally) -> Iterato
     return _from_sheets(containers.open_sheets(path, head, settings.encoding, score, tally), settings, tally)
 
 
-def _from_sheets(
-    found: Iterable[sheets.Sheet], settings: InputSettings, tally: Tally
-) -> Iterator[pl.DataFrame]:
+def _from_sheets(found: Iterable[sheets.Sheet], settings: InputSettings, tally: Tally) -> Iterator[Chunk]:
     refusals = []
     for sheet in found:
         if sheet.container == "parquet" and {"is_embedded", "is_deletion"} <= set(sheet.names) <= set(
@@ -175,7 +198,7 @@ def _from_sheets(
             tally.format, tally.has_global_ids = _RECORDS_FORMAT, True
             yield from sheet.read(sheet.names, ())
             continue
-        plain = TableFormat(f"table ({sheet.container})", bool, table.read, has_global_ids=False)
+        plain = TableFormat(f"table ({sheet.container})", bool, table.chunks, has_global_ids=False)
         kind = next((kind for kind in TABLE_FORMATS if kind.recognises(sheet.names)), plain)
         try:
             for chunk in kind.read(sheet, settings, tally):

@@ -23,7 +23,7 @@ BLOCK_BYTES = 1 << 18
 HEAD_BYTES = 1 << 20
 MAX_LINE_BYTES = 64 << 20
 # A chunk ends once it reaches either size.
-CHUNK_ROWS = 250_000
+CHUNK_ROWS = 125_000
 CHUNK_BYTES = 48 << 20
 
 

@@ -1,9 +1,10 @@
 """The account of one reading: what the file was, and what was left out of it."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
@@ -37,6 +38,7 @@ class Tally:
     warnings: list[str] = field(default_factory=list)
     # The files that are read as one, by the line that each starts at.
     paths: dict[int, Path] = field(default_factory=dict)
+    is_branch: bool = False
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.name}: {message}")
@@ -44,6 +46,17 @@ class Tally:
     def warn(self, sentence: str) -> None:
         if sentence not in self.warnings:
             self.warnings.append(sentence)
+
+    def branch(self) -> Self:
+        """For work on one chunk, which may be done elsewhere. It passes no verdict on the file."""
+        return replace(self, skipped=Counter(), bad=[], warnings=[], is_branch=True)
+
+    def absorb(self, branch: Self) -> None:
+        self.skipped.update(branch.skipped)
+        self.bad += branch.bad
+        for sentence in branch.warnings:
+            self.warn(sentence)
+        self._judge_early()
 
     def places_of(self, lines: pl.Series) -> pl.Series:
         """For each line, its file's place among `paths`."""
@@ -69,7 +82,10 @@ class Tally:
         before = len(self.bad)
         self.bad.extend((line, reason) for line in lines)
         self.skip(reason, len(self.bad) - before)
-        if len(self.bad) >= _EARLY_VERDICT:
+        self._judge_early()
+
+    def _judge_early(self) -> None:
+        if len(self.bad) >= _EARLY_VERDICT and not self.is_branch:
             self.refuse_if_many_bad()
 
     def refuse_if_many_bad(self) -> None:
@@ -82,3 +98,11 @@ class Tally:
                 f"{bad:,} of {max(self.seen, bad):,} records are bad, too many to set aside. "
                 f"The commonest fault is '{reason}', first at line {first:,}."
             )
+
+
+# A chunk, or what makes it: work that needs nothing of the other chunks, and so may be done anywhere.
+Chunk = pl.DataFrame | Callable[[Tally], pl.DataFrame]
+
+
+def made(chunk: Chunk, tally: Tally) -> pl.DataFrame:
+    return chunk if isinstance(chunk, pl.DataFrame) else chunk(tally)

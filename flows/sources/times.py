@@ -7,7 +7,6 @@ import polars as pl
 
 from data_contracts.settings.sources import InputSettings
 from data_contracts.table import Timestamp
-from flows import progress
 from flows.sources.dates import DateReader
 from flows.sources.tally import Tally
 from flows.sources.zones import CLOCK, Stated, split_zone, zone_of_heading
@@ -188,8 +187,8 @@ class TimeReader:
             if offsets[-1] != zone.utcoffset(wall.replace(fold=1)):
                 unclear.append(f"{wall:%Y-%m-%d %H:%M} in {name}")
         if unclear:
-            progress.warn(
-                f"{self._tally.name}: a change of clocks skipped or repeated times such as {unclear[0]}. "
+            self._tally.warn(
+                f"A change of clocks skipped or repeated times such as {unclear[0]}. "
                 "They are read with the offset from before the change, and may be an hour out."
             )
         return walls.with_columns(named_offset=pl.Series(offsets, dtype=pl.Duration("us")))

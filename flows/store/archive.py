@@ -93,7 +93,7 @@ def checksums(rows: pl.DataFrame, *left_out: str) -> pl.Series:
     return rows.select(*RECORDS.columns).drop(left_out).hash_rows()
 
 
-def describe_part(path: Path, rows: pl.DataFrame, digest: str) -> Part:
+def describe_part(rows: pl.DataFrame, digest: str, stamp: str = "") -> Part:
     time, kept = pl.col("created_at"), rows.filter(~pl.col("is_deletion"))
     days = (
         kept.select(
@@ -110,7 +110,7 @@ def describe_part(path: Path, rows: pl.DataFrame, digest: str) -> Part:
     )
     return Part(
         digest=digest,
-        stamp=files.file_stamp(path),
+        stamp=stamp,
         rows=rows.height,
         serials=ranges_of(kept["serial"]),
         days={day: Day(*facts) for day, *facts in days.iter_rows()},
@@ -172,7 +172,7 @@ class Archive:
                 # Listed as damaged, and as holding something that no file has.
                 part = Part(digest="", stamp="", rows=0, serials=[(-1, 0)], days={}, notices=0)
             else:
-                part = describe_part(path, rows, files.file_digest(path))
+                part = describe_part(rows, files.file_digest(path), files.file_stamp(path))
                 catalogue.next_serial = max(catalogue.next_serial, rows.select(pl.max("serial")).item() + 1)
             catalogue.generation = max(catalogue.generation, int(path.name.split(".")[1]))
             if not overlaps(part.serials, catalogue.serials()):  # else a later part has replaced it

@@ -8,7 +8,7 @@ import polars as pl
 from data_contracts.settings.sources import InputSettings
 from flows.sources.sheets import Sheet
 from flows.sources.streams import Source
-from flows.sources.tally import Tally
+from flows.sources.tally import Chunk, Tally
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class TableFormat:
 
     name: str
     recognises: Callable[[Sequence[str]], bool]
-    read: Callable[[Sheet, InputSettings, Tally], Iterator[pl.DataFrame]]
+    read: Callable[[Sheet, InputSettings, Tally], Iterator[Chunk]]
     has_global_ids: bool = True
 
 

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
 
 import polars as pl
 import xxhash
@@ -16,7 +18,7 @@ from flows.sources.headings.matching import REQUIRED, Matching
 from flows.sources.headings.values import Sample
 from flows.sources.headings.words import notions
 from flows.sources.sheets import Sheet
-from flows.sources.tally import LINE, NoPostsError, Tally
+from flows.sources.tally import LINE, Chunk, NoPostsError, Tally, made
 from flows.sources.times import TimeReader
 
 Words = Callable[[pl.Expr], pl.Expr]
@@ -55,6 +57,26 @@ def read(
     A tool's format gives the columns that it has `known`, as the settings do. Those under keys that are no
     fields are passed on as text. `words` gives the author's own words in a text.
     """
+    return (made(chunk, tally) for chunk in chunks(sheet, settings, tally, known, words))
+
+
+class _Rules(NamedTuple):
+    """How a chunk's cells become posts."""
+
+    needed: set[str]
+    marks: list[str]
+    words: Words
+    threading: Callable[[pl.DataFrame], pl.DataFrame] | None
+
+
+def chunks(
+    sheet: Sheet,
+    settings: InputSettings,
+    tally: Tally,
+    known: Mapping[str, str] | None = None,
+    words: Words | None = None,
+) -> Iterator[Chunk]:
+    """What `read` gives, before most of the work is done."""
     chosen = {**(known or {}), **_chosen(settings)}
     matching = Matching(sheet.names, chosen, sheet.sample)
     _require(sheet, matching, settings, tally)
@@ -63,10 +85,17 @@ def read(
     is_tweets = any(_OF_TWEETS.search(columns.plain(name)) for name in sheet.names) or _has_tweet_ids(
         matching
     )
-    words = words or (prose.unescape if is_tweets else prose.from_unknown)
-    chunks = _chunks(sheet, matching, chosen, settings, tally)
-    posts = (_with_text_references(_in_own_words(chunk, words)) for chunk in chunks)
-    return _threaded(posts, matching, chosen, is_tweets, tally)
+    opener = _opener(matching, chosen, is_tweets, tally)
+    rules = _Rules(
+        needed=set(_IDS) - (matching.unusual - {"post_id", "author"}),
+        marks=[] if settings.every_row else row_kinds.marks(sheet.names),
+        words=words or (prose.unescape if is_tweets else prose.from_unknown),
+        threading=partial(threads.answering_thread, is_tweets=is_tweets and "post_id" in matching.found)
+        if opener == "named"
+        else None,
+    )
+    found = _chunks(sheet, matching.found, chosen, rules, settings, tally)
+    return threads.answering_first(made(chunk, tally) for chunk in found) if opener == "earliest" else found
 
 
 def known(names: Sequence[str], **spellings: str) -> dict[str, str]:
@@ -92,21 +121,43 @@ def _has_tweet_ids(matching: Matching) -> bool:
 
 
 def _chunks(
-    sheet: Sheet, matching: Matching, chosen: Mapping[str, str], settings: InputSettings, tally: Tally
-) -> Iterator[pl.DataFrame]:
-    found, needed = matching.found, set(_IDS) - (matching.unusual - {"post_id", "author"})
+    sheet: Sheet,
+    found: dict[str, str],
+    chosen: Mapping[str, str],
+    rules: _Rules,
+    settings: InputSettings,
+    tally: Tally,
+) -> Iterator[Chunk]:
+    """The times are read here, in order, since earlier ones may show how to read later ones."""
     late = _late_columns(sheet.names, found, chosen) if sheet.is_open_ended else {}
     later = [name for names in late.values() for name in names]
     ids = [name for field, name in found.items() if field in _IDS or field.endswith("_id")] + later
     times = TimeReader(tally, settings, heading=found["created_at"])
-    marks = [] if settings.every_row else row_kinds.marks(sheet.names)
-    for chunk in sheet.read(list(dict.fromkeys([*found.values(), *later, *marks])), ids):
+    for chunk in sheet.read(list(dict.fromkeys([*found.values(), *later, *rules.marks])), ids):
         for field, names in late.items():
             if name := next((name for name in names if name in chunk and chunk[name].count()), None):
                 found = {field: name, **found}
         tally.columns = found
-        posts = _typed(chunk, found, needed, times, tally)
-        yield posts.with_columns(row_kinds.left_out(chunk, marks)) if marks else posts
+        yield partial(_posts, chunk, times.read(_times_as_written(chunk, found)), found, rules)
+
+
+def _times_as_written(chunk: pl.DataFrame, found: Mapping[str, str]) -> pl.Series:
+    when = chunk[found["created_at"]]
+    if "clock" not in found:
+        return when
+    day, clock = cells.text(when), cells.text(chunk[found["clock"]])
+    is_parted = ~day.str.contains(":") & clock.str.contains(r"^\s*[0-9]{1,2}:").fill_null(False)
+    return (day + " " + clock).zip_with(is_parted, day)
+
+
+def _posts(
+    chunk: pl.DataFrame, times: pl.Series, found: Mapping[str, str], rules: _Rules, tally: Tally
+) -> pl.DataFrame:
+    posts = _typed(chunk, found, rules.needed, times, tally)
+    if rules.marks:
+        posts = posts.with_columns(row_kinds.left_out(chunk, rules.marks))
+    posts = _with_text_references(_in_own_words(posts, rules.words))
+    return rules.threading(posts) if rules.threading else posts
 
 
 def _late_columns(
@@ -122,34 +173,30 @@ def _late_columns(
     }
 
 
-def _threaded(
-    chunks: Iterator[pl.DataFrame],
-    matching: Matching,
-    chosen: Mapping[str, str],
-    is_tweets: bool,
-    tally: Tally,
-) -> Iterator[pl.DataFrame]:
-    """A post that has a thread but no parent answers the opener."""
+def _opener(
+    matching: Matching, chosen: Mapping[str, str], is_tweets: bool, tally: Tally
+) -> Literal["named", "earliest"] | None:
+    """A post that has a thread but no parent answers the opener: the one so named, or the earliest."""
     found = matching.found
     if "thread_id" not in found or "reply_to" in chosen or (is_tweets and "reply_to" in found):
-        return chunks
+        return None
     ids, thread = matching.column("post_id"), matching.column("thread_id")
     said = notions(found["thread_id"])
     if "post_id" in found and (is_tweets or links.names_openers(thread, ids)):
-        return (threads.answering_thread(chunk, is_tweets=is_tweets) for chunk in chunks)
+        return "named"
     if "reply_to" in found:
-        return chunks
+        return None
     is_of_comments = any("comment" in notions(found.get(field, "")) for field in ("post_id", "text"))
     if said <= {"thread", "topic", "id", "url", "title"} and said != {"url", "id"} and not is_of_comments:
         tally.warn(
             "No column gives parents, so a post answers the earliest in its file with the same "
             f'{found["thread_id"]!r}. If that is no thread, set thread_id = "" under [input.columns].'
         )
-        return threads.answering_first(chunks)
+        return "earliest"
     # The opener is in another table. A small number there may be a comment's here, and a video is no post.
     if "medium" in said or "id" not in said or links.are_small_numbers(thread):
-        return chunks
-    return (threads.answering_thread(chunk, is_tweets=False) for chunk in chunks)
+        return None
+    return "named"
 
 
 def _require(sheet: Sheet, matching: Matching, settings: InputSettings, tally: Tally) -> None:
@@ -210,7 +257,7 @@ def _looks_like_posts(sheet: Sheet, found: Mapping[str, str]) -> bool:
 
 
 def _typed(
-    chunk: pl.DataFrame, found: Mapping[str, str], needed: set[str], times: TimeReader, tally: Tally
+    chunk: pl.DataFrame, found: Mapping[str, str], needed: set[str], times: pl.Series, tally: Tally
 ) -> pl.DataFrame:
     values = {
         field: cells.ids(chunk, name, tally, is_needed=field in needed)
@@ -219,12 +266,7 @@ def _typed(
         for field, name in found.items()
         if field not in ("created_at", "clock")
     }
-    when = chunk[found["created_at"]]
-    if "clock" in found:
-        day, clock = cells.text(when), cells.text(chunk[found["clock"]])
-        is_parted = ~day.str.contains(":") & clock.str.contains(r"^\s*[0-9]{1,2}:").fill_null(False)
-        when = (day + " " + clock).zip_with(is_parted, day)
-    frame = pl.DataFrame({**values, "created_at": times.read(when), LINE: chunk[LINE]})
+    frame = pl.DataFrame({**values, "created_at": times, LINE: chunk[LINE]})
 
     if "row_id" in frame and frame.n_unique(["post_id", "author"]) > frame.n_unique("post_id"):
         # Several people wrote under one "post_id", so these are its comments and "id" is their own.

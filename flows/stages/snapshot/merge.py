@@ -82,7 +82,7 @@ def _require_posts(change: Change) -> None:
 
 
 def run(work: Work[None]) -> None:
-    catalogue, changes, refusal = merge(work.given, work.draft)
+    catalogue, changes, refusal = merge(work.given, work.draft, work.spread)
     work.note(catalogue=catalogue.model_dump(mode="json"), changes=changes, refusal=refusal)
 
 

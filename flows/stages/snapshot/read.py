@@ -50,6 +50,7 @@ class _Due(NamedTuple):
     files: list[InputFile]
     # Taken before the reading, so that a file that grows meanwhile is read again next time.
     stamps: list[str]
+    parts_carry_inputs: bool = True
 
     def is_within_reach(self) -> bool:
         objects = {file.stored.bucket: file for file in self.files if isinstance(file, S3File)}
@@ -104,7 +105,8 @@ def _read(work: Work[InputSettings], paths: list[Path]) -> None:
         for stamp, path in zip(work.given.stamps, paths, strict=True)
     }
     files, faults = {}, []
-    for name, outcomes in take_in(work.draft, paths, work.settings, stops_at_fault=len(seen) == 1).items():
+    found = take_in(work.draft, paths, work.settings, stops_at_fault=len(seen) == 1, spread=work.spread)
+    for name, outcomes in found.items():
         if fault := outcomes[0].fault:
             faults.append(str(fault))
         else:

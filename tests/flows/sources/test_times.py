@@ -18,8 +18,8 @@ def _today(monkeypatch):
     monkeypatch.setattr(dates, "_now", lambda: datetime(2026, 6, 1))
 
 
-def read(*cells, heading="", **settings):
-    times = TimeReader(Tally("posts"), InputSettings(**settings), heading).read(pl.Series(cells))
+def read(*cells, heading="", tally=None, **settings):
+    times = TimeReader(tally or Tally("posts"), InputSettings(**settings), heading).read(pl.Series(cells))
     return [time and f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00") for time in times]
 
 
@@ -98,17 +98,18 @@ def test_cst_beside_other_american_zones_is_chicagos():
     assert read("2024-01-15 01:00 CST", "2024-07-15 01:00 CDT") == ["2024-01-15 07:00", "2024-07-15 06:00"]
 
 
-def test_summer_time_and_changes_of_clocks(caplog):
-    assert read("2024-07-15 12:00 Europe/Berlin", "2024-10-27 02:30 CET [Europe/Berlin]") == [
+def test_summer_time_and_changes_of_clocks():
+    tally = Tally("posts")
+    assert read("2024-07-15 12:00 Europe/Berlin", "2024-10-27 02:30 CET [Europe/Berlin]", tally=tally) == [
         "2024-07-15 10:00",
         "2024-10-27 01:30",
     ]
-    assert not caplog.text
-    assert read("2024-03-31 02:30 Europe/Berlin", "2024-10-27 02:30 Europe/Berlin") == [
+    assert not tally.warnings
+    assert read("2024-03-31 02:30 Europe/Berlin", "2024-10-27 02:30 Europe/Berlin", tally=tally) == [
         "2024-03-31 01:30",
         "2024-10-27 00:30",
     ]
-    assert "2024-03-31 02:30 in Europe/Berlin" in caplog.text
+    assert "2024-03-31 02:30 in Europe/Berlin" in tally.warnings[0]
 
 
 @pytest.mark.parametrize("heading", ["Time (JST)", "time_jst", "Posted [Asia/Tokyo]", "Date UTC+9"])
