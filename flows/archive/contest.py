@@ -19,14 +19,14 @@ _WHOLE = pl.when(IS_POST).then(pl.struct("post_id", "author", "created_at", "tex
 _IS_USUAL = pl.col("name") == pl.col("post_id") + suffix(pl.col("numbering"))
 
 
-class Contest(NamedTuple):
+class Contested(NamedTuple):
     # The sorted serials and row numbers of all that may be, or may take the id of, one another.
-    contested: pl.Series
+    rows: pl.Series
     # For each file, the rows that are a stored `serial` beyond doubt, in order. They are not contested.
     confirmed: list[pl.DataFrame]
 
 
-def contest(stored: pl.LazyFrame, incoming: Sequence[Incoming]) -> Contest:
+def contest(stored: pl.LazyFrame, incoming: Sequence[Incoming]) -> Contested:
     """`stored` has its sources' `post_id` and `author`, and the archive's id as `name`."""
     regrown = [number for number, file in enumerate(incoming) if _is_regrown(file)]
     keys = {"id": ID, "slot": AUTHOR_AND_DAY}
@@ -58,7 +58,7 @@ def contest(stored: pl.LazyFrame, incoming: Sequence[Incoming]) -> Contest:
     rows = pl.concat([old.filter(is_near | is_reread).collect(engine="streaming"), new])
     slots = rows.lazy().select("slot", "file").drop_nulls().unique().collect(engine="streaming")["slot"]
     is_contested = pl.col("id").is_in(_repeated(rows["id"])) | pl.col("slot").is_in(_repeated(slots))
-    return Contest(rows.filter(is_contested | is_reread)["row"].sort(), confirmed)
+    return Contested(rows.filter(is_contested | is_reread)["row"].sort(), confirmed)
 
 
 def _is_regrown(file: Incoming) -> bool:

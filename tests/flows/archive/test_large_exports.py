@@ -82,6 +82,6 @@ def test_refreshed_counts_are_not_compared_one_by_one_and_keep_the_catalogue_sma
     )
     save(folder / "export.csv", with_likes(forum(402), 2))
     api.nightly(store=store)
-    assert compared[0].confirmed[0].height > 380 and len(compared[0].contested) < 40
+    assert compared[0].confirmed[0].height > 380 and len(compared[0].rows) < 40
     assert archived(store).sort("serial")["likes"].to_list() == [2 * (n % 3) for n in range(402)]
     assert all(len(part.serials) == 1 for part in Store(store).archive.catalogue().parts.values())

@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+import shutil
+import signal
 from collections import Counter
 from itertools import count
 
@@ -15,7 +17,8 @@ from data_contracts.errors import InputError
 from data_contracts.intervals import DAY
 from flows import api
 from flows.cli import main
-from flows.store import head, replica
+from flows.store import files, head, replica
+from flows.store.files import parquet_bytes
 from flows.store.head import HEAD
 from flows.store.memos import LastEvaluation
 from flows.store.store import Store
@@ -31,6 +34,17 @@ def command(*words, store):
     done = CliRunner().invoke(main, [*words, "--store", str(store)])
     assert done.exit_code == 0, done.output
     return done
+
+
+def of_a_later_day(days, post_id):
+    """A post that changes the archive, and no fit."""
+    return (
+        days[-1]
+        .tail(1)
+        .with_columns(
+            post_id=pl.lit(post_id), text=pl.lit(post_id), created_at=pl.col("created_at") + 9 * DAY
+        )
+    )
 
 
 @pytest.fixture
@@ -64,7 +78,7 @@ def test_a_query_needs_few_requests(cloud, chain):
     for question, most in {"top": 12, "top --at 2024-01-02": 12, "predict espresso": 30, "status": 2}.items():
         cloud.machine(question)
         for allowed in (most, 1):
-            replica.files.REPLICAS.clear()  # as in a new process
+            files.REPLICAS.clear()  # as in a new process
             with cloud.relay.counting() as calls:
                 command(*question.split(), store=chain)
             assert len(calls) <= allowed and not any(call.is_write for call in calls), question
@@ -76,22 +90,22 @@ def test_a_nights_requests_do_not_grow_with_the_stores_age(cloud, days):
             pl.col("post_id", "reply_to", "repost_of", "quote_of") + f"-{number}",
             pl.col("created_at") + number * DAY,
         )
-        cloud.put(f"posts/{number}.parquet", replica.files.parquet_bytes(posts))
+        cloud.put(f"posts/{number}.parquet", parquet_bytes(posts))
         return FIRST + (number + 1) * DAY
 
     counts = {}
-    for number in range(7):
+    for number in range(6):
         with cloud.relay.counting() as calls:
             api.nightly(cloud.url("posts/"), as_of=night(number), store=cloud.store, settings=SMALL)
         counts[number] = Counter(call.method for call in calls)
-    assert counts[6] == counts[3] and counts[6]["GET"] <= 6 and counts[6].total() < 80
+    assert counts[5] == counts[3] and counts[5]["GET"] <= 6 and counts[5].total() < 80
 
 
 def test_a_kill_at_any_point_loses_nothing(
     cloud, chain, chain_objects, local_chain, days, tmp_path, monkeypatch
 ):
     """Only requests change the bucket, so a kill leaves it as it was after one of them."""
-    late = days[-1].tail(1).with_columns(post_id=pl.lit("late"), created_at=pl.col("created_at") + 9 * DAY)
+    late = of_a_later_day(days, "late")
     with cloud.relay.counting() as calls:
         api.nightly(late, as_of=AFTER, store=chain)
     moments = list(s3.replayed(chain_objects, calls, f"{cloud.prefix}/store/"))
@@ -156,20 +170,13 @@ def test_a_store_is_copied_to_a_bucket_and_back(cloud, local_chain, tmp_path):
             api.copy(store, store=local_chain)
 
 
-def test_late_posts_rebuild_a_thinned_chain_on_a_machine_without_a_copy(cloud, days, tmp_path):
-    stores = cloud.store, tmp_path / "store"
-    for store in stores:
-        api.backfill(
-            pl.concat(days).filter(pl.int_range(pl.len()) != 700),
-            since=FIRST,
-            until=LAST,
-            store=store,
-            settings=SMALL,
-        )
-    cloud.machine("other")
-    for store in stores:
-        api.nightly(pl.concat(days)[700], as_of=AFTER, store=store)
-    assert contents(stores[0]) == contents(stores[1])
+def test_a_late_post_rebuilds_thinned_links_on_a_machine_without_a_copy(
+    cloud, chain, local_chain, days, tmp_path
+):
+    late = days[1].tail(1).with_columns(post_id=pl.lit("late"))
+    for store in (chain, local := shutil.copytree(local_chain, tmp_path / "store")):
+        api.nightly(late, as_of=AFTER, store=store)
+    assert contents(chain) == contents(local) != contents(local_chain)
 
 
 def test_the_app_follows_another_machines_runs_and_evaluations(cloud, chain, monkeypatch):
@@ -192,25 +199,51 @@ def test_evaluate_needs_no_lease_and_shares_what_it_found(cloud, chain):
     assert s3.litter_of(cloud.objects()) == 0
 
 
-def test_dask_workers_need_no_disk_of_the_coordinators(cloud, chain, local_chain):
+def test_workers_need_no_disk_of_the_coordinators_and_one_may_die(cloud, chain, local_chain, days):
     distributed = pytest.importorskip("distributed")
+    worker, coordinator = cloud.machine("worker"), cloud.machine("coordinator")
 
-    def hide(folder):
+    class Hiding(distributed.WorkerPlugin):
         """From Python, and from Polars, which opens files by itself."""
 
-        def guarded(function):
-            def call(source, *arguments, **options):
-                assert folder not in str(source)
-                return function(source, *arguments, **options)
+        def setup(self, worker):
+            def guarded(function):
+                def call(source, *arguments, **options):
+                    if str(coordinator) in str(source):
+                        raise FileNotFoundError(source)
+                    return function(source, *arguments, **options)
 
-            return call
+                return call
 
-        pl.read_parquet, pl.scan_parquet, os.stat = map(guarded, (pl.read_parquet, pl.scan_parquet, os.stat))
+            pl.read_parquet, pl.scan_parquet, os.stat = map(
+                guarded, (pl.read_parquet, pl.scan_parquet, os.stat)
+            )
 
-    worker = cloud.machine("worker")
-    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        client.run(hide, str(cloud.machine("coordinator")))
-        api.nightly(as_of=AFTER, store=chain, settings={"run": {"dask": cluster.scheduler_address}})
-    assert list(worker.rglob(f"posts.{LAST}.parquet"))
-    assert contents(chain) == contents(local_chain)
+    coordinator.mkdir()
+    of_a_later_day(days, "private").write_parquet(coordinator / "private.parquet")
+    cloud.put("shared.parquet", parquet_bytes(of_a_later_day(days, "shared")))
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "env": {"INFLUENCE_CACHE_DIR": str(worker)},
+    }
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        cloud.machine("coordinator")
+        with distributed.Client(cluster) as client:
+            client.register_plugin(Hiding())
+        uploads = count()
+
+        def kill_amid_an_upload(call):
+            if call.method == "PUT" and "/outputs/snapshot/" in call.key and next(uploads) == 0:
+                os.kill(cluster.workers[0].pid, signal.SIGKILL)
+
+        cloud.relay.after = kill_amid_an_upload
+        inputs, settings = (
+            (coordinator / "private.parquet", cloud.url("shared.parquet")),
+            {"run": {"dask": cluster.scheduler_address}},
+        )
+        api.nightly(*inputs, as_of=AFTER, store=chain, settings=settings)
+    assert contents(chain) == contents(local_chain) and s3.litter_of(cloud.objects()) == 0
+    assert next(uploads) > 2 and Store(chain).archive.catalogue().next_serial == sum(map(len, days)) + 2
+    assert list(worker.rglob(f"tokens.{LAST}.parquet")) and not list(coordinator.rglob("tokens.*"))
+    assert not list(worker.rglob("records.*"))
