@@ -1,6 +1,7 @@
 """The influence attention network, Eq. 1-3. Its weights are shared across topics."""
 
 from functools import partial
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -8,10 +9,36 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
-from ttim_core.neighbourhood import LINK_FEATURES, Tree
+from ttim_core.neighbourhood import LINK_FEATURES
 
 
-def xavier(rng: np.random.Generator, inputs: int, outputs: int) -> nnx.Param:
+class Tree(NamedTuple):
+    """The receptive field of some cells, a level for each hop. Slot 0 of a node's children is itself.
+
+    `links[l]` lead from level l to level l + 1, and are all 0 where there is no tie. Cells are the last axis
+    of all that the network reads, because a CPU vectorises along it and the others are short.
+    """
+
+    leaves: Float[Array, "leaf feature cell"]
+    links: tuple[Float[Array, "_node _slot link cell"], ...]
+
+    @classmethod
+    def from_flat(cls, flat: Float[Array, "input cell"], slots: list[int]) -> "Tree":
+        """From what `Neighbourhood.gather` wrote."""
+        links, nodes, cells = [], 1, flat.shape[1]
+        for width in slots:
+            level, flat = jnp.split(flat, [nodes * width * LINK_FEATURES])
+            links.append(level.reshape(nodes, width, LINK_FEATURES, cells))
+            nodes *= width
+        return cls(flat.reshape(nodes, -1, cells), tuple(links))
+
+
+@runtime_checkable
+class Draws(Protocol):
+    def uniform(self, low: float, high: float, shape: tuple[int, int], /) -> np.ndarray: ...
+
+
+def xavier(rng: Draws, inputs: int, outputs: int) -> nnx.Param:
     """A matrix to multiply from the left. NumPy draws it, since JAX would compile a kernel for each shape."""
     bound = np.sqrt(6 / (inputs + outputs))
     return nnx.Param(rng.uniform(-bound, bound, (outputs, inputs)).astype(np.float32))
@@ -22,7 +49,7 @@ def zeros(*shape: int) -> nnx.Param:
 
 
 class InfluenceAttention(nnx.Module):
-    def __init__(self, features: int, hidden: int, layers: int, *, rng: np.random.Generator) -> None:
+    def __init__(self, features: int, hidden: int, layers: int, *, rng: Draws) -> None:
         self.from_self = xavier(rng, features, hidden)
         self.from_neighbour = xavier(rng, features, hidden)
         self.from_link = xavier(rng, LINK_FEATURES, hidden)
@@ -57,8 +84,9 @@ class InfluenceAttention(nnx.Module):
     @jax.default_matmul_precision("highest")
     def __call__(self, tree: Tree) -> tuple[Float[Array, "feature cell"], Float[Array, "hidden cell"]]:
         """The cells' own features X, and F: Eq. 3, applied from the leaves inwards."""
-        own = propagated = jnp.asarray(tree.leaves)
-        for weights, links, is_tie in zip(self.layers, tree.links[::-1], tree.is_tie[::-1], strict=True):
+        own = propagated = tree.leaves
+        for weights, links in zip(self.layers, tree.links[::-1], strict=True):
+            is_tie = links.sum(axis=2) > 0
             children, messages = (
                 each.reshape(*is_tie.shape[:2], *each.shape[1:]) for each in (own, propagated)
             )

@@ -69,7 +69,7 @@ def bystanders(places: Places, weights: ByPost) -> ByPost:
     is_top = is_inside & ~is_reply[parent]
     before, after = before_and_after(thread, joins * is_top)
     place = Design(np.array([np.log1p(after), np.log1p(before), is_top], np.float32), is_reply[None] * 1.0)
-    belief = learn(Belief.around(np.zeros(4)), place, drawn, is_reply)
+    belief = learn(Belief(np.zeros(4), np.eye(4)), place, drawn, is_reply)
     (rate,) = place.terms(belief.weights)
     expected = _updated(rate * (drawn.sum() / rate.sum()), 1.0, drawn, author)
     return expected + np.bincount(parent, expected * joins, places.count)

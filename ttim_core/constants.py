@@ -1,7 +1,7 @@
-"""Every number in the score and the forecast that is set by hand.
+"""Every number in the score and the forecast that is not learned from the community at hand.
 
-`tests.benchmarks.ttim_ablations` switches them off in turn. Learned numbers are in `worth_prior.json`, and
-those that only bound time or memory stand beside their code.
+`tests.benchmarks.ttim_selection` chooses them, and switches them off in turn. Learned numbers are in
+`worth_prior.json`, and those that only bound time or memory stand beside their code.
 """
 
 import numpy as np
@@ -14,35 +14,29 @@ ATTENTION_SPAN = 10.0
 FREE_POSTS, POSTS_PER_ACT = 4.0, 2.0
 # Acts on no post of the interval count from about this many on.
 LOOSE_ACTS = 10.0
-# Until likes say otherwise, a question is worth this part of what other communities pay for one.
-QUESTION_WORTH = 0.5
-# Someone may ask this many questions, and this many more for each answer. Further ones count ever less.
-FREE_QUESTIONS, QUESTIONS_PER_ANSWER = 2.0, 0.5
+# A question's thread is a discussion, and no longer a request for help, from about this many people on.
+DISCUSSION = 10.0
 # Each topic's shares rest on this many acts that nobody holds, so a lone post does not own a still week.
 UNCLAIMED_ACTS = 3.0
 
 # Learning. Each says how much evidence it takes to move an estimate half-way from where it starts.
 # The slopes and the exchange rates of a post's worth, in liked posts.
-WEIGHT_PRIOR = 10.0
+WEIGHT_PRIOR = 1.0
 # Likes are learned at this power, so that a few viral posts do not decide.
 LIKES_POWER = 0.8
-# An author's appeal, in expected answers, thanks and liked posts; and a single post's, in answers.
+# An author's appeal, in expected answers, thanks and liked posts, and the weight of a type of act, in acts.
+# And a single post's appeal, in answers.
 AUTHOR_PRIOR, POST_PRIOR = 10.0, 1.0
-# The weight of a type of act, in acts. However much evidence there is, a part of its prior stays.
-TYPE_PRIOR, PRIOR_KEPT = 30.0, 0.2
 # Hashtags and follows are not answers, so they start at this weight.
 WEAK_TIE = 0.1
-# What a night leaves of the earlier evidence on types.
-NIGHTLY_DECAY = 0.95
 
 # The forecast.
 # The weight of the newest value in each moving average; 1 is the value itself.
-RATES = np.array([1.0, 0.4, 0.12, 0.03], np.float32)
+RATES = np.array([1.0, 0.25, 0.06, 0.015], np.float32)
 # Where its gates start: this topic or all, by engagement, worth or posts, by the rate of the average; and
 # last, the answers that the interval's own posts still have coming.
 FORECAST_GATES = np.append(
     np.einsum("i,j,k->ijk", [0.65, 0.35], [0.4, 0.3, 0.3], [0.07, 0.15, 0.38, 0.4]), 1.3
 )
-# Decay keeps the weights of an endless chain bounded.
 # Scores come from a moving average of the network's weights, which evens out the noise of sampling.
-WEIGHT_DECAY, AVERAGING_RATE = 0.05, 0.01
+AVERAGING_RATE = 0.01

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Integer, Shaped
 from scipy import sparse
 
+from data_contracts.kernels import kernel
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTION_TYPES
 from data_contracts.tables.topics import EARLIER
 
@@ -19,24 +20,47 @@ IS_HEARSAY = np.isin(INTERACTION_TYPES, ("mention", "quote"))
 NO_TARGET = EARLIER - 1
 
 
+@kernel
+def _add_rows(
+    groups: Int[np.ndarray, " row"],
+    values: Float[np.ndarray, "row width"],
+    scale: Float[np.ndarray, " row"],
+    sums: Float[np.ndarray, "size width"],
+) -> None:
+    for row, group in enumerate(groups):
+        if scale[row]:
+            for column in range(values.shape[1]):
+                sums[group, column] += scale[row] * values[row, column]
+
+
 def sum_by(
     groups: Int[np.ndarray, " row"],
     values: Float[np.ndarray, "row width"],
     size: int,
     scale: Shaped[np.ndarray, " row"] | None = None,
 ) -> Float[np.ndarray, "size width"]:
-    """Sum the rows, each times its `scale`, within each group."""
-    rows = len(groups)
-    scale = np.ones(rows, np.float32) if scale is None else scale.astype(np.float32)
-    return sparse.csc_array((scale, groups, np.arange(rows + 1)), shape=(size, rows)) @ values
+    """Sum the rows, each times its `scale`, within each group. Group -1 is left out."""
+    scale = read_only(np.ones(len(groups)) if scale is None else scale, np.float32)
+    sums = np.zeros((size + 1, values.shape[1]), np.float32)
+    _add_rows(read_only(groups, np.int64), read_only(values, np.float32), scale, sums)
+    return sums[:-1]
+
+
+def read_only(values: Shaped[np.ndarray, "*shape"], dtype: type) -> Shaped[np.ndarray, "*shape"]:
+    """For a kernel, which is compiled anew for each type and layout, and for writable arrays."""
+    view: np.ndarray = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
 
 
 def positions_in(
     ordered: Int[np.ndarray, " known"], keys: Int[np.ndarray, " key"]
 ) -> Int[np.ndarray, " key"]:
     """Where each key stands among the `ordered` ones, or -1, which indexes the row that `padded` adds."""
+    if not len(ordered):
+        return np.full(len(keys), -1)
     at = np.searchsorted(ordered, keys)
-    return np.where(np.append(ordered, -1)[at] == keys, at, -1)
+    return np.where(ordered.take(at, mode="clip") == keys, at, -1)
 
 
 def padded(rows: Shaped[np.ndarray, "row *rest"], value: int = 0) -> Shaped[np.ndarray, "row+1 *rest"]:
@@ -108,6 +132,7 @@ class Graph:
 
     `trust`, from 0 to 1, is how far an edge's acts count. The timeline has the same for each post.
     The topic that `is_blank`, if there is one, holds what is about nothing in particular.
+    In a sample, only the users who are `is_whole` have all their posts and responses.
     """
 
     users: Int[np.ndarray, " user"]
@@ -122,6 +147,7 @@ class Graph:
     words: Words
     timeline: PostTimeline
     is_blank: Bool[np.ndarray, " topic"]
+    is_whole: Bool[np.ndarray, " user"] | None = None
 
     @property
     def size(self) -> int:
@@ -172,11 +198,11 @@ class Graph:
         return sum_by(self.influencer, self.weights, self.size, scale)
 
     def by_author(self, values: Float[np.ndarray, "post width"]) -> Float[np.ndarray, "user width"]:
-        return sum_by(self.timeline.author + 1, values, self.size + 1)[1:]
+        return sum_by(self.timeline.author, values, self.size)
 
     def authored(self, scale: Shaped[np.ndarray, " post"]) -> Float[np.ndarray, "user topic"]:
         """What each user wrote on each topic, a post counting `scale` times."""
-        return sum_by(self.timeline.author + 1, self.timeline.shares, self.size + 1, scale)[1:]
+        return sum_by(self.timeline.author, self.timeline.shares, self.size, scale)
 
     def engagement(self) -> Float[np.ndarray, "user topic"]:
         """Y_t: the replies, reposts, quotes and mentions received."""

@@ -6,7 +6,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from ttim_core.attention import xavier, zeros
+from ttim_core.attention import Draws, xavier, zeros
 
 # H and C stacked.
 State = Float[Array, "state cell"]
@@ -15,7 +15,7 @@ State = Float[Array, "state cell"]
 class MatrixLstm(nnx.Module):
     """The rows of the weights are those of I, G, O and the new content, in that order."""
 
-    def __init__(self, features: int, hidden: int, *, rng: np.random.Generator) -> None:
+    def __init__(self, features: int, hidden: int, *, rng: Draws) -> None:
         self.from_input = xavier(rng, features, 4 * hidden)
         self.from_output = xavier(rng, hidden, 4 * hidden)
         self.from_last_cell = xavier(rng, hidden, 2 * hidden)

@@ -3,17 +3,17 @@
 A cell is one user on one topic. Only cells in which something happened are held.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
-from ttim_core.graph import TYPES, Graph, padded, sum_by
-from ttim_core.reward import UserFeatures
+from data_contracts.kernels import kernel
+from ttim_core.graph import IS_HEARSAY, TYPES, Graph, padded, sum_by
+from ttim_core.reward import ByTopic, UserFeatures
 
 # Topic shares are never quite zero. Below this many acts and this part of its topic, a cell is only residue.
 LEAST_ACTS, LEAST_PART = 0.05, 1e-3
-USER_FEATURES = len(UserFeatures._fields)
+# The last is the reward.
+USER_FEATURES = len(UserFeatures._fields) + 1
 # A_ij by type, the acts in the other direction, the tie's weight on the topic, and a mark for oneself.
 LINK_FEATURES = TYPES + 3
 
@@ -22,39 +22,90 @@ def node_features(top_words: int) -> int:
     return top_words + 2 * USER_FEATURES
 
 
-class Tree(NamedTuple):
-    """The receptive field of some cells, a level for each hop. Slot 0 of a node's children is itself.
+def slots_by_hop(neighbours: int, hops: int) -> list[int]:
+    """A node's children: itself and its ties. Each further hop follows half as many, or the tree explodes."""
+    return [1 + max(neighbours >> hop, 1) for hop in range(hops)]
 
-    `links[l]` and `is_tie[l]` lead from level l to level l + 1. Cells are the
-    last axis of all that the network reads, because a CPU vectorises along it and the others are short.
-    """
 
-    leaves: Float[np.ndarray, "leaf feature cell"]
-    links: tuple[Float[np.ndarray, "node slot link cell"], ...]
-    is_tie: tuple[Bool[np.ndarray, "node slot cell"], ...]
+def tree_width(top_words: int, neighbours: int, hops: int) -> int:
+    """A cell's tree, laid flat: the links that lead to each level, and then the features of the leaves."""
+    nodes = np.cumprod([1, *slots_by_hop(neighbours, hops)])
+    return int(nodes[1:].sum() * LINK_FEATURES + nodes[-1] * node_features(top_words))
+
+
+@kernel
+def _gather_trees(
+    users: Int[np.ndarray, " row"],
+    topics: Int[np.ndarray, " row"],
+    slots: Int[np.ndarray, " hop"],
+    ties: tuple[np.ndarray, ...],
+    features: tuple[np.ndarray, ...],
+    first_column: int,
+    inputs: Float[np.ndarray, "row input"],
+) -> None:
+    neighbour, tie, links, pair_of_tie, pair_weights = ties
+    cell_at, cells, totals = features
+    nodes = np.empty(1 + np.cumprod(slots).sum(), np.int64)
+    for row in range(len(users)):
+        topic = topics[row]
+        nodes[0], at, level, count = users[row], first_column, 0, 1
+        for width in slots:
+            parents, level = range(level, count), count
+            for parent in parents:
+                for slot in range(width):
+                    link, nodes[count] = tie[nodes[parent], slot], neighbour[nodes[parent], slot]
+                    for column in range(LINK_FEATURES):
+                        inputs[row, at + column] = links[link, column]
+                    at, count = at + LINK_FEATURES, count + 1
+                    inputs[row, at - 2] = pair_weights[pair_of_tie[link], topic]
+        for leaf in range(level, count):
+            user = nodes[leaf]
+            cell = cell_at[user, topic]
+            for column in range(cells.shape[1]):
+                inputs[row, at + column] = cells[cell, column]
+            at += cells.shape[1]
+            for column in range(USER_FEATURES):
+                inputs[row, at + column] = totals[user, column]
+            at += USER_FEATURES
 
 
 class Neighbourhood:
     """Every table ends in a row for "nobody", which the index -1 reaches."""
 
     def __init__(self, graph: Graph, features: UserFeatures, top_words: int, neighbours: int) -> None:
-        acts = graph.engagement() + graph.posts + graph.reposts + features.reward * graph.is_blank
+        acts = graph.engagement() + graph.posts + graph.reposts
+        hearsay = np.bincount(graph.influencer, IS_HEARSAY[graph.type] * graph.count, graph.size)
+        acts[:, graph.is_blank] += hearsay[:, None]
         # A user's main topic is held however faint it is, so that everyone is scored.
         least = np.minimum(np.minimum(LEAST_ACTS, LEAST_PART * acts.sum(axis=0)), acts.max(axis=1)[:, None])
-        self.user, self.topic = np.nonzero((acts >= least) & (acts > 0))
+        # Their places in a flat matrix of users by topics.
+        self.active = np.flatnonzero((acts >= least) & (acts > 0))
         self.cell_at = np.full((graph.size + 1, graph.topics), -1, np.int32)
-        self.cell_at[self.user, self.topic] = np.arange(len(self.user))
+        self.cell_at.put(self.active, np.arange(len(self.active)))
 
-        self.cells = np.zeros((len(self.user) + 1, top_words + USER_FEATURES), np.float32)
-        words = graph.words
+        self.top_words, words = top_words, graph.words
+        self.cells = np.zeros((len(self.active) + 1, top_words + USER_FEATURES), np.float32)
+        self.totals = np.zeros((graph.size + 1, USER_FEATURES), np.float32)
         is_used = words.rank < top_words
-        self.cells[self.cell_at[words.user, words.topic][is_used], words.rank[is_used]] = words.times[is_used]
+        at = self.cell_at[words.user, words.topic][is_used], words.rank[is_used]
+        self.cells[at] = np.log1p(words.times[is_used], dtype=np.float32)
         self.cells[-1] = 0
-        for column, values in enumerate(features, top_words):
-            self.cells[:-1, column] = values[self.user, self.topic]
-        np.log1p(self.cells, out=self.cells)
-        self.totals = padded(np.log1p(np.column_stack([values.sum(axis=1) for values in features])))
+        for column, values in enumerate(features):
+            self._set(column, values)
         self._choose_ties(graph, neighbours)
+
+    def _set(self, column: int, values: ByTopic) -> None:
+        self.cells[:-1, self.top_words + column] = np.log1p(values.take(self.active))
+        self.totals[:-1, column] = np.log1p(values @ np.ones(values.shape[1], np.float32))
+
+    def set_reward(self, reward: ByTopic) -> None:
+        """It comes last, since it alone depends on earlier intervals."""
+        self.cells, self.totals = (np.require(each, requirements="W") for each in (self.cells, self.totals))
+        self._set(USER_FEATURES - 1, reward)
+
+    def level(self, feature: str) -> Float[np.ndarray, " active"]:
+        """ln(1 + one of the `UserFeatures`)."""
+        return self.cells[:-1, self.top_words + UserFeatures._fields.index(feature)]
 
     def _choose_ties(self, graph: Graph, neighbours: int) -> None:
         """Keep each user's strongest ties, in whichever direction; a better-known neighbour breaks a draw."""
@@ -85,16 +136,21 @@ class Neighbourhood:
         self.pair_of_tie = np.concatenate([[-1], np.where(inward >= 0, inward, outward), [-1]])
         self.pair_weights = np.log1p(sum_by(pairs.of_edge, graph.weights, len(counts)))
 
-    def tree(self, user: Int[np.ndarray, " cell"], topic: Int[np.ndarray, " cell"], hops: int) -> Tree:
-        links, is_tie, nodes = [], [], user[None]
-        for hop in range(hops):
-            # Each further hop follows half as many ties, or the tree would explode.
-            slots = 1 + max((self.tie.shape[1] - 1) >> hop, 1)
-            tie = self.tie.take(nodes, axis=0)[..., :slots].swapaxes(1, 2)
-            link = self.links.take(tie, axis=0)
-            link[..., -2] = self.pair_weights[self.pair_of_tie[tie], topic]
-            links.append(link.swapaxes(-1, -2))
-            is_tie.append(tie >= 0)
-            nodes = self.neighbour.take(nodes, axis=0)[..., :slots].swapaxes(1, 2).reshape(-1, len(user))
-        leaves = [self.cells.take(self.cell_at[nodes, topic], axis=0), self.totals.take(nodes, axis=0)]
-        return Tree(np.concatenate(leaves, axis=-1).swapaxes(-1, -2), tuple(links), tuple(is_tie))
+    def gather(
+        self,
+        users: Int[np.ndarray, " row"],
+        topics: Int[np.ndarray, " row"],
+        hops: int,
+        inputs: Float[np.ndarray, "row input"],
+    ) -> None:
+        """Writes each cell's tree into the end of its row."""
+        neighbours = self.tie.shape[1] - 1
+        _gather_trees(
+            users,
+            topics,
+            np.array(slots_by_hop(neighbours, hops), np.int64),
+            (self.neighbour, self.tie, self.links, self.pair_of_tie, self.pair_weights),
+            (self.cell_at, self.cells, self.totals),
+            inputs.shape[1] - tree_width(self.top_words, neighbours, hops),
+            inputs,
+        )

@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
 from data_contracts.settings.ttim import TtimSettings
 from ttim_core import constants
-from ttim_core.attention import InfluenceAttention, zeros
-from ttim_core.frames import COUNT_TRACES, FORECAST_PARTS, SCORE_PARTS, NetworkInputs
+from ttim_core.attention import Draws, InfluenceAttention, Tree, zeros
+from ttim_core.frames import COUNT_TRACES, FORECAST_PARTS, SCORE_PARTS
 from ttim_core.lstm import MatrixLstm, State
-from ttim_core.neighbourhood import node_features
+from ttim_core.neighbourhood import node_features, slots_by_hop
 
 TINY = 1e-12
 
@@ -45,9 +44,10 @@ class GatedSum(nnx.Module):
 
 
 class Network(nnx.Module):
-    def __init__(self, settings: TtimSettings, top_words: int, *, rng: np.random.Generator) -> None:
+    def __init__(self, settings: TtimSettings, top_words: int, *, rng: Draws) -> None:
         features, hidden = node_features(top_words), settings.hidden
         self.pooling, self.is_recurrent = settings.pooling, settings.lstm
+        self.slots = tuple(slots_by_hop(settings.neighbours, settings.layers))
         self.is_printed = settings.objective == "paper"
         self.attention = InfluenceAttention(features, hidden, settings.layers, rng=rng)
         inputs = features + (hidden if settings.layers else 0) + SCORE_PARTS + FORECAST_PARTS
@@ -57,14 +57,14 @@ class Network(nnx.Module):
 
     @jax.default_matmul_precision("highest")
     def __call__(
-        self, inputs: NetworkInputs, state: State, is_carried: Float[Array, "interval cell"]
+        self, inputs: Float[Array, "input row"], state: State, is_carried: Float[Array, "interval cell"]
     ) -> tuple[Outputs, State]:
         """Run the cells through consecutive intervals, which `inputs` holds one after another."""
-        score_parts, forecast_parts = jnp.asarray(inputs.score_parts), jnp.asarray(inputs.forecast_parts)
-        own, propagated = self.attention(inputs.tree)
+        score_parts, forecast_parts, tree = jnp.split(inputs, [SCORE_PARTS, SCORE_PARTS + FORECAST_PARTS])
+        own, propagated = self.attention(Tree.from_flat(tree, list(self.slots)))
         # Softmax attention averages volume away, so the LSTM also reads the cell's own counts.
         features = [own, score_parts / (score_parts.sum(axis=0) + TINY), forecast_parts]
-        if inputs.tree.links:
+        if self.slots:
             features.append(propagated)
         drives = self.lstm.drive(*features).reshape(-1, *is_carried.shape).swapaxes(0, 1)
 

@@ -7,25 +7,49 @@ needed, and variances add up over intervals. It is kept as a number of threads: 
 import numpy as np
 from jaxtyping import Float, Int
 
-from ttim_core.graph import Graph, sum_by
-from ttim_core.places import ByPost
+from data_contracts.kernels import kernel
+from ttim_core.graph import Graph, read_only
+from ttim_core.places import ByPost, Places
+
+
+@kernel
+def _add_units(
+    rows: Int[np.ndarray, " row"],
+    owner: Int[np.ndarray, " term"],
+    unit: Int[np.ndarray, " term"],
+    shares: Float[np.ndarray, "term topic"],
+    scale: Float[np.ndarray, " term"],
+    sums: Float[np.ndarray, "user topic_or_all"],
+    squares: Float[np.ndarray, "user topic_or_all"],
+) -> None:
+    """The `rows` of one owner and unit adjoin."""
+    topics = shares.shape[1]
+    values = np.zeros(topics + 1, np.float32)
+    for at, row in enumerate(rows):
+        for topic in range(topics):
+            values[topic] += scale[row] * shares[row, topic]
+            values[topics] += scale[row] * shares[row, topic]
+        if at + 1 == len(rows) or owner[rows[at + 1]] != owner[row] or unit[rows[at + 1]] != unit[row]:
+            for topic in range(topics + 1):
+                sums[owner[row], topic] += values[topic]
+                squares[owner[row], topic] += values[topic] ** 2
+                values[topic] = 0
 
 
 def effective_threads(
-    graph: Graph, thread: Int[np.ndarray, " post"], by_post: ByPost, by_edge: Float[np.ndarray, " edge"]
+    graph: Graph, places: Places, by_post: ByPost, by_edge: Float[np.ndarray, " edge"]
 ) -> Float[np.ndarray, "user topic_or_all"]:
     """The last column is for all topics together.
 
     Acts on no post of the interval have no known thread, so each edge of them stands for one.
     """
-    posts, count = graph.timeline, max(len(thread), 1)
-    units, unit = np.unique((posts.author.astype(np.int64) + 1) * count + thread, return_inverse=True)
-    loose = np.flatnonzero(by_edge)
-    values = np.concatenate(
-        [sum_by(unit, posts.shares, len(units), by_post), graph.weights[loose] * by_edge[loose, None]],
-        dtype=np.float32,
-    )
-    values = np.column_stack([values, values.sum(axis=1)])
-    owner = np.concatenate([units // count, graph.influencer[loose] + 1])
-    sums, squares = (sum_by(owner, each, graph.size + 1)[1:] for each in (values, values**2))
-    return np.maximum(sums**2 / np.maximum(squares, 1e-30), 1)
+    sums, squares = np.zeros((2, graph.size + 1, graph.topics + 1), np.float32)
+    for rows, owner, unit, shares, scale in (
+        (places.by_author_and_thread, graph.timeline.author, places.thread, graph.timeline.shares, by_post),
+        (np.flatnonzero(by_edge), graph.influencer, np.arange(len(by_edge)), graph.weights, by_edge),
+    ):
+        numbers = (read_only(each, np.int64) for each in (rows, owner, unit))
+        _add_units(*numbers, read_only(shares, np.float32), read_only(scale, np.float32), sums, squares)
+    sums *= sums
+    sums /= np.maximum(squares, 1e-30, out=squares)
+    return np.maximum(sums, 1, out=sums)[:-1]

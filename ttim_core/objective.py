@@ -7,8 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, ScalarLike
 
-from ttim_core.graph import Graph
-
 Sampled = Float[Array | np.ndarray, "interval group cell"]
 
 
@@ -21,15 +19,6 @@ class Targets(NamedTuple):
     sample_weight: Sampled
     reward: Sampled
     later: Sampled
-
-
-def printed_reach(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Float[np.ndarray, " user"]:
-    """Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), undamped and with no topic."""
-    strength = graph.count * type_weights[graph.type]
-    first_hop = np.bincount(graph.influencer, strength, graph.size)
-    return np.bincount(graph.influencer, strength * (1 + first_hop[graph.actor]), graph.size).astype(
-        np.float32
-    )
 
 
 def _log_shares(logits: Sampled, weights: Sampled) -> Sampled:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Real, Shaped
+from jaxtyping import Bool, Int, Real, Shaped
 
 from data_contracts.tables.topics import TICKS
 from ttim_core.graph import NO_TARGET, Kind, PostTimeline
@@ -65,9 +65,17 @@ class Places:
         return self.is_by_opener & self.is_question[self.thread]
 
     @cached_property
-    def is_answering(self) -> Bool[np.ndarray, " post"]:
-        """A direct reply to someone else's question."""
-        return self.has_parent & self.is_question[self.parent] & ~self.is_by_opener
+    def by_author_and_thread(self) -> Int[np.ndarray, " post"]:
+        """The posts in that order."""
+        return np.argsort(self.posts.author.astype(np.int64) * self.count + self.thread, kind="stable")
+
+    @cached_property
+    def people(self) -> ByPost:
+        """How many take part in each post's thread, as far as they are trusted."""
+        order = self.by_author_and_thread
+        author, thread = (np.diff(each[order], prepend=-2) for each in (self.posts.author, self.thread))
+        firsts = order[(author != 0) | (thread != 0)]
+        return np.bincount(self.thread[firsts], self.posts.trust[firsts], self.count)[self.thread]
 
     @cached_property
     def thanks(self) -> ByPost:
@@ -112,7 +120,3 @@ class Places:
             "answers beside it": np.log1p(self.drawn(trust)[self.parent] * self.has_parent),
             "author's answers": np.log1p(self.by_author(answers) / posts),
         }
-
-
-def as_matrix(features: Features) -> Float[np.ndarray, "feature post"]:
-    return np.array(list(features.values()), np.float32)

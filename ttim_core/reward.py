@@ -3,17 +3,19 @@
 Its unit is one act: an interval's reward sums to the posts and the responses that count in it.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Real
+from jaxtyping import Bool, Float, Real
 
 from data_contracts.settings.ttim import TtimSettings
 from ttim_core import constants
 from ttim_core.audience import answer_weights, bystanders, pending_answers
 from ttim_core.graph import IS_HEARSAY, Graph, Kind, padded, sum_by
+from ttim_core.learning import Design
 from ttim_core.places import ByPost, Places
-from ttim_core.worth import ANSWERS, ONWARD, READERS, WRITING, Appraisal, Experience, appraise
+from ttim_core.worth import ANSWERS, ONWARD, READERS, WRITING, Appraisal, Experience, appraise, describe
 
 # A repost, or a post that nobody trusts, earns next to nothing, which still gives its author a rank.
 TRACE = 1e-4
@@ -32,7 +34,6 @@ class TypeWeights(NamedTuple):
 class UserFeatures(NamedTuple):
     """`engagement` is the trusted part of Y_t, and `posts` are those that count. `pending` is an estimate."""
 
-    reward: ByTopic
     engagement: ByTopic
     posts: ByTopic
     reposts: ByTopic
@@ -40,16 +41,34 @@ class UserFeatures(NamedTuple):
     pending: ByTopic
 
 
-class Reward(NamedTuple):
-    """`by_post` and `by_edge` are the reward's terms: posts, and acts on no post of the interval.
+class Counted(NamedTuple):
+    """An interval's posts and responses, counted but not yet valued. Nothing earlier bears on them.
 
-    `readers` is the part that silent readers gave, and `doubted` what it would gain if all were trusted.
+    `loose` are the acts on no post of the interval: as answers, and by the answerers' own audience.
+    `doubted_acts` and `doubted_posts` are what distrust took away. `total` is all that counts.
     """
 
-    features: UserFeatures
-    thread: Int[np.ndarray, " post"]
+    graph: Graph
+    places: Places
+    design: Design
+    loose: Float[np.ndarray, "2 edge"]
+    doubted_acts: ByEdge
+    doubted_posts: ByPost
+    total: float
+
+
+class Reward(NamedTuple):
+    """`by_post` and `by_edge` are the terms of `by_user`: posts, and acts on no post of the interval.
+
+    In `earned`, the worth of a request for help is with those who answered it. `readers` is the part of that
+    which silent readers gave, and `doubted` what it would gain if all were trusted.
+    """
+
+    by_user: ByTopic
     by_post: ByPost
     by_edge: ByEdge
+    earned: ByTopic
+    earned_by_post: ByPost
     readers: ByTopic
     doubted: ByTopic
     appraisal: Appraisal
@@ -77,12 +96,16 @@ def vouched_posts(
 
 
 def _distinctive(acts: ByTopic, is_blank: Bool[np.ndarray, " topic"]) -> ByTopic:
-    """Each user's acts count on a topic only beyond an even spread. The rest are about no topic."""
+    """Each user's acts count on a topic only beyond about twice an even spread. The rest have none."""
     if not is_blank.any():
         return acts
-    even, totals = 1 / max(int((acts.any(axis=0) | is_blank).sum()), 2), acts.sum(axis=1, keepdims=True)
-    beyond = np.maximum(acts - totals * even, 0) / (1 - even)
-    return beyond + np.maximum(totals - beyond.sum(axis=1, keepdims=True), 0) * is_blank
+    totals = acts @ np.ones(len(is_blank), np.float32)
+    rows = np.flatnonzero(totals)
+    own, totals = acts[rows], totals[rows, None]
+    even = 2 / max(int((own.any(axis=0) | is_blank).sum()) + 1, 3)
+    beyond, split = np.maximum(own - totals * even, 0) / (1 - even), np.zeros_like(acts)
+    split[rows] = beyond + np.maximum(totals - beyond.sum(axis=1, keepdims=True), 0) * is_blank
+    return split
 
 
 def reach(graph: Graph, credit: ByEdge) -> tuple[Real[np.ndarray, " user"], ByEdge]:
@@ -94,7 +117,18 @@ def reach(graph: Graph, credit: ByEdge) -> tuple[Real[np.ndarray, " user"], ByEd
     return audience, credit * onward[pairs.of_edge]
 
 
-def measure(graph: Graph, type_weights: TypeWeights, earlier: Experience, settings: TtimSettings) -> Reward:
+def printed_reach(graph: Graph, type_weights: Float[np.ndarray, " type"]) -> Float[np.ndarray, " user"]:
+    """Eq. 9's Σ_j A_ij (1 + Σ_k A_jk), undamped and with no topic."""
+    strength = graph.count * type_weights[graph.type]
+    first_hop = np.bincount(graph.influencer, strength, graph.size)
+    return np.bincount(graph.influencer, strength * (1 + first_hop[graph.actor]), graph.size).astype(
+        np.float32
+    )
+
+
+def count_acts(
+    graph: Graph, type_weights: TypeWeights, settings: TtimSettings
+) -> tuple[Counted, UserFeatures]:
     posts, places = graph.timeline, Places(graph.timeline)
     face = credit_per_act(graph) * type_weights.types[graph.type]
     credit = face * graph.trust
@@ -110,38 +144,57 @@ def measure(graph: Graph, type_weights: TypeWeights, earlier: Experience, settin
     parts[ANSWERS] = places.drawn(answering)
     parts[ONWARD] = places.drawn(padded(onward)[graph.edge_of_post])
     parts[READERS] = settings.readers * vouched * posts.trust * bystanders(places, answering)
-    appraisal = appraise(graph, places, parts, answering, earlier)
 
-    # An act on no post of this interval is worth what the average part of its kind is worth on one.
-    rates = np.exp(earlier.likes.weights[-len(parts) :])
-    terms = appraisal.terms * (rates @ parts.sum(axis=1) / max(appraisal.terms.sum(), 1e-30))
     loose = 1 - np.bincount(graph.edge_of_post + 1, minlength=len(credit) + 1)[1:] / graph.count
     is_present = written + np.bincount(graph.influencer, graph.is_engagement, graph.size) > 0
-    by_edge = loose * (rates[ANSWERS] * credit + rates[ONWARD] * onward) * is_present[graph.influencer]
     # A stray mention or a late answer says little. Many say as much as answers do.
     loose_acts = np.bincount(graph.influencer, loose * credit * graph.count, graph.size)
-    by_edge *= (loose_acts / (loose_acts + constants.LOOSE_ACTS))[graph.influencer]
-    by_post = terms.sum(axis=0) * appraisal.asking * (posts.author >= 0)
-    acts = counted.sum() + credit @ graph.count
-    scale = acts / max(by_post.sum() + by_edge @ graph.count, 1e-30) if acts > TRACE else 1.0
-
-    doubted = graph.received(scale * rates[ANSWERS] * (face - credit))
-    doubted += graph.authored(
-        scale * rates[WRITING] * settings.zeta1 * type_weights.post * (1 - posts.trust) * is_own
+    loose *= (is_present * loose_acts / (loose_acts + constants.LOOSE_ACTS))[graph.influencer]
+    acts = Counted(
+        replace(graph),  # without what it has cached
+        places,
+        describe(places, parts, answering),
+        np.array([loose * credit, loose * onward], np.float32),
+        (face - credit).astype(np.float32),
+        (settings.zeta1 * type_weights.post * (1 - posts.trust) * is_own).astype(np.float32),
+        float(counted.sum() + credit @ graph.count),
     )
-    # A mention or a quote takes the topics of someone else's words, so a famous name would lead every topic.
-    is_hearsay = IS_HEARSAY[graph.type]
-    reward = graph.authored(by_post) + graph.received(by_edge * ~is_hearsay)
-    reward += _distinctive(graph.received(by_edge * is_hearsay), graph.is_blank)
-    features = UserFeatures(
-        reward=np.float32(scale) * reward,
+    pending = pending_answers(posts, answer_weights(graph, graph.trust))
+    return acts, UserFeatures(
         engagement=graph.received(graph.is_engagement * graph.trust),
         posts=graph.authored(counted),
         reposts=graph.reposts,
         given=sum_by(graph.actor, graph.weights, graph.size, graph.is_engagement),
-        pending=graph.authored(
-            pending_answers(posts, answer_weights(graph, graph.trust)) * vouched * posts.trust
-        ),
+        pending=graph.authored(pending * vouched * posts.trust),
     )
-    readers = graph.authored(scale * terms[READERS] * appraisal.asking)
-    return Reward(features, places.thread, scale * by_post, scale * by_edge, readers, doubted, appraisal)
+
+
+def measure(acts: Counted, earlier: Experience) -> Reward:
+    graph, appraisal = acts.graph, appraise(acts.graph, acts.places, acts.design, earlier)
+    # An act on no post of this interval is worth what the average part of its kind is worth on one.
+    parts = acts.design.parts
+    rates = np.exp(earlier.likes.weights[-len(parts) :])
+    per_term = rates @ parts.sum(axis=1) / max(appraisal.terms.sum(), 1e-30)
+    by_post = per_term * appraisal.terms.sum(axis=0) * (graph.timeline.author >= 0)
+    by_edge = rates[[ANSWERS, ONWARD]] @ acts.loose
+    scale = acts.total / max(by_post.sum() + by_edge @ graph.count, 1e-30) if acts.total > TRACE else 1.0
+    by_post, by_edge = scale * by_post, scale * by_edge
+
+    doubted = graph.received(scale * rates[ANSWERS] * acts.doubted_acts)
+    doubted += graph.authored(scale * rates[WRITING] * acts.doubted_posts)
+    # A mention or a quote takes the topics of someone else's words, so a famous name would lead every topic.
+    is_hearsay = IS_HEARSAY[graph.type]
+    received = graph.received(by_edge * ~is_hearsay)
+    received += _distinctive(graph.received(by_edge * is_hearsay), graph.is_blank)
+    factor = appraisal.earned + _passed_on(acts.places, by_post, appraisal.earned)
+    by_user, earned = (graph.authored(each) + received for each in (by_post, by_post * factor))
+    readers = graph.authored(scale * per_term * appraisal.terms[READERS] * factor)
+    return Reward(by_user, by_post, by_edge, earned, by_post * factor, readers, doubted, appraisal)
+
+
+def _passed_on(places: Places, worth: ByPost, earned: ByPost) -> ByPost:
+    """What an asker does not earn raises the worth of the others' posts in the thread, to at most double."""
+    lost, of_others = (
+        np.bincount(places.thread, worth * part, places.count) for part in (1 - earned, ~places.is_asking)
+    )
+    return (lost / (lost + of_others + 1e-30))[places.thread] * ~places.is_asking

@@ -1,36 +1,26 @@
 """Trains the network on frames, and runs it over one."""
 
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
-from flax import nnx
-from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float
+from jaxtyping import Float, Int
 
 from data_contracts.errors import DivergedError
 from data_contracts.settings.ttim import TtimSettings
 from data_contracts.threads import blocks
-from ttim_core import constants
-from ttim_core.episodes import Episodes, sample_episodes
-from ttim_core.frames import Frame, NetworkInputs
-from ttim_core.graph import padded
-from ttim_core.lstm import State
-from ttim_core.network import Network, Outputs
-from ttim_core.objective import forecast_loss, log_utility_loss, printed_loss
+from ttim_core.episodes import Episodes, States, rows_or_zeros, sample_episodes
+from ttim_core.frames import Frame, input_width
 
 BLOCK_CELLS = 2048
 BATCH_GROUPS = 4
 POOL_GROUPS = 192
+# The network reads this many of the most prominent cells for each topic, and a block's sample of the others.
+# Those keep their plain figures, times the factor that it gives the sample. So its cost is bounded.
+CELLS_PER_TOPIC = 1000
 
-Flat = Float[Array | np.ndarray, " weight"]
+Flat = Float[np.ndarray, " weight"]
 Recurrent = Float[np.ndarray, "_cell state"]
-
-# Outside `jit`, JAX would compile a kernel for each shape.
-_flatten = jax.jit(lambda tree: ravel_pytree(tree)[0])
 
 
 class TrainState(NamedTuple):
@@ -40,75 +30,86 @@ class TrainState(NamedTuple):
     averaged: Flat
     first_moment: Flat
     second_moment: Flat
-    steps: Float[Array | np.ndarray, " 1"]
+    steps: Float[np.ndarray, " 1"]
 
 
-class CompiledNetwork:
-    """A network's structure and compiled functions. It holds no weights."""
+class Programs(NamedTuple):
+    """A network's compiled functions, from `programs.programs_for`. It holds no weights.
 
-    def __init__(self, settings: TtimSettings, top_words: int) -> None:
-        self.settings, self.top_words = settings, top_words
-        self.structure, self.template = nnx.split(Network(settings, top_words, rng=np.random.default_rng(0)))
-        self.train_step, self.advance = jax.jit(self._train_step), jax.jit(self._advance)
+    `bounds()` says how far from 0 each weight may start.
+    `train_step(state, episodes, [ζ₁, ζ₂, learning rate])` gives the next state and the loss.
+    `advance(weights, inputs, state)` gives a block's logits, of the score and the forecast, and its state.
+    """
+
+    top_words: int
+    bounds: Callable[[], Any]
+    train_step: Callable[[tuple, tuple, np.ndarray], Any]
+    advance: Callable[[Any, np.ndarray, np.ndarray], Any]
 
     def initial_state(self, rng: np.random.Generator) -> TrainState:
-        weights = np.asarray(_flatten(nnx.state(Network(self.settings, self.top_words, rng=rng))))
-        zeros = np.zeros_like(weights)
+        bounds = np.asarray(self.bounds())
+        weights, zeros = rng.uniform(-bounds, bounds).astype(np.float32), np.zeros_like(bounds)
         return TrainState(weights, weights, zeros, zeros, np.zeros(1, np.float32))
-
-    def network(self, weights: Flat) -> Network:
-        _, unravel = ravel_pytree(self.template)
-        return nnx.merge(self.structure, unravel(jnp.asarray(weights)))
-
-    def loss(self, weights: Flat, batch: Episodes, zeta1: Array, zeta2: Array) -> Float[Array, ""]:
-        inputs, state = jax.tree.map(lambda values: jax.lax.collapse(values, -3), (batch.inputs, batch.state))
-        outputs, _ = self.network(weights)(inputs, state, jax.lax.collapse(jnp.asarray(batch.is_carried), 1))
-        score, _, forecast, strength = (values.reshape(batch.is_carried.shape) for values in outputs)
-        if self.settings.objective == "paper":
-            influence = printed_loss(score, strength, batch.targets, zeta1, zeta2)
-        else:
-            influence = log_utility_loss(score, batch.targets, zeta2)
-        return influence + forecast_loss(forecast, batch.targets)
-
-    def _train_step(
-        self, state: TrainState, batch: Episodes, zeta1: Array, zeta2: Array, learning_rate: Array
-    ) -> tuple[TrainState, Float[Array, ""]]:
-        loss, gradient = jax.value_and_grad(self.loss)(state.weights, batch, zeta1, zeta2)
-        optimiser = optax.adamw(learning_rate, b2=0.99, weight_decay=constants.WEIGHT_DECAY)
-        _, *stateless = optimiser.init(state.weights)
-        count = state.steps[0].astype(jnp.int32)
-        adam = optax.ScaleByAdamState(count, state.first_moment, state.second_moment)
-        updates, (adam, *_) = optimiser.update(gradient, (adam, *stateless), state.weights)
-        weights, steps = optax.apply_updates(state.weights, updates), state.steps + 1
-        rate = jnp.maximum(constants.AVERAGING_RATE, 3 / (steps + 2))
-        averaged = state.averaged + rate * (weights - state.averaged)
-        return TrainState(weights, averaged, adam.mu, adam.nu, steps), loss
-
-    def _advance(self, weights: Flat, inputs: NetworkInputs, state: State) -> tuple[Outputs, State]:
-        return self.network(weights)(inputs, state, jnp.ones((1, state.shape[1])))
 
     def apply(
         self, weights: Flat, frame: Frame, recurrent: Recurrent
     ) -> tuple[Float[np.ndarray, "2 cell"], Recurrent]:
         """The logits of the score and of the forecast, and the state of the cells that `frame` remembers."""
-        before, source = padded(recurrent), padded(frame.source, -1)
-        logits, after = np.zeros((2, len(frame))), [recurrent[:0]]
-        for first, stop in blocks(len(frame), BLOCK_CELLS):
-            rows = np.arange(first, first + BLOCK_CELLS)
-            rows[rows >= len(frame)] = -1
-            outputs, state = self.advance(weights, frame.inputs(rows), before[source[rows]].T)
-            logits[:, first:stop] = np.concatenate([outputs.score, outputs.forecast])[:, : stop - first]
-            after.append(np.asarray(state).T[: stop - first][frame.is_remembered[first:stop]])
-        return logits, np.concatenate(after)
+        chosen, sample, faint = _choose_cells(frame)
+        logits, place = (
+            np.zeros((2, len(frame)), np.float32),
+            np.cumsum(frame.is_remembered, dtype=np.int32) - 1,
+        )
+        after = np.zeros((np.count_nonzero(frame.is_remembered), recurrent.shape[1]), np.float32)
+        # JAX works on one block while the next one's inputs are gathered.
+        waiting = []
+        for first, stop in blocks(len(chosen), BLOCK_CELLS):
+            rows = _block(chosen[first:stop])
+            state = rows_or_zeros(recurrent, frame.source[rows])
+            waiting.append((chosen[first:stop], self.advance(weights, frame.inputs(rows), state)))
+            while len(waiting) > (stop < len(chosen)):
+                cells, (found, state) = waiting.pop(0)
+                kept = np.flatnonzero(frame.is_remembered[cells])
+                logits[:, cells] = np.asarray(found)[:, : len(cells)]
+                after[place[cells[kept]]] = np.asarray(state)[kept]
+        if len(faint):
+            for found, plain in zip(logits, (frame.reward, frame.weight), strict=True):
+                factor = np.exp(found[sample], dtype=float) @ (plain[sample] > 0)
+                factor = factor / plain[sample].sum(dtype=float) if factor else 1
+                found[faint] = np.log(np.float32(factor) * plain[faint] + 1e-30)
+        return logits, after
 
 
-cached_network = cache(CompiledNetwork)
+def _choose_cells(frame: Frame) -> tuple[Int[np.ndarray, " _row"], ...]:
+    """The rows that the network reads, the sample among them, and those that it stands for."""
+    every, most = np.arange(len(frame)), CELLS_PER_TOPIC * frame.topics
+    if frame.is_printed or len(frame) <= most + BLOCK_CELLS:
+        return every, every[:0], every[:0]
+    standing = np.maximum(frame.prominence, frame.reward[:-1])
+    is_read = standing > np.partition(standing, -most)[-most]
+    faint = np.flatnonzero(~is_read)
+    sample = faint[np.linspace(0, len(faint) - 1, BLOCK_CELLS).astype(int)]
+    is_read[sample] = True
+    return np.flatnonzero(is_read), sample, faint
 
 
-def compiled_network(settings: TtimSettings, top_words: int) -> CompiledNetwork:
-    """Settings that differ only in numbers passed at run time share one compiled model."""
+def _block(rows: Int[np.ndarray, " row"]) -> Int[np.ndarray, " block"]:
+    """Filled up with absent cells."""
+    return np.concatenate([rows, np.full(BLOCK_CELLS - len(rows), -1)])
+
+
+def structure_of(settings: TtimSettings) -> TtimSettings:
+    """Settings that differ only in numbers passed at run time share their programs."""
     numbers = {"zeta1": 0.0, "zeta2": 0.0, "readers": 0.0, "steps": 1, "learning_rate": 1.0}
-    return cached_network(settings.model_copy(update=numbers), top_words)
+    return settings.model_copy(update=numbers)
+
+
+def example_arguments(programs: Programs, settings: TtimSettings) -> list[tuple]:
+    """For each program, of the shapes that it always gets."""
+    state, width = programs.initial_state(np.random.default_rng(0)), input_width(settings, programs.top_words)
+    batch = Episodes.blank(BATCH_GROUPS, settings.window, width, 2 * settings.hidden)
+    block = (np.zeros((BLOCK_CELLS, columns), np.float32) for columns in (width, 2 * settings.hidden))
+    return [(), (tuple(state), tuple(batch), np.zeros(3, np.float32)), (state.weights, *block)]
 
 
 def require_finite(*arrays: np.ndarray) -> None:
@@ -116,32 +117,45 @@ def require_finite(*arrays: np.ndarray) -> None:
         raise DivergedError("TTIM's training diverged. Lower ttim.learning_rate.")
 
 
+def _leading_states(programs: Programs, weights: Any, frames: Sequence[Frame], start: States) -> list[States]:
+    """The state before each frame, of a block of the most prominent cells: samples hold few others."""
+    states = [start]
+    for frame in frames[:-1]:
+        count = min(len(frame), BLOCK_CELLS)
+        rows = np.sort(np.argpartition(-frame.prominence, count - 1)[:count])
+        before = np.zeros((BLOCK_CELLS, start.values.shape[1]), np.float32)
+        before[:count] = states[-1].at(frame.keys[rows])
+        _, after = programs.advance(weights, frame.inputs(_block(rows)), before)
+        states.append(States(frame.keys[rows], np.asarray(after)[:count]))
+    return states
+
+
 def train(
-    network: CompiledNetwork,
+    programs: Programs,
     state: TrainState,
-    frames: list[Frame],
-    start: Recurrent,
+    frames: Sequence[Frame],
+    start: States,
     steps: int,
     settings: TtimSettings,
     rng: np.random.Generator,
 ) -> tuple[TrainState, list[float]]:
     """The state after `steps` steps, and the loss of each. `start` is the LSTM's state before the frames."""
     # Windows start from stored states. At first the later ones are blank; half-way they are computed.
-    recurrent = [start, *(np.zeros((len(frame.memory.keys), start.shape[1]), np.float32) for frame in frames)]
+    states = [start, *[States(start.keys[:0], start.values[:0])] * len(frames)]
     rounds = [steps // 2, steps - steps // 2] if len(frames) > settings.window else [steps]
     most_groups = max(POOL_GROUPS >> max(settings.layers - 2, 0), BATCH_GROUPS)
-    losses: list[Array] = []
+    numbers = np.array([settings.zeta1, settings.zeta2, settings.learning_rate], np.float32)
+    carried: tuple = tuple(state)
+    losses: list[Any] = []
     for round_steps in filter(None, rounds):
-        for t, frame in enumerate(frames if losses else ()):
-            _, recurrent[t + 1] = network.apply(state.averaged, frame, recurrent[t])
+        if losses:
+            states = _leading_states(programs, TrainState(*map(np.asarray, carried)).averaged, frames, start)
         groups = min(most_groups, BATCH_GROUPS * round_steps)
-        pool = sample_episodes(frames, recurrent, settings.window, groups, rng)
+        pool = sample_episodes(frames, states, settings.window, groups, rng)
         for _ in range(round_steps):
             batch = pool.select(rng.choice(groups, BATCH_GROUPS, replace=False))
-            state, loss = network.train_step(
-                state, batch, settings.zeta1, settings.zeta2, settings.learning_rate
-            )
+            carried, loss = programs.train_step(carried, tuple(batch), numbers)
             losses.append(loss)
-    state, curve = jax.device_get(state), list(map(float, losses))
-    require_finite(np.array(curve), *map(np.asarray, state))
+    state, curve = TrainState(*map(np.asarray, carried)), list(map(float, losses))
+    require_finite(np.array(curve), *state)
     return state, curve

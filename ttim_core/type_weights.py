@@ -16,8 +16,6 @@ from ttim_core.graph import IS_ENGAGEMENT, TYPES, Graph, padded, positions_in
 from ttim_core.reward import TypeWeights, credit_per_act, vouched_posts
 
 CAUSES = TYPES + 2
-# The last entry is for a post.
-PRIOR = np.append(np.where(IS_ENGAGEMENT, 1.0, constants.WEAK_TIE), 1.0)
 EM_PASSES = 30
 
 
@@ -30,9 +28,9 @@ class TypeStatistics(NamedTuple):
     def weights(self) -> TypeWeights:
         is_answer = np.flatnonzero(IS_ENGAGEMENT)
         usual = (self.credited[is_answer].sum() + 1) / (self.exposure[is_answer].sum() + 1)
-        acts = constants.TYPE_PRIOR
-        learned = (self.credited[:-1] / usual + acts * PRIOR) / (self.exposure[:-1] + acts)
-        weights = (1 - constants.PRIOR_KEPT) * learned + constants.PRIOR_KEPT * PRIOR
+        # The last entry is for a post.
+        acts, prior = constants.AUTHOR_PRIOR, np.append(np.where(IS_ENGAGEMENT, 1.0, constants.WEAK_TIE), 1.0)
+        weights = (self.credited[:-1] / usual + acts * prior) / (self.exposure[:-1] + acts)
         return TypeWeights(weights[:TYPES].astype(np.float32), float(weights[TYPES]))
 
 
@@ -49,20 +47,20 @@ def gather_evidence(graphs: Sequence[Graph], earlier: TypeStatistics) -> TypeSta
     """Add what each of the consecutive `graphs` foretold of the next."""
     if len(graphs) < 2:
         return earlier
-    steps = list(pairwise((graph.users, _causes(graph)) for graph in graphs))
-    causes = np.concatenate([now for (_, now), _ in steps])
-    later = np.concatenate(
-        [
-            padded(then[:, :TYPES] @ IS_ENGAGEMENT)[positions_in(users_then, users_now)]
-            for (users_now, _), (users_then, then) in steps
-        ]
-    )
+    causes_of, later_of = [], []
+    for (graph, now), (following, then) in pairwise((graph, _causes(graph)) for graph in graphs):
+        rows = slice(None) if graph.is_whole is None else graph.is_whole
+        causes_of.append(now[rows])
+        later_of.append(
+            padded(then[:, :TYPES] @ IS_ENGAGEMENT)[positions_in(following.users, graph.users[rows])]
+        )
+    causes, later = np.concatenate(causes_of), np.concatenate(later_of)
     # Without this a few hubs would decide everything.
     sample_weight = 1 / np.sqrt(causes.sum(axis=1))
-    exposure = constants.NIGHTLY_DECAY * earlier.exposure + sample_weight @ causes
+    exposure = earlier.exposure + sample_weight @ causes
     causes, later = causes[later > 0], (sample_weight * later)[later > 0]
     credited = exposure
     for _ in range(EM_PASSES):
         rates = (credited + 1e-3) / (exposure + 1)
-        credited = constants.NIGHTLY_DECAY * earlier.credited + rates * (later / (causes @ rates) @ causes)
+        credited = earlier.credited + rates * (later / (causes @ rates) @ causes)
     return TypeStatistics(exposure.astype(np.float32), credited.astype(np.float32))

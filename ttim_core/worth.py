@@ -4,6 +4,7 @@ An interval is valued with what earlier ones taught, and only then are its own l
 """
 
 import json
+from functools import partial
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -13,12 +14,12 @@ from jaxtyping import Float, Int
 from ttim_core import constants
 from ttim_core.graph import Graph, Kind, padded, positions_in
 from ttim_core.learning import Belief, Design, learn
-from ttim_core.places import ByPost, Features, Places, as_matrix
+from ttim_core.places import ByPost, Places
 
 PARTS = WRITING, ANSWERS, ONWARD, READERS = range(4)
 PART_NAMES = ("writing", "answers", "the answerers' own audience", "silent readers")
-# An author's record: questions asked and answered; thanks and likes, each drawn and expected.
-RECORD = QUESTIONS, ANSWERED, THANKS, EXPECTED_THANKS, LIKES, EXPECTED_LIKES = range(6)
+# An author's record: threads opened, and questions; thanks and likes, each drawn and expected.
+RECORD = OPENINGS, QUESTIONS, THANKS, EXPECTED_THANKS, LIKES, EXPECTED_LIKES = range(6)
 
 # The weights by name, under "thanks", "slopes" and "rates".
 Prior = dict[str, dict[str, float]]
@@ -37,21 +38,20 @@ def experience_from(prior: Prior) -> Experience:
     thanks, slopes, rates = (
         np.array([*prior[name].values()], float) for name in ("thanks", "slopes", "rates")
     )
-    slopes += np.log(constants.QUESTION_WORTH) * np.array(
-        [name == "is a question" for name in prior["slopes"]]
-    )
     return Experience(Belief.around(np.append(thanks, 0)), Belief.around(np.append(slopes, rates)))
 
 
 # What other communities taught. `tests.benchmarks.worth_prior` fits it.
 PRIOR: Prior = json.loads(files("ttim_core").joinpath("worth_prior.json").read_text())
+FEATURES = list(PRIOR["slopes"])
+FROM_THANKS = [FEATURES.index(name) for name in ("thanks to expect", "author's thanks")]
 
 
 def factors(experience: Experience) -> list[tuple[str, bool, float]]:
     """The rows of WORTH."""
     slopes, rates = np.split(experience.likes.weights, [-len(PARTS)])
     parts = zip(PART_NAMES, np.exp(rates - rates[WRITING]), strict=True)
-    features = zip(PRIOR["slopes"], np.exp(slopes), strict=True)
+    features = zip(FEATURES, np.exp(slopes), strict=True)
     return [
         *((name, True, rate) for name, rate in parts),
         *((name, False, slope) for name, slope in features),
@@ -59,13 +59,12 @@ def factors(experience: Experience) -> list[tuple[str, bool, float]]:
 
 
 class Appraisal(NamedTuple):
-    """`terms` sum to each post's worth, on no set scale. `asking` is what is left of a habitual asker's."""
+    """`terms` sum to each post's worth, on no set scale. `earned` is the part that is no request for help."""
 
     terms: Float[np.ndarray, "part post"]
-    asking: ByPost
+    earned: ByPost
     experience: Experience
-    features: Features
-    parts: Float[np.ndarray, "part post"]
+    design: Design
 
 
 def _appeal(observed: ByPost, expected: ByPost) -> ByPost:
@@ -77,10 +76,35 @@ def _scaled_to(means: ByPost, outcomes: ByPost) -> ByPost:
     return means * (outcomes.sum() / max(means.sum(), 1e-30))
 
 
-def appraise(
-    graph: Graph, places: Places, parts: Float[np.ndarray, "part post"], credit: ByPost, earlier: Experience
-) -> Appraisal:
-    """`credit` is what each post counts as an answer to its target."""
+def _earned(places: Places, opened: ByPost, asked: ByPost) -> ByPost:
+    """Asking for help is no influence, but starting a discussion is.
+
+    A question asks for help as surely as its author's threads open with questions, and as few people join it.
+    """
+    usual = (places.is_question.sum() + 1) / (places.opens.sum() + 2)
+    habit = (asked + usual) / (opened + 1)
+    return 1 - places.is_asking * habit / (1 + (places.people / constants.DISCUSSION) ** 4)
+
+
+def describe(places: Places, parts: Float[np.ndarray, "part post"], credit: ByPost) -> Design:
+    """The features in the prior's order, with zeros for the two that are learned from thanks.
+
+    `credit` is what each post counts as an answer to its target.
+    """
+    features = np.zeros((len(FEATURES), places.count), np.float32)
+    for group in (places.written, partial(places.received, credit, parts[READERS])):
+        for name, values in group().items():
+            features[FEATURES.index(name)] = values
+    return Design(features, parts)
+
+
+def when_written(design: Design) -> Design:
+    """What the layer for thanks reads."""
+    return Design(design.features[: len(PRIOR["thanks"])], np.ones((1, design.parts.shape[1]), np.float32))
+
+
+def appraise(graph: Graph, places: Places, design: Design, earlier: Experience) -> Appraisal:
+    """It fills in the `design` that `describe` gave."""
     posts, ones = graph.timeline, np.ones(places.count)
     rows = padded(positions_in(earlier.users, graph.users), -1)[posts.author]
     record = padded(earlier.records)[rows].T
@@ -88,18 +112,14 @@ def appraise(
     is_sound = is_own & (posts.trust > 0.5)
 
     # Thanks are in the threads themselves, so every community teaches which of its posts earn them.
-    features = places.written()
-    written = Design(as_matrix(features), np.ones((1, places.count), np.float32))
+    written = when_written(design)
     thanks = earlier.thanks if not is_sound.any() else learn(earlier.thanks, written, places.thanks, is_sound)
     (likely,) = written.terms(thanks.weights)
     thanked = places.thanks * is_own, _scaled_to(likely * is_own, places.thanks * is_own)
-    features |= places.received(credit, parts[READERS])
-    features["thanks to expect"] = np.log(likely + 1e-30)
-    features["author's thanks"] = np.log(
-        _appeal(*(record[row] + places.by_author(new) for row, new in enumerate(thanked, THANKS)))
-    )
+    drawn = (record[row] + places.by_author(new) for row, new in enumerate(thanked, THANKS))
+    design = design._replace(features=np.require(design.features, requirements="W"))
+    design.features[FROM_THANKS] = np.log(likely + 1e-30), np.log(_appeal(*drawn))
 
-    design = Design(as_matrix(features), parts)
     terms = design.terms(earlier.likes.weights)
     appeal = _appeal(record[LIKES], record[EXPECTED_LIKES])
     likes = learn(
@@ -114,12 +134,12 @@ def appraise(
     liked = np.where(is_liked, posts.likes, 0)
     foretold = np.log1p(_scaled_to(terms.sum(axis=0) * is_liked, liked))
     liked = np.log1p(liked)
-    new = [places.is_question, places.is_answering, *thanked, liked, _scaled_to(foretold, liked)]
-    asked, answered = (record[row] + places.by_author(new[row] * ones) for row in (QUESTIONS, ANSWERED))
-    allowed = constants.FREE_QUESTIONS + constants.QUESTIONS_PER_ANSWER * answered
-    asking = np.where(places.is_asking, allowed / np.maximum(asked, allowed), 1)
+    new = [places.opens, places.is_question, *thanked, liked, _scaled_to(foretold, liked)]
+    earned = _earned(
+        places, *(record[row] + places.by_author(new[row] * ones) for row in (OPENINGS, QUESTIONS))
+    )
     experience = Experience(thanks, likes, *_with_records(earlier, graph, np.array(new, np.float32).T))
-    return Appraisal(terms * appeal.astype(np.float32), asking, experience, features, parts)
+    return Appraisal(terms * appeal.astype(np.float32), earned, experience, design)
 
 
 def _with_records(
@@ -127,7 +147,8 @@ def _with_records(
 ) -> tuple[Int[np.ndarray, " user"], Float[np.ndarray, "user record"]]:
     added = graph.by_author(new)
     has_news = added.any(axis=1)
-    users = np.union1d(earlier.users, graph.users[has_news])
-    records = padded(earlier.records)[positions_in(earlier.users, users)]
+    newcomers = graph.users[has_news & (positions_in(earlier.users, graph.users) < 0)]
+    at = np.searchsorted(earlier.users, newcomers)
+    users, records = np.insert(earlier.users, at, newcomers), np.insert(earlier.records, at, 0, axis=0)
     records[np.searchsorted(users, graph.users[has_news])] += added[has_news]
     return users, records

@@ -14,11 +14,11 @@ class TtimSettings(Section):
         "log", description="`paper` is Eq. 9 as printed, which collapses onto a few users."
     )
     zeta1: float = Field(
-        0.5, ge=0, description="ζ₁: what a post is worth beside an answer, until likes teach otherwise."
+        0.25, ge=0, description="ζ₁: what a post is worth beside an answer, until likes teach otherwise."
     )
     zeta2: float = Field(0.1, ge=0, description="ζ₂: the penalty on change from one interval to the next.")
     readers: float = Field(
-        8.0, ge=0, description="Acts that a bystander in a thread stands for; 0 leaves silent readers out."
+        16.0, ge=0, description="Acts that a bystander in a thread stands for; 0 leaves silent readers out."
     )
     layers: int = Field(1, ge=0, description="Attention layers; 0 is the ablation without attention.")
     neighbours: int = Field(5, ge=1, description="A user's strongest ties, which each layer attends to.")

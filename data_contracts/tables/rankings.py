@@ -36,7 +36,8 @@ NAMES = Table("names", {"user": pl.String, "name": pl.String}, per_interval=Fals
 
 MOVEMENT: dict[str, Any] = {"gain": pl.Float32, "span": pl.Int16, "score_before": pl.Float32}
 
-# The first places of each list: for each basis, as many as the manifest notes under `depths`. `previous_*`
+# The first places of each list: for each basis, as many as the manifest notes under `depths`, of its
+# `listings`. `previous_*`
 # is for the interval before; beside a forecast it is the present score. `focus` is the topic's part of the
 # person's score. `ranked` people have a score above 0, and `average` is their mean. Equal scores share a
 # rank, and a score of 0 has none. Among as many other threads, their rank would lie from `rank_low` to

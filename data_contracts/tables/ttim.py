@@ -13,6 +13,7 @@ from data_contracts.tables.evaluation import EVALUATION
 # to one where it is busy, and to less where too little happened to say who holds the rest.
 # Those of the blank topic are scaled to its part of the acts, and a retired topic has none.
 # An interval's own likes count in `score` alone, so whatever is evaluated reads `score_without_likes`.
+# That also keeps what requests for help are worth, which `score` passes on to those who answer.
 # `from_readers` is the part of `score` that rests on the estimate of silent readers, and `discounted` is
 # what it would gain if everything were trusted.
 SHARES = ("score", "forecast", "score_without_likes", "from_readers", "discounted")
@@ -30,6 +31,10 @@ LIST_WEIGHTS = Table(
     key=("interval", "topic"),
     per_interval=False,
 )
+
+# The same for the fit's own intervals and the last few before. All earlier ones are summed under the latest
+# of them, so that what an old link keeps does not grow with the chain.
+RECENT_WEIGHTS = replace(LIST_WEIGHTS, name="recent_weights")
 
 # What the community has taught of a post's worth. A part's `factor` is its exchange rate, with writing at 1.
 # A feature's multiplies the worth: once if it holds, or each time that its amount grows e-fold.

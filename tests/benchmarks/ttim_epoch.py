@@ -11,13 +11,12 @@ import jax
 import numpy as np
 
 from data_contracts.settings.ttim import TtimSettings
-from tests.ttim_core.planted import graph_of
-from ttim_core.episodes import sample_episodes
-from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS, Memory, build_frames
+from tests.ttim_core.planted import frames_of, graph_of
+from ttim_core.episodes import IS_CARRIED, States, sample_episodes
+from ttim_core.frames import FORECAST_PARTS, SCORE_PARTS
 from ttim_core.neighbourhood import LINK_FEATURES, node_features
-from ttim_core.training import BATCH_GROUPS, POOL_GROUPS, CompiledNetwork
-from ttim_core.type_weights import TypeStatistics
-from ttim_core.worth import PRIOR, experience_from
+from ttim_core.programs import programs_for
+from ttim_core.training import BATCH_GROUPS, POOL_GROUPS
 
 SETTINGS, TOP_WORDS, USERS, ACTS, TOPICS = TtimSettings(), 10, 8000, 20_000, 10
 
@@ -29,23 +28,20 @@ def make_batches():
         ends = zip(rng.choice(USERS, ACTS, p=appeal / appeal.sum()), rng.choice(USERS, ACTS), strict=True)
         acts = [(i, j, "reply", i % TOPICS) for i, j in ends if i != j]
         graphs.append(graph_of(acts, rng.poisson(0.2, (USERS, TOPICS))))
-    frames = list(
-        build_frames(graphs, Memory(experience_from(PRIOR)), TypeStatistics().weights(), SETTINGS, TOP_WORDS)
-    )
-    pool = sample_episodes(
-        frames, [np.zeros((0, 2 * SETTINGS.hidden), np.float32)], SETTINGS.window, POOL_GROUPS, rng
-    )
+    blank = States(np.zeros(0, int), np.zeros((0, 2 * SETTINGS.hidden), np.float32))
+    pool = sample_episodes(frames_of(graphs, TOP_WORDS), [blank], SETTINGS.window, POOL_GROUPS, rng)
     return [pool.select(groups) for groups in np.arange(POOL_GROUPS).reshape(-1, BATCH_GROUPS)]
 
 
 def our_epoch(batches):
-    model = CompiledNetwork(SETTINGS, TOP_WORDS)
+    model = programs_for(SETTINGS, TOP_WORDS)
+    numbers = np.array([SETTINGS.zeta1, SETTINGS.zeta2, SETTINGS.learning_rate], np.float32)
     first = model.initial_state(np.random.default_rng(0))
 
     def epoch():
-        state = first
+        state = tuple(first)
         for batch in batches:
-            state, _ = model.train_step(state, batch, SETTINGS.zeta1, SETTINGS.zeta2, SETTINGS.learning_rate)
+            state, _ = model.train_step(state, tuple(batch), numbers)
         jax.block_until_ready(state)
 
     return epoch
@@ -62,14 +58,15 @@ def peer_epoch(batches):
     optimiser = torch.optim.AdamW(torch.nn.ModuleList([attention, lstm, gates]).parameters(), fused=True)
 
     def convert(batch):
-        inputs = jax.tree.map(
-            lambda each: np.moveaxis(each.reshape(*each.shape[:-3], -1), -1, 0), batch.inputs
+        rows, slots = batch.inputs.swapaxes(0, 1).reshape(-1, batch.inputs.shape[-1]), SETTINGS.neighbours + 1
+        parts, links, nodes = np.split(
+            rows, np.cumsum([SCORE_PARTS + FORECAST_PARTS, slots * LINK_FEATURES]), 1
         )
-        nodes, is_tie = inputs.tree.leaves, inputs.tree.is_tie[0][:, 0]
+        links, nodes = (each.reshape(len(rows), slots, -1) for each in (links, nodes))
+        is_tie, targets = links.any(axis=2), batch.facts.transpose(3, 1, 0, 2)[:IS_CARRIED]
         edges = np.stack([np.arange(is_tie.sum()), np.nonzero(is_tie)[0]])
-        links, parts = inputs.tree.links[0][:, 0][is_tie], np.concatenate(inputs[1:], axis=1)
         return [
-            torch.tensor(each) for each in (nodes[is_tie], nodes[:, 0], edges, links, parts, *batch.targets)
+            torch.tensor(each) for each in (nodes[is_tie], nodes[:, 0], edges, links[is_tie], parts, *targets)
         ]
 
     def log_shares(parts, weights):

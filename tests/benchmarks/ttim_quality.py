@@ -3,8 +3,10 @@
 Run: python -m tests.benchmarks.ttim_quality [FOLDER]. The stores are kept in FOLDER, if one is given.
 """
 
+import json
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,15 +17,20 @@ from data_contracts.settings.ttim import TtimSettings
 from flows.evaluation.full import refitted
 from flows.evaluation.ttim import detect, forecast
 from flows.evaluation.ttim.contest import Baseline, Contest
+from flows.metrics.rankings import Ranking, ndcg_cases
 from flows.metrics.verdicts import MODEL, ONLINE_MODEL
+from flows.stages.ttim.compilation import keeping_compiled_programs
 from tests.benchmarks.commands import DATA
-from tests.benchmarks.ttim_sets import LIKED, OTHER_SETS, SETS, TRAINED_PART, Community, markdown
+from tests.benchmarks.ttim_selection import CHOICES, OF_THE_SCORE, chosen, first_values
+from tests.benchmarks.ttim_sets import LIKED, OTHER_SETS, SETS, TRAINED_PART, Community, in_acts, markdown
 from tests.benchmarks.worth_prior import prior_without
-from ttim_core.places import as_matrix
-from ttim_core.reward import measure
+from ttim_core.baselines.counts import reach_and_activity
+from ttim_core.reward import count_acts, measure
 from ttim_core.type_weights import TypeStatistics, gather_evidence
-from ttim_core.worth import PRIOR, experience_from
+from ttim_core.worth import experience_from
 
+# MODEL has the prior, constants and settings that were chosen without the community that it is judged on.
+SHIPPED = "As it ships"
 LABELS = {
     "Reddit": ("reddit-college/influencers.csv", "precision@k, sum over time", "P@100"),
     "Congress": ("congress/followers.csv", "rank correlation, sum over time", "Followers ρ"),
@@ -36,16 +43,16 @@ VARIANTS = {
 }
 
 
-def boosted_trees(community, prior):
+def boosted_trees(community, prior, settings):
     """On the features and parts that the model reads, taught by the same likes."""
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     graphs, experience, rows = community.graphs(), experience_from(prior), []
     weights = gather_evidence(graphs, TypeStatistics()).weights()
     for graph in graphs:
-        appraisal = measure(graph, weights, experience, TtimSettings()).appraisal
-        experience = appraisal.experience
-        rows.append(np.vstack([as_matrix(appraisal.features), appraisal.parts]).T)
+        acts, _ = count_acts(graph, weights, TtimSettings(**settings))
+        *_, experience, design = measure(acts, experience).appraisal
+        rows.append(np.vstack(design).T)
     taught = [t for t in community.judged if t < int(TRAINED_PART * len(graphs))]
     likes = np.nan_to_num(np.concatenate([community.known[t][0] for t in taught]))
     trees = HistGradientBoostingRegressor(
@@ -66,49 +73,74 @@ def earlier_likes(community):
     return community.counted([rate[g.users[g.timeline.author]] for g in community.contest.graphs])
 
 
-def same_interval(community, prior):
+@contextmanager
+def left_out(community, communities):
+    """Yields the prior and the settings, and sets the constants, that were chosen without the community."""
+    with chosen(json.loads(CHOICES.read_text())[community.name]) as settings:
+        yield prior_without({community.name}, communities, **settings), settings
+
+
+def earlier_reward(community):
+    """The baseline's constants are the model's, so it is also judged under those that searches start from."""
+    with chosen(first_values(OF_THE_SCORE)) as settings:
+        graphs = community.contest.graphs
+        weights = gather_evidence(graphs, TypeStatistics()).weights()
+        return [Ranking(g.users, reach_and_activity(g, weights, settings["zeta1"])) for g in graphs]
+
+
+def same_interval(community, communities):
     """Rows of method, column and value."""
     plain, liked, name = community.graphs(), community.graphs(TRAINED_PART), community.name
     baselines = {each.name: each.rankings for each in community.contest.baselines if each.rankings}
     baselines["Replies written"] = community.replies_written()
-    without = {MODEL: community.scores(plain, prior), "With the prior that ships": community.scores(plain)}
-    taught = {
-        MODEL: community.scores(liked, prior),
-        "With the prior that ships": community.scores(liked),
-        "Untrained": community.scores(plain, prior, learning_rate=1e-12),
-        **{variant: community.scores(liked, prior, **changes) for variant, changes in VARIANTS.items()},
-        "Boosted trees": boosted_trees(community, prior),
-        "Posts times earlier likes": earlier_likes(community),
-    }
-    for method, rankings in (without | baselines).items():
-        yield method, f"No likes, {name}", community.ndcg(rankings, community.judged)
-        if name != "Reddit":
-            yield method, f"Accepted, {name}", community.helpers_found(rankings)
-    for method, rankings in (taught | baselines).items():
-        yield method, f"Early likes, {name}", community.ndcg(rankings, community.late)
-    if name != "Reddit":
-        yield f"{MODEL}, with early likes", f"Accepted, {name}", community.helpers_found(taught[MODEL])
+    baselines["Training reward, first values"] = earlier_reward(community)
+    with left_out(community, communities) as (prior, settings):
+        without, taught = ({MODEL: community.shares(graphs, prior, **settings)} for graphs in (plain, liked))
+        others = {
+            "Untrained": community.scores(plain, prior, **settings, learning_rate=1e-12),
+            **{
+                each: community.scores(liked, prior, **settings | changes)
+                for each, changes in VARIANTS.items()
+            },
+            "Boosted trees": boosted_trees(community, prior, settings),
+            "Posts times earlier likes": earlier_likes(community),
+        }
+    without[SHIPPED], taught[SHIPPED] = community.shares(plain), community.shares(liked)
+    tests = {"No likes": (without, {}, community.judged), "Early likes": (taught, others, community.late)}
+    for test, (models, rivals, judged) in tests.items():
+        shown = {f"{model}, `score`": in_acts(shares, "score") for model, shares in models.items()}
+        tested = {model: in_acts(shares, "score_without_likes") for model, shares in models.items()}
+        for method, rankings in (tested | shown | rivals | baselines).items():
+            yield method, f"{test}, {name}", community.ndcg(rankings, judged)
+            yield method, f"{test}, not askers', {name}", community.ndcg(rankings, judged, of_askers=False)
+            if name != "Reddit":
+                yield method, f"Accepted, {test.lower()}, {name}", community.helpers_found(rankings)
 
 
-def judge(community, prior):
+def judge(community, communities=None):
+    """Without the other `communities`, only what ships is judged."""
     name, contest = community.name, community.contest
-    rows = list(same_interval(community, prior)) if name in LIKED else []
+    rows = list(same_interval(community, communities)) if communities and name in LIKED else []
     chain = Contest(refitted(community.results, is_online=True))
     compared = forecast(chain, chain.test)
     print(f"{name}, seed {community.seed}. {compared.sentence()}", flush=True)
     found = [(compared.rows(), f"Forecast, {name}")]
-    if name in LABELS:
+    if communities:
+        with left_out(community, communities) as (prior, settings):
+            made = community.forecasts(chain.graphs, prior, **settings)
+            shares = community.shares(community.graphs(), prior, **settings) if name in LABELS else []
+        truths = list(map(chain.source.on_subjects, chain.engagement))
+        rows.append((MODEL, f"Forecast, {name}", np.nanmean(ndcg_cases(made, truths, chain.test, 1))))
+    if communities and name in LABELS:
         path, metric, column = LABELS[name]
-        scores = community.scores(community.graphs(), prior)
-        rows.append((MODEL, f"Overlap, {name}", community.overlap(scores)))
-        contest.baselines = [*contest.baselines, Baseline("left out", scores)]
-        comparisons, _ = detect({"as it ships": contest}, pl.read_csv(DATA / path))
+        rows.append((MODEL, f"Overlap, {name}", community.overlap(in_acts(shares, "score"))))
+        rows.append((SHIPPED, f"Overlap, {name}", community.overlap(list(contest.model("score")))))
+        contest.baselines = [*contest.baselines, Baseline(MODEL, in_acts(shares, "score_without_likes"))]
+        comparisons, _ = detect({SHIPPED: contest}, pl.read_csv(DATA / path))
         found += [(each.rows(), f"{column}, {name}") for each in comparisons if each.metric == metric]
-    names = {ONLINE_MODEL: MODEL, "left out": MODEL, "as it ships": "With the prior that ships"}
     for table, column in found:
-        rows += [
-            (names.get(method, method), column, value) for method, value in table["method", "value"].rows()
-        ]
+        methods = table["method"].replace(ONLINE_MODEL, SHIPPED)
+        rows += [(method, column, value) for method, value in zip(methods, table["value"], strict=True)]
     return rows
 
 
@@ -118,7 +150,7 @@ def run(quick):
         return [row | {"note": "skipped: no data"}]
     with TemporaryDirectory() as folder:
         started = time.perf_counter()
-        method, column, value = judge(Community("beer", 0, Path(folder)), PRIOR)[0]
+        method, column, value = judge(Community("beer", 0, Path(folder)))[0]
     return [row | {"seconds": time.perf_counter() - started, "note": f"{method}, {column}: {value:.3f}"}]
 
 
@@ -127,16 +159,17 @@ def means(rows):
     return markdown(table.pivot("column", index="Method", aggregate_function="mean", sort_columns=True))
 
 
+@keeping_compiled_programs()
 def main(folder):
     rows = []
     for seed in range(3):
         communities = {name: Community(name, seed, folder) for name in SETS}
-        for name, community in communities.items():
-            rows += judge(community, prior_without(name, communities))
+        for community in communities.values():
+            rows += judge(community, communities)
         print(f"The mean of {seed + 1} seeds", means(rows), sep="\n", flush=True)
     print(
         "Seed 0",
-        means([row for name in OTHER_SETS for row in judge(Community(name, 0, folder), PRIOR)]),
+        means([row for name in OTHER_SETS for row in judge(Community(name, 0, folder))]),
         sep="\n",
     )
 

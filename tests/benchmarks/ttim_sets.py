@@ -19,11 +19,15 @@ from flows.metrics.rankings import Ranking, ndcg_cases
 from flows.stages.catalogue import steps_needed
 from flows.stages.snapshot.partitions import STEP as SNAPSHOT
 from flows.stages.ttim import STEP as TTIM
+from flows.stages.ttim.compilation import kept_programs
 from flows.store.results import Results
 from tests.benchmarks.commands import DATA
-from ttim_core.fit import fit
+from ttim_core.fit import Series, fit
 from ttim_core.graph import Kind
-from ttim_core.worth import PRIOR
+from ttim_core.places import Places
+from ttim_core.reward import count_acts, measure
+from ttim_core.type_weights import TypeStatistics, gather_evidence
+from ttim_core.worth import PRIOR, experience_from
 
 # Input, interval, first and last day.
 SETS = {
@@ -97,24 +101,47 @@ class Community:
             )
         return graphs
 
-    def scores(self, graphs, prior=PRIOR, **settings):
-        """Of a standard fit, in acts, so that they add up."""
-        model = fit(graphs.__getitem__, len(graphs), TtimSettings(**settings), 10, self.seed, prior=prior)
-        return [_ranking(shares, "score_without_likes") for shares, _ in model.score()]
+    def shares(self, graphs, prior=PRIOR, **settings):
+        """Of a standard fit."""
+        settings = TtimSettings(**settings)
+        model = fit(Series.of(graphs), settings, kept_programs(settings, 10), self.seed, prior=prior)
+        return [each.published() for each in model.score()]
 
-    def forecasts(self, graphs, prior=PRIOR):
-        """Of a chain, though on the standard fit's topics."""
-        settings, checkpoint, made = TtimSettings(), None, []
+    def scores(self, graphs, prior=PRIOR, **settings):
+        return in_acts(self.shares(graphs, prior, **settings), "score_without_likes")
+
+    def rewards(self, graphs, prior=PRIOR, **settings):
+        """What the network starts from, and its scores stay close to."""
+        settings, experience, rankings = TtimSettings(**settings), experience_from(prior), []
+        weights = gather_evidence(graphs, TypeStatistics()).weights()
+        for graph in graphs:
+            valued = measure(count_acts(graph, weights, settings)[0], experience)
+            experience = valued.appraisal.experience
+            rankings.append(Ranking(graph.users, valued.by_user))
+        return rankings
+
+    def forecasts(self, graphs, prior=PRIOR, **settings):
+        """Of a chain over the `graphs`."""
+        settings, checkpoint, made = TtimSettings(**settings), None, []
+        programs = kept_programs(settings, 10)
         for t in range(len(graphs)):
             window = graphs[max(t + 1 - settings.window, 0) : t + 1]
-            model = fit(window.__getitem__, len(window), settings, 10, self.seed, checkpoint, prior)
-            scored = list(model.score())
-            checkpoint = scored[0][1] if len(window) == settings.window else model.start
-            made.append(_ranking(scored[-1][0], "forecast"))
+            model = fit(Series.of(window), settings, programs, self.seed, checkpoint, prior)
+            scoring = model.score(first=len(window) - 1)
+            made += in_acts([shares.published() for shares in scoring], "forecast")
+            checkpoint = scoring.checkpoint
         return made
 
-    def ndcg(self, rankings, judged):
-        return float(np.nanmean(ndcg_cases(rankings, self.truths, judged, 0)))
+    @cached_property
+    def truths_of_others(self):
+        """Without the likes of questions, and of what their askers go on to write there."""
+        asking = (Places(graph.timeline).is_asking for graph in self.contest.graphs)
+        likes = [each * ~is_asking for (each, _), is_asking in zip(self.known, asking, strict=True)]
+        return list(map(self.contest.source.on_subjects, self.counted(likes)))
+
+    def ndcg(self, rankings, judged, of_askers=True):
+        truths = self.truths if of_askers else self.truths_of_others
+        return float(np.nanmean(ndcg_cases(rankings, truths, judged, 0)))
 
     def forecast_ndcg(self, rankings, judged):
         truths = list(map(self.contest.source.on_subjects, self.contest.engagement))
@@ -157,18 +184,21 @@ def _reseeded(published, seed):
     return results
 
 
-def _ranking(shares, column):
-    keys, scores, acts = shares.published()
-    return Ranking.from_cells(keys, getattr(scores, column) * acts[keys % len(acts)], len(acts))
+def in_acts(shares, column):
+    """Rankings that add up over intervals and topics."""
+    return [
+        Ranking.from_cells(keys, getattr(scores, column) * acts[keys % len(acts)], len(acts))
+        for keys, scores, acts in shares
+    ]
 
 
-def markdown(table):
+def markdown(table, decimals=3):
     style = {
         "tbl_formatting": "MARKDOWN",
         "tbl_hide_column_data_types": True,
         "tbl_hide_dataframe_shape": True,
     }
     with pl.Config(
-        **style, tbl_rows=-1, tbl_cols=-1, tbl_width_chars=400, fmt_str_lengths=80, float_precision=3
+        **style, tbl_rows=-1, tbl_cols=-1, tbl_width_chars=400, fmt_str_lengths=80, float_precision=decimals
     ):
         return str(table)

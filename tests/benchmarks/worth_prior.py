@@ -15,17 +15,14 @@ from tests.benchmarks.ttim_sets import LIKED, TRAINED_PART, Community
 from ttim_core import constants
 from ttim_core.graph import Kind
 from ttim_core.learning import Belief, Design, slope_and_curvature
-from ttim_core.places import Places, as_matrix
-from ttim_core.reward import measure
+from ttim_core.reward import count_acts, measure
 from ttim_core.type_weights import TypeStatistics, gather_evidence
-from ttim_core.worth import PART_NAMES, PRIOR, experience_from
+from ttim_core.worth import FEATURES, FROM_THANKS, PART_NAMES, PRIOR, experience_from, when_written
 
 # Communities differ far more than their sizes suggest, so each counts as only this many liked posts.
 COMMUNITY_POSTS = 10
 # Slopes travel less well than rates do, so they are pulled harder towards 0.
 SLOPE_RIDGE, RATE_RIDGE = 30.0, 3.0
-# These slopes say how far thanks foretell likes, and are as free as the rates.
-FROM_THANKS = ("thanks to expect", "author's thanks")
 
 
 def fit_together(communities, firmness):
@@ -48,32 +45,27 @@ def _own(graph, design, outcomes):
     return Design(design.features[:, rows], design.parts[:, rows]), outcomes[rows]
 
 
-def fit_prior(communities):
+def fit_prior(communities, **settings):
     """From each community's graphs."""
-    communities = [graphs[: int(TRAINED_PART * len(graphs))] for graphs in communities]
-    thanked = []
-    for graphs in communities:
-        places = [Places(graph.timeline) for graph in graphs]
-        designs = [Design(as_matrix(each.written()), np.ones((1, each.count))) for each in places]
-        thanked.append(
-            [_own(*each) for each in zip(graphs, designs, (p.thanks for p in places), strict=True)]
-        )
-    written = list(places[0].written())
+    counted = []
+    for graphs in (graphs[: int(TRAINED_PART * len(graphs))] for graphs in communities):
+        type_weights = gather_evidence(graphs, TypeStatistics()).weights()
+        counted.append([count_acts(graph, type_weights, TtimSettings(**settings))[0] for graph in graphs])
+    thanked = [[_own(a.graph, when_written(a.design), a.places.thanks) for a in acts] for acts in counted]
+    written, names = list(PRIOR["thanks"]), FEATURES
     slopes = fit_together(thanked, np.full(len(written) + 1, SLOPE_RIDGE))[:-1]
-    # Of the present prior, only the number of its weights matters here.
+    # Of the present prior, only the names of its weights matter here.
     start = experience_from(PRIOR)._replace(thanks=Belief.around(np.append(slopes, 0)))
 
     liked = []
-    for graphs in communities:
-        experience, type_weights = start, gather_evidence(graphs, TypeStatistics()).weights()
+    for intervals in counted:
+        experience = start
         liked.append([])
-        for graph in graphs:
-            appraisal = measure(graph, type_weights, experience, TtimSettings()).appraisal
-            experience = appraisal.experience
-            design = Design(as_matrix(appraisal.features), appraisal.parts)
-            liked[-1].append(_own(graph, design, graph.timeline.likes**constants.LIKES_POWER))
-    names = list(appraisal.features)
-    is_free = [name in FROM_THANKS for name in names] + [True] * len(PART_NAMES)
+        for acts in intervals:
+            *_, experience, design = measure(acts, experience).appraisal
+            liked[-1].append(_own(acts.graph, design, acts.graph.timeline.likes**constants.LIKES_POWER))
+    # The slopes that say how far thanks foretell likes are as free as the rates.
+    is_free = [place in FROM_THANKS for place in range(len(names))] + [True] * len(PART_NAMES)
     weights = fit_together(liked, np.where(is_free, RATE_RIDGE, SLOPE_RIDGE))
     return {
         part: dict(zip(keys, values.round(3).tolist(), strict=True))
@@ -85,12 +77,14 @@ def fit_prior(communities):
     }
 
 
-def prior_without(left_out, communities):
-    return fit_prior([communities[name].graphs(TRAINED_PART) for name in LIKED if name != left_out])
+def prior_without(left_out, communities, **settings):
+    return fit_prior(
+        [communities[name].graphs(TRAINED_PART) for name in LIKED if name not in left_out], **settings
+    )
 
 
 def main(folder):
-    prior = prior_without(None, {name: Community(name, 0, folder) for name in LIKED})
+    prior = prior_without((), {name: Community(name, 0, folder) for name in LIKED})
     (Path(constants.__file__).parent / "worth_prior.json").write_text(json.dumps(prior, indent=2) + "\n")
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.adjacency import INTERACTION_TYPES
 from data_contracts.tables.topics import EARLIER, TICKS
+from ttim_core.frames import Memory, build_frames, observe
 from ttim_core.graph import NO_TARGET, Cues, Graph, Kind, PostTimeline, Words
-from ttim_core.reward import measure
+from ttim_core.reward import count_acts, measure
 from ttim_core.type_weights import TypeStatistics
 from ttim_core.worth import PRIOR, experience_from
 
@@ -64,7 +65,17 @@ def with_posts(graph, **changes):
 
 def valued(graph, weights=None, experience=None, **settings):
     weights, experience = weights or TypeStatistics().weights(), experience or experience_from(PRIOR)
-    return measure(graph, weights, experience, TtimSettings(**settings))
+    return measure(count_acts(graph, weights, TtimSettings(**settings))[0], experience)
+
+
+def features_of(graph):
+    return count_acts(graph, TypeStatistics().weights(), TtimSettings())[1]
+
+
+def frames_of(graphs, top_words=3, **settings):
+    settings, weights = TtimSettings(**settings), TypeStatistics().weights()
+    seen = (observe(graph, weights, settings, top_words) for graph in graphs)
+    return list(build_frames(seen, Memory(experience_from(PRIOR)), settings))
 
 
 def chatter(seed=0, threads=120, users=FORUM_USERS, span=1.0):

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from data_contracts.tables.topics import EARLIER, TICKS
-from tests.ttim_core.planted import add_thread, chatter, forum, graph_within, valued, with_posts
+from tests.ttim_core.planted import add_thread, chatter, features_of, forum, graph_within, valued, with_posts
 from ttim_core import audience
+from ttim_core.constants import AUTHOR_PRIOR, POST_PRIOR
 from ttim_core.graph import NO_TARGET, Kind
 from ttim_core.places import Places
 
@@ -19,8 +20,8 @@ def plainly_updated(rate, seen, answers, author):
     updated = []
     for post, own in enumerate(author):
         mine = author == own
-        prior = rate[post] * (10 + answers[mine].sum()) / (10 + (rate * seen)[mine].sum())
-        updated.append(prior * (1 + answers[post]) / (1 + prior * seen[post]))
+        prior = rate[post] * (AUTHOR_PRIOR + answers[mine].sum()) / (AUTHOR_PRIOR + (rate * seen)[mine].sum())
+        updated.append(prior * (POST_PRIOR + answers[post]) / (POST_PRIOR + prior * seen[post]))
     return np.array(updated)
 
 
@@ -71,7 +72,7 @@ def test_bystanders_equal_a_plain_loop(weighted):
 
     def loss(slopes):
         logs = np.array(place) @ slopes
-        return ((1 + drawn) * np.logaddexp(0, logs) - drawn * logs).sum() + 5 * slopes[1:] @ slopes[1:]
+        return ((1 + drawn) * np.logaddexp(0, logs) - drawn * logs).sum() + slopes[1:] @ slopes[1:] / 2
 
     rate = np.exp(np.array(place) @ minimize(loss, np.zeros(4)).x)
     rate, own = rate * drawn.sum() / rate.sum(), np.zeros(len(rows))
@@ -95,13 +96,13 @@ def test_a_thread_that_is_still_open_has_more_coming_than_an_old_one():
     posts = chatter()
     add_thread(posts, 0.2, 0, range(20, 40))
     add_thread(posts, 0.99, 1, range(20, 40))
-    old, open_ = valued(graph_within(posts)[0]).features.pending[:2, 0]
+    old, open_ = features_of(graph_within(posts)[0]).pending[:2, 0]
     assert open_ > 5 > 1 > old
 
 
 def test_little_is_pending_where_the_posts_stop_short_of_the_interval_s_end():
     posts = chatter(threads=600)
-    whole, half = (valued(graph_within(posts, last=last)[0]).features.pending.sum() for last in (1, 0.5))
+    whole, half = (features_of(graph_within(posts, last=last)[0]).pending.sum() for last in (1, 0.5))
     assert half < whole / 10
 
 
@@ -130,8 +131,8 @@ def test_bulk_posts_and_doubted_ones_earn_no_unseen_audience():
             posts.append((0.99, 1 + (turn + 2) % 4, reply))
     graph, ring = graph_within(posts)[0], [1, 2, 3, 4]
     graph = replace(graph, trust=np.where(np.isin(graph.actor, ring), 1e-3, graph.trust))
-    reward = valued(with_posts(graph, trust=np.where(np.isin(graph.timeline.author, ring), 1e-3, 1)))
-    for estimate in (reward.features.pending[:, 0], reward.readers[:, 0]):
+    graph = with_posts(graph, trust=np.where(np.isin(graph.timeline.author, ring), 1e-3, 1))
+    for estimate in (features_of(graph).pending[:, 0], valued(graph).readers[:, 0]):
         assert estimate[:5].max() < estimate.max() / 3
 
 
@@ -141,6 +142,7 @@ ANY_POST = st.tuples(st.integers(0, TICKS - 1), st.integers(-1, 4), st.integers(
 @given(st.lists(ANY_POST, min_size=1, max_size=30))
 def test_any_threads_give_finite_estimates(posts):
     """Replies may precede their parents, run in loops, or have no author."""
-    reward = valued(forum([(*post, min(target, len(posts) - 1)) for *post, target in posts], 5))
-    for estimate in (reward.features.pending, reward.readers, reward.features.reward):
+    graph = forum([(*post, min(target, len(posts) - 1)) for *post, target in posts], 5)
+    reward = valued(graph)
+    for estimate in (features_of(graph).pending, reward.readers, reward.earned, reward.by_user):
         assert (estimate >= 0).all() and estimate.sum() <= 3 * len(posts)

@@ -18,23 +18,29 @@ from tests.ttim_core.planted import (
     add_thread,
     chatter,
     community,
+    frames_of,
     graph_of,
     graph_within,
     replies,
+    valued,
 )
 from ttim_core import fit as fitting
+from ttim_core import training
+from ttim_core.programs import programs_for
+from ttim_core.sampling import sample_of
 
 GRAPHS = community()
 NOTHING = graph_of([], np.zeros((0, 2)))
 
 
 def fit(graphs, seed=0, **settings):
-    return fitting.fit(graphs.__getitem__, len(graphs), TtimSettings(**settings), 10, seed)
+    settings = TtimSettings(**settings)
+    return fitting.fit(fitting.Series.of(graphs), settings, programs_for(settings, 10), seed)
 
 
 def dense(fitted, column="score", users=300):
     """B as (interval, user, topic)."""
-    scored = [shares for shares, _ in fitted.score()]
+    scored = list(fitted.score())
     shares = np.zeros((len(scored), users * len(scored[0].acts)))
     for row, each in zip(shares, scored, strict=True):
         row[each.keys] = getattr(each.scores, column)
@@ -68,10 +74,12 @@ def test_training_lowers_the_loss_and_repeats_exactly(fitted):
 
 
 def test_long_training_collapses_only_the_printed_objective():
-    def top_share(**settings):
-        return dense(fit(GRAPHS * 4, steps=1000, **settings))[-1].max(axis=0).mean()
+    def holders(**settings):
+        """The fewest users who hold nine tenths of a topic."""
+        shares = dense(fit(GRAPHS * 4, steps=1000, **settings))[-1]
+        return (np.cumsum(-np.sort(-shares, axis=0), axis=0) < 0.9).sum(axis=0).mean() + 1
 
-    assert top_share() < 0.3 < 0.4 < top_share(objective="paper")
+    assert holders(objective="paper") < 10 < 40 < holders()
 
 
 def test_the_ablations_and_another_pooling_still_rank(fitted):
@@ -80,9 +88,41 @@ def test_the_ablations_and_another_pooling_still_rank(fitted):
     assert not np.allclose(shares, dense(fitted))
 
 
-def test_training_on_the_latest_intervals_scores_them_all(monkeypatch):
-    monkeypatch.setattr(fitting, "TRAINING_ROWS", 0)
-    assert set(dense(fit(GRAPHS))[0].argmax(axis=0)) == set(STARS)
+def test_training_on_a_sample_of_the_latest_intervals_scores_them_all(fitted, monkeypatch):
+    monkeypatch.setattr(fitting, "TRAINING_POSTS", 4000)
+    sampled = fit(GRAPHS)
+    assert sampled.frames.__name__ == "stream"
+    for column in ("score", "forecast"):
+        assert np.corrcoef(dense(sampled, column).ravel(), dense(fitted, column).ravel())[0, 1] > 0.98
+
+
+def test_a_sampled_user_keeps_all_their_posts_and_responses():
+    graph = graph_within(chatter())[0]
+    sample = sample_of(graph, 0.3)
+    whole = sample.users[sample.is_whole]
+    assert len(whole) == pytest.approx(0.3 * graph.size, abs=2) and sample.size < 0.8 * graph.size
+
+    def counts(each):
+        posts = each.timeline
+        answers = np.bincount(posts.target[posts.target >= 0], minlength=len(posts.target))
+        return np.hstack([each.engagement(), each.posts, each.authored(answers)])
+
+    np.testing.assert_array_equal(counts(sample)[sample.is_whole], counts(graph)[whole])
+    assert valued(sample).by_user.any()
+    (frame,) = frames_of([sample])
+    assert set(frame.keys[frame.prominence > 0]) <= set(whole)
+
+
+def test_faint_cells_that_skip_the_network_move_no_leader(fitted, monkeypatch):
+    exact = [dense(fitted, column) for column in ("score", "forecast")]
+    monkeypatch.setattr(training, "CELLS_PER_TOPIC", 50)
+    monkeypatch.setattr(training, "BLOCK_CELLS", 64)
+    for column, expected in zip(("score", "forecast"), exact, strict=True):
+        found, leads = dense(fitted, column), expected > 0.01
+        assert not np.array_equal(found, expected) and np.array_equal(found > 0, expected > 0)
+        # So small a sample leaves the sum of the faint cells, and so the scale of each list, uncertain.
+        ratios = np.where(leads, found / (expected + 1e-30), np.nan)
+        assert np.nanmax(np.nanmax(ratios, axis=1) / np.nanmin(ratios, axis=1)) < 1.3
 
 
 def test_nobody_has_a_score_in_an_interval_without_a_post_or_a_response(fitted):
@@ -96,7 +136,7 @@ def test_a_lone_poster_in_a_still_week_does_not_outrank_a_regular():
     busy = replies(*[(0, 1), (0, 2), (3, 4), (5, 6), (7, 8)], users=9)
     lone, still = replace(replies(users=1), users=np.array([9])), graph_of([], np.zeros((0, 1)))
     fitted = fit([lone, *[still] * 20, busy, busy])
-    shares, acts = dense(fitted, users=10)[..., 0], np.array([each.acts[0] for each, _ in fitted.score()])
+    shares, acts = dense(fitted, users=10)[..., 0], np.array([each.acts[0] for each in fitted.score()])
     assert shares[0, 9] == pytest.approx(0.25) and (acts @ shares).argmax() == 0
 
 
@@ -126,9 +166,9 @@ def test_the_order_of_posts_decides_between_equal_audiences():
 
 
 def test_quiet_users_are_forgotten():
-    newcomers = [replace(GRAPHS[0], users=GRAPHS[0].users + 300 * t) for t in range(160)]
-    held = [len(checkpoint.memory.keys) for _, checkpoint in fit(newcomers, steps=1).score()]
-    assert held[0] < held[100] and held[-1] < 1.02 * held[100]
+    newcomers = [replace(GRAPHS[0], users=GRAPHS[0].users + 300 * t) for t in range(260)]
+    held = [len(frame.memory().keys) for frame in frames_of(newcomers)]
+    assert held[0] < held[200] and held[-1] < 1.02 * held[200]
 
 
 def test_divergence_is_an_error():

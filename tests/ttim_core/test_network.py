@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from tests.ttim_core.planted import graph_of, valued
-from ttim_core.attention import InfluenceAttention
+from tests.ttim_core.planted import features_of, graph_of, valued
+from ttim_core.attention import InfluenceAttention, Tree
 from ttim_core.graph import TYPES
 from ttim_core.lstm import MatrixLstm
-from ttim_core.neighbourhood import LINK_FEATURES, Neighbourhood, node_features
-from ttim_core.objective import Targets, log_utility_loss, printed_loss, printed_reach
+from ttim_core.neighbourhood import LINK_FEATURES, Neighbourhood, node_features, slots_by_hop, tree_width
+from ttim_core.objective import Targets, log_utility_loss, printed_loss
+from ttim_core.reward import printed_reach
 
 USERS, TOPICS, WORDS = 7, 2, 3
 
@@ -33,9 +34,14 @@ def dense_adjacency(graph):
 
 @pytest.mark.parametrize("layers", [1, 2])
 def test_attention_equals_its_dense_twin(graph, layers):
-    ties = Neighbourhood(graph, valued(graph).features, WORDS, neighbours=USERS << layers - 1)
+    ties = Neighbourhood(graph, features_of(graph), WORDS, neighbours := USERS << layers - 1)
+    ties.set_reward(valued(graph).by_user)
     model = InfluenceAttention(node_features(WORDS), 4, layers, rng=np.random.default_rng(0))
-    everyone, topic = np.arange(USERS), np.ones(USERS, int)
+
+    def tree(hops):
+        flat = np.empty((USERS, tree_width(WORDS, neighbours, hops)), np.float32)
+        ties.gather(np.arange(USERS), np.ones(USERS, np.int16), hops, flat)
+        return Tree.from_flat(jnp.asarray(flat.T), slots_by_hop(neighbours, hops))
 
     counts, weights = dense_adjacency(graph)
     acts = counts.sum(axis=2)
@@ -43,7 +49,7 @@ def test_attention_equals_its_dense_twin(graph, layers):
     links[..., :TYPES], links[..., TYPES] = np.log1p(counts), np.log1p(acts.T)
     links[..., -2] = np.log1p(np.where(acts > 0, weights[..., 1], weights[..., 1].T))
     links[..., -1] = np.eye(USERS)
-    x = features = ties.tree(everyone, topic, 0).leaves[0].T
+    x = features = np.asarray(tree(0).leaves[0].T)
     hidden = (
         (x @ model.from_self[...].T)[:, None]
         + x @ model.from_neighbour[...].T
@@ -54,7 +60,7 @@ def test_attention_equals_its_dense_twin(graph, layers):
     for layer in model.layers:
         features = np.maximum(a @ features @ layer[...].T, 0)
 
-    own, propagated = model(ties.tree(everyone, topic, layers))
+    own, propagated = model(tree(layers))
     assert features.any()
     np.testing.assert_allclose(own.T, x)
     np.testing.assert_allclose(propagated.T, features, atol=1e-5)
@@ -63,7 +69,7 @@ def test_attention_equals_its_dense_twin(graph, layers):
 def test_a_hub_attends_to_its_strongest_ties():
     acts = [(0, actor, "reply", 0) for actor in (1, 2, 2, 3, 4, 4, 4)]
     graph = graph_of(acts, np.ones((5, 1)))
-    ties = Neighbourhood(graph, valued(graph).features, WORDS, neighbours=2)
+    ties = Neighbourhood(graph, features_of(graph), WORDS, neighbours=2)
     assert ties.neighbour[:2].tolist() == [[0, 4, 2], [1, 0, -1]]
 
 

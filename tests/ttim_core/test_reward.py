@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from data_contracts.tables.adjacency import INTERACTION_TYPES
-from tests.ttim_core.planted import chatter, graph_of, graph_within, replies, valued, with_posts
+from tests.ttim_core.planted import chatter, features_of, graph_of, graph_within, replies, valued, with_posts
+from ttim_core import constants
+from ttim_core.graph import IS_ENGAGEMENT
 from ttim_core.reward import credit_per_act, reach
-from ttim_core.type_weights import PRIOR, TypeStatistics, gather_evidence
+from ttim_core.type_weights import TypeStatistics, gather_evidence
 
 
 def test_reach_has_a_second_hop_that_never_returns():
@@ -18,16 +20,14 @@ def test_reach_has_a_second_hop_that_never_returns():
 
 
 def test_many_people_count_for_more_than_one_who_repeats():
-    reward = valued(replies(*[(0, 2)] * 50, *[(1, fan) for fan in range(3, 9)], users=9)).features.reward[
-        :, 0
-    ]
+    reward = valued(replies(*[(0, 2)] * 50, *[(1, fan) for fan in range(3, 9)], users=9)).by_user[:, 0]
     assert reward[2] < reward[0] < reward[1]
 
 
 def test_the_reward_sums_to_the_posts_and_responses_that_count():
     graph = graph_within(chatter())[0]
-    features = valued(graph).features
-    assert features.reward.sum() == pytest.approx(
+    features = features_of(graph)
+    assert valued(graph).by_user.sum() == pytest.approx(
         features.posts.sum() + credit_per_act(graph) @ graph.count, 1e-3
     )
 
@@ -38,14 +38,14 @@ def test_what_is_doubted_leaves_the_reward_and_is_told_apart():
     )
     graph = replace(graph, trust=np.where(graph.influencer == 1, 1e-3, graph.trust))
     valuation = valued(with_posts(graph, trust=np.where(graph.timeline.author == 1, 1e-3, 1)))
-    honest, doubted = valuation.features.reward[:2, 0]
+    honest, doubted = valuation.by_user[:2, 0]
     assert doubted < honest / 100 and valuation.doubted[0, 0] == 0
     assert valuation.doubted[1, 0] == pytest.approx(honest, rel=0.5)
 
 
 def test_unanswered_posts_count_for_little_but_keep_their_order():
     answered = [(3, fan, "reply", 0) for fan in range(4, 14)]
-    posts = valued(graph_of(answered, [[1], [10], [1000], [20], *[[0]] * 10])).features.posts
+    posts = features_of(graph_of(answered, [[1], [10], [1000], [20], *[[0]] * 10])).posts
     assert posts[0] < posts[1] < posts[2] < posts[3] == 20
 
 
@@ -53,7 +53,7 @@ def test_a_name_that_is_mentioned_on_every_topic_leads_none_but_leads_overall():
     famous = [(0, 10 + fan, "mention", fan % 3) for fan in range(90)]
     experts = [(1 + topic, 10 + fan, "mention", topic) for topic in range(3) for fan in range(20)]
     graph = replace(graph_of(famous + experts, np.zeros((100, 4))), is_blank=np.arange(4) == 3)
-    reward = valued(graph).features.reward
+    reward = valued(graph).by_user
     assert reward[:, :3].argmax(axis=0).tolist() == [1, 2, 3] and reward.sum(axis=1).argmax() == 0
 
 
@@ -79,5 +79,5 @@ def test_the_type_that_foretells_engagement_weighs_most(leading):
 
 def test_without_evidence_the_weights_are_the_prior():
     assert gather_evidence([replies((0, 1), users=2)], TypeStatistics()).weights().types == pytest.approx(
-        PRIOR[:-1]
+        np.where(IS_ENGAGEMENT, 1, constants.WEAK_TIE)
     )

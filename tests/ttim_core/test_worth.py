@@ -42,8 +42,9 @@ def test_small_intervals_add_up_to_the_planted_weights():
 
 def test_the_prior_names_the_features_in_their_order():
     graph = graph_within(chatter())[0]
-    assert list(worth.PRIOR["thanks"]) == list(Places(graph.timeline).written())
-    assert list(worth.PRIOR["slopes"]) == list(valued(graph).appraisal.features)
+    places, ones = Places(graph.timeline), np.ones(len(graph.timeline.kind))
+    assert list(worth.PRIOR["thanks"]) == list(places.written())
+    assert [*places.written(), *places.received(ones, ones)] == worth.FEATURES[: -len(worth.FROM_THANKS)]
 
 
 def liked_forum(seed, likes_of):
@@ -128,14 +129,37 @@ def test_asking_does_not_add_up_as_answering_does():
             add_thread(posts, 0.2 * turn, 50 + 4 * seed + turn, [1])
         graph = graph_within(posts)[0]
         graphs.append(with_posts(graph, asks=graph.timeline.target == NO_TARGET))
-    asker, answerer = sum(taught(graphs[: t + 1]).features.reward[:2, 0] for t in range(10))
-    assert asker < answerer / 2
+    asker, answerer = sum(taught(graphs[: t + 1]).earned[:2, 0] for t in range(10))
+    assert asker < answerer / 5
+
+
+def kept_by(posts, asks):
+    """The part of their reward that each of the first users has earned."""
+    graph = graph_within(posts)[0]
+    reward = valued(with_posts(graph, asks=asks(graph.timeline)))
+    return reward.earned[:3, 0] / np.maximum(reward.by_user[:3, 0], 1e-9)
+
+
+def test_a_question_that_starts_a_discussion_is_no_request_for_help():
+    posts = chatter()
+    add_thread(posts, 0.2, 0, range(20, 60))
+    add_thread(posts, 0.2, 1, [2, 21])
+    starter, asker, helper = kept_by(posts, lambda timeline: timeline.target == NO_TARGET)
+    assert starter > 0.99 and asker < 0.05 and 1.2 < helper <= 2
+
+
+def test_nor_is_the_odd_question_of_someone_who_mostly_makes_statements():
+    posts = chatter() + [(turn / 20, author, NO_TARGET) for author in (0, 1) for turn in range(20)]
+    speaker, asker, _ = kept_by(
+        posts, lambda each: (each.author == 1) | (each.author == 0) & (each.tick == 0)
+    )
+    assert speaker > 0.99 and asker < 0.1
 
 
 def test_effective_threads_give_the_variance_of_real_resampling():
     graph, rng = graph_within(chatter(users=40))[0], np.random.default_rng(0)
-    reward = valued(graph)
-    drawn = rng.poisson(1, (3000, len(reward.thread)))[:, reward.thread]
+    reward, places = valued(graph), Places(graph.timeline)
+    drawn = rng.poisson(1, (3000, places.count))[:, places.thread]
     sums = np.array([graph.authored(reward.by_post * times)[20:40, 0] for times in drawn])
-    threads = effective_threads(graph, reward.thread, reward.by_post, 0 * reward.by_edge)[20:40]
+    threads = effective_threads(graph, places, reward.by_post, 0 * reward.by_edge)[20:40]
     np.testing.assert_allclose(threads.T, [sums.mean(axis=0) ** 2 / sums.var(axis=0)] * 2, rtol=0.12)

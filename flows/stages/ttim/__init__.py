@@ -10,6 +10,7 @@ from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
 from data_contracts.tables.ttim import (
     INTERACTION_WEIGHTS,
     LIST_WEIGHTS,
+    RECENT_WEIGHTS,
     SCORES,
     TRAINING_CURVE,
     TTIM_RECORDS,
@@ -43,7 +44,7 @@ def _run(work: Work[TtimStepSettings]) -> None:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=17,
+    version=18,
     function=_run,
     reads=_reads,
     settings=lambda settings: TtimStepSettings(
@@ -51,5 +52,6 @@ STEP = Step(
         settings.topics.top_words,
         settings.seed,
     ),
-    writes=(SCORES, INTERACTION_WEIGHTS, WORTH, TRAINING_CURVE, *_CARRIED),
+    writes=(SCORES, RECENT_WEIGHTS, INTERACTION_WEIGHTS, WORTH, TRAINING_CURVE, *_CARRIED),
+    models=(WORTH, TRAINING_CURVE, *_CARRIED),
 )

@@ -7,7 +7,7 @@ from data_contracts.tables.ttim import TTIM_RECORDS, TTIM_STATE, TTIM_WEIGHTS
 from data_contracts.vectors import to_matrix, to_vectors
 from flows.engine.step import Work
 from flows.stages.ttim import TtimStepSettings
-from flows.stages.ttim.graphs import Graphs
+from flows.stages.ttim.graphs import Population
 from ttim_core.fit import Checkpoint
 from ttim_core.frames import AVERAGES, SIGNALS, Memory
 from ttim_core.learning import Belief
@@ -18,29 +18,21 @@ from ttim_core.worth import RECORD, Experience
 _BELIEFS = ("thanks", "likes")
 
 
-def save(work: Work[TtimStepSettings], checkpoint: Checkpoint, graphs: Graphs) -> None:
+def save(work: Work[TtimStepSettings], checkpoint: Checkpoint, people: Population) -> None:
     memory, experience = checkpoint.memory, checkpoint.memory.experience
     vectors = {**checkpoint.state._asdict(), **checkpoint.statistics._asdict(), "age": [memory.age]}
     vectors |= {name: np.vstack(getattr(experience, name)) for name in _BELIEFS}
-    rows = [(name, np.ravel(values).tolist()) for name, values in vectors.items()]
-    state = graphs.cells(memory.keys).with_columns(
+    state = people.cells(memory.keys).with_columns(
         traces=to_vectors(memory.traces.reshape(-1, SIGNALS * AVERAGES)),
         recurrent=to_vectors(checkpoint.recurrent),
     )
-    work.write(TTIM_WEIGHTS, pl.DataFrame(rows, TTIM_WEIGHTS.schema, orient="row"))
+    columns = [pl.Series(np.ravel(values), dtype=pl.Float32) for values in vectors.values()]
+    work.write(TTIM_WEIGHTS, {"name": list(vectors), "values": columns})
     work.write(TTIM_STATE, state)
     work.write(
         TTIM_RECORDS,
-        {"user": graphs.names.gather(experience.users), "record": to_vectors(experience.records)},
+        {"user": people.names.gather(experience.users), "record": to_vectors(experience.records)},
     )
-
-
-def _vectors(weights: pl.DataFrame) -> dict[str, np.ndarray]:
-    return {name: np.array(values, np.float32) for name, values in weights.iter_rows()}
-
-
-def read_statistics(weights: pl.DataFrame) -> TypeStatistics:
-    return TypeStatistics(*map(_vectors(weights).__getitem__, TypeStatistics._fields))
 
 
 def _belief(stacked: np.ndarray) -> Belief:
@@ -50,17 +42,19 @@ def _belief(stacked: np.ndarray) -> Belief:
 
 
 def restore(
-    work: Work[TtimStepSettings], state: pl.DataFrame, records: pl.DataFrame, graphs: Graphs
+    work: Work[TtimStepSettings], state: pl.DataFrame, records: pl.DataFrame, people: Population
 ) -> Checkpoint:
-    weights = work.previous(TTIM_WEIGHTS)
-    vectors = _vectors(weights)
+    vectors = {
+        name: each.to_numpy(writable=True) for name, each in zip(*work.previous(TTIM_WEIGHTS), strict=True)
+    }
     trained = TrainState(*(vectors[name] for name in TrainState._fields))
+    statistics = TypeStatistics(*(vectors[name] for name in TypeStatistics._fields))
     thanks, likes = (_belief(vectors[name]) for name in _BELIEFS)
     # Numbers follow the order of the names in every fit, so users and keys still ascend.
     experience = Experience(
-        thanks, likes, graphs.numbers(records["user"]), to_matrix(records["record"], len(RECORD))
+        thanks, likes, people.numbers(records["user"]), to_matrix(records["record"], len(RECORD))
     )
     traces = to_matrix(state["traces"], SIGNALS * AVERAGES).reshape(-1, SIGNALS, AVERAGES)
-    memory = Memory(experience, graphs.keys(state), traces, int(vectors["age"][0]))
+    memory = Memory(experience, people.keys(state), traces, int(vectors["age"][0]))
     recurrent = to_matrix(state["recurrent"], 2 * work.settings.ttim.hidden)
-    return Checkpoint(trained, read_statistics(weights), memory, recurrent)
+    return Checkpoint(trained, statistics, memory, recurrent)

@@ -2,12 +2,15 @@
 
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
+from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TTIM_EVALUATION, TTIM_WEIGHTS, WORTH
 from flows import api
 from flows.simulation import Community
+from flows.stages.ttim import compilation
 from flows.store.store import Store
 
 
@@ -71,3 +74,19 @@ def test_a_night_resumes_from_a_standard_fit_and_judges_its_forecast(community, 
     assert (
         judged.filter("is_model")["value"].item() > judged.filter(method="Average activity")["value"].item()
     )
+
+
+def test_kept_programs_are_traced_again_only_if_they_are_damaged(tmp_path, monkeypatch):
+    settings, traced, trace = TtimSettings(layers=0, hidden=2), [], compilation._traced
+    monkeypatch.setattr(compilation, "_folder", lambda: tmp_path)
+    monkeypatch.setattr(compilation, "_traced", lambda *given: traced.append(1) or trace(*given))
+
+    def bounds():
+        compilation._load.cache_clear()
+        return np.asarray(compilation.kept_programs(settings, 3).bounds()).tolist()
+
+    first = bounds()
+    assert bounds() == first and len(traced) == 1
+    for file in tmp_path.iterdir():
+        file.write_bytes(file.read_bytes()[:-9])
+    assert bounds() == first and len(traced) == 2

@@ -1,0 +1,23 @@
+"""What ships is what `tests.benchmarks.ttim_selection` chose."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from data_contracts.settings.ttim import TtimSettings
+from ttim_core import constants
+
+# No test of the score can see these: one moves no rank, and the other only what evaluation does not read.
+BY_DESIGN = {"UNCLAIMED_ACTS", "DISCUSSION"}
+
+
+def test_the_constants_and_defaults_are_those_chosen_on_all_communities():
+    chosen = json.loads((Path(__file__).parents[1] / "benchmarks" / "ttim_choices.json").read_text())[
+        "nobody"
+    ]
+    assert {name for name in vars(constants) if name.isupper()} - chosen.keys() == BY_DESIGN
+    for name, value in chosen.items():
+        assert getattr(constants if name.isupper() else TtimSettings(), name) == pytest.approx(
+            value, abs=1e-4
+        )
