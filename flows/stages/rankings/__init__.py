@@ -7,7 +7,7 @@ from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, TOTALS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES, TOPICS
 from data_contracts.tables.trust import SUSPECTS
-from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
+from data_contracts.tables.ttim import RECENT_WEIGHTS, SCORES
 from flows.engine.step import Reads, Step, Unit, Work, each_fit
 from flows.stages.curation import curation_of
 from flows.stages.rankings.lists import SPANS
@@ -30,14 +30,15 @@ def _run(work: Work[None]) -> None:
 STEP = Step(
     name="rankings",
     stage="ttim",
-    version=7,
+    version=8,
     function=_run,
     reads=lambda _: [
-        *map(Reads, (TOPIC_EDGES, ACTIVITY, LIKES, INTERACTIONS, PEOPLE, TOPICS, LIST_WEIGHTS, SUSPECTS)),
+        *map(Reads, (TOPIC_EDGES, ACTIVITY, LIKES, INTERACTIONS, PEOPLE, TOPICS, RECENT_WEIGHTS, SUSPECTS)),
         Reads(SCORES, 2 * max(SPANS) - 1),
         *(Reads(table, 1) for table in (POSTS, POST_TOPICS, TOTALS, NAMES)),
     ],
     settings=lambda _: None,
     units=_units,
     writes=(TOTALS, NAMES, LEADERS, LEADING_POSTS),
+    models=(TOTALS, NAMES),
 )

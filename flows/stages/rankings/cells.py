@@ -1,133 +1,178 @@
 """A cell is one person on one topic in one interval: its scores, and the evidence behind them.
 
-Each person also has a cell on ALL_TOPICS, for all their topics together.
+Each person also has a cell on ALL_TOPICS, for all their topics together. Cells are held as NumPy columns in
+order of a `key`, so that they are joined by searching and summed by runs.
 """
 
+from collections.abc import Sequence
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from jaxtyping import Float, Int, Integer
 
 from data_contracts.tables.adjacency import LIKES
-from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, TOTALS
+from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
-from data_contracts.tables.ttim import SCORES, THREADS
 from data_contracts.vectors import sum_rows, to_matrix
-from flows.identity import is_among
-from flows.stages.rankings.lists import IS_ENGAGEMENT, summed
-from flows.stages.rankings.uncertainty import LEAST_SHARE, movements
-from flows.stages.rankings.weights import pooled_weights, with_sums
+from flows.stages.rankings.lists import IS_ENGAGEMENT
+from flows.stages.ttim.columns import Columns, numbers_of
 from flows.store.results import Scan
 
-_OWNER = ["interval", "user"]
-CELL = [*_OWNER, "topic"]
+Keys = Int[np.ndarray, " cell"]
+# The threads behind each share: on a topic, and on all.
+_THREADS = {"score": ("threads", "all_threads"), "forecast": ("forecast_threads", "forecast_threads")}
+
+
+class Numbering(NamedTuple):
+    """A key counts through the `starts`, the `names` in each, and then ALL_TOPICS and the topics."""
+
+    starts: Sequence[date]
+    names: pl.Series
+    topics: int
+
+    @property
+    def lists(self) -> int:
+        return self.topics + 1
+
+    @property
+    def stride(self) -> int:
+        """The keys of one interval."""
+        return max(len(self.names), 1) * self.lists
+
+    def steps(self, intervals: pl.Series) -> Keys:
+        return np.searchsorted(
+            np.array(self.starts, "datetime64[D]").astype(np.int32), intervals.to_physical()
+        )
+
+    def keys(self, rows: pl.DataFrame) -> Keys:
+        """Below 0 for an unknown `user`. Without `interval` it is the first, and without `topic` all."""
+        users = numbers_of(rows["user"], self.names).astype(np.int64)
+        keys = users * self.lists + (rows["topic"].to_numpy() - ALL_TOPICS if "topic" in rows else 0)
+        if "interval" in rows and len(self.starts) > 1:
+            keys += self.steps(rows["interval"]) * self.stride * (users >= 0)
+        return keys
+
+    def list_of(self, keys: Keys) -> Keys:
+        """Each one's place in `weights`."""
+        return keys // self.stride * self.lists + keys % self.lists
+
+    def weights(self, rows: pl.DataFrame) -> Float[np.ndarray, "step list"]:
+        """From LIST_WEIGHTS."""
+        rows = rows.filter(pl.col("interval").is_in(self.starts))
+        weights = np.zeros((len(self.starts), self.lists), np.float32)
+        weights[self.steps(rows["interval"]), rows["topic"].to_numpy() - ALL_TOPICS] = rows["weight"]
+        return weights
+
+    def decoded(self, keys: Keys) -> dict[str, pl.Series]:
+        return {
+            "interval": pl.Series(self.starts, dtype=pl.Date).gather(keys // self.stride),
+            "user": self.names.gather(keys % self.stride // self.lists),
+            "topic": pl.Series(keys % self.lists + ALL_TOPICS, dtype=pl.Int16),
+        }
+
+
+def taken(columns: Columns, rows: np.ndarray) -> Columns:
+    rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+    return {name: values.take(rows) for name, values in columns.items()}
+
+
+def in_key_order(columns: Columns) -> Columns:
+    keys = columns["key"]
+    return taken(columns, np.argsort(keys, kind="stable")) if (keys[1:] < keys[:-1]).any() else columns
+
+
+def run_starts(ascending: Integer[np.ndarray, " row"]) -> Int[np.ndarray, " run"]:
+    return np.flatnonzero(np.diff(ascending, prepend=-1))
+
+
+def rows_of(keys: Keys, wanted: Int[np.ndarray, " wanted"]) -> Int[np.ndarray, " wanted"]:
+    """Or -1."""
+    at = np.searchsorted(keys, wanted)
+    return np.where(np.append(keys, -1)[at] == wanted, at, -1) if len(keys) else at - 1
+
+
+def united(*parts: Columns) -> Columns:
+    """The cells of any part, with the columns of all. What a part lacks is 0."""
+    every = np.concatenate([part["key"] for part in parts])
+    order, places = np.argsort(every, kind="stable"), np.empty(len(every), np.intp)
+    is_first = np.diff(every := every[order], prepend=-1) > 0
+    places[order] = np.cumsum(is_first) - 1
+    columns, first = {"key": every[is_first]}, 0
+    for part in parts:
+        own, first = places[first : first + len(part["key"])], first + len(part["key"])
+        for name in [name for name in part if name != "key"]:
+            columns[name] = np.zeros(len(columns["key"]), part[name].dtype)
+            columns[name][own] = part[name]
+    return columns
+
+
+def read_scores(scores: pl.LazyFrame, *shares: str) -> pl.LazyFrame:
+    """The rows and columns of SCORES that `scored_cells` needs for these `shares`."""
+    threads = pl.col(sorted({name for share in shares for name in _THREADS[share]})).fill_null(1)
+    return scores.filter(pl.any_horizontal(pl.col(shares) > 0)).select(
+        "interval", "user", "topic", *shares, threads
+    )
 
 
 def scored_cells(
-    scores: pl.LazyFrame, weights: pl.DataFrame, restored: pl.Series | None = None
-) -> pl.DataFrame:
-    """Rows of SCORES as cells, with variances. The `restored` people get back what was discounted."""
-    if restored is not None:
-        regained = pl.col("discounted").fill_null(0) * is_among("user", restored)
-        scores = scores.with_columns(pl.col("score", "forecast") + regained)
-    rows = scores.select(*CELL, "score", "forecast", pl.col(THREADS).fill_null(1)).collect()
-    threads = {"threads": pl.max("all_threads"), "forecast_threads": pl.max("forecast_threads")}
-    return with_sums(rows, weights, "score", "forecast", **threads).select(
-        pl.exclude(THREADS),
-        variance=pl.col("score") ** 2 / pl.col("threads"),
-        forecast_variance=pl.col("forecast") ** 2 / pl.col("forecast_threads"),
-    )
+    rows: pl.DataFrame, numbering: Numbering, weights: Float[np.ndarray, "step list"]
+) -> Columns:
+    """For each share in the `rows`: itself, its `_variance`, and its `_focus`, the topic's part of it."""
+    figures = {column.name: column.to_numpy() for column in rows if column.dtype == pl.Float32}
+    own = {"key": numbering.keys(rows), **figures}
+    own = in_key_order(taken(own, own["key"] >= 0) if (own["key"] < 0).any() else own)
+    count = len(own["key"])
+    firsts = run_starts(own["key"] // numbering.lists)
+    owner = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=count))
+    wholes = own["key"][firsts] // numbering.lists * numbering.lists
+    at_parts, at_wholes = np.arange(count) + owner + 1, firsts + np.arange(len(firsts))
+
+    def together(of_parts: np.ndarray, of_wholes: np.ndarray | int) -> np.ndarray:
+        values = np.empty(count + len(firsts), of_parts.dtype)
+        values[at_parts], values[at_wholes] = of_parts, of_wholes
+        return values
+
+    cells = {"key": together(own["key"], wholes)}
+    weight, all_weight = (weights.take(numbering.list_of(keys)) for keys in (own["key"], wholes))
+    for share in [name for name in _THREADS if name in figures]:
+        amounts, (threads, all_threads) = own[share].astype(np.float64) * weight, _THREADS[share]
+        sums = np.add.reduceat(amounts, firsts)
+        cells[share] = together(own[share], sums / all_weight)
+        noise = together(own[threads], np.maximum.reduceat(own[all_threads], firsts))
+        cells[f"{share}_variance"] = cells[share] ** 2 / noise
+        cells[f"{share}_focus"] = together((amounts / np.maximum(sums, 1e-300)[owner]).astype(np.float32), 1)
+    return cells
 
 
-def read_cells(
-    scan: Scan, starts: list[date], topics: int, weights: pl.DataFrame, restored: pl.Series | None = None
-) -> pl.DataFrame:
-    """The cells of `starts`, with their evidence."""
-    cells = scored_cells(scan(SCORES, starts), weights, restored)
-    return cells.with_columns(**evidence_of(scan, starts, cells, topics))
-
-
-def find_movements(
-    scan: Scan, weights: pl.DataFrame, starts: list[date], judged: int, restored: pl.Series | None = None
-) -> pl.DataFrame:
-    """The changes beyond noise in the last `judged` of `starts`."""
-    scores = scan(SCORES, starts)
-    is_large = pl.sum_horizontal("score", "discounted") >= LEAST_SHARE
-    notable = scores.filter(is_large).select("user").unique().collect()["user"]
-    cells = scored_cells(scores.filter(is_among("user", notable)), weights, restored)
-    return movements(cells, weights, starts, judged)
-
-
-def with_past(
-    cells: pl.DataFrame,
-    earlier: pl.DataFrame,
-    after: dict[date, date],
-    totals: pl.DataFrame,
-    moved: pl.DataFrame,
-) -> pl.DataFrame:
-    """Adds what came before, and the cells of those who have left or fallen.
-
-    `after` leads from the intervals of the `earlier` cells to those of `cells`.
-    """
-    previous = earlier.filter(pl.col("interval").is_in(list(after))).select(
-        pl.col("interval").replace(after), "user", "topic", previous_score="score"
-    )
-    return (
-        cells.join(previous, on=CELL, how="full", coalesce=True)
-        .join(moved, on=CELL, how="full", coalesce=True)
-        .join(totals.select("user", "topic", "since"), on=["user", "topic"], how="left")
-        .with_columns(pl.col(pl.Float32).fill_null(0), is_new=pl.col("since") == pl.col("interval"))
-    )
-
-
-def evidence_of(scan: Scan, starts: list[date], scores: pl.DataFrame, topics: int) -> dict[str, np.ndarray]:
-    """Each kind of EVIDENCE, for some cells. Each one's owner has a cell on ALL_TOPICS among them."""
-    owners = scores.filter(topic=ALL_TOPICS).select(_OWNER).with_row_index("owner")
-    owner = scores.join(owners, on=_OWNER, how="left", maintain_order="left")["owner"].to_numpy()
+def read_evidence(scan: Scan, starts: Sequence[date], numbering: Numbering, keys: Keys) -> Columns:
+    """Each kind of EVIDENCE, for cells in order of key."""
     liked = scan(LIKES, starts).filter(pl.col("likes") > 0).collect()
     sources = {
-        "posts": scan(ACTIVITY, starts).select(*_OWNER, vector="posts", times=1),
+        "posts": scan(ACTIVITY, starts).select("interval", "user", vector="posts"),
         "responses": scan(TOPIC_EDGES, starts)
         .filter(IS_ENGAGEMENT)
-        .select("interval", user="influencer", vector="weights", times=1),
+        .select("interval", user="influencer", vector="weights"),
         "likes": liked.lazy()
-        .join(scan(POST_TOPICS, liked["interval"].unique()), on="post_id", maintain_order="left")
-        .select("interval", user="author", vector="shares", times="likes"),
+        .join(scan(POST_TOPICS, liked["interval"].unique().sort()), on="post_id", maintain_order="left")
+        .select("interval", user="author", vector="shares", times=pl.col("likes").cast(pl.Float32)),
     }
-    evidence = {}
-    for name, source in sources.items():
-        rows = source.join(owners.lazy(), on=_OWNER, maintain_order="left").drop(_OWNER).collect()
-        vectors, times = to_matrix(rows["vector"], topics), rows["times"].cast(pl.Float32).to_numpy()
-        sums = sum_rows(vectors * times[:, None], rows["owner"].to_numpy().astype(np.intp), owners.height)
-        # ALL_TOPICS reaches the last column.
-        evidence[name] = np.column_stack([sums, sum(sums.T)])[owner, scores["topic"].to_numpy()]
+    of_owner, place = np.divmod(keys, numbering.lists)
+    is_first = np.diff(of_owner, prepend=-1) > 0
+    owners, owner, evidence = of_owner[is_first], np.cumsum(is_first) - 1, {}
+    for name, rows in zip(sources, pl.collect_all(sources.values()), strict=True):
+        vectors = to_matrix(rows["vector"], numbering.topics)
+        vectors = vectors * rows["times"].to_numpy()[:, None] if "times" in rows else vectors
+        # The first sum is of those who have no cell.
+        groups = rows_of(owners, numbering.keys(rows) // numbering.lists) + 1
+        sums = sum_rows(vectors, groups, len(owners) + 1)
+        evidence[name] = np.column_stack([sum(sums.T), sums])[owner + 1, place]
     return evidence
 
 
-def pooled(cells: pl.DataFrame, weights: pl.DataFrame, totals: pl.DataFrame | None = None) -> pl.DataFrame:
-    """TOTALS over the intervals of `weights`, from the latest ones' `cells` and the others' `totals`."""
-    latest, weight = weights["interval"].max(), pl.col("weight").cast(pl.Float64)
-    later = cells.filter(pl.col("score") > 0).with_columns(
-        since="interval", is_past=pl.col("interval") < latest
-    )
-    earlier = (TOTALS.empty() if totals is None else totals).with_columns(is_past=True)
-    amount = pl.col("score") * weight
-    return (
-        pl.concat([part.select(earlier.drop("previous_score").columns) for part in (earlier, later)])
-        .group_by("user", "topic")
-        .agg(
-            summed(*EVIDENCE),
-            pl.min("since"),
-            score=amount.sum(),
-            previous_score=(amount * pl.col("is_past")).sum(),
-            variance=(pl.col("variance") * weight**2).sum(),
-        )
-        .join(pooled_weights(weights), on="topic")
-        .join(pooled_weights(weights.filter(pl.col("interval") < latest), "before"), on="topic", how="left")
-        .with_columns(
-            pl.col("score") / weight,
-            (pl.col("previous_score") / pl.col("before")).fill_null(0),
-            pl.col("variance") / weight**2,
-        )
-        .select(pl.col(name).cast(dtype) for name, dtype in TOTALS.columns.items())
-    )
+def evidence_of(scan: Scan, starts: list[date], cells: pl.DataFrame, topics: int) -> Columns:
+    """The same, for rows of `interval`, `user` and `topic`."""
+    numbering = Numbering(starts, cells["user"].unique().sort(), topics)
+    keys, cell = np.unique(numbering.keys(cells), return_inverse=True)
+    return taken(read_evidence(scan, starts, numbering, keys), cell)

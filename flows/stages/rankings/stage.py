@@ -1,65 +1,121 @@
 """Writes the rankings' tables. A night adds its interval to the totals of the night before."""
 
+from collections.abc import Iterator, Sequence
 from datetime import date
-from itertools import pairwise
+from functools import partial
 
+import numpy as np
 import polars as pl
 
-from data_contracts.intervals import batches
-from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, QUOTED_PLACES, TOTALS
+from data_contracts.tables.rankings import LEADERS, LEADING_POSTS, NAMES, QUOTED_PLACES, TOTALS, Basis
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import TOPICS
 from data_contracts.tables.trust import SUSPECTS
-from data_contracts.tables.ttim import LIST_WEIGHTS, SCORES
+from data_contracts.tables.ttim import RECENT_WEIGHTS, SCORES
 from flows.engine.step import Work
 from flows.identity import is_among
-from flows.stages.curation import merging
-from flows.stages.rankings.cells import find_movements, pooled, read_cells, scored_cells, with_past
+from flows.stages.rankings import totals
+from flows.stages.rankings.batch import Batch, Plan, Survey, is_listed, merged_scan, rank_batch, survey
+from flows.stages.rankings.cells import Numbering, read_scores
+from flows.stages.rankings.lists import MEASURES, Listing
+from flows.stages.rankings.movements import LEAST_SHARE, movements_of
 from flows.stages.rankings.posts import posts_behind, quoted
 from flows.stages.rankings.standings import standings
 from flows.stages.rankings.weights import merged_weights
-from flows.store.results import Scan
+from flows.stages.ttim.columns import Columns, names_in, numbers_of
 
-# Small intervals are ranked together, up to about this many scores at a time.
-BATCH_ROWS = 500_000
-# Lists are stored longer where an interval has so many scores that working one out would keep a user waiting.
-SHORT_LIST, LONG_LIST, MANY_SCORES = 20, 200, 50_000
+# Small intervals are ranked together, up to about this many posts at a time.
+BATCH_POSTS = 300_000
+# More lists are stored, and longer ones, where working one out from so many scores would keep a user waiting.
+SHORT_LIST, LONG_LIST, MANY_SCORES = 20, 200, 200_000
 POSTS_EACH = 2
+_FEW_LISTS: dict[Basis, tuple[Listing, ...]] = {
+    "interval": tuple(MEASURES),
+    "forecast": ("leaders",),
+    "range": ("leaders", "specialists"),
+}
 
 
 def run(work: Work[None]) -> None:
-    totals, leaders = work.previous(TOTALS), []
-    topics, stored = work.read(TOPICS).height, work.read(LIST_WEIGHTS)
-    scan = merging(work.scan, work.given, topics, stored) if work.given else work.scan
-    weights, readable = merged_weights(stored, work.given), [*work.earlier(SCORES), *work.intervals]
-    is_listed = ~is_among("user", work.read(SUSPECTS)["user"])
-    sizes = {start: work.scan(SCORES, [start]).select(pl.len()).collect().item() for start in work.intervals}
-    depth = LONG_LIST if max(sizes.values()) >= MANY_SCORES else SHORT_LIST
-    work.note(depths={"interval": depth, "forecast": depth, "range": LONG_LIST})
-    moved = find_movements(scan, weights, readable, len(work.intervals))
-    earlier = scored_cells(scan(SCORES, work.earlier(SCORES)[-1:]), weights)
-    for batch in batches(work.intervals, sizes, BATCH_ROWS):
-        work.progress(f"ranking {batch[0]}")
-        cells = read_cells(scan, batch, topics, weights)
-        totals = pooled(cells, weights.filter(pl.col("interval") <= batch[-1]), totals)
-        after = {before: start for before, start in pairwise(readable) if start in batch}
-        earlier = pl.concat([earlier, cells.select(earlier.columns)])
-        listed = with_past(cells, earlier, after, totals, moved.filter(pl.col("interval").is_in(batch)))
-        leaders.append(standings(listed.filter(is_listed), ("interval", "forecast"), depth))
-        earlier = earlier.filter(interval=batch[-1])
-    whole = totals.filter(is_listed).with_columns(interval=work.intervals[-1])
-    leaders.append(standings(whole, ["range"], LONG_LIST))
-    work.write(TOTALS, totals.sort("user", "topic"))
-    work.write(LEADERS, lists := pl.concat(leaders))
-    posts = [_leading_posts(work, scan, lists, batch) for batch in batches(work.intervals, sizes, BATCH_ROWS)]
-    work.write(LEADING_POSTS, pl.concat(posts))
-    work.write(NAMES, _names(work))
+    batches, earlier = work.batches(BATCH_POSTS), work.previous(TOTALS)
+    surveys, weights = list(work.map(survey, batches)), merged_weights(work.read(RECENT_WEIGHTS), work.given)
+    known = earlier["user"].rle().struct.field("value").rename("user")
+    names = names_in(each.to_frame().lazy() for each in (known, *(each.names for each in surveys)))
+    is_large = max(each.most_scores for each in surveys) >= MANY_SCORES
+    plan = Plan(
+        names,
+        numbers_of(work.read(SUSPECTS)["user"], names),
+        _find_movements(work, batches, surveys, weights).filter(is_among("user", names)),
+        _FEW_LISTS | {"forecast": tuple(MEASURES)} if is_large else _FEW_LISTS,
+        LONG_LIST if is_large else SHORT_LIST,
+    )
+    whole = Numbering(work.intervals[-1:], names, work.read(TOPICS).height)
+    amounts, leaders = totals.amounts_of(earlier, whole), []
+    # A link stores the range's lists anew, so there they are short unless the totals are large.
+    range_depth = LONG_LIST if work.is_first_fit or earlier.height >= MANY_SCORES else SHORT_LIST
+    del earlier, known
+    parts = _parts(batches, surveys, amounts["key"], whole)
+    for starts, (rows, later) in zip(batches, work.map(partial(rank_batch, plan), parts), strict=True):
+        work.progress(f"ranking {starts[0]}")
+        leaders.append(rows)
+        totals.add(amounts, later)
+        del later
 
-
-def _leading_posts(work: Work[None], scan: Scan, leaders: pl.DataFrame, batch: list[date]) -> pl.DataFrame:
+    every = whole._replace(starts=weights["interval"].unique().sort().to_list()).weights(weights)
+    leaders.append(_write_totals(work, totals.as_shares(amounts, every), whole, plan, range_depth))
+    lists = pl.concat(leaders).sort("basis", maintain_order=True)
+    work.write(LEADERS, lists)
     place = pl.int_range(pl.len()).over("basis", "interval", "topic")
-    first = leaders.select("basis", "interval", "user", on="topic", place=place)
-    first, starts = first.filter(pl.col("place") < QUOTED_PLACES), pl.DataFrame({"interval": batch})
+    first = lists.select("basis", "interval", "user", on="topic", place=place)
+    first = first.filter(pl.col("place") < QUOTED_PLACES, pl.col("basis") != "forecast")
+    work.write(LEADING_POSTS, pl.concat(work.map(partial(_leading_posts, first), batches)))
+    work.write(NAMES, _names(work))
+    depths = {"interval": plan.depth, "forecast": plan.depth, "range": range_depth}
+    work.note(depths=depths, listings=plan.listings)
+
+
+def _scores_of(users: pl.Series | None, work: Work[None], starts: list[date]) -> pl.DataFrame:
+    rows = read_scores(merged_scan(work)(SCORES, starts), "score")
+    return (rows if users is None else rows.filter(is_among("user", users))).collect()
+
+
+def _find_movements(
+    work: Work[None], batches: list[list[date]], surveys: Sequence[Survey], weights: pl.DataFrame
+) -> pl.DataFrame:
+    earlier, notable = work.earlier(SCORES), None
+    if max(each.most_scores for each in surveys) >= MANY_SCORES or len(batches) > 1:
+        large = merged_scan(work)(SCORES, earlier).filter(pl.col("score") >= LEAST_SHARE)
+        notable = pl.concat(
+            [large.select("user").collect()["user"], *(each.notable for each in surveys)]
+        ).unique()
+    rows = pl.concat(work.map(partial(_scores_of, notable), [earlier + batches[0], *batches[1:]]))
+    return movements_of(rows, weights, [*earlier, *work.intervals], len(work.intervals))
+
+
+def _parts(
+    batches: list[list[date]], surveys: list[Survey], scored: np.ndarray, whole: Numbering
+) -> Iterator[Batch]:
+    was_scored = np.zeros(whole.stride, bool)
+    was_scored[scored] = True
+    for starts in batches:
+        yield Batch(starts, np.packbits(was_scored))
+        names, is_scored, *_ = surveys.pop(0)
+        was_scored.reshape(-1, whole.lists)[numbers_of(names, whole.names)] |= is_scored
+
+
+def _write_totals(work: Work[None], sums: Columns, whole: Numbering, plan: Plan, depth: int) -> pl.DataFrame:
+    """Returns the range's LEADERS."""
+    rows = pl.DataFrame(sums).with_columns(pl.col("since").cast(pl.Date))
+    listed = rows.with_columns(focus=totals.focus_of(sums, whole.lists))
+    listed = listed.with_columns(pl.col("score", "previous_score") * is_listed(sums["key"], whole, plan))
+    leaders = standings(listed, whole, "range", plan.listings["range"], depth)
+    del listed
+    work.write(TOTALS, rows.with_columns(**whole.decoded(sums["key"])).select(TOTALS.schema.names()))
+    return leaders
+
+
+def _leading_posts(first: pl.DataFrame, work: Work[None], batch: list[date]) -> pl.DataFrame:
+    scan, starts = merged_scan(work), pl.DataFrame({"interval": batch})
     own = first.filter(basis="interval").join(starts, on="interval")
     lasting = first.filter(basis="range").drop("interval").join(starts, how="cross")
     places = pl.concat([own, lasting], how="diagonal")

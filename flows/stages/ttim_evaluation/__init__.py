@@ -14,7 +14,7 @@ def _run(work: Work[None]) -> None:
 STEP = Step(
     name="ttim_evaluation",
     stage="evaluation",
-    version=3,
+    version=4,
     function=_run,
     reads=lambda _: [
         *map(Reads, (SCORES, TOPIC_EDGES, ACTIVITY, TOPICS)),
@@ -23,5 +23,6 @@ STEP = Step(
     ],
     settings=lambda _: None,
     writes=(TTIM_EVALUATION, TTIM_CONTENDERS, TTIM_CASES),
+    models=(TTIM_EVALUATION, TTIM_CONTENDERS, TTIM_CASES),
     needs_partial=True,
 )

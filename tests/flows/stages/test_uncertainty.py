@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 from scipy.stats import rankdata
 
-from flows.stages.rankings.uncertainty import movements, rank_ranges
+from flows.stages.rankings.cells import Numbering
+from flows.stages.rankings.movements import movements
+from flows.stages.rankings.uncertainty import rank_ranges
 
 STARTS = [date(2024, 1, 1) + timedelta(day) for day in range(18)]
 
@@ -34,15 +36,24 @@ def test_a_clear_leader_has_one_rank_and_a_lone_thread_many():
     assert (low[0], high[0]) == (1, 1) and low[1] == 2 and high[1] > 25
 
 
+def test_many_lists_at_once_have_the_ranges_that_each_has_alone():
+    rng, sizes = np.random.default_rng(0), [0, 1, 5, 40, 100, 700]
+    lists = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    scores, variances = sample(rng, rng.exponential(8, len(lists)))
+    together = rank_ranges(scores, variances, np.arange(len(lists)), lists)
+    for own in (lists == each for each in range(1, len(sizes))):
+        alone = rank_ranges(scores[own], variances[own], np.arange(own.sum()))
+        np.testing.assert_array_equal(together[:, own], alone)
+
+
 def moved(rates_of, seed=0):
-    rng, cells = np.random.default_rng(seed), []
-    for day, start in enumerate(STARTS):
-        amounts, variances = sample(rng, rates_of(day))
-        weight = amounts.sum()
-        rows = {"user": np.arange(len(amounts)), "score": amounts / weight, "variance": variances / weight**2}
-        cells.append(pl.DataFrame(rows).with_columns(interval=start, topic=0, weight=weight))
-    cells = pl.concat(cells).filter(pl.col("score") > 0)
-    return movements(cells, cells.unique("interval"), STARTS, 1)
+    rng = np.random.default_rng(seed)
+    amounts, variances = np.stack([sample(rng, rates_of(day)) for day in range(len(STARTS))], axis=1)
+    weights, users = amounts.sum(axis=1, keepdims=True), pl.Series(np.arange(amounts.shape[1]))
+    shares = {"score": (amounts / weights).ravel(), "score_variance": (variances / weights**2).ravel()}
+    numbering = Numbering(STARTS, users, 0)
+    found = movements({"key": np.arange(amounts.size), **shares}, numbering, weights, 1)
+    return pl.DataFrame(numbering.decoded(found.pop("key")) | found)
 
 
 def test_a_steady_community_has_next_to_no_risers_even_in_a_partial_interval():
