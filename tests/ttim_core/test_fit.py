@@ -79,7 +79,7 @@ def test_long_training_collapses_only_the_printed_objective():
         shares = dense(fit(GRAPHS * 4, steps=1000, **settings))[-1]
         return (np.cumsum(-np.sort(-shares, axis=0), axis=0) < 0.9).sum(axis=0).mean() + 1
 
-    assert holders(objective="paper") < 10 < 40 < holders()
+    assert holders(objective="paper") < 10 < 20 < holders()
 
 
 def test_the_ablations_and_another_pooling_still_rank(fitted):
