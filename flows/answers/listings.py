@@ -10,8 +10,8 @@ from data_contracts.tables.rankings import ALL_TOPICS, LEADERS
 from flows.answers.filters import Filters, suspects
 from flows.answers.scorebook import Scope, Scorebook
 from flows.answers.sheets import narrowed
-from flows.stages.rankings.cells import find_movements
 from flows.stages.rankings.lists import MEASURES, SPANS, Listing
+from flows.stages.rankings.movements import find_movements
 from flows.stages.rankings.standings import ranks_among
 
 

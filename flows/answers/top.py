@@ -88,9 +88,10 @@ def _standings(
     topic, _, period, _, k, listing, filters = question
     at = None if basis == "range" else interval
     is_restored = filters.with_suspects and suspects(results, at).height > 0
-    if period is None and not is_restored:
+    notes = results.notes("rankings", results.end_of_fit(interval))
+    if period is None and not is_restored and listing in notes.get("listings", {}).get(basis, MEASURES):
         rows = in_order(stored(results, basis, interval).filter(topic=topic).collect(), listing)
-        depth = results.notes("rankings", results.end_of_fit(interval))["depths"][basis]
+        depth = notes["depths"][basis]
         is_whole = rows.height < depth or (basis == "interval" and listing in ("risers", "fallers"))
         passing = apply_filters(results, rows if is_whole else rows.head(depth), filters, at)
         if is_whole or passing.height >= k:

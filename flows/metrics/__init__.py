@@ -1,7 +1,9 @@
 """Ranking metrics over one array of scores, and the bootstrap. Tied users count by their average."""
 
+from functools import lru_cache
+
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 Scores = Float[np.ndarray, " user"]
 
@@ -30,6 +32,12 @@ def precision_at(scores: Scores, is_relevant: Bool[np.ndarray, " user"], k: int)
     return float(_gains_in_rank_order(scores, is_relevant, k).sum() / k)
 
 
+@lru_cache(1)
+def _draws(cases: int) -> Int[np.ndarray, "resample case"]:
+    """The methods of a comparison share them."""
+    return np.random.default_rng(0).integers(cases, size=(RESAMPLES, cases))
+
+
 def bootstrap_mean(values: Float[np.ndarray, " case"]) -> tuple[float, float, float]:
     """The mean and its 95% percentile interval, leaving out NaN cases; all NaN when none is left.
 
@@ -39,6 +47,5 @@ def bootstrap_mean(values: Float[np.ndarray, " case"]) -> tuple[float, float, fl
     values = values[~np.isnan(values)]
     if len(values) == 0:
         return float("nan"), float("nan"), float("nan")
-    draws = np.random.default_rng(0).integers(len(values), size=(RESAMPLES, len(values)))
-    low, high = np.percentile(values[draws].mean(axis=1), [2.5, 97.5])
+    low, high = np.percentile(values.take(_draws(len(values))).mean(axis=1), [2.5, 97.5])
     return float(values.mean()), float(low), float(high)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from flows.metrics import ndcg_at
 from ttim_core.graph import padded, positions_in
 
 DEPTH = 20
@@ -42,7 +41,7 @@ class Ranking(NamedTuple):
         """Only those who are among the first `count` on some topic, or tied with them."""
         if len(self.users) <= count:
             return self
-        least = [np.partition(topic, -count)[-count] for topic in self.values.T]
+        least = np.partition(np.ascontiguousarray(self.values.T), -count)[:, -count]
         rows = ((self.values >= least) & (self.values > 0)).any(axis=1)
         return Ranking(self.users[rows], self.values[rows])
 
@@ -60,7 +59,8 @@ class Average(NamedTuple):
         values = np.float32(self.rate) * TRANSFORMS[self.transform](newest.values)
         if average is None or self.rate == 1:
             return Ranking(newest.users, values)
-        users = np.union1d(average.users, newest.users)
+        newcomers = newest.users[positions_in(average.users, newest.users) < 0]
+        users = np.sort(np.concatenate([average.users, newcomers]), kind="stable")
         return Ranking(users, (1 - self.rate) * average.at(users) + Ranking(newest.users, values).at(users))
 
     def over(self, rankings: Iterable[Ranking]) -> Iterator[Ranking]:
@@ -71,14 +71,18 @@ class Average(NamedTuple):
 
 def ndcg_by_topic(ranking: Ranking, truth: Ranking) -> Float[np.ndarray, " topic"]:
     """The gain is log(1 + truth). NaN for a topic in which nobody has any."""
-    # Ranks that the method leaves empty earn nothing, and the true leaders whom it missed come after those.
-    ranking, best = ranking.leaders(10 * DEPTH), truth.leaders(DEPTH)
-    users = np.union1d(ranking.users, best.users)
+    # Ranks that the method leaves empty earn nothing.
+    ranking, best = ranking.leaders(DEPTH), truth.leaders(DEPTH)
     blanks = np.zeros((DEPTH, truth.values.shape[1]))
-    scores = ranking.at(users)
-    scores = np.concatenate([np.where(scores > 0, scores, -1), blanks])
-    gains = np.concatenate([np.log1p(truth.at(users)), blanks])
-    return np.array([ndcg_at(*topic, DEPTH) for topic in zip(scores.T, gains.T, strict=True)])
+    scores = np.concatenate([np.where(ranking.values > 0, ranking.values, -1), blanks]).T
+    gains = np.concatenate([np.log1p(truth.at(ranking.users)), blanks]).T
+    order = np.argsort(-scores, axis=1)
+    # Tied users count by their average.
+    tie = np.cumsum(np.diff(np.take_along_axis(scores, order, 1), axis=1, prepend=np.inf) != 0) - 1
+    found = (np.bincount(tie, np.take_along_axis(gains, order, 1).ravel()) / np.bincount(tie))[tie]
+    discounts = 1 / np.log2(np.arange(DEPTH) + 2)
+    ideal = discounts @ -np.sort(-np.log1p(np.concatenate([best.values, blanks])), axis=0)[:DEPTH]
+    return found.reshape(scores.shape)[:, :DEPTH] @ discounts / np.where(ideal > 0, ideal, np.nan)
 
 
 def ndcg_cases(

@@ -14,8 +14,9 @@ from flows.metrics.rankings import Ranking, ndcg_cases, split_intervals
 from flows.stages.trust.lookup import scan_of
 from flows.stages.ttim.graphs import Graphs
 from flows.store.results import Results
-from ttim_core.fit import fit
+from ttim_core.fit import Series, fit
 from ttim_core.graph import Graph
+from ttim_core.programs import programs_for
 
 ZETAS = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 TOP_WORDS = (5, 10, 20, 30)
@@ -53,10 +54,10 @@ class Validation:
             raise InputError("The search needs interactions in whole intervals from 50% to 70% of the range.")
 
     def judge(self, settings: TtimSettings, top_words: int) -> dict[str, float]:
-        model = fit(self.shown.__getitem__, len(self.shown), settings, top_words, self.seed)
+        model = fit(Series.of(self.shown), settings, programs_for(settings, top_words), self.seed)
         rankings = [
             Ranking.from_cells(each.keys, each.scores.score_without_likes, len(each.acts))
-            for each, _ in model.score()
+            for each in model.score()
         ]
         now, later = (
             float(np.nanmean(ndcg_cases(rankings, self.hidden, self.judged, lead))) for lead in (0, 1)

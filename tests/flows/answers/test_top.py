@@ -17,7 +17,7 @@ from flows.answers import scorebook
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
 from flows.stages import rankings
-from flows.stages.rankings import stage, uncertainty
+from flows.stages.rankings import movements, stage
 
 DAY = date(2024, 1, 3)
 
@@ -103,7 +103,7 @@ def test_one_post_makes_a_riser_only_where_it_takes_over_the_list(store_path, co
 
 def test_a_riser_s_gain_is_the_change_in_their_share_between_two_spans(store_path, tmp_path, monkeypatch):
     answers = api.open_store(shutil.copytree(store_path, tmp_path / "store"))
-    monkeypatch.setattr(uncertainty, "SURE", 1.5)
+    monkeypatch.setattr(movements, "SURE", 1.5)
     build_step(rankings.STEP, answers.results, Runner(answers.results.settings.run), force=True)
     risers = answers.top(at=(day := date(2024, 1, 8)), listing="risers", k=30)
     assert set(risers["span"]) == {1, 3}
@@ -172,7 +172,7 @@ def test_only_a_standard_fits_earlier_forecasts_are_in_sample(store_path, hostil
 def test_batches_do_not_change_the_rankings(store_path, tmp_path, monkeypatch):
     whole = api.open_store(store_path).results
     batched = api.open_store(shutil.copytree(store_path, tmp_path / "store")).results
-    monkeypatch.setattr(stage, "BATCH_ROWS", 1)
+    monkeypatch.setattr(stage, "BATCH_POSTS", 1)
     build_step(rankings.STEP, batched, Runner(batched.settings.run), force=True)
     assert_frame_equal(batched.read(TOTALS), whole.read(TOTALS))
     by_interval = [results.read(LEADERS).filter(pl.col("basis") != "range") for results in (batched, whole)]
