@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 from flows import api
 from flows.simulation import Truth, simulate
+from tests.source_code import MODULES
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -24,6 +26,14 @@ def _own_prefect_home(tmp_path_factory):
     """Keeps the tests away from any Prefect server that the developer has configured."""
     os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
     os.environ.pop("PREFECT_API_URL", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cores_imported():
+    """The shape checker parses each module, which Python 3.11.7 cannot do in two steps' threads at once."""
+    for module in MODULES:
+        if module.startswith(("ttim_core", "sictr_core", "data_contracts")):
+            import_module(module)
 
 
 @pytest.fixture(scope="session")

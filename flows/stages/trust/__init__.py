@@ -14,6 +14,8 @@ from flows.store.results import Results
 # these bounds.
 CONTEXT_POSTS = 60_000
 LEAST_CONTEXT, MOST_CONTEXT = 6, 120
+# No more than about this many posts are judged together, so that memory does not grow with the range.
+SPAN_POSTS = 4_000_000
 
 
 class TrustStepSettings(NamedTuple):
@@ -35,7 +37,7 @@ def _run(work: Work[TrustStepSettings]) -> None:
 STEP = Step(
     name="trust",
     stage="adjacency",
-    version=7,
+    version=8,
     function=_run,
     reads=lambda _: [
         *(Reads(table, MOST_CONTEXT) for table in (POSTS, PEOPLE, INTERACTIONS)),

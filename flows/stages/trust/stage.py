@@ -1,7 +1,9 @@
 """Reads the evidence for a fit's trust, and writes what is made of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -17,7 +19,7 @@ from flows.sources import markup
 from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import excluded_users
 from flows.stages.profiles import profiles_after
-from flows.stages.trust import CONTEXT_POSTS, LEAST_CONTEXT, TrustStepSettings
+from flows.stages.trust import CONTEXT_POSTS, LEAST_CONTEXT, SPAN_POSTS, TrustStepSettings
 from flows.stages.trust.evidence import Accounts, Ties, Writings
 from flows.stages.trust.lockstep import crew_sizes
 from flows.stages.trust.measure import SUSPECT_TRUST, Judgement, Trusted, groups_of, judge
@@ -34,31 +36,44 @@ _Work = Work[TrustStepSettings]
 
 
 def run(work: _Work) -> None:
-    profiles = profiles_after(work.previous(PROFILES), work.scan, work.intervals)
-    people = profiles.collect().sort("user")
+    people = profiles_after(work.previous(PROFILES), work.scan, work.intervals).collect().sort("user")
     work.write(PROFILES, people)
     if work.settings.trust.enabled and people.height:
-        posts, edges, suspects = _judged(work, people)
+        known = people.select(
+            "user", "followers", is_clear=goes_by(pl.col("user", "name"), work.settings.trust.clear)
+        )
+        del people
+        work.write(SUSPECTS, _regrouped(work.map(partial(_judge_span, known), _spans(work))))
     else:
-        posts, edges = (work.scan(table, []).collect() for table in (POST_TRUST, EDGE_TRUST))
-        suspects = SUSPECTS.empty()
-    work.write(SUSPECTS, suspects)
-    work.write_each(POST_TRUST, posts, work.intervals)
-    work.write_each(EDGE_TRUST, edges, work.intervals)
+        work.write(SUSPECTS, SUSPECTS.empty())
+        for table in (POST_TRUST, EDGE_TRUST):
+            work.write_each(table, table.with_intervals().empty(), work.intervals)
 
 
-def _window(work: _Work) -> list[date]:
-    earlier, posts = work.earlier(POSTS), 0
+def _spans(work: _Work) -> list[list[date]]:
+    """The intervals, in spans that hold about as many posts each."""
+    posts = np.array([work.sizes[start] for start in work.intervals])
+    middles = (np.cumsum(posts) - posts / 2) / max(posts.sum(), 1)
+    span_of = dict(
+        zip(work.intervals, (middles * np.ceil(posts.sum() / SPAN_POSTS)).astype(int), strict=True)
+    )
+    return [list(starts) for _, starts in groupby(work.intervals, span_of.get)]
+
+
+def _window(work: _Work, starts: list[date]) -> list[date]:
+    earlier, posts, own = work.earlier(POSTS), 0, sum(work.sizes[start] for start in starts)
     context: list[date] = []
     while earlier and (len(context) < LEAST_CONTEXT or posts < CONTEXT_POSTS):
+        if own + (posts := posts + work.given[earlier[-1]]) > SPAN_POSTS:
+            break
         context.insert(0, earlier.pop())
-        posts += work.given[context[0]]
-    return [*context, *work.intervals]
+    return [*context, *starts]
 
 
-def _judged(work: _Work, people: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    window, names, users = _window(work), people["user"], people["user"].hash()
-    is_engagement, is_own = pl.col("type").is_in(ENGAGEMENT_TYPES), pl.col("interval") >= work.intervals[0]
+def _judge_span(people: pl.DataFrame, work: _Work, starts: list[date]) -> pl.DataFrame:
+    """Writes the intervals' trust, and returns their suspects."""
+    window, names, users = _window(work, starts), people["user"], people["user"].hash()
+    is_engagement, is_own = pl.col("type").is_in(ENGAGEMENT_TYPES), pl.col("interval") >= starts[0]
     target = pl.col("target_post_id")
     work.progress("trust: reading")
     posts = pl.concat(_read_posts(work, window, users))
@@ -80,9 +95,7 @@ def _judged(work: _Work, people: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFra
 
     # Whoever has left the window keeps the doubt that they left with.
     is_present = np.bincount(posts["author"], minlength=len(names)) + ties.received() > 0
-    is_clear = (
-        people.select(goes_by(pl.col("user", "name"), work.settings.trust.clear)).to_series().to_numpy()
-    )
+    is_clear = people["is_clear"].to_numpy()
     earlier = work.previous(SUSPECTS)
     earlier = earlier.filter(~(is_present | is_clear)[positions(earlier["user"], names)])
     work.progress("trust: judging")
@@ -102,13 +115,11 @@ def _judged(work: _Work, people: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFra
         .agg(pl.len().alias("count"), pl.first("trust", "pattern"))
         .with_columns(pl.lit(names).gather(pl.col(side)).alias(side) for side in ("influencer", "actor"))
     )
-    return (
-        _post_trust(posts, acts, found)
-        .filter(is_own)
-        .with_columns(pl.lit(names).gather("author").alias("author")),
-        pl.concat([engaged, _passive_trust(work, names, found)], how="diagonal_relaxed"),
-        _suspects(found, names, earlier),
-    )
+    doubted = _post_trust(posts, acts, found).filter(is_own)
+    work.write_each(POST_TRUST, doubted.with_columns(author=names.gather(doubted["author"])), starts)
+    passive = _passive_trust(work, starts, names, found)
+    work.write_each(EDGE_TRUST, pl.concat([engaged, passive], how="diagonal_relaxed"), starts)
+    return _suspects(found, names, earlier)
 
 
 def _numbered(rows: pl.DataFrame, users: pl.Series, *columns: str) -> pl.DataFrame:
@@ -174,13 +185,13 @@ def _post_trust(posts: pl.DataFrame, acts: pl.DataFrame, found: Judgement) -> pl
     )
 
 
-def _passive_trust(work: _Work, names: pl.Series, found: Judgement) -> pl.DataFrame:
+def _passive_trust(work: _Work, starts: list[date], names: pl.Series, found: Judgement) -> pl.DataFrame:
     """Using a hashtag after someone, or following them, counts as far as their posts do."""
     of_authors = found.authors.at_most(~found.is_suspect, "suspect")
     doubted = _with_trust(names.to_frame("influencer"), of_authors).filter(pl.col("trust") < _NEARLY_FULL)
     is_suspect = is_among("actor", names.filter(found.is_suspect))
     return (
-        work.scan(INTERACTIONS, work.intervals)
+        work.scan(INTERACTIONS, starts)
         .filter(
             ~pl.col("type").is_in(ENGAGEMENT_TYPES),
             is_suspect | is_among("influencer", doubted["influencer"]),
@@ -197,7 +208,7 @@ def _passive_trust(work: _Work, names: pl.Series, found: Judgement) -> pl.DataFr
 
 
 def _suspects(found: Judgement, names: pl.Series, earlier: pl.DataFrame) -> pl.DataFrame:
-    """Groups are numbered from 1, the largest first. Within one, whom the others serve comes first."""
+    """Within a group, whom the others serve comes first."""
     schema = pl.Schema({"row": pl.Int64(), "with_row": pl.Int64(), "pattern": Pattern, "reason": pl.String()})
     rows = pl.DataFrame([(int(a), int(b), *rest) for a, b, *rest in found.findings], schema, orient="row")
     rows = (
@@ -207,9 +218,16 @@ def _suspects(found: Judgement, names: pl.Series, earlier: pl.DataFrame) -> pl.D
         .with_columns(group=pl.lit(pl.Series(groups_of(found.findings, len(names)))).gather("row"))
         .select(SUSPECTS.schema.names())
     )
-    group = pl.col("group")
+    return pl.concat([rows, earlier.with_columns(group=-1 - pl.col("group"))])
+
+
+def _regrouped(spans: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Each suspect once, as first found. Groups are numbered from 1, the largest first."""
+    group = pl.struct("span", "group")
     return (
-        pl.concat([rows, earlier.with_columns(group=-1 - group)])
+        pl.concat(rows.with_columns(span=span) for span, rows in enumerate(spans))
+        .unique("user", keep="first", maintain_order=True)
         .sort(pl.len().over(group), pl.min("user").over(group), descending=[True, False], maintain_order=True)
-        .with_columns(group.rle_id() + 1)
+        .with_columns(group=group.rle_id() + 1)
+        .drop("span")
     )

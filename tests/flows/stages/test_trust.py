@@ -1,5 +1,5 @@
 import json
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 
 import numpy as np
@@ -251,6 +251,21 @@ def test_a_chain_sees_across_nights_and_nothing_later(attacked, tmp_path):
             assert short.read(table, start).equals(whole.read(table, start))
     assert "zqowner_0" not in whole.read(SUSPECTS, whole.intervals[0])["user"]
     assert whole.read(SUSPECTS)["user"].str.starts_with(MARK).sum() == 21
+
+
+def test_a_long_range_is_judged_in_spans_and_lists_the_suspects_of_each(
+    attacked, answers, tmp_path, monkeypatch
+):
+    posts, prefixes = attacked[0], ("", "later_")
+    ids = [name for name in ("post_id", "author", "reply_to", "repost_of", "quote_of") if name in posts]
+    again = posts.with_columns(pl.col(ids).str.replace("^", "later_"), pl.col("created_at") + timedelta(6))
+    monkeypatch.setattr("flows.stages.trust.stage.SPAN_POSTS", 1.1 * posts.height)
+    results = trust_of(pl.concat([posts, again]), tmp_path)
+    groups = dict(results.read(SUSPECTS).select("user", "group").iter_rows())
+    rings = [{groups[f"{prefix}zqring_{member}"] for member in range(5)} for prefix in prefixes]
+    assert list(map(len, rings)) == [1, 1] and rings[0] != rings[1]
+    first = answers.results.intervals
+    assert results.scan(EDGE_TRUST, first).collect().equals(answers.results.scan(EDGE_TRUST).collect())
 
 
 def test_a_suspect_who_falls_silent_stays_listed(attacked, tmp_path, monkeypatch):
