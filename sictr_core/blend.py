@@ -3,18 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
-from sictr_core.prediction import MODEL_PARTS, relative
+from sictr_core.prediction import MODEL_PARTS, Scores, relative
 
-# What a person did: drew responses, or answered in other people's threads.
-DEEDS = ("responses", "answers")
-SEARCH_PARTS = tuple(f"matching {deed}" for deed in DEEDS)
-POPULAR_PARTS = tuple(f"all {deed}" for deed in DEEDS)
-PARTS = (*MODEL_PARTS, *SEARCH_PARTS, *POPULAR_PARTS)
+# What a person did with a post: drew responses, was named in it, answered with it, or wrote it.
+DEEDS = ("responses", "mentions", "answers", "posts")
+POPULAR_DEEDS = ("responses", "answers")
+SEARCH_PARTS = ("focus", "audience", *(f"matching {deed}" for deed in DEEDS))
+POPULAR_PARTS = tuple(f"all {deed}" for deed in POPULAR_DEEDS)
+PARTS = (*MODEL_PARTS, "words", *SEARCH_PARTS, *POPULAR_PARTS)
 # These are the same for every text.
 BLIND_PARTS = ("user's mean", *POPULAR_PARTS)
 HALF_LIVES = (180.0, 90.0, 45.0, 21.0, 10.0, 5.0)
+# Focus is word evidence over this power of all that a person has earned, with the floor added.
+FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
 
 
 class Blend(NamedTuple):
@@ -35,12 +38,14 @@ class Blend(NamedTuple):
         """`parts` may end before those that have no weight."""
         return np.tensordot(np.array(self.weights[: len(parts)], np.float32), parts, 1)
 
-    def usual(self, means: Float[np.ndarray, "part user"]) -> Float[np.ndarray, " user"]:
-        """The mean score on the known topics without popularity, from those of `MODEL_PARTS`.
+    def usual(
+        self, own: Float[np.ndarray, "part user"], words: Float[np.ndarray, " user"]
+    ) -> Float[np.ndarray, " user"]:
+        """The mean score on the known topics without popularity, from those of `MODEL_PARTS` and words.
 
         Word evidence stands in for the search, of which a night has only its own posts at hand.
         """
-        return self.score(np.stack([*means, *(means[MODEL_PARTS.index("words")] for _ in SEARCH_PARTS)]))
+        return self.score(np.stack([*own, words, *(words for _ in SEARCH_PARTS)]))
 
     @property
     def blind_share(self) -> float:
@@ -56,7 +61,9 @@ def fixed_blend(nearest_weight: float, word_weight: float) -> Blend:
 
 
 # Where tuning starts, and all that a store with too little to validate on has.
-FIRST_GUESS = Blend.of({"Eq. 14": 0.15, "nearest topics": 0.1, "words": 0.25, "matching responses": 0.5})
+FIRST_GUESS = Blend.of(
+    {"words": 0.3, "focus": 0.18, "audience": 0.27, "matching responses": 0.1, "matching mentions": 0.15}
+)
 
 
 def half_lives(longest: float, chosen: float | None) -> tuple[float, ...]:
@@ -68,24 +75,33 @@ def faded(ages: Float[np.ndarray, "*shape"], half_life_days: float | None) -> Fl
     return np.exp2(np.maximum(ages, 0) / -(half_life_days or np.inf), dtype=np.float32)
 
 
-def tally(
-    users: Int[np.ndarray, " voter"],
-    weights: Float[np.ndarray, " voter"],
-    deeds: Float[np.ndarray, "voter deed"],
-    size: int,
-) -> Float[np.ndarray, "deed user"]:
-    """The root of each user's votes: the tenth post on a subject says less than the first."""
-    return np.sqrt([np.bincount(users, weights * column, size) for column in deeds.T], dtype=np.float32)
+def presence(absences: Float[np.ndarray, "*shape"], days: float | None) -> Float[np.ndarray, "*shape"]:
+    """What a record counts after an absence: half after `days`, a quarter after five times as long."""
+    return 1 / np.sqrt(1 + np.maximum(absences, 0) * (3 / (days or np.inf)), dtype=np.float32)
+
+
+def record_of(
+    own: Float[np.ndarray, "own query user"],
+    words: Scores,
+    passed: Scores,
+    votes: Float[np.ndarray, "deed query user"],
+    earned: Float[np.ndarray, " user"],
+) -> Float[np.ndarray, "recorded query user"]:
+    """`PARTS` but for popularity. Votes count by their root: the tenth post says less than the first.
+
+    `passed` are the votes that the nearest posts' writers hand on, and `earned` is credit on any subject.
+    """
+    focus = words / (earned + np.float32(FOCUS_FLOOR)) ** FOCUS_POWER
+    return np.stack([*own, words, focus, np.sqrt(passed), *np.sqrt(votes)], dtype=np.float32)
 
 
 def scaled_parts(
-    record: Float[np.ndarray, "recorded user query"],
-    popularity: Float[np.ndarray, "user deed"],
-    presence: Float[np.ndarray, " user"],
-) -> Float[np.ndarray, "part user query"]:
+    record: Float[np.ndarray, "recorded query user"],
+    popularity: Float[np.ndarray, "deed query user"],
+    present: Float[np.ndarray, "#query user"],
+) -> Float[np.ndarray, "part query user"]:
     """`PARTS`, each in units of its leaders' mean.
 
     A `record` on a subject lasts, and counts as far as its owner is still there. `popularity` has faded.
     """
-    same = [np.broadcast_to(relative(column[:, None]), record.shape[1:]) for column in popularity.T]
-    return np.stack([*(relative(part * presence[:, None]) for part in record), *same])
+    return relative(np.concatenate([record * present, np.sqrt(popularity)]))

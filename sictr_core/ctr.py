@@ -76,13 +76,28 @@ def solve_theta(
 def update_content(content: Content, topics: Float[np.ndarray, "topic factor"], lambda_v: float) -> Content:
     """One E step, φ_tnk ∝ θ_tk β_kw, then θ by Eq. 10 and β by Eq. 11."""
     words, theta, beta = content
-    # In place, because validation runs this a hundred times.
+    assigned, beta = _assign(words, theta, beta)
+    return Content(words, solve_theta(assigned, topics, lambda_v), beta)
+
+
+def _assign(
+    words: Float[np.ndarray, "topic word"], theta: Float[np.ndarray, "topic factor"], beta: Float[np.ndarray, "factor word"]
+) -> tuple[Float[np.ndarray, "topic factor"], Float[np.ndarray, "factor word"]]:
+    """Each topic's words by factor, and the β that follows."""
     ratios = theta @ beta
     ratios += TINY
     np.divide(words, ratios, out=ratios)
     emitted = beta * (theta.T @ ratios) + TINY
-    theta = solve_theta(theta * (ratios @ beta.T), topics, lambda_v)
-    return Content(words, theta, emitted / emitted.sum(axis=1, keepdims=True))
+    return theta * (ratios @ beta.T), emitted / emitted.sum(axis=1, keepdims=True)
+
+
+def settled(content: Content, rounds: int) -> Content:
+    """θ and β after rounds of the EM on the texts alone, which far outweigh V in Eq. 10."""
+    words, theta, beta = (values.astype(np.float32) for values in content)
+    for _ in range(rounds):
+        assigned, beta = _assign(words, theta, beta)
+        theta = (assigned + 1e-9) / (assigned + 1e-9).sum(axis=1, keepdims=True)
+    return Content(content.words, theta.astype(np.float64), beta)
 
 
 def alternate(

@@ -1,4 +1,4 @@
-"""What each person earned with each post, and the index by which a text finds those posts."""
+"""What each person earned with each post and on any subject, and whom each person responds to."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,77 +7,117 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 
-from data_contracts.texts import Texts
-from sictr_core.blend import faded, tally
-from sictr_core.lda import bags_of_words
-from sictr_core.prediction import Queries, Words
-from sictr_core.search import (
-    Space,
-    Terms,
-    Weights,
-    emphasis,
-    related,
-    stand_ins,
-    unit,
-    voters,
-    votes,
-    vouched,
-    widened,
-)
-from sictr_core.timeline import Timeline, post_credit
+from sictr_core.blend import faded
+from sictr_core.timeline import Timeline
 
-# What a post earns unanswered, where one response earns log 2.
-WRITING_CREDIT = 0.1
+# What a post earns unanswered, where one response earns log 2: in an entry, and in popularity.
+WRITING_CREDIT, POSTING_CREDIT = 0.1, 0.05
 # Each of n acts between the same two people counts n to this power.
 REPEAT_POWER = -0.35
+USERS_PER_WORD = 200
+
+
+class Events(NamedTuple):
+    """A row for each post that a user wrote, with an actor of -1, and for each act that they received.
+
+    `worth` is what it earns if it is trusted.
+    """
+
+    days: Int[np.ndarray, " event"]
+    posts: Int[np.ndarray, " event"]
+    users: Int[np.ndarray, " event"]
+    actors: Int[np.ndarray, " event"]
+    trust: Float[np.ndarray, " event"]
+    worth: Float[np.ndarray, " event"]
 
 
 class Earnings(NamedTuple):
     """An entry is what one person earned with one post on one day. Entries are in the order of the days.
 
-    `deeds` has the credit for responses, and whether the post is an answer. `of_acts` is each act's entry.
+    `face_credit` is the `credit` if all were trusted. `wrote` is a post's trust, in its writing's entry.
     """
 
+    days: Int[np.ndarray, " entry"]
     posts: Int[np.ndarray, " entry"]
     users: Int[np.ndarray, " entry"]
-    days: Int[np.ndarray, " entry"]
-    deeds: Float[np.ndarray, "entry deed"]
-    of_acts: Int[np.ndarray, " act"]
+    credit: Float[np.ndarray, " entry"]
+    face_credit: Float[np.ndarray, " entry"]
+    wrote: Float[np.ndarray, " entry"]
+
+    def take(self, rows: Int[np.ndarray, " chosen"]) -> "Earnings":
+        return Earnings(*(column[rows] for column in self))
+
+    def word_shares(self, timeline: Timeline) -> Float[np.ndarray, " entry"]:
+        """A post's credit is split between its words, three ways at least."""
+        return 1 / np.maximum(timeline.lengths[self.posts], 3, dtype=np.float32)
+
+    def is_own(self, timeline: Timeline) -> Bool[np.ndarray, " entry"]:
+        """False where the post is someone else's that points at the user."""
+        authors = timeline.authors[self.posts]
+        return (authors == self.users) | (authors < 0)
 
 
-def earnings_of(timeline: Timeline) -> Earnings:
-    acts, size = timeline.acts, max(timeline.texts.size, 1)
-    own, days = np.flatnonzero(timeline.authors >= 0), timeline.days.astype(np.int64)
-    _, pairs, repeats = np.unique(
-        acts.influencers.astype(np.int64) * timeline.users + acts.actors,
-        return_inverse=True,
-        return_counts=True,
+def act_worth(timeline: Timeline) -> Float[np.ndarray, " act"]:
+    pairs, ones = timeline.acts[:2], np.ones_like(timeline.acts.trust)
+    return csr_array((ones, pairs), (timeline.users,) * 2)[pairs] ** REPEAT_POWER if len(ones) else ones
+
+
+def events_of(timeline: Timeline, worth: Float[np.ndarray, " act"], first: int, stop: int) -> Events:
+    """What the posts from `first` to `stop` did. A post without words cannot be found, and earns nothing."""
+    acts, lengths = timeline.acts, timeline.lengths
+    own = first + np.flatnonzero((timeline.authors[first:stop] >= 0) & (lengths[first:stop] > 0))
+    made = np.flatnonzero((acts.sources >= first) & (acts.sources < stop))
+    made = made[lengths[acts.subjects[made]] > 0]
+    return Events(
+        timeline.days[np.concatenate([own, acts.sources[made]])].astype(np.int32),
+        np.concatenate([own, acts.subjects[made]], dtype=np.int32),
+        np.concatenate([timeline.authors[own], acts.influencers[made]]),
+        np.concatenate([np.full(len(own), -1, np.int32), acts.actors[made]]),
+        np.concatenate([timeline.trust[own], acts.trust[made]]),
+        np.concatenate([np.full(len(own), WRITING_CREDIT, np.float32), worth[made]]),
     )
-    keys = np.concatenate(
-        [
-            (days[own] * size + own) * timeline.users + timeline.authors[own],
-            (days[acts.sources] * size + acts.subjects) * timeline.users + acts.influencers,
-        ]
+
+
+def earnings_of(events: Events) -> tuple[Earnings, Int[np.ndarray, " event"]]:
+    """With each event's entry."""
+    days, posts, users = (column - column.min(initial=2**31 - 1) for column in events[:3])
+    keys = np.ravel_multi_index(
+        (days, posts, users), [axis.max(initial=0) + 1 for axis in (days, posts, users)]
     )
-    keys, entries = np.unique(keys, return_inverse=True)
-    of_posts, of_acts = np.split(entries, [len(own)])
-    deeds = np.zeros((len(keys), 2), np.float32)
-    deeds[:, 0] = np.log1p(np.bincount(of_acts, acts.trust * repeats[pairs] ** REPEAT_POWER, len(keys)))
-    deeds[of_posts, 0] += WRITING_CREDIT * timeline.trust[own]
-    deeds[of_posts, 1] = timeline.is_answer[own] * timeline.trust[own]
-    dated_posts, users = np.divmod(keys, max(timeline.users, 1))
-    return Earnings(dated_posts % size, users, dated_posts // size, deeds, of_acts)
+    _, firsts, entries = np.unique(keys, return_index=True, return_inverse=True)
+    is_writing = events.actors < 0
+
+    def summed(values: Float[np.ndarray, " event"]) -> Float[np.ndarray, " entry"]:
+        return np.bincount(entries, values, len(firsts)).astype(np.float32)
+
+    credits = (
+        np.log1p(summed(worth * ~is_writing)) + summed(worth * is_writing)
+        for worth in (events.worth * events.trust, events.worth)
+    )
+    where = (column[firsts] for column in events[:3])
+    return Earnings(*where, *credits, summed(events.trust * is_writing)), entries
+
+
+def ties_of(timeline: Timeline, users: Int[np.ndarray, " chosen"]) -> csr_array:
+    """Everyone by these users: the acts that each has aimed at each."""
+    places = np.full(timeline.users, -1, np.int32)
+    places[users] = np.arange(len(users))
+    aimed = np.flatnonzero(places[timeline.acts.influencers] >= 0)
+    pairs = timeline.acts.actors[aimed], places[timeline.acts.influencers[aimed]]
+    return csr_array((timeline.act_weights()[aimed], pairs), (timeline.users, len(users)))
 
 
 def popularity(
-    timeline: Timeline, now: float, half_lives: Sequence[float | None]
-) -> Float[np.ndarray, "life user deed"]:
-    """Each user's credit and answers on any subject, faded by each half-life."""
+    timeline: Timeline, users: Int[np.ndarray, " user"], now: float, half_lives: Sequence[float | None]
+) -> Float[np.ndarray, "life deed user"]:
+    """These users' credit and answers on any subject, faded by each half-life."""
     unfaded = timeline.unfaded()
-    written = unfaded.written()
-    credit = post_credit(written, unfaded.received())
+    written, received = unfaded.written()[users], unfaded.received()[users]
+    # The logarithm keeps one viral post from outweighing a steady record.
+    credit = received.log1p() + np.float32(POSTING_CREDIT) * written
+    written.data *= timeline.is_answer[written.indices]
     weights = (faded(now - timeline.days, days) for days in half_lives)
-    return np.stack([np.stack([credit @ w, written @ (w * timeline.is_answer)], 1) for w in weights])
+    return np.array([[credit @ by_post, written @ by_post] for by_post in weights], np.float32)
 
 
 def last_active(timeline: Timeline) -> Float[np.ndarray, " user"]:
@@ -93,71 +133,12 @@ def last_active(timeline: Timeline) -> Float[np.ndarray, " user"]:
     return last
 
 
-class Thesaurus(NamedTuple):
-    """Each word's term, each term's rarity, and the spaces in which the commonest terms have vectors."""
-
-    terms: Int[np.ndarray, " word"]
-    rarities: Float[np.ndarray, " term"]
-    spaces: Sequence[Space]
-
-    def in_terms(self, texts: Texts) -> Texts:
-        return Texts(texts.offsets, self.terms[texts.words], len(self.rarities))
-
-    def unit_posts(self, texts: Texts) -> csr_array:
-        """Posts by terms."""
-        posts = bags_of_words(self.in_terms(texts))
-        posts.data = (1 + np.log(posts.data)) * self.rarities[posts.indices]
-        posts.data /= np.repeat(np.sqrt((posts * posts).sum(axis=1)), np.diff(posts.indptr))
-        return posts
-
-    def query(
-        self, words: Words, repeats: Float[np.ndarray, " used"]
-    ) -> tuple[Int[np.ndarray, " wide"], Float[np.ndarray, " wide"]]:
-        """For the search."""
-        return widened(*self._read(words, repeats), self.rarities)
-
-    def with_stand_ins(
-        self, words: Words, queries: Queries
-    ) -> tuple[Int[np.ndarray, " wide"], Float[np.ndarray, "query wide"]]:
-        """For SICTR's own parts, in which a term's commonest word stands for it."""
-        commonest = np.unique(self.terms, return_index=True)[1]
-        near = [stand_ins(self._read(words[row > 0], row[row > 0])[2]) for row in queries]
-        used = np.unique(np.concatenate([words, *(commonest[terms] for terms, _ in near)]))
-        wide = np.zeros((len(queries), len(used)), np.float32)
-        wide[:, np.searchsorted(used, words)] = queries
-        for row, (terms, repeats) in zip(wide, near, strict=True):
-            if len(terms):
-                row[np.searchsorted(used, commonest[terms])] += repeats * np.median(row[row > 0])
-        return used, wide
-
-    def _read(
-        self, words: Words, repeats: Float[np.ndarray, " used"]
-    ) -> tuple[Terms, Weights, Float[np.ndarray, " every"]]:
-        terms, places = np.unique(self.terms[words], return_inverse=True)
-        weights = unit(emphasis(np.maximum(np.bincount(places, repeats), 1), self.rarities[terms]))
-        near = [space.near(space.meaning(terms, weights)) for space in self.spaces]
-        return terms, weights, related(near, len(self.rarities))
-
-
-class Library:
-    """A search of posts in memory, for trials. `predict` does the same on the stored index."""
-
-    def __init__(self, texts: Texts, thesaurus: Thesaurus) -> None:
-        self.thesaurus, self.postings = thesaurus, thesaurus.unit_posts(texts).T.tocsr()
-
-    def search(
-        self, timeline: Timeline, users: Int[np.ndarray, " user"], words: Words, queries: Queries, fade: float
-    ) -> Float[np.ndarray, "deed user query"]:
-        """These users' votes for each query, from what is left of the posts in `timeline`."""
-        earnings = earnings_of(timeline)
-        has_words: Bool[np.ndarray, " entry"] = timeline.texts.lengths[earnings.posts] > 0
-        count, found = voters(int(has_words.sum())), []
-        ages = faded((earnings.days.max(initial=0) - earnings.days).astype(np.float32), fade)
-        for repeats in queries:
-            terms, weights = self.thesaurus.query(words[repeats > 0], repeats[repeats > 0])
-            rows, weights = votes(
-                vouched(weights @ self.postings[terms], timeline.trust)[earnings.posts], count
-            )
-            tallied = tally(earnings.users[rows], weights * ages[rows], earnings.deeds[rows], timeline.users)
-            found.append(tallied[:, users])
-        return np.stack(found, axis=2)
+def leading_users(credit: csr_array) -> csr_array:
+    """Only the `USERS_PER_WORD` largest entries of each row."""
+    is_leading = np.ones(credit.nnz, bool)
+    for row in np.flatnonzero(np.diff(credit.indptr) > USERS_PER_WORD):
+        values = credit.data[entries := slice(*credit.indptr[row : row + 2])]
+        is_leading[entries] = values >= np.partition(values, -USERS_PER_WORD)[-USERS_PER_WORD]
+    leaders = csr_array((credit.data * is_leading, credit.indices, credit.indptr), credit.shape, copy=True)
+    leaders.eliminate_zeros()
+    return leaders

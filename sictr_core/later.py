@@ -33,7 +33,7 @@ def thread_gains(timeline: Timeline) -> csc_array:
     In a question's thread, that is whoever answers. In any other, it is whoever draws responses. Where
     nobody ever responds, it is the author.
     """
-    acts, roots, shape = timeline.acts, timeline.roots, (timeline.users, timeline.texts.size)
+    acts, roots, shape = timeline.acts, timeline.roots, (timeline.users, timeline.size)
 
     def counted(users: Int[np.ndarray, " row"], posts: Int[np.ndarray, " row"]) -> csc_array:
         kept = (users >= 0) & (roots[posts] >= 0)
@@ -50,7 +50,7 @@ def thread_gains(timeline: Timeline) -> csc_array:
 def moments(timeline: Timeline, rng: np.random.Generator) -> list[Moment]:
     """None, if there are too few threads to learn from."""
     gains = thread_gains(timeline)
-    cases = np.flatnonzero((np.diff(gains.indptr) > 0) & (timeline.texts.lengths >= SHORTEST_OPENING))
+    cases = np.flatnonzero((np.diff(gains.indptr) > 0) & (timeline.lengths >= SHORTEST_OPENING))
     found = []
     for first, stop, count in _spans(timeline) if len(cases) >= FEWEST_THREADS else ():
         threads = np.sort(rng.permutation(cases[(cases >= first) & (cases < stop)])[:count])
@@ -61,7 +61,7 @@ def moments(timeline: Timeline, rng: np.random.Generator) -> list[Moment]:
 
 def _spans(timeline: Timeline) -> Iterator[tuple[int, int, int]]:
     """The posts after each moment, and how many of their threads to take."""
-    days, size = timeline.days, timeline.texts.size
+    days, size = timeline.days, timeline.size
     start = int(size * (1 - LATER_SHARE))
     count = min((days[-1] - days[start]) // HORIZON_DAYS, MOST_FITTED_POSTS // size)
     bounds = (

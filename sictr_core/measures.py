@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
+from data_contracts.kernels import kernel
 from sictr_core.timeline import Timeline
 
 DAMPING = 0.85
@@ -68,34 +69,62 @@ def centrality(timeline: Timeline, members: csr_array) -> csr_array:
 
     The unit is one user's teleport mass, so that people nobody answers have 0 and nights can be added up.
     """
-    acts, weights = members[timeline.acts.subjects].tocsc(), timeline.act_weights()
-    numbers, users, ranks = np.zeros(timeline.users, np.int32), [], []
-    for topic in range(members.shape[1]):
-        chosen = acts.indices[acts.indptr[topic] : acts.indptr[topic + 1]]
-        ends = np.concatenate([timeline.acts.influencers[chosen], timeline.acts.actors[chosen]])
-        # Numbers the topic's users without a sort: each is represented by one of its places.
-        numbers[ends] = places = np.arange(len(ends), dtype=np.int32)
-        nodes = ends[numbers[ends] == places]
-        numbers[nodes] = places[: len(nodes)]
-        targets, sources = np.split(numbers[ends], 2)
-        rank = _earned_rank(targets, sources, weights[chosen], len(nodes))
-        users.append(nodes[rank > 0])
-        ranks.append(rank[rank > 0])
-    offsets = np.cumsum([0, *map(len, users)])
-    shape = members.shape[1], timeline.users
-    return csr_array((np.concatenate(ranks), np.concatenate(users), offsets), shape).T.tocsr()
+    acts, (users, topics) = timeline.acts, (timeline.users, members.shape[1])
+    about = members[acts.subjects].tocsc()
+    ranked, ranks = np.empty(about.nnz, np.int32), np.empty(about.nnz, np.float32)
+    offsets, rows = np.zeros(topics + 1, np.int64), about.indices.astype(np.int32, copy=False)
+    edges = (column.astype(np.int32, copy=False) for column in (acts.influencers, acts.actors))
+    _earned_ranks(
+        about.indptr.astype(np.int64), rows, *edges, timeline.act_weights(), users, offsets, ranked, ranks
+    )
+    found = ranks[: offsets[-1]], ranked[: offsets[-1]], offsets.astype(about.indptr.dtype)
+    return csr_array(found, (topics, users)).T.tocsr()
 
 
-def _earned_rank(
-    targets: Int[np.ndarray, " edge"],
-    sources: Int[np.ndarray, " edge"],
-    weights: Float[np.ndarray, " edge"],
-    nodes: int,
-) -> Float[np.ndarray, " node"]:
-    # An actor whose acts have all faded passes on less than a whole vote.
-    spent = np.maximum(np.bincount(sources, weights, nodes), 1).astype(np.float32)
-    passes = csr_array((DAMPING * weights / spent[sources], (targets, sources)), (nodes, nodes))
-    rank = np.zeros(nodes, np.float32)
-    for _ in range(PAGERANK_ROUNDS):
-        rank = passes @ (rank + 1)
-    return rank
+@kernel
+def _earned_ranks(
+    bounds: Int[np.ndarray, " bound"],
+    acts: Int[np.ndarray, " edge"],
+    targets: Int[np.ndarray, " act"],
+    sources: Int[np.ndarray, " act"],
+    weights: Float[np.ndarray, " act"],
+    users: int,
+    offsets: Int[np.ndarray, " bound"],
+    ranked: Int[np.ndarray, " edge"],
+    ranks: Float[np.ndarray, " edge"],
+) -> None:
+    """Fills the last three, topic by topic, with those who are acted on and their ranks.
+
+    Only they have any rank to pass on, so the rounds leave out the acts of everyone else.
+    """
+    places, spent = np.full(users, -1, np.int32), np.zeros(users, np.float32)
+    for topic in range(len(bounds) - 1):
+        own, first, count = acts[bounds[topic] : bounds[topic + 1]], offsets[topic], 0
+        for act in own:
+            spent[sources[act]] += weights[act]
+            if places[targets[act]] < 0:
+                places[targets[act]], ranked[first + count] = count, targets[act]
+                count += 1
+        direct, shares = np.zeros(count, np.float32), np.empty(len(own), np.float32)
+        ends, inner = np.empty((len(own), 2), np.uint32), 0
+        for act in own:
+            # An actor whose acts have all faded passes on less than a whole vote.
+            share = DAMPING * weights[act] / max(spent[sources[act]], 1)
+            direct[places[targets[act]]] += share
+            if places[sources[act]] >= 0:
+                ends[inner, 0], ends[inner, 1], shares[inner] = (
+                    places[targets[act]],
+                    places[sources[act]],
+                    share,
+                )
+                inner += 1
+        rank = direct
+        for _ in range(PAGERANK_ROUNDS - 1):
+            before, rank = rank, direct.copy()
+            for edge in range(inner):
+                rank[ends[edge, 0]] += shares[edge] * before[ends[edge, 1]]
+        for place in range(count):
+            ranks[first + place] = rank[place]
+        for act in own:
+            spent[sources[act]], places[targets[act]] = 0, -1
+        offsets[topic + 1] = first + count

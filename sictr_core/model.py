@@ -11,8 +11,7 @@ from data_contracts.settings.sictr import SictrSettings, TopicModelName
 from data_contracts.texts import Texts
 from sictr_core.blend import Blend, fixed_blend
 from sictr_core.ctr import Content
-from sictr_core.timeline import Timeline
-from sictr_core.topic_models import Counts, fit_topics, sample_posts, word_probabilities
+from sictr_core.topic_models import Counts, TopicModel, fit_topics, sample_posts, word_probabilities
 
 FactorCounts = Float[np.ndarray, "word factor"]
 
@@ -71,28 +70,29 @@ class FineTopics(NamedTuple):
     posts: Float[np.ndarray, " topic"]
     theta: Float[np.ndarray, "topic factor"]
 
-
-def find_topics(
-    timeline: Timeline, first_new: int, earlier: FineTopics, settings: SictrSettings, rng: np.random.Generator
-) -> tuple[FineTopics, csr_array]:
-    """`earlier` with the posts from `first_new` on added, and all the timeline's posts by topics."""
-    texts = timeline.texts.between(first_new, timeline.texts.size)
-    fine = fit_topics(settings.first_round, texts, earlier.fine, rng)
-    members = fine.members(timeline.texts, settings.membership)
-    new_members = members[first_new:] if first_new else members
-    coarse, theta = second_round(settings.second_round, texts, new_members, earlier.coarse, rng)
-    posts = timeline.weights[first_new:] @ new_members
-    theta = earlier.theta + posts[:, None] * theta
-    return FineTopics(fine.counts, coarse, earlier.posts + posts, theta), members
+    def added(
+        self,
+        fine: Counts,
+        coarse: FactorCounts,
+        posts: Float[np.ndarray, " topic"],
+        theta: Float[np.ndarray, "topic factor"],
+    ) -> "FineTopics":
+        """With the counts that the rounds made of these, and the new `posts` with their mean θ."""
+        return FineTopics(fine, coarse, self.posts + posts, self.theta + posts[:, None] * theta)
 
 
 def second_round(
-    name: TopicModelName, texts: Texts, members: csr_array, history: FactorCounts, rng: np.random.Generator
-) -> tuple[FactorCounts, Float[np.ndarray, "topic factor"]]:
-    """The factors' word counts, and the mean P(factor | post) over each fine topic's posts."""
-    model = fit_topics(name, texts, history, rng, SECOND_ROUND_BITERMS)
+    name: TopicModelName, texts: Texts, history: FactorCounts, rng: np.random.Generator, share: float = 1.0
+) -> TopicModel:
+    return fit_topics(name, texts, history, rng, SECOND_ROUND_BITERMS, share)
+
+
+def factor_shares(
+    coarse: TopicModel, texts: Texts, members: csr_array, rng: np.random.Generator
+) -> Float[np.ndarray, "topic factor"]:
+    """The mean P(factor | post) over each fine topic's posts."""
     posts = sample_posts(texts.lengths, SECOND_ROUND_BITERMS, rng)
-    return model.counts, _proportions(members[posts].T @ model.shares(texts.take(posts)))
+    return _proportions(members[posts].T @ coarse.shares(texts.take(posts)))
 
 
 def content_of(fine: Counts, coarse: FactorCounts, theta: Float[np.ndarray, "topic factor"]) -> Content:

@@ -1,4 +1,4 @@
-"""Scores for a text that no topic model has seen: by Eq. 14, by near topics and by word evidence.
+"""Scores for a text that no topic model has seen: by Eq. 14, by near topics, and by its words.
 
 A query is a row of weights over a few words. This module needs NumPy alone, so it loads fast.
 """
@@ -8,21 +8,21 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from data_contracts.texts import ranges
-
 Words = Int[np.ndarray, " used"]
 Queries = Float[np.ndarray, "query used"]
-Scores = Float[np.ndarray, "user query"]
+Scores = Float[np.ndarray, "query user"]
 
 # Stopping early keeps θ of a short text from collapsing onto one factor.
 FOLD_IN_ROUNDS = 3
 # A second post with a word says less than the first, and less than a post with another of the words.
-SATURATION = 0.4
+SATURATION = 0.45
+# Credit is divided by this power of its word's highest, which lets a niche word count.
+NICHE_POWER = 0.15
 # F is made of logarithms, so its leaders differ too little to count in a blend unless they are spread.
 CONTRAST = 2
 LEADERS = 20
 TINY = 1e-30
-MODEL_PARTS = ("Eq. 14", "nearest topics", "words", "user's mean")
+MODEL_PARTS = ("Eq. 14", "nearest topics", "user's mean")
 
 
 def rarities_of(frequencies: Float[np.ndarray, " word"]) -> Float[np.ndarray, " word"]:
@@ -52,12 +52,6 @@ class Lexicon(NamedTuple):
     def topic_weights(self, words: Words, queries: Queries) -> Float[np.ndarray, "query topic"]:
         return self.nearness(words, queries) ** 2
 
-    def word_weights(self, words: Words, queries: Queries) -> Queries:
-        """A word that is at home in the query's nearest topics is less likely to be incidental."""
-        counts, near = self._counts_of(words) + 1, self.topic_weights(words, queries) + TINY
-        agreement = near / near.max(axis=1, keepdims=True) @ (counts / counts.sum(axis=1, keepdims=True)).T
-        return np.sqrt(queries * agreement) * self.rarities[words] ** 1.5
-
     def _counts_of(self, words: Words) -> Float[np.ndarray, "used topic"]:
         counts = np.zeros((len(words), len(self.norms)), np.float32)
         is_modelled = words < len(self.counts)
@@ -65,45 +59,32 @@ class Lexicon(NamedTuple):
         return counts
 
 
-class WordCredit(NamedTuple):
-    """What each word's leading users earned with it, sorted by word."""
-
-    words: Int[np.ndarray, " entry"]
-    users: Int[np.ndarray, " entry"]
-    values: Float[np.ndarray, " entry"]
-
-
 class Model(NamedTuple):
-    """All that a prediction needs. `users` is U, and `influence` is F."""
+    """What SICTR's own parts need. `users` is U, and `influence` is F."""
 
     lexicon: Lexicon
     beta: Float[np.ndarray, "factor modelled"]
     users: Float[np.ndarray, "user factor"]
     influence: Float[np.ndarray, "user topic"]
-    credit: WordCredit
 
-    def parts(self, words: Words, queries: Queries) -> Float[np.ndarray, "part user query"]:
+    def parts(self, words: Words, queries: Queries) -> Float[np.ndarray, "part query user"]:
         """`MODEL_PARTS`, each in units of its leaders' mean."""
         is_modelled = words < self.beta.shape[1]
         theta = fold_in(queries[:, is_modelled], self.beta[:, words[is_modelled]]).astype(np.float32)
-        latent = relative(np.maximum(self.users @ theta.T, 0) ** CONTRAST)  # Eq. 14, in its own order
-        nearest = relative((self.influence @ self.lexicon.topic_weights(words, queries).T) ** CONTRAST)
-        earned = relative(self.word_evidence(words, self.lexicon.word_weights(words, queries)))
-        mean = relative(self.influence.sum(axis=1, keepdims=True))
-        return np.stack([latent, nearest, earned, np.broadcast_to(mean, latent.shape)])
+        latent = relative(np.maximum(theta @ self.users.T, 0) ** CONTRAST)  # Eq. 14, in its own order
+        nearest = relative((self.lexicon.topic_weights(words, queries) @ self.influence.T) ** CONTRAST)
+        return np.stack(
+            [latent, nearest, np.broadcast_to(relative(self.influence.sum(axis=1)), latent.shape)]
+        )
 
-    def word_evidence(self, words: Words, weights: Queries) -> Scores:
-        """Each user's credit for each query's words, saturated and weighted."""
-        queries, used = np.nonzero(weights)
-        starts, stops = (np.searchsorted(self.credit.words, words[used], side) for side in ("left", "right"))
-        entries, terms = ranges(starts, stops - starts), np.repeat(np.arange(len(used)), stops - starts)
-        earned, tops = self.credit.values[entries] ** SATURATION, np.zeros(len(used), np.float32)
-        np.maximum.at(tops, terms, earned)
-        # Dividing by each word's leader lets a niche word count.
-        earned *= (weights[queries, used] / np.sqrt(tops + 0.05))[terms]
-        scores = np.zeros((len(self.users), len(weights)), np.float32)
-        np.add.at(scores, (self.credit.users[entries], queries[terms]), earned)
-        return scores
+
+def saturated(
+    credit: Float[np.ndarray, " entry"], words: Int[np.ndarray, " entry"]
+) -> Float[np.ndarray, " entry"]:
+    """What a person's credit with a word is worth as evidence."""
+    worth, tops = credit**SATURATION, np.zeros(words.max(initial=-1) + 1, credit.dtype)
+    np.maximum.at(tops, words, worth)
+    return worth * ((tops + 0.05) ** -NICHE_POWER)[words]
 
 
 def fold_in(queries: Queries, beta: Float[np.ndarray, "factor used"]) -> Float[np.ndarray, "query factor"]:
@@ -114,9 +95,8 @@ def fold_in(queries: Queries, beta: Float[np.ndarray, "factor used"]) -> Float[n
     return theta / (queries.sum(axis=1, keepdims=True) + TINY)
 
 
-def relative(scores: Scores) -> Scores:
-    """At least 0, and in units of the leaders' mean."""
-    scores, leaders = np.maximum(scores, 0), min(LEADERS, len(scores))
-    if leaders == 0:
+def relative(scores: Float[np.ndarray, "*list user"]) -> Float[np.ndarray, "*list user"]:
+    """In units of the leaders' mean. No score may be negative."""
+    if (leaders := min(LEADERS, scores.shape[-1])) == 0:
         return scores
-    return scores / (np.partition(scores, -leaders, axis=0)[-leaders:].mean(axis=0) + TINY)
+    return scores / (np.partition(scores, -leaders)[..., -leaders:].mean(axis=-1, keepdims=True) + TINY)

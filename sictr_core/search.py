@@ -20,12 +20,15 @@ Similarities = Float[np.ndarray, " entry"]
 RELATED_TERMS, MOST_TERMS = 60, 120
 # What the related terms weigh together, where the text's own have 1.
 RELATED_WEIGHT = 3.0
-STAND_INS, STAND_IN_REPEATS = 40, 1.0
+# A term that has been used this often says half of what its rarity suggests.
+FEW_USES = 5
 # A term below this part of the heaviest changes no order, and common ones cost most to look up.
 LEAST_WEIGHT = 0.02
 # A tenth of the entries vote, within these bounds.
 FEWEST_VOTERS, MOST_VOTERS = 1000, 10_000
 SHARPNESS = 1.5
+# Someone whose ties are this strong in all hands on half of their votes.
+FEW_TIES = 5
 # A post that is trusted less is hard to find and teaches no meanings, and such an act makes no audience.
 LEAST_TRUST = 0.05
 # A post matches from this part of the best posts' similarity, and never below the floor.
@@ -51,26 +54,30 @@ class Space(NamedTuple):
     def of(vectors: Vectors) -> "Space":
         return Space(vectors, np.sqrt(np.einsum("mw,mw->m", vectors, vectors)) + np.float32(TINY))
 
-    def meaning(self, terms: Terms, weights: Weights) -> Float[np.ndarray, " width"]:
+    def meaning(
+        self, terms: Terms, weights: Float[np.ndarray, "*text term"]
+    ) -> Float[np.ndarray, "*text width"]:
         is_modelled = terms < len(self.vectors)
-        return weights[is_modelled] @ self.vectors[terms[is_modelled]]
+        return weights[..., is_modelled] @ self.vectors[terms[is_modelled]]
 
-    def near(self, meaning: Float[np.ndarray, " width"]) -> Float[np.ndarray, " modelled"]:
+    def near(self, meaning: Float[np.ndarray, "*text width"]) -> Float[np.ndarray, "*text modelled"]:
         """Unit weights for the `RELATED_TERMS` nearest terms, by their cosine above the next one's."""
-        cosines = self.vectors @ meaning / self.lengths
-        related = min(RELATED_TERMS, len(cosines) // 10)
-        floor = np.partition(cosines, -related - 1)[-related - 1] if related else np.inf
-        return unit(np.maximum(cosines - max(floor, 0), 0))
+        cosines = meaning @ self.vectors.T / self.lengths
+        beyond = -min(RELATED_TERMS, len(self.vectors) // 10) - 1
+        floor = np.partition(cosines, beyond)[..., beyond, None]
+        return unit(np.maximum(cosines - np.maximum(floor, 0), 0))
 
 
-def emphasis(repeats: Weights, rarities: Weights) -> Weights:
-    """What each of a text's terms says about its subject."""
-    return ((1 + np.log(repeats)) * rarities**2).astype(np.float32)
+def emphasis(
+    repeats: Float[np.ndarray, "*text term"], uses: Weights, rarities: Weights
+) -> Float[np.ndarray, "*text term"]:
+    """What each of a text's terms says about its subject. One that has hardly been used says little."""
+    return (np.sqrt(repeats) * rarities * uses / (uses + FEW_USES)).astype(np.float32)
 
 
-def related(spaces: Sequence[Float[np.ndarray, " _modelled"]], size: int) -> Float[np.ndarray, " every"]:
-    """The mean of what each space finds near, for `size` terms."""
-    nearness = np.zeros(size, np.float32)
+def related(spaces: Sequence[Float[np.ndarray, " _modelled"]]) -> Float[np.ndarray, " _longest"]:
+    """The mean of what each space finds near."""
+    nearness = np.zeros(max(map(len, spaces), default=0), np.float32)
     for found in spaces:
         nearness[: len(found)] += found / len(spaces)
     return nearness
@@ -79,26 +86,16 @@ def related(spaces: Sequence[Float[np.ndarray, " _modelled"]], size: int) -> Flo
 def widened(
     terms: Terms,
     weights: Weights,
-    nearness: Float[np.ndarray, " every"],
+    nearness: Float[np.ndarray, " modelled"],
     rarities: Float[np.ndarray, " every"],
 ) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, " used"]]:
     """A unit query of the text's own terms and the related ones."""
-    query = RELATED_WEIGHT * nearness
-    query[terms] += weights
-    used = np.flatnonzero(query)
-    query = query[used] * rarities[used]
+    near = np.flatnonzero(nearness > 0)
+    used, places = np.unique(np.concatenate([terms, near]), return_inverse=True)
+    query = np.bincount(places, np.concatenate([weights, RELATED_WEIGHT * nearness[near]])) * rarities[used]
     kept = np.argsort(-query, kind="stable")[:MOST_TERMS]
-    kept = np.sort(kept[query[kept] >= LEAST_WEIGHT * query.max(initial=0)])
-    return used[kept], unit(query[kept])
-
-
-def stand_ins(
-    nearness: Float[np.ndarray, " every"],
-) -> tuple[Int[np.ndarray, " near"], Float[np.ndarray, " near"]]:
-    """The nearest terms, and how often SICTR's own parts read each as if the text had it."""
-    found = np.flatnonzero(nearness)
-    found = found[np.argsort(-nearness[found], kind="stable")[:STAND_INS]]
-    return found, STAND_IN_REPEATS * (nearness[found] / nearness.max(initial=TINY)) ** 2
+    kept = np.sort(kept[query[kept] > LEAST_WEIGHT * query.max(initial=0)])
+    return used[kept], unit(query[kept].astype(np.float32))
 
 
 def vouched(similarities: Similarities, trust: Float[np.ndarray, " entry"]) -> Similarities:
@@ -117,9 +114,16 @@ def votes(
     rows = np.flatnonzero(similarities > 0)
     found = similarities[rows]
     floor = np.partition(found, -count - 1)[-count - 1] if len(found) > count else 0
-    if not (found > floor).any():  # all alike, as copies are
+    if floor == found.max(initial=0):  # all alike, as copies are
         floor = 0
-    return rows[found > floor], (found[found > floor] - floor) ** SHARPNESS
+    above = np.flatnonzero(found > floor)
+    return rows[above], (found[above] - floor) ** SHARPNESS
+
+
+def handed_on(acts: Float[np.ndarray, " tie"], actors: Int[np.ndarray, " tie"]) -> Float[np.ndarray, " tie"]:
+    """The part of a writer's votes that goes to each of those whom they respond to."""
+    strengths = np.sqrt(acts)
+    return (strengths / (np.bincount(actors, strengths)[actors] + FEW_TIES)).astype(np.float32)
 
 
 def nearness_to_best(similarities: Similarities) -> Similarities:

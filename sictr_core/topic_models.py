@@ -20,8 +20,8 @@ Batch = TypeVar("Batch")
 
 WORD_PRIOR = 0.1
 # The budget of a fit, in work and not in seconds, so that it repeats.
-SAMPLE_BITERMS = 24_000_000
-COLD_STEPS = 192
+SAMPLE_BITERMS = 18_000_000
+COLD_STEPS = 144
 WARM_STEPS = 12
 # Earlier counts guide a warm fit at this strength; at full strength the first nights fix the topics.
 HISTORY_PULL = 0.05
@@ -88,7 +88,9 @@ def sample_posts(
 ) -> Int[np.ndarray, " chosen"]:
     """Posts that have words, in random order, as many as the budget allows."""
     order = rng.permutation(np.flatnonzero(lengths))[:biterms]
-    return order[: np.searchsorted(np.cumsum(biterm_counts(lengths[order]) + 1), biterms) + 1]
+    return order[
+        : np.searchsorted(np.cumsum(biterm_counts(lengths[order].astype(np.int64)) + 1), biterms) + 1
+    ]
 
 
 def fit_topics(
@@ -97,10 +99,14 @@ def fit_topics(
     history: Counts,
     rng: np.random.Generator,
     biterms: int = SAMPLE_BITERMS,
+    share: float = 1.0,
 ) -> TopicModel:
-    """Add `texts` to the counts in `history`, whose empty columns are topics yet to be found."""
+    """Add `texts` to the counts in `history`, whose empty columns are topics yet to be found.
+
+    They are a sample that has this `share` of all the new words.
+    """
     sample = texts.take(sample_posts(texts.lengths, biterms, rng))
-    coverage = np.float32(len(sample.words) / max(len(texts.words), 1))
+    coverage = np.float32(share * len(sample.words) / max(len(texts.words), 1))
     sample = sample.below(len(history))
     sample = sample.take(np.flatnonzero(sample.lengths))
     if sample.size == 0:

@@ -1,76 +1,96 @@
-"""Chooses a store's blend and half-life on its own held-out topics and later threads."""
+"""Chooses a store's blend and half-life on its own tests."""
 
 from collections.abc import Sequence
+from functools import cache, partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csc_array
 
-from sictr_core.blend import FIRST_GUESS, PARTS, Blend
-from sictr_core.prediction import LEADERS
+from sictr_core.blend import FIRST_GUESS, PARTS, Blend, fixed_blend, presence, scaled_parts
+from sictr_core.prediction import LEADERS, relative
 
 DISCOUNTS = 1 / np.log2(np.arange(LEADERS) + 2)
 # Only those who are high in some part can lead a blend of the parts.
-CONTENDERS = 200
-# A step moves this much of the weight to one part, and must gain this much NDCG.
-STEPS, LEAST_GAIN, MOST_STEPS = (0.1, 0.3), 0.0005, 10
-# The cases are few, so the first guess holds where they say little.
-PULL, LAG_COST = 0.03, 1.5
+CONTENDERS = 120
+# A step moves this much of the weight to one part. Cases are few, so it must gain this many standard errors.
+STEPS, MOST_STEPS, STEP_SURETY = (0.15, 0.4), 8, 0.5
+# Or to SICTR's own parts together, which suit a forum.
+OWN_BLEND = fixed_blend(0.6, 0.45).weights
+# A test counts this much more while the blend is behind some single part on it.
+LAG_COST = 1.5
 # Evidence fades faster only if that gains this many standard errors.
 SURETY = 2.0
 
 
-class Cases(NamedTuple):
-    """Texts with known outcomes: the contenders' parts under each half-life, and their gains over the ideal.
+def ideals_of(gains: csc_array) -> Float[np.ndarray, " query"]:
+    """The best DCG for each column."""
+    columns = np.repeat(np.arange(gains.shape[1]), np.diff(gains.indptr))
+    ranks = np.arange(gains.nnz) - gains.indptr[columns]
+    discounted = gains.data[np.lexsort((-gains.data, columns))] / np.log2(ranks + 2)
+    return np.bincount(columns, discounted * (ranks < LEADERS), gains.shape[1])
 
-    Cases without time have one set of parts, which serves every half-life.
+
+def dcg(
+    scores: Float[np.ndarray, "case user"], gains: Float[np.ndarray, "case user"]
+) -> Float[np.ndarray, " case"]:
+    """Whoever has no score is not listed."""
+    top = np.argsort(-scores, axis=1)[:, :LEADERS]
+    return np.take_along_axis(gains * (scores > 0), top, 1) @ DISCOUNTS[: top.shape[1]]
+
+
+class Cases(NamedTuple):
+    """Texts with known outcomes: what is known of the contenders, and their gains over the ideal.
+
+    Cases without time have no absences, and one popularity that serves every half-life.
     """
 
-    parts: Float[np.ndarray, "life part case contender"]
+    record: Float[np.ndarray, "recorded case contender"]
+    popularity: Float[np.ndarray, "life deed case contender"]
+    absences: Float[np.ndarray, "case contender"]
     gains: Float[np.ndarray, "case contender"]
     folds: Int[np.ndarray, " case"]
 
     @staticmethod
     def of(
-        parts: Float[np.ndarray, "life part user query"],
-        users: Int[np.ndarray, " user"],
-        gains: csc_array,
-        fold: int,
+        record: Float[np.ndarray, "recorded query user"],
+        popularity: Float[np.ndarray, "life deed user"],
+        absences: Float[np.ndarray, " user"],
+        half_lives: Sequence[float],
+        gains: Float[np.ndarray, "query user"],
+        folds: Int[np.ndarray, " query"],
     ) -> "Cases":
-        """`gains` is everyone by queries. A query without any is left out."""
-        ideals = np.array([_ideal(column) for column in np.split(gains.data, gains.indptr[1:-1])])
-        queries = np.flatnonzero(ideals)
-        best = _contenders(parts[:: max(len(parts) // 2, 1)][..., queries])
-        found = gains[:, queries].toarray()[users[best], np.arange(len(queries))[:, None]]
-        spare = ((0, 0), (0, CONTENDERS - best.shape[1]))
-        return Cases(
-            np.pad(parts[:, :, best, queries[:, None]], ((0, 0), (0, 0), *spare)),
-            np.pad(found / ideals[queries, None], spare),
-            np.full(len(queries), fold),
-        )
+        best = _contenders(record, popularity, absences, half_lives)
+        queries = np.arange(len(best))[:, None]
+        columns = record[:, queries, best], popularity[:, :, best], absences[best], gains[queries, best]
+        spare = (0, CONTENDERS - best.shape[1])
+        padded = (np.pad(c, ((0, 0),) * (c.ndim - 1) + (spare,)) if spare[1] else c for c in columns)
+        return Cases(*(np.ascontiguousarray(column, np.float32) for column in padded), folds)
 
     @staticmethod
     def joined(groups: Sequence["Cases"]) -> "Cases":
-        parts, gains, folds = zip(*groups, strict=True)
-        return Cases(np.concatenate(parts, 2), np.concatenate(gains), np.concatenate(folds))
+        *columns, folds = zip(*groups, strict=True)
+        return Cases(*(np.concatenate(column, -2) for column in columns), np.concatenate(folds))
 
-    def ndcg(self, weights: tuple[float, ...], life: int) -> Float[np.ndarray, " case"]:
-        scores = Blend(weights).score(self.parts[min(life, len(self.parts) - 1)])
-        top = np.argsort(-scores, axis=1)[:, :LEADERS]
-        return np.take_along_axis(self.gains * (scores > 0), top, 1) @ DISCOUNTS
-
-
-def _contenders(parts: Float[np.ndarray, "life part user query"]) -> Int[np.ndarray, "query contender"]:
-    """By their highest score in any part, over that of the part's last leader."""
-    by_query, leaders = np.ascontiguousarray(parts.swapaxes(2, 3)), min(LEADERS, parts.shape[2])
-    last = np.partition(by_query, -leaders)[..., -leaders, None]
-    return np.argsort(-(by_query / (last + 1e-6)).max(axis=(0, 1)), kind="stable")[:, :CONTENDERS]
+    def parts(self, life: int, days: float) -> Float[np.ndarray, "part case contender"]:
+        popularity = self.popularity[min(life, len(self.popularity) - 1)]
+        return scaled_parts(self.record, popularity, presence(self.absences, days))
 
 
-def _ideal(gains: Float[np.ndarray, " gain"]) -> float:
-    best = -np.sort(-gains)[:LEADERS]
-    return float(best @ DISCOUNTS[: len(best)])
+def _contenders(
+    record: Float[np.ndarray, "recorded query user"],
+    popularity: Float[np.ndarray, "life deed user"],
+    absences: Float[np.ndarray, " user"],
+    half_lives: Sequence[float],
+) -> Int[np.ndarray, "query contender"]:
+    """By their highest standing in any part, at a long, a middling or a short half-life."""
+    best, some = relative(record).max(axis=0), slice(None, len(popularity), max(len(popularity) // 2, 1))
+    standing = np.max([relative(best * presence(absences, days)) for days in half_lives[some]], axis=0)
+    standing = np.maximum(standing, relative(np.sqrt(popularity[some])).max(axis=(0, 1)))
+    count = min(CONTENDERS, standing.shape[1])
+    return np.sort(np.argpartition(-standing, count - 1, axis=1)[:, :count])
 
 
 def alone(part: str) -> tuple[float, ...]:
@@ -82,73 +102,63 @@ class Tuner:
 
     def __init__(self, tests: Sequence[Cases], half_lives: Sequence[float]) -> None:
         self.tests, self.half_lives = tests, half_lives
-        self._tried: dict[tuple[tuple[float, ...], int], list[Float[np.ndarray, " _case"]]] = {}
+        self._parts, self.ndcg, self.tune = cache(self._parts_of), cache(self._ndcg), cache(self._tune)
 
-    def results(self, weights: tuple[float, ...], life: int) -> list[Float[np.ndarray, " _case"]]:
-        """Each test's NDCG@20, case by case."""
-        if (weights, life) not in self._tried:
-            self._tried[weights, life] = [test.ndcg(weights, life) for test in self.tests]
-        return self._tried[weights, life]
+    def _parts_of(self, test: int, life: int) -> Float[np.ndarray, "part case contender"]:
+        return self.tests[test].parts(life, self.half_lives[life])
 
-    def tune(self, without_fold: int | None = None) -> Blend:
-        """The mean of several climbs, each without one fold, since a single one follows chance."""
+    def _ndcg(self, weights: tuple[float, ...], life: int, test: int) -> Float[np.ndarray, " case"]:
+        return dcg(Blend(weights).score(self._parts(test, life)), self.tests[test].gains)
+
+    def _tune(self, without_fold: int | None = None) -> Blend:
         used = [test.folds != without_fold for test in self.tests]
-        if not any(cases.any() and test.parts.any() for cases, test in zip(used, self.tests, strict=True)):
+        if not any(test.gains[cases].any() for cases, test in zip(used, self.tests, strict=True)):
             return FIRST_GUESS._replace(recency_days=self.half_lives[0])
-        singles = [
-            alone(part) for at, part in enumerate(PARTS) if any(t.parts[0, at].any() for t in self.tests)
-        ]
-        life = self._half_life(singles, used[-1])
-        folds = {
-            int(fold) for test, cases in zip(self.tests, used, strict=True) for fold in test.folds[cases]
-        }
-        climbs = [
-            self._climb(
-                singles, life, [cases & (t.folds != fold) for t, cases in zip(self.tests, used, strict=True)]
-            )
-            for fold in (sorted(folds) if len(folds) > 1 else [-1])
-        ]
-        weights = tuple(np.mean(climbs, axis=0).round(3).tolist())
+        if without_fold is None and len(folds := np.unique(np.concatenate([t.folds for t in self.tests]))) > 1:
+            # One climb follows chance, and these are needed anyway.
+            weights = _shares(np.mean([self.tune(fold).weights for fold in folds.tolist()], axis=0))
+        else:
+            weights = self._climb(self._half_life(list(map(alone, PARTS)), used[-1]), used)
         return Blend(weights, self.half_lives[self._half_life([weights], used[-1])])
 
     def _half_life(self, candidates: Sequence[tuple[float, ...]], used: Bool[np.ndarray, " case"]) -> int:
-        if len(self.tests[-1].parts) == 1 or not used.any():
+        if len(self.tests[-1].popularity) == 1 or not used.any():
             return 0
         by_life = [
-            max((self.results(weights, life)[-1][used] for weights in candidates), key=np.sum)
+            max((self.ndcg(weights, life, -1)[used] for weights in candidates), key=np.sum)
             for life in range(len(self.half_lives))
         ]
         best = int(np.argmax(np.sum(by_life, axis=1)))
         lead = by_life[best] - by_life[0]
         return best if lead.mean() > SURETY * lead.std() / np.sqrt(len(lead)) else 0
 
-    def _climb(
-        self, singles: Sequence[tuple[float, ...]], life: int, used: Sequence[Bool[np.ndarray, " _case"]]
-    ) -> tuple[float, ...]:
-        """From the first guess, or from the best single part if that is better."""
+    def _climb(self, life: int, used: Sequence[Bool[np.ndarray, " _case"]]) -> tuple[float, ...]:
+        """From the first guess, by steps towards single parts."""
+        tests = {test: cases for test, cases in enumerate(used, -len(used)) if cases.any()}
+        is_live = np.any([self._parts(test, life).any(axis=(1, 2)) for test in tests], axis=0)
+        singles = [alone(part) for part in compress(PARTS, is_live)]
+
+        def results(weights: tuple[float, ...]) -> list[Float[np.ndarray, " _case"]]:
+            return [self.ndcg(weights, life, test)[cases] for test, cases in tests.items()]
 
         def means(weights: tuple[float, ...]) -> Float[np.ndarray, " test"]:
-            pairs = zip(self.results(weights, life), used, strict=True)
-            return np.array([ndcg[cases].mean() for ndcg, cases in pairs if cases.any()])
+            return np.array([ndcg.mean() for ndcg in results(weights)])
 
-        simple = np.max(list(map(means, singles)), axis=0)
+        def sure_gain(start: tuple[float, ...], stakes: np.ndarray, end: tuple[float, ...]) -> float:
+            leads = list(map(np.subtract, results(end), results(start)))
+            error = np.sqrt(stakes**2 @ [lead.var() / len(lead) for lead in leads])
+            return float(stakes @ [lead.mean() for lead in leads] - STEP_SURETY * error)
 
-        def worth(weights: tuple[float, ...]) -> float:
-            """Falling behind a single part costs more than leading it gains."""
-            found, departure = means(weights), np.subtract(weights, FIRST_GUESS.weights)
-            return float(
-                np.sum(found - LAG_COST * np.maximum(simple - found, 0)) - PULL * departure @ departure
-            )
-
-        weights = max([FIRST_GUESS.weights, *singles], key=worth)
+        simple, weights = np.max(list(map(means, singles)), axis=0), _shares(is_live * FIRST_GUESS.weights)
         for _ in range(MOST_STEPS):
-            moves = (
-                tuple(((1 - step) * np.array(weights) + step * np.array(single)).round(3).tolist())
-                for single in singles
-                for step in STEPS
-            )
-            best = max(moves, key=worth)
-            if worth(best) < worth(weights) + LEAST_GAIN:
+            gain = partial(sure_gain, weights, 1 + LAG_COST * (means(weights) < simple))
+            start = np.array(weights)
+            moves = [start + step * (np.array(end) - start) for end in (*singles, OWN_BLEND) for step in STEPS]
+            if gain(best := max(map(_shares, moves), key=gain)) <= 0:
                 break
             weights = best
         return weights
+
+
+def _shares(weights: Float[np.ndarray, " part"]) -> tuple[float, ...]:
+    return tuple((weights / max(weights.sum(), 1e-9)).round(3).tolist())

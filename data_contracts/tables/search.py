@@ -9,15 +9,18 @@ MOST_POSTS = 300_000
 
 # Commonest first, as are each term's words.
 TERMS = Table(
-    "terms", {"stem": pl.String, "words": pl.List(pl.String), "rarity": pl.Float32}, per_interval=False
+    "terms",
+    {"stem": pl.String, "words": pl.List(pl.String), "uses": pl.Float32, "rarity": pl.Float32},
+    per_interval=False,
 )
 
 # Row for row with the start of TERMS. `pretrained` is empty unless the settings name an encoder.
-WORD_VECTORS = Table("word_vectors", {"learned": Vector, "pretrained": Vector}, per_interval=False)
+WORD_VECTORS = Table("word_vectors", {"learned": pl.List(pl.Int8), "pretrained": Vector}, per_interval=False)
 
 # What one person earned with one post on one `day`. A fit holds the entries of its own intervals only.
 # `written` is the post's time to some minutes, and `copy` is the same for posts with the same words. The post
 # `is_own` unless it is someone else's that points at `user`. `face_credit` is `credit` if all were trusted.
+# `wrote` is the post's trust in the entry of its writing, and `answers` the same if the post is an answer.
 ENTRIES = Table(
     "entries",
     {
@@ -30,6 +33,7 @@ ENTRIES = Table(
         "trust": pl.Float32,
         "credit": pl.Float32,
         "face_credit": pl.Float32,
+        "wrote": pl.Float32,
         "answers": pl.Float32,
         "responses": pl.UInt32,
         "audience": pl.List(pl.String),
@@ -41,8 +45,12 @@ ENTRIES = Table(
 FULL_WEIGHT = 255
 POSTINGS = Table("postings", {"stem": pl.String, "entry": pl.UInt32, "weight": pl.UInt8}, per_interval=False)
 
-# Row for row with the shortlist of USER_FACTORS. The vectors have a faded total for each candidate half-life.
-# `last_active` counts days from 1970.
+# Sorted by `actor`: their faded acts on the person in row `listed` of USER_FACTORS. The strongest stay.
+MOST_TIES = 500_000
+TIES = Table("ties", {"actor": pl.String, "listed": pl.UInt16, "acts": pl.Float32}, per_interval=False)
+
+# Row for row with USER_FACTORS. The vectors have a total that fades by `half_life_days`, then one for
+# each candidate for `recency_days`. `last_active` counts days from 1970.
 POPULARITY = Table(
     "popularity",
     {"user": pl.String, "last_active": pl.Float32, "responses": Vector, "answers": Vector},

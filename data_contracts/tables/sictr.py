@@ -7,7 +7,7 @@ import polars as pl
 from data_contracts.table import Table, Vector
 from data_contracts.tables.evaluation import EVALUATION
 
-# The strongest people lead MEASURES and USER_FACTORS, and a prediction reads only this many rows.
+# The strongest people lead MEASURES, and a prediction reads only this many rows.
 SHORTLIST = 20_000
 
 # Commonest first.
@@ -55,15 +55,14 @@ MEASURES = Table(
     per_interval=False,
 )
 
-# U, row for row with MEASURES. `usual` is a shortlisted person's mean score over the fine topics.
+# U, row for row with the shortlist of MEASURES. `usual` is a person's mean score over the fine topics.
 USER_FACTORS = Table(
     "user_factors",
     {"user": pl.String, "factors": Vector, "usual": pl.Float32},
-    nullable=("usual",),
     per_interval=False,
 )
 
-# The people who earned most with each word. `word` is a row number in VOCABULARY, and sorted.
+# The people who earned most with each term. `word` is the row of its commonest in VOCABULARY, and sorted.
 WORD_EVIDENCE = Table(
     "word_evidence", {"word": pl.UInt32, "user": pl.String, "credit": pl.Float32}, per_interval=False
 )

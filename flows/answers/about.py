@@ -89,8 +89,9 @@ def _matches(
 ) -> pl.DataFrame:
     """The matching entries of these intervals, each with its `share` of all that they earned."""
     results, subject = finder.results, finder.subject(text)
-    fits = [block[-1] for block in results.state.blocks if block[0] <= starts[-1] and block[-1] >= starts[0]]
-    entries = finder.entries(subject, fits, with_suspects=with_suspects, with_audience=with_audience)
+    entries = finder.entries(
+        subject, finder.fits_of(starts), with_suspects=with_suspects, with_audience=with_audience
+    )
     end = next_interval(starts[-1], results.settings.interval)
     entries = entries.filter(pl.col("closeness") > 0, pl.col("day").is_between(starts[0], end, "left"))
     # Where validation found that answering makes a person matter, it counts up to as much as being answered.

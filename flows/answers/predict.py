@@ -6,11 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from data_contracts.errors import InputError
 from data_contracts.tables import sictr as tables
-from data_contracts.tables.search import ENTRIES, POPULARITY
+from data_contracts.tables.search import ENTRIES, POPULARITY, TIES
 from data_contracts.vectors import positions, to_matrix
 from flows.answers.distinct import distinct_people
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters
@@ -19,9 +19,19 @@ from flows.answers.quotations import EVIDENCE, with_evidence
 from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Subject, words_of
 from flows.identity import is_among
 from flows.store.results import Results
-from sictr_core.blend import DEEDS, POPULAR_PARTS, Blend, faded, fixed_blend, half_lives, scaled_parts, tally
-from sictr_core.prediction import Lexicon, Model, WordCredit
-from sictr_core.search import MOST_VOTERS, nearness_to_best, voters, votes
+from sictr_core.blend import (
+    POPULAR_DEEDS,
+    POPULAR_PARTS,
+    Blend,
+    faded,
+    fixed_blend,
+    half_lives,
+    presence,
+    record_of,
+    scaled_parts,
+)
+from sictr_core.prediction import Lexicon, Model, Queries, Words, saturated
+from sictr_core.search import MOST_VOTERS, handed_on, nearness_to_best, voters, votes
 
 # A long text is cut to its most telling words.
 MOST_WORDS = 200
@@ -71,19 +81,19 @@ class Predictor:
             beta=to_matrix(words["beta"], factors).T,
             users=to_matrix(self._shortlist["factors"], factors),
             influence=influence,
-            credit=WordCredit(rows[:0], rows[:0], influence[:0, 0]),
         )
 
     @cached_property
-    def _popularity(self) -> tuple[Float[np.ndarray, "user deed"], Float[np.ndarray, " user"]]:
-        """Under the chosen half-life, with the day on which each of the shortlist was last active."""
+    def _popularity(self) -> Float[np.ndarray, "figure listed"]:
+        """The shortlist's faded `POPULAR_DEEDS`, all that each has earned, and each one's last active day."""
         if not self.finder.has_index:
-            size = self._shortlist.height
-            return np.zeros((size, len(DEEDS)), np.float32), np.zeros(size)
+            return np.zeros((len(POPULAR_DEEDS) + 2, self._shortlist.height), np.float32)
         settings, table = self.results.settings.sictr, self.results.read(POPULARITY)
         lives = half_lives(settings.half_life_days, settings.recency_days)
-        life = lives.index(self.blend.recency_days or lives[0])
-        return table.select(pl.col(DEEDS).list.get(life)).to_numpy(), table["last_active"].to_numpy()
+        late = pl.col(POPULAR_DEEDS).list.get(1 + lives.index(self.blend.recency_days or lives[0]))
+        return (
+            table.select(late, pl.col("responses").list.first().alias("earned"), "last_active").to_numpy().T
+        )
 
     def predict(
         self, text: str, k: int = 10, distinct: bool = False, filters: Filters = NO_FILTERS
@@ -101,9 +111,9 @@ class Predictor:
             loading = pool.submit(lambda: (self.finder.load(), self._model, self._popularity))
             subject, entries = self._search(text, distinct, filters.with_suspects)
             loading.result()
-        words, query = self._query(text, subject)
-        model = self._model._replace(credit=self._credit(words.tolist()))
-        people = self._scored(model.parts(words, query), entries)
+        model, (words, query) = self._model, self._query(text, subject)
+        evidence = self._evidence(subject, words, query)
+        people = self._scored(model.parts(words, query), evidence, entries)
         if people.is_empty():
             raise InputError(
                 "Nobody has a record on the words of this text. Describe the topic in other words."
@@ -113,7 +123,7 @@ class Predictor:
             people = distinct_people(people, partial(self._heard, entries), k)
         people = people.head(k)
         reasons = self._reasons(people["user"], model.lexicon.topic_weights(words, query)[0])
-        people = people.with_columns(words=self._words(people, model, words, query, subject))
+        people = people.with_columns(words=self._words(people, evidence, subject))
         people = people.join(reasons, "user", "left", maintain_order="left")
         return with_evidence(self.results, people, entries).select(
             *("user", "score", "lift", "words", "topics", "fine_topic", "followers", *TOPIC_MEASURES),
@@ -159,7 +169,9 @@ class Predictor:
             pl.col("nearness").fill_null(0), age=int(self._notes["now"]) - pl.col("day").to_physical()
         )
 
-    def _scored(self, own: Float[np.ndarray, "part listed 1"], entries: pl.DataFrame) -> pl.DataFrame:
+    def _scored(
+        self, own: Float[np.ndarray, "part 1 listed"], evidence: pl.DataFrame, entries: pl.DataFrame
+    ) -> pl.DataFrame:
         """The shortlist and everyone with a near post, best first, with their `row` in the shortlist."""
         count = voters(sum(self.finder.sizes().values())) if entries.height else 0
         rows, weights = votes(entries["similarity"].to_numpy(), count)
@@ -168,70 +180,87 @@ class Predictor:
         places, spare = positions(voting["user"], users), (0, len(users) - listed)
         now, days = self._notes.get("now", 0), voting["day"].to_physical().to_numpy().astype(np.float32)
         weights = weights * faded(np.floor(now) - days, self.results.settings.sictr.half_life_days)
-        found = tally(places, weights, voting.select("credit", "answers").to_numpy(), len(users))
+        deeds = voting.select(
+            "credit", (pl.col("credit") * ~pl.col("is_own")).alias("named"), "answers", "wrote"
+        )
+        cast = np.array(
+            [np.bincount(places, weights * deed.to_numpy(), len(users)) for deed in deeds], np.float32
+        )
 
-        popularity, last_active = self._popularity
-        last_active = np.pad(last_active.astype(np.float32), spare)
+        *popularity, earned, last_active = np.pad(self._popularity, ((0, 0), spare))
         np.maximum.at(last_active, places, days)
-        presence = faded(now - last_active, self.blend.recency_days)
-        record = np.concatenate([np.pad(own, ((0, 0), spare, (0, 0))), found[..., None]])
-        parts = scaled_parts(record, np.pad(popularity, (spare, (0, 0))), presence)[..., 0]
+        present = presence(now - last_active, self.blend.recency_days)
+        words = np.bincount(evidence["row"], evidence["worth"], len(users)).astype(np.float32)
+        passed = self._passed(users, cast[-1])
+        record = record_of(
+            np.pad(own, ((0, 0), (0, 0), spare)), words[None], passed[None], cast[:, None], earned
+        )
+        parts = scaled_parts(record, np.array(popularity)[:, None], present[None])[:, 0]
         scores = self.blend.score(parts)
         popular = scores - self.blend.score(parts[: -len(POPULAR_PARTS)])
-        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * presence + popular
+        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + popular
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
         lifts = scores / np.maximum(usual, USUAL_FLOOR)
         return pl.DataFrame({"user": users, "score": scores, "lift": lifts}).with_row_index("row")[order]
 
-    def _query(
-        self, text: str, subject: Subject | None
-    ) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, "1 used"]]:
-        if subject is None:
-            counted = words_of(self.results, text).to_frame().with_columns(repeats=1)
-        elif self.results.settings.sictr.is_blend_fixed and subject.words.height:
-            counted = subject.words
-        else:
-            counted = pl.concat([subject.words, subject.stand_ins])
-        counted = counted.group_by("word").agg(pl.sum("repeats"))
-        known = self._vocabulary.filter(is_among("word", counted["word"]))
+    def _passed(self, users: pl.Series, wrote: Float[np.ndarray, " user"]) -> Float[np.ndarray, " user"]:
+        """The votes that the writers of the near posts hand on to those whom they respond to."""
+        if not (wrote.any() and "audience" in self.blend.named):
+            return np.zeros_like(wrote)
+        writers = users.filter(wrote > 0)
+        ties = self.results.scan_fit(TIES).filter(is_among("actor", writers)).collect()
+        actors = positions(ties["actor"], writers)
+        handed = wrote[wrote > 0][actors] * handed_on(ties["acts"].to_numpy(), actors)
+        return np.bincount(ties["listed"], handed, len(users)).astype(np.float32)
+
+    def _known(self, words: pl.DataFrame) -> pl.DataFrame:
+        """With their `row` in the vocabulary, in its order."""
+        known = self._vocabulary.filter(is_among("word", words["word"]))
+        return known.join(words, "word", maintain_order="left")
+
+    def _query(self, text: str, subject: Subject | None) -> tuple[Words, Queries]:
+        """For SICTR's own parts."""
+        rarities = self._model.lexicon.rarities
+        typed = subject.words if subject else words_of(self.results, text).to_frame().with_columns(repeats=1)
+        known = self._known(typed.group_by("word").agg(pl.sum("repeats")))
         if known.is_empty():
             raise InputError(NO_WORDS)
-        known = known.join(counted, "word", maintain_order="left")
-        words = known["row"].to_numpy().astype(np.int32)
-        repeats = known["repeats"].to_numpy().astype(np.float32)
-        rarities = self._model.lexicon.rarities[words]
-        telling = np.sort(np.argsort(-repeats * rarities, kind="stable")[:MOST_WORDS])
+        words, repeats = (
+            known["row"].to_numpy().astype(np.int32),
+            known["repeats"].to_numpy().astype(np.float32),
+        )
+        telling = np.sort(np.argsort(-repeats * rarities[words], kind="stable")[:MOST_WORDS])
         return words[telling], repeats[None, telling]
 
-    def _words(
-        self,
-        people: pl.DataFrame,
-        model: Model,
-        words: Int[np.ndarray, " used"],
-        query: Float[np.ndarray, "1 used"],
-        subject: Subject | None,
-    ) -> pl.Series:
-        """The text's words that earned each person most or, if they used none, the related ones."""
-        # With a query for each word, the evidence comes word by word.
-        earned = model.word_evidence(words, np.diag(model.lexicon.word_weights(words, query)[0]))
-        names = self._vocabulary["word"].gather(words)
-        is_typed = (
-            names.is_in(subject.words["word"].implode()).to_numpy() if subject else np.ones(len(names), bool)
+    def _evidence(self, subject: Subject | None, words: Words, query: Queries) -> pl.DataFrame:
+        """The `worth` of each `word` to the person in each `row` of the shortlist."""
+        if subject:
+            terms = self._known(subject.plain if self.results.settings.sictr.is_blend_fixed else subject.terms)
+            words, weights = terms["row"].to_numpy(), terms["weight"].to_numpy()
+        else:
+            weights = np.sqrt(query[0]) * self._model.lexicon.rarities[words] ** 2
+        rows = (
+            self.results.scan_fit(tables.WORD_EVIDENCE).filter(pl.col("word").is_in(words.tolist())).collect()
+        )
+        places = np.searchsorted(words, rows["word"].to_numpy())
+        return rows.select(
+            word=self._vocabulary["word"].gather(rows["word"]),
+            row=positions(rows["user"], self._shortlist["user"]).astype(np.uint32),
+            worth=saturated(rows["credit"].to_numpy(), places) * weights[places],
         )
 
-        def best(row: int) -> list[str]:
-            if row >= len(earned):
-                return []
-            credit = earned[row] * is_typed if earned[row, is_typed].any() else earned[row]
-            return names.gather(np.argsort(-credit)[: min(np.count_nonzero(credit), REASONS)]).to_list()
-
-        return pl.Series(list(map(best, people["row"])), dtype=pl.List(pl.String))
-
-    def _credit(self, words: list[int]) -> WordCredit:
-        """The credit for these words alone."""
-        rows = self.results.scan_fit(tables.WORD_EVIDENCE).filter(pl.col("word").is_in(words)).collect()
-        users = positions(rows["user"], self._shortlist["user"])
-        return WordCredit(rows["word"].to_numpy().astype(np.int32), users, rows["credit"].to_numpy())
+    def _words(self, people: pl.DataFrame, evidence: pl.DataFrame, subject: Subject | None) -> pl.Series:
+        """The text's words that earned each person most or, if they used none, the related ones."""
+        is_typed = is_among("word", subject.plain["word"]) if subject else pl.col("word").is_not_null()
+        best = (
+            evidence.filter(pl.col("row").is_in(people["row"].implode()))
+            .with_columns(is_typed=is_typed)
+            .filter(pl.col("is_typed") == pl.col("is_typed").any().over("row"))
+            .sort("worth", "word", descending=[True, False])
+            .group_by("row")
+            .agg(pl.col("word").head(REASONS))
+        )
+        return people.join(best, "row", "left", maintain_order="left")["word"].fill_null([])
 
     def _reasons(self, users: pl.Series, weights: Float[np.ndarray, " topic"]) -> pl.DataFrame:
         """Each user's known topics by the part of the score that they earned."""

@@ -1,5 +1,6 @@
 """Finds the posts that a text is about, in the stored index."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import date
 from functools import cached_property, lru_cache
@@ -26,7 +27,6 @@ from sictr_core.search import (
     closeness,
     emphasis,
     related,
-    stand_ins,
     unit,
     vouched,
     widened,
@@ -38,19 +38,21 @@ NO_WORDS = (
 )
 NO_INDEX = "This store was made before posts could be searched. Repeat its last run to index them."
 LONGEST_TEXT = 100_000
+# Where the community has words for less of a text than this, the encoder's nearest ones stand for it.
+_LEAST_KNOWN = 0.5
 # Before this version of the tokens step, scripts without spaces were stored as pairs of letters.
 _SEGMENTING_VERSION = 4
 
 
 class Subject(NamedTuple):
-    """`terms` has the search's `stem`, `weight` and commonest `word`. `unknown` words were of no use.
+    """`terms` has the search's `stem`, `weight` and commonest `word`, and `plain` those of the text alone.
 
-    `words` are the text's own and `stand_ins` the related ones, each with its `repeats`.
+    `words` are the text's own, with their `repeats`. `unknown` words were of no use.
     """
 
     terms: pl.DataFrame
+    plain: pl.DataFrame
     words: pl.DataFrame
-    stand_ins: pl.DataFrame
     unknown: list[str]
 
 
@@ -82,7 +84,7 @@ class Finder:
     def _vectors(self) -> dict[str, Float[np.ndarray, "modelled _width"]]:
         table = self.results.read(WORD_VECTORS)
         return {
-            column.name: to_matrix(column, len(column[0]))
+            column.name: to_matrix(column, len(column[0])).astype(np.float32, copy=False)
             for column in table
             if table.height and len(column[0])
         }
@@ -112,25 +114,25 @@ class Finder:
         has_encoder = "pretrained" in self._spaces
         if (rows if has_encoder else own).is_empty():
             raise InputError(NO_WORDS)
-        weights, share = emphasis(known["repeats"].to_numpy(), rarities[terms]), 1.0
+        weights = emphasis(known["repeats"].to_numpy(), table["uses"].to_numpy()[terms], rarities[terms])
+        telling, share = weights * rarities[terms], 1.0
         if has_encoder:
-            near, share = self._with_encoder(text, known, weights, strange)
+            near, share = self._with_encoder(text, known, telling, strange)
         else:
-            near = [space.near(space.meaning(terms, weights)) for space in self._spaces.values()]
-        nearness, commonest = related(near, table.height), pl.col("words").list.first()
-        used, query = widened(terms, share * unit(weights), nearness, rarities)
+            near = [space.near(space.meaning(terms, telling)) for space in self._spaces.values()]
+        commonest = pl.col("words").list.first()
+        wide, plain = (
+            table[used].select("stem", word=commonest, weight=query)
+            for used, query in (
+                widened(terms, share * unit(weights), related(found), rarities) for found in (near, [])
+            )
+        )
         # A word that the community has not used gives way to the commonest with its stem.
         spelled = pl.when(pl.col("words").list.contains(pl.col("typed"))).then("typed").otherwise(commonest)
         words = own.with_columns(words=table["words"].gather(own["term"])).select("repeats", word=spelled)
-        nearest, repeats = stand_ins(nearness)
-        return Subject(
-            table[used].select("stem", word=commonest, weight=query),
-            words,
-            table[nearest]
-            .select(repeats=repeats.astype(np.float32), word=commonest)
-            .with_columns(pl.col("repeats") * (words["repeats"].median() or 1)),
-            [] if has_encoder else strange["typed"].to_list(),
-        )
+        if share < _LEAST_KNOWN:
+            words, plain = wide.select("word", repeats=pl.col("weight")), wide
+        return Subject(wide, plain, words, [] if has_encoder else strange["typed"].to_list())
 
     def _term_of(self, words: pl.Series) -> Int[np.ndarray, " word"]:
         """By the word itself, or else by its stem in the store's main language; -1 if there is none."""
@@ -151,8 +153,8 @@ class Finder:
         """
         space, terms = self._spaces["pretrained"], known["term"].to_numpy()
         # An unknown word may be another language's commonest, so it counts as an ordinary one.
-        ordinary = np.full(strange.height, self._terms["rarity"][len(space.vectors) // 10])
-        total = weights.sum() + emphasis(strange["repeats"].to_numpy(), ordinary).sum()
+        ordinary = self._terms["rarity"][len(space.vectors) // 10]
+        total = weights.sum() + strange["repeats"].sqrt().sum() * ordinary**2
         meaning, stored = (
             unit(space.meaning(terms, weights)),
             weights[terms < len(space.vectors)].sum() / total,
@@ -170,7 +172,12 @@ class Finder:
     def sizes(self) -> dict[date, int]:
         """The number of entries of each fit, by its last interval."""
         outputs = self.results.state.outputs["sictr"]
-        return {block[-1]: outputs[block[-1]].notes["entries"] for block in self.results.state.blocks}
+        return {last: outputs[last].notes["entries"] for last in sorted(outputs)}
+
+    def fits_of(self, starts: Sequence[date]) -> list[date]:
+        """Those that cover these intervals."""
+        fits = list(self.sizes())
+        return fits[bisect_left(fits, starts[0]) : bisect_left(fits, starts[-1]) + 1]
 
     def entries(
         self,

@@ -28,7 +28,8 @@ from sictr_core.ctr import Precisions, em_steps, objective
 from sictr_core.fit import FIT_USERS
 from sictr_core.measures import influence_matrix, strongest
 from sictr_core.prediction import Lexicon
-from sictr_core.unseen import Holdout, InvertedIndex
+from sictr_core.rivals import Rivals, TfIdf
+from sictr_core.unseen import Holdout
 from tests.benchmarks.btm import DATA, read_posts
 from tests.benchmarks.sictr_future import reach, who_answers
 from tests.benchmarks.sictr_stores import SETS, acts_on_posts, fitted, listed, ndcg_of, threaded_posts
@@ -44,21 +45,18 @@ GROUPS, FEWEST_QUESTIONS = 4, 15
 PLAIN_COLUMNS = ("post_id", "author", "created_at", "text", "reply_to", "hashtags", "is_question")
 
 
-def rivals(results, study, description, truth):
+def rivals(results, study, holdout, index, description, truth):
     """Each baseline's NDCG@20, with the setting that did best on the reduced store's own topics."""
     found = positions(
         tokenise_with(results.settings.topics, pl.Series([description])).explode(), study.dataset.words
     )
-    words, repeats = np.unique(found[found >= 0], return_counts=True)
-    query, lexicon = repeats[None].astype(np.float32), Lexicon.of(study.frequencies, study.fine.counts)
-    index = InvertedIndex(study.timeline.texts, words)
-    holdout = Holdout(study.timeline, study.members, lexicon, index, query, SHORTLIST)
+    query = np.bincount(found[found >= 0], minlength=len(index.words))[None].astype(np.float32)
     # People who appear only in the removed posts still count in the ideal ranking.
     rows, users = positions(truth["user"], study.dataset.users), study.timeline.users
     rows = np.where(rows >= 0, rows, users + np.arange(len(rows)))
     gains = csc_array((truth["count"].to_numpy().astype(float), (rows, 0 * rows)), (users + len(rows), 1))
     tried = results.read(TRIALS)
-    scored = judge(holdout.rivals(), holdout.users, gains)
+    scored = judge(Rivals(holdout, index, query).offers(), holdout.users, gains)
     return {method: ndcg for method, setting, _, ndcg, _ in scored if setting == best_setting(tried, method)}
 
 
@@ -102,9 +100,14 @@ def removed_subjects(name, full, folder, **sictr):
     for number, (posts, cases) in enumerate(removals(name, full)):
         results = fitted(folder / str(number), name, posts, **sictr)
         study, predictor = Study.of(results), Predictor(results)
+        holdout = Holdout(
+            study.timeline, study.members, Lexicon.of(study.frequencies, study.fine.counts), SHORTLIST
+        )
+        index = TfIdf.of(study.dataset.latest()[1], np.arange(len(study.frequencies)))
         for text, truth in cases:
             rows.append(
-                {MODEL: ndcg_of(listed(predictor, text), truth)} | rivals(results, study, text, truth)
+                {MODEL: ndcg_of(listed(predictor, text), truth)}
+                | rivals(results, study, holdout, index, text, truth)
             )
     entries = [Entry(column.name, column.to_numpy()) for column in pl.DataFrame(rows).fill_null(0)]
     return Comparison(f"{len(rows)} removed subjects", "NDCG@20", entries)

@@ -3,10 +3,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from sictr_core import timeline as timeline_module
-from sictr_core.lda import bags_of_words
+from sictr_core import earnings
 from sictr_core.measures import Measures, influence_matrix, measure, strongest
-from sictr_core.timeline import add_word_credit, post_credit
 from tests.sictr_core.timelines import timeline_of
 from tests.texts import texts_of
 
@@ -82,14 +80,9 @@ def test_a_niche_leader_is_stronger_than_someone_middling_everywhere():
     assert strongest(sparse([0.5, 0.5, 0.5], [0, 0, 0], [0, 0, 0.9])).tolist() == [2, 0]
 
 
-def test_word_credit_matches_a_dense_product_cut_to_each_words_leaders(timeline, monkeypatch):
-    monkeypatch.setattr(timeline_module, "USERS_PER_WORD", 4)
-    credit, texts = post_credit(timeline.written(), timeline.received()), timeline.texts
-    earlier = np.random.default_rng(2).random((USERS, WORDS), np.float32) / 10
-    dense = earlier + credit.toarray() @ (
-        bags_of_words(texts).toarray() / np.maximum(texts.lengths, 3)[:, None]
-    )
-    expected = dense * (dense >= np.sort(dense, axis=0)[-4])
-    np.testing.assert_allclose(
-        add_word_credit(csr_array(earlier), timeline, np.arange(USERS)).toarray(), expected, rtol=1e-5
-    )
+def test_each_word_keeps_its_leading_users(monkeypatch):
+    monkeypatch.setattr(earnings, "USERS_PER_WORD", 4)
+    credit = np.random.default_rng(2).random((WORDS, USERS), np.float32)
+    credit[0, 2:] = 0
+    expected = credit * (credit >= np.sort(credit)[:, -4, None])
+    np.testing.assert_array_equal(earnings.leading_users(csr_array(credit)).toarray(), expected)

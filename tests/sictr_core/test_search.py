@@ -6,11 +6,15 @@ import pytest
 from scipy.sparse import csc_array, csr_array
 
 from sictr_core import earnings, meaning
-from sictr_core.blend import PARTS
+from sictr_core.blend import FIRST_GUESS, PARTS, POPULAR_PARTS
 from sictr_core.cover import greedy_cover
 from sictr_core.later import moments, thread_gains
-from sictr_core.search import Space, closeness, votes
-from sictr_core.tuning import Cases, Tuner, alone
+from sictr_core.lda import bags_of_words
+from sictr_core.library import Library, Thesaurus
+from sictr_core.narrow import narrow_subjects
+from sictr_core.prediction import NICHE_POWER, SATURATION
+from sictr_core.search import FEW_TIES, Space, closeness, votes
+from sictr_core.tuning import Cases, Tuner, alone, ideals_of
 from tests.sictr_core.timelines import timeline_of
 from tests.texts import texts_of
 
@@ -29,7 +33,7 @@ def texts():
 @pytest.fixture(scope="module")
 def thesaurus(texts):
     vectors = meaning.learn_vectors(texts, np.random.default_rng(0))
-    return earnings.Thesaurus(np.arange(WORDS), np.ones(WORDS, np.float32), [Space.of(vectors)])
+    return Thesaurus(np.arange(WORDS), np.full(WORDS, 40, np.float32), np.ones(WORDS, np.float32), [Space.of(vectors)])
 
 
 def test_pmi_matches_a_dense_count():
@@ -42,12 +46,19 @@ def test_pmi_matches_a_dense_count():
 
 
 def test_a_word_finds_the_posts_of_its_theme_that_lack_it(texts, thesaurus):
-    terms, weights = thesaurus.query(np.array([0]), np.ones(1, np.float32))
-    assert 1 in terms
-    similarities = thesaurus.unit_posts(texts)[:, terms] @ weights
+    query = thesaurus.read(np.array([0]), np.ones((1, 1), np.float32))
+    assert 1 in query.indices
+    (similarities,) = (query @ thesaurus.unit_posts(texts)).toarray()
     assert np.array_equal(
         closeness(similarities, np.ones(texts.size)) > 0, np.arange(texts.size) % THEMES == 0
     )
+
+
+def test_a_word_that_has_hardly_been_used_does_not_take_over_a_text(thesaurus):
+    uses = np.where(np.arange(WORDS) == 70, 1, thesaurus.uses).astype(np.float32)
+    rare = thesaurus._replace(uses=uses, rarities=np.log1p(1500 / uses))
+    (query,) = rare.read(np.array([3, 70]), np.ones((1, 2), np.float32)).toarray()
+    assert query[:WORDS_EACH].sum() > 0.8 * query.sum()
 
 
 def test_a_short_post_does_not_match_by_one_light_word():
@@ -66,17 +77,39 @@ def test_the_search_matches_a_dense_twin(texts, thesaurus):
     authors, (sources, subjects) = rng.integers(40, size=texts.size), rng.integers(texts.size, size=(2, 2000))
     acts = authors[subjects], authors[sources], sources, subjects
     timeline = timeline_of(40, texts, authors, acts, is_answer=rng.random(texts.size) < 0.5)
-    words, query = np.array([3, 70]), np.array([[1, 2]], np.float32)
-    found = earnings.Library(texts, thesaurus).search(timeline, np.arange(40), words, query, 730.0)
+    query = thesaurus.read(np.array([3, 70]), np.array([[1, 2]], np.float32))
+    found = Library(texts, thesaurus).search(timeline, np.arange(40), query, 730.0)
 
-    terms, weights = thesaurus.query(words, query[0])
-    similarities = thesaurus.unit_posts(texts).toarray()[:, terms] @ weights
+    (similarities,) = query.toarray() @ thesaurus.unit_posts(texts).toarray()
     above = np.maximum(similarities - np.sort(similarities)[-1001], 0) ** 1.5
-    repeats, received = Counter(zip(*acts[:2], strict=True)), np.zeros(texts.size)
+    repeats, received, ties = Counter(zip(*acts[:2], strict=True)), np.zeros(texts.size), np.zeros((40, 40))
     for influencer, actor, _, subject in zip(*acts, strict=True):
         received[subject] += repeats[influencer, actor] ** earnings.REPEAT_POWER
-    for deed, earned in enumerate((np.log1p(received) + earnings.WRITING_CREDIT, timeline.is_answer)):
-        np.testing.assert_allclose(found[deed, :, 0] ** 2, np.bincount(authors, above * earned), rtol=1e-3)
+        ties[actor, influencer] = np.sqrt(repeats[influencer, actor])
+    credit = np.log1p(received) + earnings.WRITING_CREDIT
+    votes = [np.bincount(authors, above * earned) for earned in (credit, 0, timeline.is_answer, 1)]
+    np.testing.assert_allclose(found.votes[:, 0], votes, rtol=1e-3)
+    passed = votes[-1] @ (ties / (ties.sum(axis=1, keepdims=True) + FEW_TIES))
+    np.testing.assert_allclose(found.passed[0], passed, rtol=1e-3)
+    shares = bags_of_words(texts).sign().toarray() * (credit / np.maximum(texts.lengths, 3))[:, None]
+    worth = (np.eye(40)[authors].T @ shares) ** SATURATION
+    words = query.toarray() @ (worth / (worth.max(axis=0) + 0.05) ** NICHE_POWER).T
+    np.testing.assert_allclose(found.words, words, rtol=1e-3)
+
+
+def test_a_narrow_subject_is_held_out_with_its_replies_and_described_by_its_own_word(texts, thesaurus):
+    posts = np.arange(texts.size)
+    openers, replies, authors = posts[::2], posts[1::2], posts % 37
+    acts = authors[openers], authors[replies], replies, openers
+    timeline = timeline_of(37, texts, authors, acts, roots=posts // 2 * 2)
+    postings, has = thesaurus.unit_posts(texts), bags_of_words(texts).toarray() > 0
+    groups = narrow_subjects(timeline, postings, np.ones(WORDS, np.float32), np.random.default_rng(0))
+    assert len(groups) == 3
+    for is_held, terms, briefs, gains in groups:
+        (word,) = terms[briefs[0] > 0]
+        threads = openers[has[openers, word]]
+        assert is_held[threads].all() and is_held[threads + 1].all() and is_held.mean() < 0.25
+        np.testing.assert_allclose(gains.toarray()[:, 0], np.log1p(np.bincount(authors[threads], None, 37)), rtol=1e-6)
 
 
 def test_copies_all_vote_though_none_is_above_the_rest():
@@ -89,9 +122,9 @@ def test_doubted_acts_and_posts_earn_little():
     timeline = timeline_of(3, texts, [0, 1, 2], ([0, 1], [2, 2], [2, 2], [0, 1]))
     acts = timeline.acts._replace(trust=np.array([1, 0.001], np.float32))
     timeline = timeline._replace(acts=acts, trust=np.array([1, 0.001, 1], np.float32))
-    credit = earnings.earnings_of(timeline).deeds[:, 0]
-    assert credit[1] < credit[0] / 500
-    assert earnings.earnings_of(timeline.at_face_value()).deeds[1, 0] == credit[0]
+    found, _ = earnings.earnings_of(earnings.events_of(timeline, earnings.act_worth(timeline), 0, 3))
+    assert found.credit[1] < found.credit[0] / 500
+    assert found.face_credit[1] == found.credit[0]
 
 
 def test_a_questions_thread_credits_its_answerers_and_any_other_those_who_are_answered():
@@ -120,21 +153,24 @@ def test_a_moments_threads_come_after_it_and_within_a_month(texts):
 
 
 def planted_cases(useful, life, lives):
-    """Only the `useful` parts know anything of the gains, each of half the people, and at one half-life."""
-    rng = np.random.default_rng(0)
-    gains, parts = (
-        rng.random((300, 60)) ** 8,
-        rng.random((lives, len(PARTS), 300, 60)).astype(np.float32) ** 8,
-    )
+    """Only the `useful` parts know anything of the gains, each of half the people; popularity at one half-life."""
+    rng, recorded = np.random.default_rng(0), len(PARTS) - len(POPULAR_PARTS)
+    gains = rng.random((100, 120), np.float32) ** 8
+    record, popularity = rng.random((recorded, 100, 120)) ** 8, rng.random((lives, 2, 100, 120)) ** 16
     for half, part in enumerate(useful):
-        parts[life, PARTS.index(part)] = gains * (np.arange(300) % len(useful) == half)[:, None]
-    return Cases.of(parts, np.arange(300), csc_array(gains), 0)
+        known = gains * (np.arange(120) % len(useful) == half)
+        if part in POPULAR_PARTS:
+            popularity[life, POPULAR_PARTS.index(part)] = known**2
+        else:
+            record[PARTS.index(part)] = known
+    shares = gains / ideals_of(csc_array(gains.T))[:, None]
+    return Cases(record, popularity, 0 * gains, shares, np.zeros(100, int))
 
 
 def test_tuning_finds_the_planted_parts_and_half_life():
-    blend = Tuner([planted_cases(["words", "all answers"], 2, 3)], (730.0, 90.0, 21.0)).tune()
+    blend = Tuner([planted_cases(["nearest topics", "all answers"], 2, 3)], (730.0, 90.0, 21.0)).tune()
     assert blend.recency_days == 21
-    assert min(blend.named["words"], blend.named["all answers"]) > 0.3
+    assert min(blend.named["nearest topics"], blend.named["all answers"]) > 0.3
     assert sum(blend.weights) == pytest.approx(1, abs=0.01)
 
 
@@ -142,9 +178,13 @@ def test_tuning_keeps_a_simple_method_that_cannot_be_bettered():
     tuner = Tuner([planted_cases(["all responses"], 0, 2)], (730.0, 5.0))
     blend = tuner.tune()
     assert blend.recency_days == 730 and blend.blind_share > 0.8
-    assert (
-        tuner.results(blend.weights, 0)[0].mean() > 0.97 * tuner.results(alone("all responses"), 0)[0].mean()
-    )
+    assert tuner.ndcg(blend.weights, 0, -1).mean() > 0.97 * tuner.ndcg(alone("all responses"), 0, -1).mean()
+
+
+def test_tuning_keeps_the_first_guess_where_no_part_is_better():
+    cases = planted_cases([], 0, 1)
+    alike = cases._replace(record=np.ones_like(cases.record) * cases.record[0], popularity=0 * cases.popularity)
+    assert Tuner([alike], (730.0,)).tune().weights == FIRST_GUESS.weights
 
 
 def test_a_fold_is_tuned_without_its_own_cases():

@@ -7,11 +7,11 @@ from sictr_core.timeline import Acts, Timeline
 
 def timeline_of(users, texts, authors, acts, **columns):
     """`acts` are influencers, actors, sources and subjects."""
-    size, acts = texts.size, [np.asarray(column, np.int64) for column in acts]
+    size, acts = texts.size, [np.asarray(column, np.int32) for column in acts]
     plain = Timeline(
         users,
-        texts,
-        np.asarray(authors),
+        texts.lengths,
+        np.asarray(authors, np.int32),
         weights=np.ones(size, np.float32),
         acts=Acts(*acts, np.ones(len(acts[0]), np.float32)),
         trust=np.ones(size, np.float32),

@@ -19,7 +19,7 @@ from flows.stages.sictr.summary import comparisons, later_comparisons
 from flows.stages.sictr.trials import later_trials, trials_of_forms, unseen_trials
 from flows.store.results import Results
 from sictr_core.measures import influence_matrix
-from sictr_core.unseen import Entrant, TopicFolds
+from sictr_core.unseen import Entrant
 from sictr_core.validation import Validator
 
 # So large that V stays at θ.
@@ -61,13 +61,13 @@ def held_out(study: Study, results: Results) -> list[Comparison]:
         "LDA-CTR": in_paper_form("lda"),
         "content-based": in_paper_form("lda", CONTENT_ONLY),
     }
-    topics = TopicFolds(study.timeline, study.members, study.frequencies, study.fine.counts)
+    topics = study.folds()
     # A standard fit ran these very tests, and its figures are the ones that the user has already seen.
     if len(results.state.blocks) == 1 and results.find(LATER_TRIALS):
         own, later = results.read(TRIALS), results.read(LATER_TRIALS)
     else:
         entrant = study.content(settings.second_round), settings
-        validator = Validator(topics, study.thesaurus(), entrant, study.rng())
+        validator = Validator(topics, study.library(topics), entrant, study.rng())
         own, later = unseen_trials(validator), later_trials(validator)
     unseen = comparisons(pl.concat([own, trials_of_forms(topics, others)]))
     plain = [Entry("CF", note="it cannot score a topic that has no entries")] if own.height else []
@@ -79,7 +79,7 @@ def held_out(study: Study, results: Results) -> list[Comparison]:
 
 def against_labels(study: Study, results: Results, labels: pl.DataFrame) -> list[Comparison]:
     """As the paper does with citations: F, and each measure alone, summed over a label's fine topics."""
-    groups, _ = resolve_labels(results, study.dataset.users.categories, labels)
+    groups, _ = resolve_labels(results, study.dataset.users, labels)
     weights = {ALL_TOPICS: np.ones(study.topics)}
     if any(group.topic != ALL_TOPICS for group in groups):
         weights |= dict(enumerate(_topic_shares(study, results).T))

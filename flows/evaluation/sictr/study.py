@@ -12,13 +12,14 @@ from data_contracts.tables.search import TERMS
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from data_contracts.vectors import positions, to_rows
 from flows.stages.sictr.dataset import Dataset, read_dataset
-from flows.stages.sictr.index import Terminology
+from flows.stages.sictr.terms import Terminology
 from flows.store.results import Results
 from sictr_core import model
 from sictr_core.ctr import Content
-from sictr_core.earnings import Thesaurus
+from sictr_core.library import Library
 from sictr_core.measures import measure
 from sictr_core.topic_models import TopicModel, fit_topics
+from sictr_core.unseen import TopicFolds
 
 PAPER_FORM = "SICTR, paper's form"
 
@@ -28,7 +29,8 @@ class Study:
         self.dataset, self.fine, self.factors, self.settings = dataset, fine, factors, settings
         self.timeline, self.topics = dataset.timeline, fine.counts.shape[1]
         self.frequencies = dataset.vocabulary["count"].to_numpy()
-        self.members = fine.members(self.timeline.texts, settings.sictr.membership)
+        self.members = dataset.members(fine, settings.sictr.membership)
+        self.sample = dataset.sample(self.rng())
         self.measures = measure(self.timeline, self.members)
         self.content = cache(self._content)
 
@@ -36,7 +38,13 @@ class Study:
     def of(cls, results: Results) -> Self:
         """With the published fine topics."""
         settings, notes = results.settings, results.notes("sictr")
-        dataset = read_dataset(results, results.intervals, settings.sictr.half_life_days, settings.interval)
+        dataset = read_dataset(
+            results,
+            results.intervals,
+            results.state.post_counts,
+            settings.sictr.half_life_days,
+            settings.interval,
+        )
         table = results.read(FINE_TOPIC_WORDS)
         shape = min(table.height, dataset.vocabulary.height), notes["fine_topics"]
         counts = to_rows(table["counts"], positions(table["word"], dataset.words), shape)
@@ -44,22 +52,27 @@ class Study:
 
     def refitted(self, name: TopicModelName, topics: int) -> "Study":
         """With another first round, and the paper's K of a quarter of the topics."""
-        fine = fit_topics(name, self.timeline.texts, self._blank(topics), self.rng())
+        fine = fit_topics(name, self.sample.texts, self._blank(topics), self.rng(), share=self.sample.share)
         return Study(self.dataset, fine, max(topics // 4, 1), self.settings)
 
     def _content(self, name: TopicModelName) -> Content:
         """θ and β with `name` as the second round."""
-        blank = self._blank(self.factors)
-        fitted = model.second_round(name, self.timeline.texts, self.members, blank, self.rng())
-        return model.content_of(self.fine.counts, *fitted)
+        (rows, texts, share), rng = self.sample, self.rng()
+        coarse = model.second_round(name, texts, self._blank(self.factors), rng, share)
+        theta = model.factor_shares(coarse, texts, self.members[rows], rng)
+        return model.content_of(self.fine.counts, coarse.counts, theta)
 
-    def thesaurus(self) -> Thesaurus:
+    def folds(self) -> TopicFolds:
+        timeline, texts = self.dataset.latest()
+        members = self.members[self.timeline.size - timeline.size :]
+        return TopicFolds(timeline, texts, members, self.frequencies, self.fine.counts)
+
+    def library(self, folds: TopicFolds) -> Library:
         """With word vectors that are learned anew."""
-        vocabulary = Terminology(self.dataset, TERMS.empty())
-        learned = vocabulary.learned(self.timeline, self.rng())
-        return vocabulary.thesaurus(
-            learned, vocabulary.pretrained(self.settings.sictr.encoder, learned[:, :0])
-        )
+        terms = Terminology(self.dataset, TERMS.empty())
+        learned = terms.learned(folds.texts, folds.timeline.trust, self.rng())
+        pretrained = terms.pretrained(self.settings.sictr.encoder, learned[:, :0])
+        return Library(folds.texts, terms.thesaurus(learned, pretrained))
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.settings.seed)

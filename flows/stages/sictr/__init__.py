@@ -1,6 +1,7 @@
 """The sictr stage: fine topics, the four measures, F, and the factors that predict a new topic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import date
 from typing import NamedTuple
 
 from data_contracts.intervals import Interval
@@ -13,7 +14,7 @@ from data_contracts.tables.search import MOST_POSTS
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE
 from data_contracts.tables.topics import TOKENS, WORDS
 from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
-from flows.engine.step import Files, Reads, Step, Unit, Work, each_fit
+from flows.engine.step import Files, Reads, Step, Unit, Work
 from flows.store.results import Results
 
 _CARRIED = (
@@ -29,17 +30,27 @@ _CARRIED = (
     search.TERMS,
     search.WORD_VECTORS,
     search.POPULARITY,
+    search.TIES,
 )
 _DAILY = (WORDS, TOKENS, INTERACTIONS, POST_TRUST, EDGE_TRUST)
 # A chain validates, and learns its word vectors again, once this part of the latest MOST_POSTS is new.
 RENEWAL_SHARE = 1 / 3
 MOST_INTERVALS = 1000
+# A chain's links are fitted in batches. One is closed at that part of the posts so far, or at these.
+BATCH_POSTS, BATCH_INTERVALS = 20_000, 14
 
 
 class SictrStepSettings(NamedTuple):
     sictr: SictrSettings
     seed: int
     interval: Interval
+
+
+class Due(NamedTuple):
+    """Whether a fit validates, and the posts of each interval."""
+
+    validates: bool
+    sizes: Mapping[date, int]
 
 
 def _reads(settings: Settings) -> Iterator[Reads]:
@@ -49,13 +60,29 @@ def _reads(settings: Settings) -> Iterator[Reads]:
     yield from (Reads(table, 1) for table in _CARRIED)
 
 
+def batches_of(results: Results) -> Iterator[tuple[Unit, bool]]:
+    """Each batch, and whether it is closed. Only the last can be open, and each night fits that one anew.
+
+    What closes a batch depends on nothing later, so a backfill gives what its nights would.
+    """
+    counts, blocks = results.state.post_counts, results.state.blocks
+    batch, posts, total = tuple[date, ...](), 0, 0
+    for block in blocks:
+        added = sum(counts[start] for start in block)
+        batch, posts, total = batch + block, posts + added, total + added
+        is_closed = posts >= min(RENEWAL_SHARE * total, BATCH_POSTS) or len(batch) >= BATCH_INTERVALS
+        if is_closed or block is blocks[-1]:
+            yield Unit(f"{batch[0]} to {batch[-1]}" if len(batch) > 1 else str(batch[0]), batch), is_closed
+            batch, posts = (), 0
+
+
 def _units(results: Results) -> Iterator[Unit]:
     """A fit that is due to validate is given the intervals behind it, however far its window reaches."""
     counts, starts, seen, total, fresh = results.state.post_counts, results.intervals, 0, 0, 0
-    for unit in each_fit(results):
+    for unit, is_closed in batches_of(results):
         posts, first = sum(counts[start] for start in unit.intervals), seen
         total, fresh = total + posts, fresh + posts
-        is_due, files = fresh >= RENEWAL_SHARE * min(total, MOST_POSTS), Files()
+        is_due, files = is_closed and fresh >= RENEWAL_SHARE * min(total, MOST_POSTS), Files()
         if is_due:
             while posts < MOST_POSTS and first > max(seen - MOST_INTERVALS, 0):
                 first -= 1
@@ -63,7 +90,7 @@ def _units(results: Results) -> Iterator[Unit]:
             found = {(t.name, at): results.find(t, at) for t in _DAILY for at in starts[first:seen]}
             fresh, files = 0, {name: file for name, file in found.items() if file}
         seen += len(unit.intervals)
-        yield unit._replace(facts=is_due, given=is_due, files=files)
+        yield unit._replace(facts=is_due, given=Due(is_due, counts), files=files)
 
 
 def _run(work: Work[SictrStepSettings]) -> None:
@@ -75,10 +102,13 @@ def _run(work: Work[SictrStepSettings]) -> None:
 STEP = Step(
     name="sictr",
     stage="sictr",
-    version=9,
+    version=10,
     function=_run,
     reads=_reads,
     settings=lambda settings: SictrStepSettings(settings.sictr, settings.seed, settings.interval),
     writes=(*_CARRIED, tables.USER_FACTORS, search.ENTRIES, search.POSTINGS),
     units=_units,
+    models=(*_CARRIED, tables.USER_FACTORS),
+    # The next night starts from the batch before the open one.
+    kept_whole=(-2, -1),
 )

@@ -1,148 +1,133 @@
-"""The search's tables: terms and their vectors, each fit's entries with their index, and popularity."""
+"""The search's tables: each fit's entries with their index, and what is carried of people."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from jaxtyping import Int
+from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings
 from data_contracts.table import Timestamp
 from data_contracts.tables import search as tables
-from data_contracts.texts import Texts
+from data_contracts.texts import offsets_of
 from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.sictr.chosen import Chosen
 from flows.stages.sictr.dataset import Dataset
 from flows.stages.sictr.saved import as_lists
-from flows.text.pretrained import encoder_named
-from flows.text.stems import language_of, stems_of
-from sictr_core.blend import DEEDS, half_lives
-from sictr_core.earnings import Earnings, Thesaurus, earnings_of, last_active, popularity
-from sictr_core.meaning import MODELLED_TERMS, learn_vectors
-from sictr_core.prediction import rarities_of
-from sictr_core.search import LEAST_TRUST, Space, Vectors, centred
+from flows.stages.sictr.terms import Terminology
+from sictr_core.blend import POPULAR_DEEDS, half_lives
+from sictr_core.earnings import Earnings, Events, act_worth, earnings_of, events_of, last_active, popularity
+from sictr_core.search import LEAST_TRUST
 from sictr_core.timeline import Timeline
 
 # Beyond these, the entries that earned least are not indexed.
 ENTRIES_A_DAY, MOST_ENTRIES = 100_000, 1_500_000
+# Entries are found for whole days, of about this many posts together.
+_DAYS_POSTS = 500_000
 
 
-class Terminology:
-    """A dataset's words as terms. A word keeps the stem that it was first given, as earlier indexes need."""
+class _Days(NamedTuple):
+    """Some days' events, which of those are answers, and how many entries they may have."""
 
-    def __init__(self, dataset: Dataset, earlier_terms: pl.DataFrame) -> None:
-        known = earlier_terms.select("stem", word="words").explode("word")
-        words = dataset.vocabulary.join(known, "word", "left", maintain_order="left")
-        new = words.with_row_index().filter(pl.col("stem").is_null())
-        languages = new.join(dataset.languages, "word", "left", maintain_order="left").select(
-            language_of(pl.col("word"), pl.col("language"))
+    events: Events
+    is_answer: np.ndarray
+    most: int
+
+
+class _Entries(NamedTuple):
+    """`listeners` has each entry's `audience` in turn."""
+
+    earnings: Earnings
+    responses: Int[np.ndarray, " entry"]
+    audiences: Int[np.ndarray, " entry"]
+    listeners: Int[np.ndarray, " listener"]
+
+
+def _by_days(timeline: Timeline, first_new: int) -> Iterator[_Days]:
+    worth, days = act_worth(timeline), timeline.days
+    cuts = np.unique(np.searchsorted(days, np.floor(days[first_new + _DAYS_POSTS :: _DAYS_POSTS])))
+    for first, stop in pairwise([first_new, *cuts[cuts > first_new].tolist(), timeline.size]):
+        events = events_of(timeline, worth, first, stop)
+        share = (stop - first) / max(timeline.size - first_new, 1)
+        most = min(
+            ENTRIES_A_DAY * (np.count_nonzero(np.diff(days[first:stop] // 1)) + 1), MOST_ENTRIES * share
         )
-        stems = words["stem"].clone().scatter(new["index"], stems_of(new["word"], languages.to_series()))
-        distinct = stems.unique(maintain_order=True)
-        counts = np.bincount(positions(stems, distinct), words["count"].to_numpy(), len(distinct))
-        order = np.argsort(-counts, kind="stable")
-        grouped = words.with_columns(stem=stems).group_by("stem", maintain_order=True).agg(words="word")
-        self.table = grouped[order].with_columns(rarity=rarities_of(counts[order].astype(np.float32)))
-        self.plain = Thesaurus(positions(stems, self.table["stem"]), self.table["rarity"].to_numpy(), ())
-        self._hashes = words["word"].hash().to_numpy().astype(np.uint32)
-        self._earlier_rows = positions(earlier_terms["stem"].head(MODELLED_TERMS), self.table["stem"])
-
-    def carried(self, vectors: pl.Series) -> Vectors:
-        """The fit before's, in this one's order. A new term has zeros."""
-        shape = min(self.table.height, MODELLED_TERMS), len(vectors[0]) if len(vectors) else 0
-        return to_rows(vectors, self._earlier_rows[: len(vectors)], shape)
-
-    def learned(self, timeline: Timeline, rng: np.random.Generator) -> Vectors:
-        """From the latest posts, each text once: copies would make their words seem to belong together."""
-        posts = np.flatnonzero((timeline.texts.lengths > 0) & (timeline.trust >= LEAST_TRUST))
-        texts = timeline.texts.take(posts[-tables.MOST_POSTS :])
-        originals = np.sort(np.unique(self.fingerprints(texts), return_index=True)[1])
-        return learn_vectors(self.plain.in_terms(texts.take(originals)), rng)
-
-    def fingerprints(self, texts: Texts) -> Int[np.ndarray, " post"]:
-        """The same for posts with the same words, from night to night. Each post must have a word."""
-        hashes = self._hashes[texts.words]
-        return np.add.reduceat(hashes, texts.offsets[:-1], dtype=np.uint32) if texts.size else hashes
-
-    def pretrained(self, encoder: str | None, carried: Vectors) -> Vectors:
-        """Only the terms that are new pass through the encoder."""
-        if encoder is None:
-            return carried[:, :0]
-        if len(new := np.flatnonzero(~carried.any(axis=1))) == 0:
-            return carried
-        encoded = encoder_named(encoder).encode(self.table["words"].gather(new).list.first().to_list())
-        vectors = carried if carried.size else np.zeros((len(carried), encoded.shape[1]), np.float32)
-        vectors[new] = encoded
-        return vectors
-
-    def thesaurus(self, learned: Vectors, pretrained: Vectors) -> Thesaurus:
-        spaces = (learned, centred(pretrained))
-        return self.plain._replace(spaces=[Space.of(vectors) for vectors in spaces if vectors.size])
+        yield _Days(events, timeline.is_answer[events.posts], max(int(most), 1))
 
 
-def write_terms(work: Work, vocabulary: Terminology, learned: Vectors, pretrained: Vectors) -> None:
-    work.write(tables.TERMS, vocabulary.table)
-    offsets = np.arange(len(learned) + 1)
-    vectors = {"learned": learned, "pretrained": pretrained}
-    work.write(
-        tables.WORD_VECTORS,
-        {name: as_lists(pl.Series(rows.ravel()), offsets * rows.shape[1]) for name, rows in vectors.items()},
-    )
-
-
-def write_index(work: Work, dataset: Dataset, timeline: Timeline, vocabulary: Terminology) -> int:
-    """ENTRIES and POSTINGS for what was done in `timeline`. Returns the number of entries."""
-    earnings, acts = earnings_of(timeline), timeline.acts
-    is_doubted = (acts.trust < 1).any() or (timeline.trust < 1).any()
-    face_credit = (earnings_of(timeline.at_face_value()) if is_doubted else earnings).deeds[:, 0]
-    kept = _indexed(earnings, timeline)
-    posts, users, names = earnings.posts[kept], earnings.users[kept], dataset.users.categories
-    texts = timeline.texts.take(posts)
-
-    rows = np.full(len(earnings.posts), -1)
+def _entries_of(_: Work, days: _Days) -> _Entries:
+    events, is_answer, most = days
+    earnings, entries = earnings_of(events)
+    # An answer is worth less than a response, and among equals the later stay.
+    worth = earnings.credit + earnings.wrote * (np.bincount(entries, is_answer) > 0) / 4
+    kept = np.sort(np.argsort(worth, kind="stable")[-most:]) if len(worth) > most else np.arange(len(worth))
+    rows = np.full(len(worth), -1)
     rows[kept] = np.arange(len(kept))
-    of_acts = rows[earnings.of_acts]
-    heard = np.flatnonzero((of_acts >= 0) & (acts.trust >= LEAST_TRUST))
-    listeners, actors = np.divmod(
-        np.unique(of_acts[heard] * len(names) + acts.actors[heard]), max(len(names), 1)
-    )
-    authors = dataset.timeline.authors[posts]
+    rows = np.where(events.actors >= 0, rows[entries], -1)
+    heard = np.flatnonzero((rows >= 0) & (events.trust >= LEAST_TRUST))
+    pairs = np.sort(rows[heard] << 32 | events.actors[heard])
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    counts = (np.bincount(found, minlength=len(kept)) for found in (rows[rows >= 0], pairs >> 32))
+    return _Entries(earnings.take(kept), *counts, pairs.astype(np.int32))
+
+
+def write_index(work: Work, dataset: Dataset, timeline: Timeline, vocabulary: Terminology, users: Int[np.ndarray, " listed"]) -> csr_array:
+    """ENTRIES and POSTINGS for what was done in `timeline`. Returns its credit, as terms by these users."""
+    found, *heard = zip(*work.map(_entries_of, _by_days(timeline, dataset.first_new)), strict=True)
+    earnings = Earnings(*map(np.concatenate, zip(*found, strict=True)))
+    responses, audiences, listeners = map(np.concatenate, heard)
+    posts, names = earnings.posts, dataset.users
+    texts, ids = dataset.fetch(posts)
     entries = {
-        "user": names.gather(users),
-        "day": pl.Series(earnings.days[kept], dtype=pl.Int32).cast(pl.Date),
-        "post_id": dataset.ids_of(posts),
+        "user": names.gather(earnings.users),
+        "day": pl.Series(earnings.days, dtype=pl.Int32).cast(pl.Date),
+        "post_id": ids,
         "written": pl.Series((timeline.days[posts] * np.float64(86_400e6)).astype(np.int64)).cast(Timestamp),
         "copy": vocabulary.fingerprints(texts),
-        "is_own": (authors == users) | (authors < 0),
+        "is_own": earnings.is_own(dataset.timeline),
         "trust": timeline.trust[posts],
-        "credit": earnings.deeds[kept, 0],
-        "face_credit": face_credit[kept],
-        "answers": earnings.deeds[kept, 1],
-        "responses": np.bincount(of_acts[of_acts >= 0], minlength=len(kept)),
-        "audience": as_lists(names.gather(actors), np.searchsorted(listeners, np.arange(len(kept) + 1))),
+        "credit": earnings.credit,
+        "face_credit": earnings.face_credit,
+        "wrote": earnings.wrote,
+        "answers": earnings.wrote * timeline.is_answer[posts],
+        "responses": responses,
+        "audience": as_lists(names.gather(listeners), offsets_of(audiences)),
     }
     work.write(tables.ENTRIES, entries)
+    del entries
 
-    stems = vocabulary.table["stem"]
-    postings = vocabulary.plain.unit_posts(texts).T.tocsr()[stems.arg_sort().to_numpy()]
+    stems, postings = vocabulary.table["stem"], vocabulary.plain.unit_posts(texts)
+    by_stem = postings[stems.arg_sort().to_numpy()]
     index = {
         "stem": stems.sort().gather(
-            np.repeat(np.arange(len(stems), dtype=np.uint32), np.diff(postings.indptr))
+            np.repeat(np.arange(len(stems), dtype=np.uint32), np.diff(by_stem.indptr))
         ),
-        "entry": postings.indices,
-        "weight": np.ceil(postings.data * tables.FULL_WEIGHT).clip(max=tables.FULL_WEIGHT).astype(np.uint8),
+        "entry": by_stem.indices,
+        "weight": np.ceil(by_stem.data * tables.FULL_WEIGHT).clip(max=tables.FULL_WEIGHT).astype(np.uint8),
     }
     work.write(tables.POSTINGS, index)
-    return len(kept)
+    work.note(entries=len(posts))
+    shares, places = earnings.credit * earnings.word_shares(timeline), (np.arange(len(posts)), earnings.users)
+    return postings.sign() @ csr_array((shares, places), (len(posts), timeline.users))[:, users]
 
 
-def _indexed(earnings: Earnings, timeline: Timeline) -> Int[np.ndarray, " kept"]:
-    rows = np.flatnonzero(timeline.texts.lengths[earnings.posts])
-    most = min(ENTRIES_A_DAY * (int(np.count_nonzero(np.diff(earnings.days))) + 1), MOST_ENTRIES)
-    if len(rows) <= most:
-        return rows
-    credit, answers = earnings.deeds[rows].T
-    # An answer is worth less than a response, and among equals the later stay.
-    return np.sort(rows[np.argsort(credit + answers / 4, kind="stable")[-most:]])
+def write_ties(work: Work, names: pl.Series, ties: csr_array) -> None:
+    """`ties` is everyone by the shortlist."""
+    actors, kept = (
+        np.repeat(np.arange(len(names), dtype=np.int32), np.diff(ties.indptr)),
+        ties.data >= LEAST_TRUST,
+    )
+    rows = np.flatnonzero(kept)
+    if len(rows) > tables.MOST_TIES:
+        rows = np.sort(rows[np.argsort(ties.data[rows], kind="stable")[-tables.MOST_TIES :]])
+    work.write(
+        tables.TIES,
+        {"actor": names.gather(actors[rows]), "listed": ties.indices[rows], "acts": ties.data[rows]},
+    )
 
 
 def write_popularity(
@@ -154,17 +139,14 @@ def write_popularity(
     settings: SictrSettings,
 ) -> None:
     """Adds what these users did in `timeline` to the faded totals of the fit before."""
-    lives, earlier = (
-        half_lives(settings.half_life_days, settings.recency_days),
-        work.previous(tables.POPULARITY),
-    )
-    names = dataset.users.categories.gather(users)
-    totals, last = popularity(timeline, now, lives)[:, users], last_active(timeline)[users]
+    lives = (settings.half_life_days, *half_lives(settings.half_life_days, settings.recency_days))
+    names, earlier = dataset.users.gather(users), work.previous(tables.POPULARITY)
+    totals, last = popularity(timeline, users, now, lives), last_active(timeline)[users]
     if earlier.height:
         rows, then = positions(earlier["user"], names), earlier["last_active"].to_numpy()
         fades = 0.5 ** ((now - Chosen.read(work.previous(tables.BLEND)).now) / np.array(lives))
-        for place, deed in enumerate(DEEDS):
-            totals[..., place] += (to_rows(earlier[deed], rows, (len(users), len(lives))) * fades).T
+        for place, deed in enumerate(POPULAR_DEEDS):
+            totals[:, place] += (to_rows(earlier[deed], rows, (len(users), len(lives))) * fades).T
         last[rows[rows >= 0]] = np.maximum(last[rows[rows >= 0]], then[rows >= 0])
-    deeds = {deed: to_vectors(totals[..., place].T) for place, deed in enumerate(DEEDS)}
+    deeds = {deed: to_vectors(totals[:, place].T) for place, deed in enumerate(POPULAR_DEEDS)}
     work.write(tables.POPULARITY, {"user": names, "last_active": np.maximum(last, 0), **deeds})

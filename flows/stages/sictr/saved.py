@@ -7,6 +7,7 @@ from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.tables import sictr as tables
+from data_contracts.tables.search import TIES
 from data_contracts.tables.topics import WORDS
 from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
@@ -14,9 +15,10 @@ from flows.stages.sictr import SictrStepSettings
 from flows.stages.sictr.dataset import FLOOR, Dataset, fading
 from sictr_core.blend import Blend
 from sictr_core.ctr import Factors
+from sictr_core.library import Thesaurus, word_evidence
 from sictr_core.measures import Measures
 from sictr_core.model import FineTopics, top_words, topic_queries
-from sictr_core.prediction import Model
+from sictr_core.prediction import Model, relative
 from sictr_core.topic_models import Counts
 
 LABEL_WORDS = 8
@@ -35,6 +37,7 @@ class PreviousFit:
         self.vocabulary = read(tables.VOCABULARY).with_columns(pl.col("count") * float(self.fade))
         self.topics, self.factors = read(tables.FINE_TOPICS), read(tables.FACTORS)
         self.people = read(tables.MEASURES)
+        self.ties = read(TIES)
         self._topic_words, self._credit = read(tables.FINE_TOPIC_WORDS), read(tables.WORD_EVIDENCE)
 
     def fine_topics(self, dataset: Dataset, words: int, topics: int, factors: int) -> FineTopics:
@@ -62,14 +65,20 @@ class PreviousFit:
 
         return Measures(*map(faded, Measures._fields))
 
-    def word_credit(self, dataset: Dataset) -> csr_array:
-        """Users by words."""
+    def word_credit(self, dataset: Dataset, thesaurus: Thesaurus, listed: pl.Series) -> csr_array:
+        """Terms by the `listed` users."""
         words = positions(self.vocabulary["word"], dataset.words)[self._credit["word"].to_numpy()]
-        users = positions(self._credit["user"], dataset.users)
-        credit = self._credit["credit"].to_numpy() * self.fade
+        users, credit = positions(self._credit["user"], listed), self._credit["credit"].to_numpy() * self.fade
         stays = (words >= 0) & (users >= 0) & (credit > FLOOR**2)
-        shape = dataset.timeline.users, dataset.vocabulary.height
-        return csr_array((credit[stays], (users[stays], words[stays])), shape)
+        places = thesaurus.terms[words[stays]], users[stays]
+        return csr_array((credit[stays], places), (len(thesaurus.uses), len(listed)))
+
+    def faded_ties(self, dataset: Dataset, listed: pl.Series) -> csr_array:
+        """Everyone by the `listed` users."""
+        users = positions(self.people["user"].head(tables.SHORTLIST), listed)[self.ties["listed"].to_numpy()]
+        ties = self.ties.filter(users >= 0)
+        places = positions(ties["actor"], dataset.users), users[users >= 0]
+        return csr_array((ties["acts"].to_numpy() * self.fade, places), (len(dataset.users), len(listed)))
 
 
 def as_lists(values: pl.Series, offsets: Int[np.ndarray, " bound"]) -> pl.Series:
@@ -127,10 +136,16 @@ def write_measures(
 
 
 def write_users(
-    work: Work, names: pl.Series, factors: Float[np.ndarray, "ranked factor"], model: Model, blend: Blend
+    work: Work, names: pl.Series, model: Model, credit: csr_array, thesaurus: Thesaurus, blend: Blend
 ) -> None:
-    usual = blend.usual(model.parts(*topic_queries(model.lexicon.counts)).mean(axis=2))
-    padded = pl.Series(usual).extend_constant(None, len(names) - len(usual))
-    work.write(tables.USER_FACTORS, {"user": names, "factors": to_vectors(factors), "usual": padded})
-    words, users, credit = model.credit
-    work.write(tables.WORD_EVIDENCE, {"word": words, "user": names.gather(users), "credit": credit})
+    """`credit` is terms by the shortlist."""
+    words, queries = topic_queries(model.lexicon.counts)
+    evidence = relative(word_evidence(credit, thesaurus.read(words, queries)))
+    usual = blend.usual(model.parts(words, queries).mean(axis=1), evidence.mean(axis=0))
+    work.write(tables.USER_FACTORS, {"user": names, "factors": to_vectors(model.users), "usual": usual})
+    commonest = thesaurus.commonest()
+    by_word = credit[order := np.argsort(commonest)].sorted_indices()
+    rows = np.repeat(commonest[order], np.diff(by_word.indptr))
+    work.write(
+        tables.WORD_EVIDENCE, {"word": rows, "user": names.gather(by_word.indices), "credit": by_word.data}
+    )

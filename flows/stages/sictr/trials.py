@@ -1,43 +1,62 @@
 """Validation as tables. Its rows make SICTR's evaluation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
+from jaxtyping import Float
 from scipy.sparse import csc_array
 
 from data_contracts.tables.search import LATER_TRIALS
 from data_contracts.tables.sictr import TRIALS
-from flows.metrics import ndcg_at, precision_at
+from data_contracts.threads import in_parallel
 from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH
+from sictr_core.prediction import Scores
+from sictr_core.rivals import Rivals, TfIdf
+from sictr_core.tuning import DISCOUNTS, ideals_of
 from sictr_core.unseen import Entrant, Fold, Offers, TopicFolds
-from sictr_core.validation import Validator
+from sictr_core.validation import Tried, Validator
 
 VALIDATED = "validated on the other folds"
 
 
 def unseen_trials(validator: Validator) -> pl.DataFrame:
     """SICTR, and its simple rivals with every setting, on each held-out topic."""
-    rows: list[tuple] = []
-    for tried in validator.tried:
-        methods = {MODEL: iter([(VALIDATED, validator.unseen_scores(tried))]), **tried.fold.holdout.rivals()}
-        rows += _rows(validator.topics, tried.fold, methods)
-    return pl.DataFrame(rows, TRIALS.schema, orient="row")
+    topics = validator.topics
+    index = TfIdf.of(topics.texts, topics.words)
+
+    def rows(tried: Tried) -> list[tuple]:
+        rivals = Rivals(tried.fold.holdout, index, topics.queries[tried.fold.held]).offers()
+        return list(
+            _rows(topics, tried.fold, {MODEL: iter([(VALIDATED, validator.unseen_scores(tried))]), **rivals})
+        )
+
+    return _table(in_parallel(rows, validator.tried))
 
 
 def trials_of_forms(topics: TopicFolds, forms: Mapping[str, Entrant]) -> pl.DataFrame:
     """The same for forms of the model that have no search."""
-    rows: list[tuple] = []
-    for fold in topics.folds():
-        methods = {name: fold.holdout.sictr(fold.entered(entrant)) for name, entrant in forms.items()}
-        rows += _rows(topics, fold, methods)
-    return pl.DataFrame(rows, TRIALS.schema, orient="row")
+
+    def rows(fold: Fold) -> list[tuple]:
+        asked = topics.words, topics.queries[fold.held]
+        methods = {name: fold.holdout.sictr(fold.entered(entrant), *asked) for name, entrant in forms.items()}
+        return list(_rows(topics, fold, methods))
+
+    return _table(in_parallel(rows, topics.folds()))
+
+
+def _table(folds: Iterable[list[tuple]]) -> pl.DataFrame:
+    return pl.DataFrame([row for rows in folds for row in rows], TRIALS.schema, orient="row")
 
 
 def _rows(topics: TopicFolds, fold: Fold, methods: Mapping[str, Offers]) -> Iterator[tuple]:
-    weight, truth = float(len(topics.timeline.acts.sources)), topics.truth[:, fold.held]
+    weight, truth, held = (
+        float(len(topics.timeline.acts.sources)),
+        topics.truth[:, fold.held],
+        fold.held.tolist(),
+    )
     for method, setting, place, ndcg, recall in judge(methods, fold.holdout.users, truth):
-        yield method, setting, int(fold.held[place]), fold.number, weight, ndcg, recall
+        yield method, setting, held[place], fold.number, weight, ndcg, recall
 
 
 def later_trials(validator: Validator) -> pl.DataFrame:
@@ -52,20 +71,32 @@ def judge(
     methods: Mapping[str, Offers], users: np.ndarray, engagement: csc_array
 ) -> Iterator[tuple[str, str, int, float, float]]:
     """NDCG and recall for each query that anyone earned engagement on, ranked or not."""
-    ranked, is_unranked = np.log1p(engagement[users].toarray().T), np.ones(engagement.shape[0], bool)
-    is_unranked[users] = False
-    answered, cases = (engagement > 0).sum(axis=0), {}
-    for query in np.flatnonzero(answered).tolist():
-        column = engagement[:, [query]].tocoo()
-        cases[query] = np.log1p(np.sort(column.data[is_unranked[column.row]])[-NDCG_DEPTH:])
+    answered = (engagement > 0).sum(axis=0)
+    queries = np.flatnonzero(answered)
+    gains = np.log1p(engagement.T[queries][:, users].toarray())
+    outcomes, ideals = np.stack([gains, gains > 0]), ideals_of(engagement.log1p())[queries]
     for method, offers in methods.items():
         for setting, scores in offers:
-            by_query = np.ascontiguousarray(scores.T)
-            for query, missed in cases.items():
-                # Those whom no method could rank raise the ideal, and come after a list's end.
-                last = np.full(NDCG_DEPTH + len(missed), -2.0)
-                last[:NDCG_DEPTH] = -1
-                gains = np.concatenate([ranked[query], np.zeros(NDCG_DEPTH), missed])
-                ndcg = ndcg_at(np.concatenate([by_query[query], last]), gains, NDCG_DEPTH)
-                hits = precision_at(by_query[query], ranked[query] > 0, RECALL_DEPTH) * RECALL_DEPTH
-                yield method, setting, query, ndcg, hits / answered[query]
+            earned, hits = _in_rank_order(scores[queries], outcomes, RECALL_DEPTH)
+            ndcg = earned[:, :NDCG_DEPTH] @ DISCOUNTS[: earned.shape[1]] / ideals
+            for row in zip(
+                queries.tolist(), ndcg.tolist(), (hits.sum(axis=1) / answered[queries]).tolist(), strict=True
+            ):
+                yield method, setting, *row
+
+
+def _in_rank_order(
+    scores: Scores, outcomes: Float[np.ndarray, "kind query user"], depth: int
+) -> Float[np.ndarray, "kind query rank"]:
+    """What is expected at each of the first ranks when ties are broken at random."""
+    depth = min(depth, scores.shape[1])
+    queries, users = np.nonzero(scores >= np.partition(scores, -depth)[:, -depth, None])
+    order = np.lexsort((-scores[queries, users], queries))
+    queries, users = queries[order], users[order]
+    ties = (
+        np.cumsum((np.diff(scores[queries, users], prepend=0) != 0) | (np.diff(queries, prepend=-1) != 0)) - 1
+    )
+    ranked = ties[np.searchsorted(queries, np.arange(len(scores)))[:, None] + np.arange(depth)]
+    return np.stack(
+        [(np.bincount(ties, kind[queries, users]) / np.bincount(ties))[ranked] for kind in outcomes]
+    )

@@ -1,6 +1,9 @@
+from datetime import date, timedelta
+
 import numpy as np
 import polars as pl
 import pytest
+from scipy.sparse import csc_array
 
 from data_contracts import threads
 from data_contracts.errors import InputError
@@ -8,8 +11,12 @@ from data_contracts.tables import sictr as tables
 from flows.answers.overview import user_measures
 from flows.answers.predict import Predictor
 from flows.simulation import Community
-from flows.stages.sictr import STEP
+from flows.metrics import ndcg_at, precision_at
+from flows.stages.sictr import BATCH_INTERVALS, BATCH_POSTS, STEP, index, slices
+from flows.stages.sictr.trials import judge
 from flows.stages.sictr.summary import cross_validated
+from flows.store.results import Results
+from flows.store.state import State
 from tests.sictr_stores import fit, table
 
 BEER, BIKES = "hoppy ale brewed with malt and barley", "bicycle gears chain pedals saddle"
@@ -71,15 +78,47 @@ def test_no_topic_is_scored_with_a_setting_that_it_helped_to_choose():
     assert cross_validated(trials, "m")["ndcg"].to_list() == [0.1, 0.2]
 
 
-def test_a_chain_validates_again_only_once_a_third_of_its_posts_are_new(tmp_path, simulated):
-    results = fit(tmp_path, simulated[0], joint_days=0)
-    assert [unit.given for unit in STEP.units(results)] == [True, True, True, False, True]
-    kept = [results.find(tables.TRIALS, start).digest for start in results.intervals[2:]]
-    assert kept[0] == kept[1] != kept[2]
-    assert (
-        results.notes("sictr", results.intervals[3])["blend"]
-        == results.notes("sictr", results.intervals[2])["blend"]
-    )
+def test_the_trials_measures_are_the_plain_ones_with_ties_and_people_who_are_not_ranked():
+    rng, users = np.random.default_rng(0), np.arange(80)
+    counts, scores = rng.poisson(0.4, (100, 3)).astype(float), rng.integers(12, size=(3, 80)).astype(float)
+    for _, _, query, ndcg, recall in judge({"m": iter([("", scores)])}, users, csc_array(counts)):
+        everyone, gains = np.pad(scores[query], (0, 20), constant_values=-1), counts[:, query]
+        assert ndcg == pytest.approx(ndcg_at(everyone, np.log1p(gains), 20))
+        assert recall == pytest.approx(precision_at(everyone, gains > 0, 50) * 50 / np.count_nonzero(gains))
+
+
+@pytest.mark.parametrize("posts", [40, 3000, 500_000])
+def test_a_nights_work_is_bounded_and_it_changes_no_closed_batch(tmp_path, posts):
+    def units(nights):
+        counts = {date(2024, 1, 1) + timedelta(night): posts for night in range(nights)}
+        found = STEP.units(Results(tmp_path, State(intervals=list(counts), post_counts=counts)))
+        return [(unit.intervals, unit.facts) for unit in found]
+
+    whole = units(200)
+    assert max(len(starts) for starts, _ in whole) <= min(BATCH_INTERVALS, BATCH_POSTS // posts + 1)
+    if posts < BATCH_POSTS:
+        assert sum(validates for _, validates in whole) < 16
+    for nights in (1, 20, 101, 199):
+        *closed, (starts, validates) = units(nights)
+        later, validates_later = whole[len(closed)]
+        assert closed == whole[: len(closed)] and starts == later[: len(starts)]
+        assert validates == (validates_later and starts == later)
+
+
+def test_an_open_batch_hands_on_what_was_validated(tmp_path, simulated):
+    results = fit(tmp_path, simulated[0].filter(pl.col("created_at").dt.day() <= 4), joint_days=0)
+    assert [unit.facts for unit in STEP.units(results)] == [True, True, True, False]
+    kept = [results.find(tables.TRIALS, start).digest for start in results.intervals[1:]]
+    assert kept[0] != kept[1] == kept[2]
+    assert results.notes("sictr")["blend"] == results.notes("sictr", results.intervals[2])["blend"]
+
+
+def test_the_size_of_the_slices_changes_no_byte(tmp_path, simulated, monkeypatch):
+    whole = digests(fit(tmp_path / "whole", simulated[0]))
+    monkeypatch.setattr(slices, "SLICE_POSTS", 300)
+    monkeypatch.setattr(slices, "MOST_POSTS", 1000)
+    monkeypatch.setattr(index, "_DAYS_POSTS", 900)
+    assert digests(fit(tmp_path / "sliced", simulated[0])) == whole
 
 
 def test_later_posts_change_no_earlier_night(tmp_path, simulated):
@@ -106,7 +145,7 @@ def test_followers_inform_the_ranking_but_nothing_evaluated(tmp_path, simulated)
         digests(fit(tmp_path / str(number), frame, joint_days=3))
         for number, frame in enumerate((posts, counted))
     )
-    about_people = {written.name for written in STEP.writes if "user" in written.columns} - {"entries"}
+    about_people = {written.name for written in STEP.writes if "user" in written.columns} - {"entries"} | {"ties"}
     assert {name for name in plain if plain[name] != followed[name]} == about_people
 
 

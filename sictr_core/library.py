@@ -1,0 +1,142 @@
+"""The search in memory, for many texts at once. `predict` does the same for one, on the stored index."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.sparse import csr_array
+
+from data_contracts.kernels import kernel
+from data_contracts.texts import Texts, offsets_of
+from sictr_core.blend import faded
+from sictr_core.earnings import act_worth, earnings_of, events_of, ties_of
+from sictr_core.lda import bags_of_words
+from sictr_core.prediction import Queries, Scores, Words, saturated
+from sictr_core.search import Space, emphasis, handed_on, related, unit, voters, votes, vouched, widened
+from sictr_core.timeline import Timeline
+
+
+def _stacked(rows: Sequence[tuple[np.ndarray, np.ndarray]], width: int) -> csr_array:
+    """From each row's columns and values."""
+    columns, values = zip(*rows, strict=True)
+    offsets = offsets_of(np.array(list(map(len, columns))))
+    return csr_array(
+        (np.concatenate(values), np.concatenate(columns, dtype=np.int32), offsets.astype(np.int32)),
+        (len(rows), width),
+    )
+
+
+class Thesaurus(NamedTuple):
+    """Each word's term, each term's uses and rarity, and the spaces in which the commonest have vectors."""
+
+    terms: Int[np.ndarray, " word"]
+    uses: Float[np.ndarray, " term"]
+    rarities: Float[np.ndarray, " term"]
+    spaces: Sequence[Space] = ()
+
+    def commonest(self) -> Int[np.ndarray, " term"]:
+        """The word that stands for each term."""
+        words = np.zeros(len(self.rarities), np.int32)
+        words[self.terms[::-1]] = np.arange(len(self.terms))[::-1]
+        return words
+
+    def in_terms(self, texts: Texts) -> Texts:
+        return Texts(texts.offsets, self.terms[texts.words], len(self.rarities))
+
+    def unit_posts(self, texts: Texts) -> csr_array:
+        """Terms by posts."""
+        posts = bags_of_words(self.in_terms(texts))
+        posts.data = (1 + np.log(posts.data)) * self.rarities[posts.indices]
+        squares = csr_array((posts.data**2, posts.indices, posts.indptr), posts.shape).sum(axis=1)
+        posts.data /= np.repeat(np.sqrt(squares), np.diff(posts.indptr))
+        return posts.T.tocsr()
+
+    def read(self, words: Words, queries: Queries) -> csr_array:
+        """Unit queries by terms, widened by each of the `spaces`."""
+        terms, places = np.unique(self.terms[words], return_inverse=True)
+        repeats = np.zeros((len(queries), len(terms)), np.float32)
+        np.add.at(repeats.T, places, queries.T)
+        weights = unit(emphasis(repeats, self.uses[terms], self.rarities[terms]))
+        near = [space.near(space.meaning(terms, weights * self.rarities[terms])) for space in self.spaces]
+        found = [
+            widened(terms[row > 0], row[row > 0], related([rows[at] for rows in near]), self.rarities)
+            for at, row in enumerate(weights)
+        ]
+        return _stacked(found, len(self.rarities))
+
+
+def word_evidence(credit: csr_array, queries: csr_array) -> Scores:
+    """`credit` is terms by users."""
+    terms = np.repeat(np.arange(credit.shape[0]), np.diff(credit.indptr))
+    worth = csr_array((saturated(credit.data, terms), credit.indices, credit.indptr), credit.shape)
+    return (queries @ worth).toarray()
+
+
+@kernel
+def _add_similarities(
+    offsets: Int[np.ndarray, " bound"],
+    posts: Int[np.ndarray, " posting"],
+    values: Float[np.ndarray, " posting"],
+    terms: Int[np.ndarray, " term"],
+    weights: Float[np.ndarray, " term"],
+    similarities: Float[np.ndarray, " post"],
+) -> None:
+    for at in range(len(terms)):
+        for posting in range(offsets[terms[at]], offsets[terms[at] + 1]):
+            similarities[np.uint32(posts[posting])] += weights[at] * values[posting]
+
+
+class Found(NamedTuple):
+    """What `blend.record_of` needs of a search."""
+
+    words: Scores
+    passed: Scores
+    votes: Float[np.ndarray, "deed query user"]
+
+
+class Library:
+    def __init__(self, texts: Texts, thesaurus: Thesaurus) -> None:
+        self.thesaurus, self.postings = thesaurus, thesaurus.unit_posts(texts)
+
+    def search(
+        self, timeline: Timeline, users: Int[np.ndarray, " user"], queries: csr_array, half_life_days: float
+    ) -> Found:
+        """These users' evidence for each query, from what is left of the posts in `timeline`."""
+        entries, _ = earnings_of(events_of(timeline, act_worth(timeline), 0, timeline.size))
+        ages = faded((entries.days.max(initial=0) - entries.days).astype(np.float32), half_life_days)
+        credit, wrote = entries.credit * ages, entries.wrote * ages
+        deeds = credit, credit * ~entries.is_own(timeline), wrote * timeline.is_answer[entries.posts], wrote
+        places = np.full(timeline.users, -1, np.int32)
+        places[users] = np.arange(len(users))
+
+        def by_post(
+            values: Float[np.ndarray, " entry"], who: Int[np.ndarray, " entry"], size: int
+        ) -> csr_array:
+            kept = np.flatnonzero((who >= 0) & (values > 0))
+            return csr_array((values[kept], (entries.posts[kept], who[kept])), (timeline.size, size))
+
+        done = [by_post(values, places[entries.users], len(users)) for values in deeds]
+        cast = self._votes(timeline, entries.posts, queries)
+        ties = ties_of(timeline, users).tocoo()
+        ties.data = handed_on(ties.data, ties.row)
+        used = np.unique(queries.indices)
+        shares = by_post(credit * entries.word_shares(timeline), places[entries.users], len(users))
+        return Found(
+            word_evidence(self.postings[used].sign() @ shares, queries[:, used]),
+            (cast @ by_post(wrote, entries.users, timeline.users) @ ties.tocsr()).toarray(),
+            np.stack([(cast @ posts).toarray() for posts in done]),
+        )
+
+    def _votes(self, timeline: Timeline, posts: Int[np.ndarray, " entry"], queries: csr_array) -> csr_array:
+        """Queries by posts. Only these `posts` vote."""
+        open_to = np.zeros(timeline.size, np.float32)
+        open_to[posts] = vouched(np.ones(len(posts), np.float32), timeline.trust[posts])
+        index, cast = self.postings, []
+        for first, stop in zip(queries.indptr, queries.indptr[1:], strict=False):
+            found = np.zeros(timeline.size, np.float32)
+            terms, weights = queries.indices[first:stop], queries.data[first:stop]
+            _add_similarities(index.indptr, index.indices, index.data, terms, weights, found)
+            found *= open_to
+            cast.append(votes(found, voters(len(posts))))
+        return _stacked(cast, timeline.size)
