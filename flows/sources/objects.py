@@ -17,7 +17,7 @@ from flows.sources import files
 from flows.store.addresses import SCHEME, Address, address_of, glob_as_regex, is_address
 from flows.store.bucket import TRANSFERS, Bucket, Listed
 from flows.store.files import digest_of, replica_of
-from flows.store.head import FILES, HEAD
+from flows.store.head import FILES, HEAD, REPORT
 
 _found: ContextVar[dict[str, list["S3File"]] | None] = ContextVar("found", default=None)
 
@@ -36,6 +36,9 @@ class S3File:
 
     def __str__(self) -> str:
         return str(self.address)
+
+    def exists(self) -> bool:
+        return Bucket(Address(self.stored.bucket, "")).describe(self.stored.key) is not None
 
 
 InputFile = Path | S3File
@@ -82,7 +85,7 @@ def of_store(path: Path) -> InputFile:
     if (replica := replica_of(path)) is None or (entry := replica.handing(path)[2]) is None:
         return path
     name = replica.name_of(path)
-    return S3File(replica.address / name, replica.address / entry.key(name), entry.size, entry.digest)
+    return S3File(replica.address / name, replica.address / entry.key, entry.size, entry.digest)
 
 
 @contextmanager
@@ -134,8 +137,7 @@ def _find(address: Address) -> list[S3File]:
 def _stores_among(near: list[Listed]) -> tuple[str, ...]:
     """What the keys of stores start with. The user's own objects may lie beside them."""
     homes = [listed.key.removesuffix(HEAD) for listed in near if PurePosixPath(listed.key).name == HEAD]
-    homes = [home for home in homes if any(listed.key.startswith(f"{home}{FILES}/") for listed in near)]
-    return tuple(home + name for home in homes for name in (HEAD, f"{FILES}/", "report.html"))
+    return tuple(home + name for home in homes for name in (HEAD, f"{FILES}/", REPORT))
 
 
 def _as_files(bucket: str, wanted: list[Listed], near: list[Listed]) -> list[S3File]:

@@ -8,7 +8,7 @@ import re
 import secrets
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
@@ -17,12 +17,12 @@ from data_contracts.errors import InfluenceError
 from flows import progress
 from flows.store import cache, files
 from flows.store.bucket import TRANSFERS
-from flows.store.head import FILES, Indexed
+from flows.store.head import FILES, Indexed, object_key
 from flows.store.replica import INDEX, Replica, index_bytes
 
 # A kill wastes at most the work of so many seconds.
 COMMIT_SECONDS = 15.0
-_PLACE = re.compile(rf"{FILES}/(\d+)-(\d+)/")
+_PLACE = re.compile(rf"{FILES}/(\d+)/\w+/")
 
 
 @contextmanager
@@ -32,9 +32,9 @@ def leasing(replica: Replica, wait_seconds: float) -> Iterator[None]:
     dead = note.read_text() if note.exists() else ""
     was_cut_off = lease.take(secrets.token_hex(16), wait_seconds, dead)
     note.write_text(lease.writer)
-    with lease.renewing(), ThreadPoolExecutor(TRANSFERS) as pool:
+    with lease.renewing():
         replica.load(lease.head)
-        uploader = Uploader(replica, pool)
+        uploader = Uploader(replica)
         replica.hand_over(uploader)
         try:
             if was_cut_off:
@@ -47,40 +47,38 @@ def leasing(replica: Replica, wait_seconds: float) -> Iterator[None]:
         else:
             uploader.finish()
         finally:
-            pool.shutdown(cancel_futures=True)
             with suppress(InfluenceError, OSError):
                 replica.hand_over(None)
 
 
 class Uploader:
-    def __init__(self, replica: Replica, pool: ThreadPoolExecutor) -> None:
-        self._replica, self._pool, self._lease, self._lock = replica, pool, replica.lease, RLock()
+    def __init__(self, replica: Replica) -> None:
+        self._replica, self._lease, self._lock = replica, replica.lease, RLock()
         self._term, self._batch = self._lease.head.term, 0
         self._committed, self._committed_at = dict(replica.entries), time.monotonic()
-        self._sending: dict[str, Future[None]] = {}
+        self._has_delegated = False
+        self.unsent: set[str] = set()
         # The objects that are deleted as soon as an index does without them.
         self._objects = self._needed(self._committed, self._lease.head.index)
 
     @staticmethod
     def _needed(entries: dict[str, Indexed], index: Indexed | None) -> set[str]:
-        listed = entries | ({INDEX: index} if index else {})
-        return {entry.key(name) for name, entry in listed.items() if entry.place}
+        return {entry.key for entry in (*entries.values(), index) if entry and entry.key}
 
     def write(self, path: Path, content: bytes) -> None:
         name, digest = self._replica.name_of(path), files.content_digest(content)
         with self._lock:
-            self.await_upload(name)
             if path.suffix == ".json":
                 self._replica.entries[name] = Indexed(digest, len(content), text=content.decode())
                 path.unlink(missing_ok=True)
             else:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-                self._upload(name, digest)
+                self._add(name, digest)
             self._commit_if_due()
 
     def keep(self, folder: Path, digests: dict[str, str]) -> None:
-        """Upload those of a folder's files that are only here so far, and after them its JSON."""
+        """Take in those of a folder's files that are only here so far, and after them its JSON."""
         with self._lock:
             name, entries = self._replica.name_of(folder), self._replica.entries
             new = {
@@ -92,41 +90,62 @@ class Uploader:
             if new:
                 self._lease.require()
                 for file, digest in new.items():
-                    self._upload(file, digest)
+                    self._add(file, digest)
                 for path in Path(folder).glob("*.json"):
                     self.write(path, path.read_bytes())
 
-    def _upload(self, name: str, digest: str) -> None:
-        size = (self._replica.folder / name).stat().st_size
-        entry = Indexed(digest, size, f"{self._term}-{self._batch}")
-        self._objects.add(entry.key(name))
-        self._sending[name] = self._pool.submit(self._send, name, entry)
+    def _key(self, name: str) -> str:
+        return object_key(self._term, self._batch, name)
+
+    def _add(self, name: str, digest: str) -> None:
+        entry = Indexed(digest, (self._replica.folder / name).stat().st_size, self._key(name))
+        self.unsent.add(name)
         self._replica.entries[name] = entry
-        self._replica.note_growth(size)
 
-    def _send(self, name: str, entry: Indexed) -> None:
+    def send(self) -> None:
+        """Upload what waits. It has waited because a backfill soon deletes most of its models."""
+        with self._lock, ThreadPoolExecutor(TRANSFERS) as pool:
+            self._replica.note_growth(sum(pool.map(self._send, list(self.unsent))))
+
+    def _send(self, name: str) -> int:
+        path, entry = self._replica.folder / name, self._replica.entries[name]
         self._lease.require()
-        self._lease.bucket.put(entry.key(name), self._replica.folder / name)
-        cache.seal(self._replica.folder / name, entry)
+        self._objects.add(entry.key)
+        self._replica.put(entry, path)
+        self.unsent.remove(name)
+        return entry.size
 
-    def is_sending(self, name: str) -> bool:
-        return name in self._sending and (self._replica.folder / name).is_file()
+    def delegate(self) -> int:
+        """The term under which workers may add objects."""
+        self._lease.require()
+        self._has_delegated = True
+        return self._term
 
-    def await_upload(self, name: str) -> None:
-        """One that has failed stays due, so that no index names an object that is not there."""
+    def adopt(self, folder: Path, delivered: dict[str, Indexed]) -> None:
+        """The folder now holds these objects. Where it has their like already, readers may be using that."""
         with self._lock:
-            if upload := self._sending.get(name):
-                if upload.exception():
-                    self._send(name, self._replica.entries[name])
-                del self._sending[name]
+            entries = self._replica.entries
+            self._objects.update(entry.key for entry in delivered.values())
+            for name in self._replica.names_under(self._replica.name_of(folder)):
+                if name not in delivered or entries[name].digest != delivered[name].digest:
+                    self.remove(self._replica.folder / name)
+            entries.update({name: entry for name, entry in delivered.items() if name not in entries})
+
+    def move(self, source: Path, target: Path) -> bool:
+        """Whether the file is in the bucket, where its object stays as it is."""
+        with self._lock:
+            if (name := self._replica.name_of(source)) not in self._replica.entries:
+                return False
+            self.send()
+            self._replica.entries[self._replica.name_of(target)] = self._replica.entries.pop(name)
+            return True
 
     def remove(self, path: Path) -> int:
         """A file or a folder. Returns its bytes."""
         with self._lock:
             name, entries = self._replica.name_of(path), self._replica.entries
             names = [name] if name in entries else self._replica.names_under(name)
-            for upload in filter(None, [self._sending.pop(other, None) for other in names]):
-                upload.exception()
+            self.unsent.difference_update(names)
             return sum(entries.pop(other).size for other in names)
 
     def _commit_if_due(self) -> None:
@@ -135,17 +154,16 @@ class Uploader:
 
     def commit(self) -> None:
         with self._lock:
-            for name in list(self._sending):
-                self.await_upload(name)
+            self.send()
             entries = dict(self._replica.entries)
             if entries != self._committed:
                 self._lease.require()
                 content = index_bytes(entries)
-                index = Indexed(files.content_digest(content), len(content), f"{self._term}-{self._batch}")
+                index = Indexed(files.content_digest(content), len(content), self._key(INDEX))
                 # Even if it seems to fail, it may count.
                 self._batch, self._committed = self._batch + 1, {}
-                self._objects.add(index.key(INDEX))
-                self._lease.bucket.put(index.key(INDEX), content)
+                self._objects.add(index.key)
+                self._lease.bucket.put(index.key, content)
                 self._lease.renew(index=index)
                 self._replica.save_index(content)
                 self._committed, needed = entries, self._needed(entries, index)
@@ -167,14 +185,24 @@ class Uploader:
             ]
             bucket.delete(sorted(litter))
             for name, entry in list(entries.items()):
-                if entry.place and sizes.get(entry.key(name)) != entry.size:
+                if entry.key and sizes.get(entry.key) != entry.size:
                     if cache.has_copy(self._replica.folder / name, entry):
-                        self._upload(name, entry.digest)
+                        self._add(name, entry.digest)
                     else:
                         progress.warn(f"The bucket has lost {name}. Repeat the last run.")
                         self.remove(self._replica.folder / name)
             return sum(sizes[key] for key in litter)
 
     def finish(self) -> None:
-        self.commit()
+        try:
+            self.commit()
+            if self._has_delegated:  # a worker that died may have left part of an output
+                added = {listed.key for listed in self._lease.bucket.listing(f"{FILES}/{self._term}")}
+                self._lease.bucket.delete(
+                    sorted(added - self._needed(self._committed, self._lease.head.index))
+                )
+        except (InfluenceError, OSError):
+            with suppress(InfluenceError):
+                self._lease.renew(seconds=0)  # the next writer need not wait, but has to sweep
+            raise
         self._lease.renew(is_held=False)
