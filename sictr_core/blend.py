@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from sictr_core.prediction import MODEL_PARTS, Scores, relative
+from sictr_core.prediction import MODEL_PARTS, Scores, leaders_mean
 
 # What a person did with a post: drew responses, was named in it, answered with it, or wrote it.
 DEEDS = ("responses", "mentions", "answers", "posts")
@@ -18,6 +18,9 @@ BLIND_PARTS = ("user's mean", *POPULAR_PARTS)
 HALF_LIVES = (180.0, 90.0, 45.0, 21.0, 10.0, 5.0)
 # Focus is word evidence over this power of all that a person has earned, with the floor added.
 FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
+# No kind of vote has a smaller unit than this part of the responses', or a rare kind would take over.
+LEAST_UNIT = 0.6
+_VOTED = slice(PARTS.index("audience"), -len(POPULAR_PARTS))
 
 
 class Blend(NamedTuple):
@@ -104,4 +107,7 @@ def scaled_parts(
 
     A `record` on a subject lasts, and counts as far as its owner is still there. `popularity` has faded.
     """
-    return relative(np.concatenate([record * present, np.sqrt(popularity)]))
+    parts = np.concatenate([record * present, np.sqrt(popularity)])
+    units = leaders_mean(parts)
+    units[_VOTED] = np.maximum(units[_VOTED], LEAST_UNIT * units[PARTS.index("matching responses")])
+    return parts / units

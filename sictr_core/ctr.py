@@ -81,7 +81,9 @@ def update_content(content: Content, topics: Float[np.ndarray, "topic factor"], 
 
 
 def _assign(
-    words: Float[np.ndarray, "topic word"], theta: Float[np.ndarray, "topic factor"], beta: Float[np.ndarray, "factor word"]
+    words: Float[np.ndarray, "topic word"],
+    theta: Float[np.ndarray, "topic factor"],
+    beta: Float[np.ndarray, "factor word"],
 ) -> tuple[Float[np.ndarray, "topic factor"], Float[np.ndarray, "factor word"]]:
     """Each topic's words by factor, and the β that follows."""
     ratios = theta @ beta
@@ -95,8 +97,9 @@ def settled(content: Content, rounds: int) -> Content:
     """θ and β after rounds of the EM on the texts alone, which far outweigh V in Eq. 10."""
     words, theta, beta = (values.astype(np.float32) for values in content)
     for _ in range(rounds):
-        assigned, beta = _assign(words, theta, beta)
-        theta = (assigned + 1e-9) / (assigned + 1e-9).sum(axis=1, keepdims=True)
+        # The floors keep products from becoming subnormal, which is slow.
+        assigned, beta = _assign(words, theta + 1e-12, beta + 1e-15)
+        theta = assigned / (assigned.sum(axis=1, keepdims=True) + TINY)
     return Content(content.words, theta.astype(np.float64), beta)
 
 

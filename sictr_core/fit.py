@@ -66,7 +66,9 @@ def fit(
     return Solution(model, order, influence, Factors(users, topics, content))
 
 
-def fit_factors(matrix: csr_array, content: Content, precisions: Precisions, is_quick: bool) -> Factors:
+def fit_factors(
+    matrix: csr_array, content: Content, precisions: Precisions, is_quick: bool = False
+) -> Factors:
     """`EM_ROUNDS` of the EM on the strongest users."""
     sample = matrix[strongest(matrix)[:FIT_USERS]].astype(np.float64)
     if is_quick:

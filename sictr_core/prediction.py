@@ -95,8 +95,12 @@ def fold_in(queries: Queries, beta: Float[np.ndarray, "factor used"]) -> Float[n
     return theta / (queries.sum(axis=1, keepdims=True) + TINY)
 
 
+def leaders_mean(scores: Float[np.ndarray, "*list user"]) -> Float[np.ndarray, "*list 1"]:
+    """Of those who have a score, and never 0. No score may be negative."""
+    leaders = np.partition(scores, -LEADERS)[..., -LEADERS:] if scores.shape[-1] > LEADERS else scores
+    scored = (leaders > 0).sum(axis=-1, keepdims=True, dtype=scores.dtype)
+    return leaders.sum(axis=-1, keepdims=True) / np.maximum(scored, 1) + TINY
+
+
 def relative(scores: Float[np.ndarray, "*list user"]) -> Float[np.ndarray, "*list user"]:
-    """In units of the leaders' mean. No score may be negative."""
-    if (leaders := min(LEADERS, scores.shape[-1])) == 0:
-        return scores
-    return scores / (np.partition(scores, -leaders)[..., -leaders:].mean(axis=-1, keepdims=True) + TINY)
+    return scores / leaders_mean(scores)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csc_array
 
-from sictr_core.blend import FIRST_GUESS, PARTS, Blend, fixed_blend, presence, scaled_parts
+from sictr_core.blend import FIRST_GUESS, PARTS, POPULAR_PARTS, Blend, fixed_blend, presence, scaled_parts
 from sictr_core.prediction import LEADERS, relative
 
 DISCOUNTS = 1 / np.log2(np.arange(LEADERS) + 2)
@@ -114,11 +114,14 @@ class Tuner:
         used = [test.folds != without_fold for test in self.tests]
         if not any(test.gains[cases].any() for cases, test in zip(used, self.tests, strict=True)):
             return FIRST_GUESS._replace(recency_days=self.half_lives[0])
-        if without_fold is None and len(folds := np.unique(np.concatenate([t.folds for t in self.tests]))) > 1:
+        if (
+            without_fold is None
+            and len(folds := np.unique(np.concatenate([t.folds for t in self.tests]))) > 1
+        ):
             # One climb follows chance, and these are needed anyway.
             weights = _shares(np.mean([self.tune(fold).weights for fold in folds.tolist()], axis=0))
         else:
-            weights = self._climb(self._half_life(list(map(alone, PARTS)), used[-1]), used)
+            weights = self._climb(self._half_life(list(map(alone, POPULAR_PARTS)), used[-1]), used)
         return Blend(weights, self.half_lives[self._half_life([weights], used[-1])])
 
     def _half_life(self, candidates: Sequence[tuple[float, ...]], used: Bool[np.ndarray, " case"]) -> int:
@@ -153,7 +156,9 @@ class Tuner:
         for _ in range(MOST_STEPS):
             gain = partial(sure_gain, weights, 1 + LAG_COST * (means(weights) < simple))
             start = np.array(weights)
-            moves = [start + step * (np.array(end) - start) for end in (*singles, OWN_BLEND) for step in STEPS]
+            moves = [
+                start + step * (np.array(end) - start) for end in (*singles, OWN_BLEND) for step in STEPS
+            ]
             if gain(best := max(map(_shares, moves), key=gain)) <= 0:
                 break
             weights = best

@@ -11,8 +11,8 @@ from scipy.sparse import csc_array
 from data_contracts.threads import in_parallel
 from sictr_core.blend import POPULAR_PARTS, Blend, half_lives, record_of, scaled_parts
 from sictr_core.ctr import settled
-from sictr_core.fit import EM_ROUNDS
 from sictr_core.earnings import last_active, popularity
+from sictr_core.fit import EM_ROUNDS
 from sictr_core.later import Moment, moments
 from sictr_core.lda import bags_of_words
 from sictr_core.library import Found, Library

@@ -235,7 +235,9 @@ class Predictor:
     def _evidence(self, subject: Subject | None, words: Words, query: Queries) -> pl.DataFrame:
         """The `worth` of each `word` to the person in each `row` of the shortlist."""
         if subject:
-            terms = self._known(subject.plain if self.results.settings.sictr.is_blend_fixed else subject.terms)
+            terms = self._known(
+                subject.plain if self.results.settings.sictr.is_blend_fixed else subject.terms
+            )
             words, weights = terms["row"].to_numpy(), terms["weight"].to_numpy()
         else:
             weights = np.sqrt(query[0]) * self._model.lexicon.rarities[words] ** 2

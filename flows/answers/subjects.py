@@ -11,6 +11,7 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from data_contracts.errors import InputError
+from data_contracts.table import Vector
 from data_contracts.tables.search import ENTRIES, FULL_WEIGHT, POSTINGS, TERMS, WORD_VECTORS
 from data_contracts.vectors import positions, to_matrix
 from flows.answers.filters import suspects
@@ -84,7 +85,7 @@ class Finder:
     def _vectors(self) -> dict[str, Float[np.ndarray, "modelled _width"]]:
         table = self.results.read(WORD_VECTORS)
         return {
-            column.name: to_matrix(column, len(column[0])).astype(np.float32, copy=False)
+            column.name: to_matrix(column.cast(Vector), len(column[0]))
             for column in table
             if table.height and len(column[0])
         }

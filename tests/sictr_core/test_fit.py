@@ -9,7 +9,7 @@ from sictr_core.fit import EM_ROUNDS, Inputs, fit
 from sictr_core.measures import measure
 from sictr_core.model import choices, content_of, factor_shares, second_round, topic_queries
 from sictr_core.prediction import Lexicon
-from sictr_core.topic_models import fit_topics
+from sictr_core.topic_models import TopicModel
 from sictr_core.unseen import TopicFolds
 from tests.sictr_core.timelines import timeline_of
 from tests.texts import texts_of
@@ -43,8 +43,11 @@ def frequencies(posts):
 @pytest.fixture(scope="module")
 def topics(posts):
     texts, rng = posts[1], np.random.default_rng(0)
-    fine = fit_topics("btm", texts, np.zeros((WORDS, THEMES), np.float32), rng)
-    members, coarse = fine.members(texts, 0.1), second_round("btm", texts, np.zeros((WORDS, FACTORS), np.float32), rng)
+    fine = TopicModel("btm", 45 * np.eye(THEMES, dtype=np.float32).repeat(12, axis=0))
+    members, coarse = (
+        fine.members(texts, 0.1),
+        second_round("btm", texts, np.zeros((WORDS, FACTORS), np.float32), rng),
+    )
     content = content_of(fine.counts, coarse.counts, factor_shares(coarse, texts, members, rng))
     return SimpleNamespace(counts=fine.counts, members=members, content=content, texts=texts)
 
@@ -82,7 +85,10 @@ def test_a_fold_judges_the_model_that_its_remaining_posts_would_give(timeline, t
     settings = SictrSettings(form=form)
     folds = TopicFolds(timeline, topics.texts, topics.members, frequencies, topics.counts)
     _, held, _, holdout = fold = folds.hold_out(2)
-    users, offers = holdout.users, holdout.sictr(fold.entered((topics.content, settings)), folds.words, folds.queries[held])
+    users, offers = (
+        holdout.users,
+        holdout.sictr(fold.entered((topics.content, settings)), folds.words, folds.queries[held]),
+    )
     remaining = timeline.without(topics.members[:, held].sum(axis=1) > 0)
     inputs = inputs_of(remaining, topics, frequencies, np.setdiff1d(np.arange(THEMES), held))
     words, queries = topic_queries(topics.counts)

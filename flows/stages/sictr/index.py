@@ -75,7 +75,13 @@ def _entries_of(_: Work, days: _Days) -> _Entries:
     return _Entries(earnings.take(kept), *counts, pairs.astype(np.int32))
 
 
-def write_index(work: Work, dataset: Dataset, timeline: Timeline, vocabulary: Terminology, users: Int[np.ndarray, " listed"]) -> csr_array:
+def write_index(
+    work: Work,
+    dataset: Dataset,
+    timeline: Timeline,
+    vocabulary: Terminology,
+    users: Int[np.ndarray, " listed"],
+) -> csr_array:
     """ENTRIES and POSTINGS for what was done in `timeline`. Returns its credit, as terms by these users."""
     found, *heard = zip(*work.map(_entries_of, _by_days(timeline, dataset.first_new)), strict=True)
     earnings = Earnings(*map(np.concatenate, zip(*found, strict=True)))

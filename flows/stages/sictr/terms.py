@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
+from data_contracts.table import Vector
 from data_contracts.tables import search as tables
 from data_contracts.texts import Texts
 from data_contracts.vectors import positions, to_rows
@@ -42,7 +43,7 @@ class Terminology:
     def carried(self, vectors: pl.Series) -> Vectors:
         """The fit before's, in this one's order. A new term has zeros."""
         shape = min(self.table.height, MODELLED_TERMS), len(vectors[0]) if len(vectors) else 0
-        return to_rows(vectors, self._earlier_rows[: len(vectors)], shape)
+        return to_rows(vectors.cast(Vector), self._earlier_rows[: len(vectors)], shape)
 
     def learned(self, texts: Texts, trust: Float[np.ndarray, " post"], rng: np.random.Generator) -> Vectors:
         """From each text once: copies would make their words seem to belong together."""

@@ -10,11 +10,11 @@ from data_contracts.errors import InputError
 from data_contracts.tables import sictr as tables
 from flows.answers.overview import user_measures
 from flows.answers.predict import Predictor
-from flows.simulation import Community
 from flows.metrics import ndcg_at, precision_at
+from flows.simulation import Community
 from flows.stages.sictr import BATCH_INTERVALS, BATCH_POSTS, STEP, index, slices
-from flows.stages.sictr.trials import judge
 from flows.stages.sictr.summary import cross_validated
+from flows.stages.sictr.trials import judge
 from flows.store.results import Results
 from flows.store.state import State
 from tests.sictr_stores import fit, table
@@ -145,7 +145,9 @@ def test_followers_inform_the_ranking_but_nothing_evaluated(tmp_path, simulated)
         digests(fit(tmp_path / str(number), frame, joint_days=3))
         for number, frame in enumerate((posts, counted))
     )
-    about_people = {written.name for written in STEP.writes if "user" in written.columns} - {"entries"} | {"ties"}
+    about_people = {written.name for written in STEP.writes if "user" in written.columns} - {"entries"} | {
+        "ties"
+    }
     assert {name for name in plain if plain[name] != followed[name]} == about_people
 
 
