@@ -95,7 +95,7 @@ def earnings_of(events: Events) -> tuple[Earnings, Int[np.ndarray, " event"]]:
         for worth in (events.worth * events.trust, events.worth)
     )
     where = (column[firsts] for column in events[:3])
-    return Earnings(*where, *credits, summed(events.trust * is_writing)), entries
+    return Earnings._make([*where, *credits, summed(events.trust * is_writing)]), entries
 
 
 def ties_of(timeline: Timeline, users: Int[np.ndarray, " chosen"]) -> csr_array:

@@ -19,6 +19,27 @@ def bags_of_words(texts: Texts) -> csr_array:
     return counts
 
 
+def uses_of_words(texts: Texts) -> csr_array:
+    """Words by posts. Turning the tokens over brings a word's repeats together, which spares a sort."""
+    tokens = (
+        np.ones(len(texts.words), np.float32),
+        texts.words.astype(np.int32),
+        texts.offsets.astype(np.int32),
+    )
+    counts = csr_array(tokens, shape=(texts.size, texts.vocabulary)).T.tocsr()
+    counts.sum_duplicates()
+    return counts
+
+
+def unit_tf_idf(counts: csr_array, idf: Float[np.ndarray, " word"]) -> csr_array:
+    """From words by posts."""
+    weights = (1 + np.log(counts.data)) * np.repeat(idf, np.diff(counts.indptr))
+    squares = csr_array((weights**2, counts.indices, counts.indptr), counts.shape).sum(axis=0)
+    return csr_array(
+        (weights / np.sqrt(squares)[counts.indices], counts.indices, counts.indptr), counts.shape
+    )
+
+
 def assign_words(
     documents: csr_array, phi: Float[np.ndarray, "word topic"]
 ) -> tuple[Float[np.ndarray, "document topic"], Float[np.ndarray, "word topic"]]:

@@ -11,7 +11,7 @@ from data_contracts.kernels import kernel
 from data_contracts.texts import Texts, offsets_of
 from sictr_core.blend import faded
 from sictr_core.earnings import act_worth, earnings_of, events_of, ties_of
-from sictr_core.lda import bags_of_words
+from sictr_core.lda import unit_tf_idf, uses_of_words
 from sictr_core.prediction import Queries, Scores, Words, saturated
 from sictr_core.search import Space, emphasis, handed_on, related, unit, voters, votes, vouched, widened
 from sictr_core.timeline import Timeline
@@ -46,11 +46,7 @@ class Thesaurus(NamedTuple):
 
     def unit_posts(self, texts: Texts) -> csr_array:
         """Terms by posts."""
-        posts = bags_of_words(self.in_terms(texts))
-        posts.data = (1 + np.log(posts.data)) * self.rarities[posts.indices]
-        squares = csr_array((posts.data**2, posts.indices, posts.indptr), posts.shape).sum(axis=1)
-        posts.data /= np.repeat(np.sqrt(squares), np.diff(posts.indptr))
-        return posts.T.tocsr()
+        return unit_tf_idf(uses_of_words(self.in_terms(texts)), self.rarities)
 
     def read(self, words: Words, queries: Queries) -> csr_array:
         """Unit queries by terms, widened by each of the `spaces`."""

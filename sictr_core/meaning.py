@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, vstack
 from data_contracts.kernels import kernel
 from data_contracts.texts import Texts, offsets_of, ranges
 from data_contracts.threads import blocks
-from sictr_core.lda import bags_of_words
+from sictr_core.lda import uses_of_words
 from sictr_core.search import Vectors, unit
 
 # The vectors have this many dimensions for each root of a passage: more text tells finer meanings apart.
@@ -25,15 +25,15 @@ SPARE_DIMENSIONS = 16
 
 def learn_vectors(texts: Texts, rng: np.random.Generator) -> Vectors:
     """For the first `MODELLED_TERMS` terms, which are the commonest. One that is too rare gets zeros."""
-    bags = bags_of_words(_passages(texts.below(min(texts.vocabulary, MODELLED_TERMS)), rng))
-    uses = np.bincount(bags.indices, minlength=bags.shape[1])
+    marks = uses_of_words(_passages(texts.below(min(texts.vocabulary, MODELLED_TERMS)), rng))
+    uses, passages = np.diff(marks.indptr), marks.shape[1]
     known = np.flatnonzero(uses >= FEWEST_PASSAGES)
-    width = min(int(np.clip(WIDTH_PER_ROOT * bags.shape[0] ** 0.5, LEAST_WIDTH, MOST_WIDTH)), len(known) // 4)
+    width = min(int(np.clip(WIDTH_PER_ROOT * passages**0.5, LEAST_WIDTH, MOST_WIDTH)), len(known) // 4)
     vectors = np.zeros((len(uses), width), np.float32)
     if width:
-        found = unit(_leading_directions(positive_pmi(bags[:, known]), width, rng))
+        found = unit(_leading_directions(positive_pmi(marks[known]), width, rng))
         # The mean is what all posts share, and says nothing of any subject.
-        weights = uses[known] * (1 + np.log(bags.shape[0] / uses[known]))
+        weights = uses[known] * (1 + np.log(passages / uses[known]))
         vectors[known] = found - weights @ found / weights.sum()
     return vectors
 
@@ -45,16 +45,18 @@ def _passages(texts: Texts, rng: np.random.Generator) -> Texts:
     passages = texts._replace(
         offsets=offsets_of(np.minimum(np.repeat(texts.lengths, counts) - passed, PASSAGE))
     )
+    if np.sum(passages.lengths**2) <= MOST_PAIRS:
+        return passages
     order = rng.permutation(passages.size)
     return passages.take(np.sort(order[np.cumsum(passages.lengths[order] ** 2) <= MOST_PAIRS]))
 
 
-def positive_pmi(bags: csr_array) -> csr_array:
-    """Terms by terms: the log of how much more often than by chance two share a passage, where positive."""
+def positive_pmi(marks: csr_array) -> csr_array:
+    """From terms by passages: the log of how much more often than by chance two terms meet, where positive."""
+    bags = marks.T.tocsr()
     lengths = np.diff(bags.indptr)
     weights = (FULL_WEIGHT_LENGTH / np.maximum(lengths, FULL_WEIGHT_LENGTH)).astype(np.float32)
-    marks = csr_array((np.repeat(weights, lengths), bags.indices, bags.indptr), bags.shape).T.tocsr()
-    totals = (marks @ (lengths - 1) + 1e-9).astype(np.float32)
+    totals = (marks.sign() @ (weights * (lengths - 1)) + 1e-9).astype(np.float32)
     chances, size = totals**CONTEXT_POWER / np.sum(totals**CONTEXT_POWER), len(totals)
     passages = bags.indptr.astype(np.int64), bags.indices.astype(np.int32, copy=False), weights
 

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from scipy.sparse import csr_array
 
 from data_contracts.texts import Texts
-from sictr_core.lda import bags_of_words
+from sictr_core.lda import unit_tf_idf, uses_of_words
 from sictr_core.measures import influence_matrix
 from sictr_core.prediction import Queries, Scores, Words
 from sictr_core.unseen import Holdout, Offers
@@ -26,12 +26,9 @@ class TfIdf(NamedTuple):
 
     @staticmethod
     def of(texts: Texts, words: Words) -> "TfIdf":
-        counts = bags_of_words(texts)
-        posts = np.bincount(counts.indices, minlength=texts.vocabulary)
-        idf = (np.log((1 + texts.size) / (1 + posts)) + 1).astype(np.float32)
-        counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-        counts.data /= np.repeat(np.sqrt(counts.power(2).sum(axis=1)), np.diff(counts.indptr))
-        return TfIdf(words, idf[words], counts[:, words].T.tocsr())
+        counts = uses_of_words(texts)
+        idf = (np.log((1 + texts.size) / (1 + np.diff(counts.indptr))) + 1).astype(np.float32)
+        return TfIdf(words, idf[words], unit_tf_idf(counts, idf)[words])
 
 
 class Rivals:

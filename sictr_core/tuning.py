@@ -67,12 +67,12 @@ class Cases(NamedTuple):
         columns = record[:, queries, best], popularity[:, :, best], absences[best], gains[queries, best]
         spare = (0, CONTENDERS - best.shape[1])
         padded = (np.pad(c, ((0, 0),) * (c.ndim - 1) + (spare,)) if spare[1] else c for c in columns)
-        return Cases(*(np.ascontiguousarray(column, np.float32) for column in padded), folds)
+        return Cases._make([*(np.ascontiguousarray(column, np.float32) for column in padded), folds])
 
     @staticmethod
     def joined(groups: Sequence["Cases"]) -> "Cases":
         *columns, folds = zip(*groups, strict=True)
-        return Cases(*(np.concatenate(column, -2) for column in columns), np.concatenate(folds))
+        return Cases._make([*(np.concatenate(column, -2) for column in columns), np.concatenate(folds)])
 
     def parts(self, life: int, days: float) -> Float[np.ndarray, "part case contender"]:
         popularity = self.popularity[min(life, len(self.popularity) - 1)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ from sictr_core.unseen import FOLDS, Entrant, Fold, Holdout, TopicFolds
 MOST_WORDS = 50
 
 
-class Asked(NamedTuple):
+class Posed(NamedTuple):
     """Some texts put to a holdout: with what the search found and the outcome."""
 
     holdout: Holdout
@@ -70,7 +71,7 @@ class Validator:
         if not self.settings.is_blend_fixed:
             groups = narrow_subjects(topics.timeline, library.postings, self._loyalty(), rng)
             jobs += [partial(self._without, subjects) for subjects in groups]
-        found = in_parallel(lambda job: job(), jobs)
+        found = in_parallel(call, jobs)
         later, narrow = (list(filter(None, cases)) for cases in (found[:count], found[count:]))
         self.has_later = bool(later)
         self.tuner = Tuner([Cases.joined(test) for test in (unseen, narrow, later) if test], self.half_lives)
@@ -101,18 +102,18 @@ class Validator:
         by_word[: len(counts)] = counts.max(axis=1) / (counts.sum(axis=1) + 1)
         return by_word[self._commonest]
 
-    def _ask(self, holdout: Holdout, words: Words, queries: Queries, gains: csc_array) -> Asked:
+    def _ask(self, holdout: Holdout, words: Words, queries: Queries, gains: csc_array) -> Posed:
         """`gains` is everyone by queries."""
         thesaurus, is_fixed = self.library.thesaurus, self.settings.is_blend_fixed
         wide = (thesaurus._replace(spaces=()) if is_fixed else thesaurus).read(words, queries)
         found = self.library.search(holdout.timeline, holdout.users, wide, self.settings.half_life_days)
         shares = gains.T[:, holdout.users].toarray() / np.maximum(ideals_of(gains), 1e-9)[:, None]
-        return Asked(holdout, words, queries, found, shares)
+        return Posed(holdout, words, queries, found, shares)
 
     def _try_choices(self) -> tuple[Choice, list[Tried], list[Cases]]:
         candidates, topics = choices(self.settings), self.topics
 
-        def attempt(fold: Fold) -> tuple[Asked, list[np.ndarray], list[float]]:
+        def attempt(fold: Fold) -> tuple[Posed, list[np.ndarray], list[float]]:
             gains = topics.truth[:, fold.held].log1p()
             asked = self._ask(fold.holdout, topics.words, topics.queries[fold.held], gains)
             entrant = _settled(fold.entered(self.entrant))
@@ -167,12 +168,12 @@ class Validator:
         return Cases.of(*known, self.half_lives, asked.gains, folds)
 
     def _own_parts(
-        self, asked: Asked, entrant: Entrant, choice: Choice
+        self, asked: Posed, entrant: Entrant, choice: Choice
     ) -> Float[np.ndarray, "own query user"]:
         return asked.holdout.model_parts(entrant, choice, asked.words, asked.queries, is_quick=True)
 
     def _known(
-        self, asked: Asked, own: Float[np.ndarray, "own query user"], now: float | None
+        self, asked: Posed, own: Float[np.ndarray, "own query user"], now: float | None
     ) -> tuple[
         Float[np.ndarray, "recorded query user"],
         Float[np.ndarray, "life deed user"],

@@ -44,7 +44,7 @@ def test_pmi_matches_a_dense_count():
     np.fill_diagonal(pairs, 0)
     totals = pairs.sum(axis=1)
     expected = np.log(np.maximum(pairs / np.outer(totals, totals**0.75 / np.sum(totals**0.75)), 1))
-    np.testing.assert_allclose(meaning.positive_pmi(csr_array(bags)).toarray(), expected, atol=1e-5)
+    np.testing.assert_allclose(meaning.positive_pmi(csr_array(bags.T)).toarray(), expected, atol=1e-5)
 
 
 def test_a_word_finds_the_posts_of_its_theme_that_lack_it(texts, thesaurus):

@@ -17,7 +17,7 @@ from data_contracts.tables.topics import WORDS
 from data_contracts.texts import Texts, offsets_of
 from data_contracts.vectors import positions
 from flows.stages.sictr.slices import (
-    Reading,
+    Numbered,
     Slice,
     Source,
     each,
@@ -171,7 +171,10 @@ class _Rows:
 
 
 def _timeline(
-    readings: list[Reading], users: pl.Series, starts: Sequence[date], weights: Float[np.ndarray, " interval"]
+    readings: list[Numbered],
+    users: pl.Series,
+    starts: Sequence[date],
+    weights: Float[np.ndarray, " interval"],
 ) -> tuple[Timeline, Int[np.ndarray, " interval+1"]]:
     """With each interval's first post. Empties `readings`, so that they are in memory only once."""
     by_id, by_post, by_act = _Rows(pl.concat([reading.posts["id"] for reading in readings])), [], []

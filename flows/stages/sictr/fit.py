@@ -1,6 +1,8 @@
 """One fit of SICTR: the work's own intervals, added to what the fit before it learned."""
 
-from operator import add
+from collections.abc import Callable
+from operator import add, call
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -77,14 +79,12 @@ class _Fitting:
         settings, dataset, (first, second, third) = self.settings, self.dataset, self.rng.spawn(3)
         earlier = self.previous.fine_topics(dataset, *model_sizes(settings, self.frequencies))
         rows, texts, share = dataset.sample(self.rng)
-        fine, library, coarse = in_parallel(
-            lambda job: job(),
-            [
-                lambda: fit_topics(settings.first_round, texts, earlier.fine, first, share=share),
-                lambda: self._meanings(third),
-                lambda: second_round(settings.second_round, texts, earlier.coarse, second, share),
-            ],
-        )
+        jobs: list[Callable[[], Any]] = [
+            lambda: fit_topics(settings.first_round, texts, earlier.fine, first, share=share),
+            lambda: self._meanings(third),
+            lambda: second_round(settings.second_round, texts, earlier.coarse, second, share),
+        ]
+        fine, library, coarse = in_parallel(call, jobs)
         members = dataset.members(fine, settings.membership)
         weights = self.new.weights.copy()
         weights[: dataset.first_new] = 0

@@ -71,8 +71,10 @@ def _entries_of(_: Work, days: _Days) -> _Entries:
     heard = np.flatnonzero((rows >= 0) & (events.trust >= LEAST_TRUST))
     pairs = np.sort(rows[heard] << 32 | events.actors[heard])
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-    counts = (np.bincount(found, minlength=len(kept)) for found in (rows[rows >= 0], pairs >> 32))
-    return _Entries(earnings.take(kept), *counts, pairs.astype(np.int32))
+    responses, audiences = (
+        np.bincount(found, minlength=len(kept)) for found in (rows[rows >= 0], pairs >> 32)
+    )
+    return _Entries(earnings.take(kept), responses, audiences, pairs.astype(np.int32))
 
 
 def write_index(

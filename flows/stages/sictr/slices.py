@@ -31,19 +31,19 @@ SLICE_POSTS = 300_000
 
 
 class Slice(NamedTuple):
-    """The `place`th of `count` equal runs of the rows of some intervals.
+    """The `place`th of `among` equal runs of the rows of some intervals.
 
     One of the latest is `held`, with its posts' words and ids, since those are needed again and again.
     """
 
     starts: list[date]
     place: int
-    count: int
+    among: int
     is_late: bool
     held: tuple[Texts, pl.Series] | None = None
 
 
-class Reading(NamedTuple):
+class Numbered(NamedTuple):
     """People are places in `names`, which is sorted, and posts' ids are hashed."""
 
     names: pl.Series
@@ -77,9 +77,9 @@ def _sliced(source: Source, part: Slice) -> Scan:
 
     def scan(table: Table, starts: Iterable[date]) -> pl.LazyFrame:
         rows = scanner(source)(table, starts)
-        if part.count == 1 or table not in (TOKENS, INTERACTIONS):
+        if part.among == 1 or table not in (TOKENS, INTERACTIONS):
             return rows
-        length = -(-rows.select(pl.len()).collect().item() // part.count)
+        length = -(-rows.select(pl.len()).collect().item() // part.among)
         return rows.slice(part.place * length, length)
 
     return scan
@@ -104,7 +104,7 @@ def _words_and_ids(source: Source, part: Slice, vocabulary: pl.Series) -> tuple[
     return _texts(source, part, posts, vocabulary), posts["post_id"]
 
 
-def read_slice(vocabulary: pl.Series, length: Interval, source: Source, part: Slice) -> Reading:
+def read_slice(vocabulary: pl.Series, length: Interval, source: Source, part: Slice) -> Numbered:
     scan = _sliced(source, part)
     posts = scan_posts(scan, TOKENS, part.starts).collect()
     acts = scan_acts(scan, INTERACTIONS, part.starts).filter(pl.col("type").is_in(ENGAGEMENT_TYPES)).collect()
@@ -130,14 +130,15 @@ def read_slice(vocabulary: pl.Series, length: Interval, source: Source, part: Sl
         pl.col("post_id", "target_post_id").hash(),
         **{name: positions(acts[name], names) for name in ("influencer", "actor")},
     )
-    return Reading(names, numbered, acts, (texts, posts["post_id"]) if part.is_late else None)
+    return Numbered(names, numbered, acts, (texts, posts["post_id"]) if part.is_late else None)
 
 
 def fetch_rows(
     vocabulary: pl.Series, source: Source, wanted: tuple[Slice, Int[np.ndarray, " row"]]
 ) -> tuple[Texts, pl.Series]:
     (texts, ids), rows = _words_and_ids(source, wanted[0], vocabulary), wanted[1]
-    return texts.take(rows), ids.gather(rows)
+    is_whole = np.array_equal(rows, np.arange(texts.size))
+    return (texts, ids) if is_whole else (texts.take(rows), ids.gather(rows))
 
 
 @serial_blas()
