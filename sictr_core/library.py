@@ -7,12 +7,12 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
-from data_contracts.kernels import kernel
 from data_contracts.texts import Texts, offsets_of
 from sictr_core.blend import faded
 from sictr_core.earnings import act_worth, earnings_of, events_of, ties_of
 from sictr_core.lda import unit_tf_idf, uses_of_words
 from sictr_core.prediction import Queries, Scores, Words, saturated
+from sictr_core.products import add_product, product, rows_of
 from sictr_core.search import Space, emphasis, handed_on, related, unit, voters, votes, vouched, widened
 from sictr_core.timeline import Timeline
 
@@ -66,21 +66,7 @@ def word_evidence(credit: csr_array, queries: csr_array) -> Scores:
     """`credit` is terms by users."""
     terms = np.repeat(np.arange(credit.shape[0]), np.diff(credit.indptr))
     worth = csr_array((saturated(credit.data, terms), credit.indices, credit.indptr), credit.shape)
-    return (queries @ worth).toarray()
-
-
-@kernel
-def _add_similarities(
-    offsets: Int[np.ndarray, " bound"],
-    posts: Int[np.ndarray, " posting"],
-    values: Float[np.ndarray, " posting"],
-    terms: Int[np.ndarray, " term"],
-    weights: Float[np.ndarray, " term"],
-    similarities: Float[np.ndarray, " post"],
-) -> None:
-    for at in range(len(terms)):
-        for posting in range(offsets[terms[at]], offsets[terms[at] + 1]):
-            similarities[np.uint32(posts[posting])] += weights[at] * values[posting]
+    return product(queries, worth)
 
 
 class Found(NamedTuple):
@@ -94,6 +80,7 @@ class Found(NamedTuple):
 class Library:
     def __init__(self, texts: Texts, thesaurus: Thesaurus) -> None:
         self.thesaurus, self.postings = thesaurus, thesaurus.unit_posts(texts)
+        self.marks = self.postings.sign()
 
     def search(
         self, timeline: Timeline, users: Int[np.ndarray, " user"], queries: csr_array, half_life_days: float
@@ -119,20 +106,18 @@ class Library:
         used = np.unique(queries.indices)
         shares = by_post(credit * entries.word_shares(timeline), places[entries.users], len(users))
         return Found(
-            word_evidence(self.postings[used].sign() @ shares, queries[:, used]),
-            (cast @ by_post(wrote, entries.users, timeline.users) @ ties.tocsr()).toarray(),
-            np.stack([(cast @ posts).toarray() for posts in done]),
+            word_evidence(self.marks[used] @ shares, queries[:, used]),
+            product(cast @ by_post(wrote, entries.users, timeline.users), ties.tocsr()),
+            np.stack([product(cast, posts) for posts in done]),
         )
 
     def _votes(self, timeline: Timeline, posts: Int[np.ndarray, " entry"], queries: csr_array) -> csr_array:
         """Queries by posts. Only these `posts` vote."""
         open_to = np.zeros(timeline.size, np.float32)
         open_to[posts] = vouched(np.ones(len(posts), np.float32), timeline.trust[posts])
-        index, cast = self.postings, []
-        for first, stop in zip(queries.indptr, queries.indptr[1:], strict=False):
-            found = np.zeros(timeline.size, np.float32)
-            terms, weights = queries.indices[first:stop], queries.data[first:stop]
-            _add_similarities(index.indptr, index.indices, index.data, terms, weights, found)
-            found *= open_to
-            cast.append(votes(found, voters(len(posts))))
+        factors, cast = (rows_of(queries), rows_of(self.postings)), []
+        for query in range(queries.shape[0]):
+            found = np.zeros((1, timeline.size), np.float32)
+            add_product(*factors, query, found)
+            cast.append(votes(np.multiply(found[0], open_to, out=found[0]), voters(len(posts))))
         return _stacked(cast, timeline.size)

@@ -8,6 +8,7 @@ from data_contracts.kernels import kernel
 from data_contracts.texts import Texts, offsets_of, ranges
 from data_contracts.threads import blocks
 from sictr_core.lda import uses_of_words
+from sictr_core.products import times
 from sictr_core.search import Vectors, unit
 
 # The vectors have this many dimensions for each root of a passage: more text tells finer meanings apart.
@@ -52,7 +53,7 @@ def _passages(texts: Texts, rng: np.random.Generator) -> Texts:
 
 
 def positive_pmi(marks: csr_array) -> csr_array:
-    """From terms by passages: the log of how much more often than by chance two terms meet, where positive."""
+    """From terms by passages: the log of how much more than by chance two terms meet, where positive."""
     bags = marks.T.tocsr()
     lengths = np.diff(bags.indptr)
     weights = (FULL_WEIGHT_LENGTH / np.maximum(lengths, FULL_WEIGHT_LENGTH)).astype(np.float32)
@@ -105,9 +106,9 @@ def _leading_directions(
     matrix: csr_array, width: int, rng: np.random.Generator
 ) -> Float[np.ndarray, "row width"]:
     """U √S, by a randomised SVD with one power step."""
-    basis = matrix @ rng.standard_normal((matrix.shape[1], width + SPARE_DIMENSIONS), np.float32)
-    basis = _orthonormal(matrix @ (matrix.T @ _orthonormal(basis)))
-    projected = matrix.T @ basis
+    basis = times(matrix, rng.standard_normal((matrix.shape[1], width + SPARE_DIMENSIONS), np.float32))
+    basis = _orthonormal(times(matrix, times(matrix, _orthonormal(basis), is_turned=True)))
+    projected = times(matrix, basis, is_turned=True)
     squares, turns = np.linalg.eigh(projected.T @ projected)
     return basis @ turns[:, -width:] * np.maximum(squares[-width:], 0) ** 0.25
 

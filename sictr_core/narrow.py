@@ -28,10 +28,10 @@ class Subjects(NamedTuple):
 
 
 def narrow_subjects(
-    timeline: Timeline, postings: csr_array, loyalty: Float[np.ndarray, " term"], rng: np.random.Generator
+    timeline: Timeline, has: csr_array, loyalty: Float[np.ndarray, " term"], rng: np.random.Generator
 ) -> list[Subjects]:
-    """None, if there are too few. `loyalty` is how far a term keeps to one fine topic, as a subject does."""
-    has, posts = postings.sign(), np.arange(timeline.size, dtype=np.int32)
+    """None, if there are too few. `has` is terms by posts, and `loyalty` how far each keeps to one topic."""
+    posts = np.arange(timeline.size, dtype=np.int32)
     openers = np.where(timeline.roots >= 0, timeline.roots, posts)
     threads = csr_array((np.ones(len(posts), np.float32), (openers, posts)), (len(posts),) * 2)
     received = timeline.unfaded().at_face_value().received().T.tocsr()

@@ -1,6 +1,6 @@
 """SICTR's simple rivals on held-out texts."""
 
-from itertools import product
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from data_contracts.texts import Texts
 from sictr_core.lda import unit_tf_idf, uses_of_words
 from sictr_core.measures import influence_matrix
 from sictr_core.prediction import Queries, Scores, Words
+from sictr_core.products import product
 from sictr_core.unseen import Holdout, Offers
 
 # The last leaves F to engagement alone.
@@ -62,19 +63,20 @@ class Rivals:
     def nearest_topics(self) -> Offers:
         """F averaged over the known topics, weighted by a power of their cosine with the query."""
         nearness = self.holdout.lexicon.nearness(self.index.words, self.queries)
-        for (weight, influence), power in product(self.influence.items(), (1, 2, 3, 4)):
+        for (weight, influence), power in itertools.product(self.influence.items(), (1, 2, 3, 4)):
             yield f"engagement_weight={weight:g}, power={power}", nearness**power @ influence.T
 
     def search(self) -> Offers:
         """The sum over a user's posts of their TF-IDF match with the query, times their engagement."""
-        matches = (csr_array(self.queries * self.index.idf) @ self.index.posts).T.toarray(order="C")
+        matches = csr_array(self.queries * self.index.idf) @ self.index.posts
+        written, *engagements = (rows.T.tocsr() for rows in (self.written, *self.engagements.values()))
         for power in (1, 2):
-            sharpened = matches**power
-            posted = self.written @ sharpened
-            for name, received in self.engagements.items():
-                earned = received @ sharpened
+            sharpened = csr_array((matches.data**power, matches.indices, matches.indptr), matches.shape)
+            posted = product(sharpened, written)
+            for name, received in zip(self.engagements, engagements, strict=True):
+                earned = product(sharpened, received)
                 for credit in (0, 0.3, 1):
-                    yield f"engagement={name}, power={power}, per_post={credit}", (earned + credit * posted).T
+                    yield f"engagement={name}, power={power}, per_post={credit}", earned + credit * posted
 
     def _for_all(self, scores: Float[np.ndarray, " user"]) -> Scores:
         return np.repeat(scores[None], len(self.queries), axis=0)

@@ -69,7 +69,7 @@ class Validator:
         ]
         count = len(jobs)
         if not self.settings.is_blend_fixed:
-            groups = narrow_subjects(topics.timeline, library.postings, self._loyalty(), rng)
+            groups = narrow_subjects(topics.timeline, library.marks, self._loyalty(), rng)
             jobs += [partial(self._without, subjects) for subjects in groups]
         found = in_parallel(call, jobs)
         later, narrow = (list(filter(None, cases)) for cases in (found[:count], found[count:]))

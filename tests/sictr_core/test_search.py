@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csc_array, csr_array
 
-from sictr_core import earnings, meaning
+from sictr_core import earnings, meaning, products
 from sictr_core.blend import FIRST_GUESS, PARTS, POPULAR_PARTS
 from sictr_core.cover import greedy_cover
 from sictr_core.later import moments, thread_gains
@@ -36,6 +36,14 @@ def thesaurus(texts):
     return Thesaurus(
         np.arange(WORDS), np.full(WORDS, 40, np.float32), np.ones(WORDS, np.float32), [Space.of(vectors)]
     )
+
+
+def test_the_products_match_dense_ones():
+    rng = np.random.default_rng(0)
+    left, right = (rng.random(shape) * (rng.random(shape) < 0.3) for shape in ((7, 30), (30, 9)))
+    turned = products.times(csr_array(left.T), right, is_turned=True)
+    for found in (products.product(csr_array(left), csr_array(right)), products.times(csr_array(left), right), turned):
+        np.testing.assert_allclose(found, left @ right, rtol=1e-5)
 
 
 def test_pmi_matches_a_dense_count():
@@ -104,7 +112,7 @@ def test_a_narrow_subject_is_held_out_with_its_replies_and_described_by_its_own_
     openers, replies, authors = posts[::2], posts[1::2], posts % 37
     acts = authors[openers], authors[replies], replies, openers
     timeline = timeline_of(37, texts, authors, acts, roots=posts // 2 * 2)
-    postings, has = thesaurus.unit_posts(texts), bags_of_words(texts).toarray() > 0
+    postings, has = thesaurus.unit_posts(texts).sign(), bags_of_words(texts).toarray() > 0
     groups = narrow_subjects(timeline, postings, np.ones(WORDS, np.float32), np.random.default_rng(0))
     assert len(groups) == 3
     for is_held, terms, briefs, gains in groups:
