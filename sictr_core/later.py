@@ -11,8 +11,8 @@ from scipy.sparse import csc_array
 from sictr_core.timeline import Timeline
 
 # The moments lie in this last part of the posts, and each is judged on the threads of the days after it.
-LATER_SHARE, HORIZON_DAYS = 0.4, 30
-FEWEST_MOMENTS, MOST_MOMENTS = 3, 20
+LATER_SHARE, HORIZON_DAYS = 0.4, 60
+FEWEST_MOMENTS, MOST_MOMENTS = 3, 10
 # Every moment costs a fit on the posts before it.
 MOST_FITTED_POSTS = 600_000
 MOST_THREADS, FEWEST_THREADS = 360, 40

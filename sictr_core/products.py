@@ -36,7 +36,10 @@ def product(left: csr_array, right: csr_array) -> Float[np.ndarray, "row column"
 
 @kernel
 def _add_rows(
-    matrix: Rows, is_turned: bool, dense: Float[np.ndarray, "inner width"], totals: Float[np.ndarray, "row width"]
+    matrix: Rows,
+    is_turned: bool,
+    dense: Float[np.ndarray, "inner width"],
+    totals: Float[np.ndarray, "row width"],
 ) -> None:
     bounds, columns, values = matrix
     for row in range(len(bounds) - 1):

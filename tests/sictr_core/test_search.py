@@ -42,7 +42,11 @@ def test_the_products_match_dense_ones():
     rng = np.random.default_rng(0)
     left, right = (rng.random(shape) * (rng.random(shape) < 0.3) for shape in ((7, 30), (30, 9)))
     turned = products.times(csr_array(left.T), right, is_turned=True)
-    for found in (products.product(csr_array(left), csr_array(right)), products.times(csr_array(left), right), turned):
+    for found in (
+        products.product(csr_array(left), csr_array(right)),
+        products.times(csr_array(left), right),
+        turned,
+    ):
         np.testing.assert_allclose(found, left @ right, rtol=1e-5)
 
 
@@ -154,14 +158,14 @@ def test_a_questions_thread_credits_its_answerers_and_any_other_those_who_are_an
     np.testing.assert_allclose(gains[:, [0, 3]].T, [[0, 1, 0, 0], [0, 0, np.log(2), 0]])
 
 
-def test_a_moments_threads_come_after_it_and_within_a_month(texts):
+def test_a_moments_threads_come_after_it_and_within_two_months(texts):
     days = np.linspace(0, 900, texts.size, dtype=np.float32)
     found = moments(
         timeline_of(9, texts, np.arange(texts.size) % 9, [[]] * 4, days=days), np.random.default_rng(0)
     )
-    assert len(found) > 5
+    assert len(found) > 4
     for first, threads, _ in found:
-        assert first <= threads.min() and days[threads].max() <= days[first] + 30
+        assert first <= threads.min() and days[threads].max() <= days[first] + 60
 
 
 def planted_cases(useful, life, lives):

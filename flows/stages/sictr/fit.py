@@ -1,6 +1,7 @@
 """One fit of SICTR: the work's own intervals, added to what the fit before it learned."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from operator import add, call
 from typing import Any
 
@@ -37,7 +38,7 @@ from sictr_core.validation import Validator
 def run(work: Work[SictrStepSettings]) -> None:
     work.progress("reading posts")
     fitting = _Fitting(work)
-    work.progress("finding fine topics and word vectors")
+    work.progress("indexing posts, and finding fine topics and word vectors")
     (topics, members), library = fitting.topics_and_meanings()
     work.progress("validating settings")
     chosen = fitting.choose(topics, members, library)
@@ -48,8 +49,7 @@ def run(work: Work[SictrStepSettings]) -> None:
     work.progress("fitting factors")
     model, users = fitting.factorise(measures, topics, chosen.choice)
     del measures
-    work.progress("indexing posts")
-    fitting.index(model, users, chosen)
+    fitting.sum_up(model, users, chosen)
 
 
 class _Fitting:
@@ -84,7 +84,11 @@ class _Fitting:
             lambda: self._meanings(third),
             lambda: second_round(settings.second_round, texts, earlier.coarse, second, share),
         ]
-        fine, library, coarse = in_parallel(call, jobs)
+        with ThreadPoolExecutor(1) as pool:
+            fits = pool.submit(in_parallel, call, jobs)
+            # Only this thread may hand work to a cluster.
+            self._credit = index.write_index(self.work, dataset, self.new, self.terms)
+            fine, library, coarse = fits.result()
         members = dataset.members(fine, settings.membership)
         weights = self.new.weights.copy()
         weights[: dataset.first_new] = 0
@@ -136,13 +140,13 @@ class _Fitting:
         work.note(fine_topics=topics.theta.shape[0], factors=topics.theta.shape[1], users=len(order))
         return model, order[: tables.SHORTLIST]
 
-    def index(self, model: Model, users: Int[np.ndarray, " listed"], chosen: Chosen) -> None:
+    def sum_up(self, model: Model, users: Int[np.ndarray, " listed"], chosen: Chosen) -> None:
         work, dataset, previous, thesaurus = self.work, self.dataset, self.previous, self.terms.plain
         names = dataset.users.gather(users)
         index.write_popularity(work, dataset, self.new, users, chosen.now, self.settings)
         index.write_ties(work, dataset.users, ties_of(self.new, users) + previous.faded_ties(dataset, names))
-        credit = index.write_index(work, dataset, self.new, self.terms, users)
-        credit += previous.word_credit(dataset, thesaurus, names)
+        marks, shares = self._credit
+        credit = marks @ shares[:, users] + previous.word_credit(dataset, thesaurus, names)
         saved.write_users(work, names, model, leading_users(credit), thesaurus, chosen.blend)
         languages = dataset.languages["language"].drop_nulls().mode().sort().to_list()
         work.note(languages=languages)

@@ -17,7 +17,7 @@ from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.sictr.chosen import Chosen
 from flows.stages.sictr.dataset import Dataset
-from flows.stages.sictr.saved import as_lists
+from flows.stages.sictr.saved import as_lists, rounded
 from flows.stages.sictr.terms import Terminology
 from sictr_core.blend import POPULAR_DEEDS, half_lives
 from sictr_core.earnings import Earnings, Events, act_worth, earnings_of, events_of, last_active, popularity
@@ -82,9 +82,11 @@ def write_index(
     dataset: Dataset,
     timeline: Timeline,
     vocabulary: Terminology,
-    users: Int[np.ndarray, " listed"],
-) -> csr_array:
-    """ENTRIES and POSTINGS for what was done in `timeline`. Returns its credit, as terms by these users."""
+) -> tuple[csr_array, csr_array]:
+    """ENTRIES and POSTINGS for what was done in `timeline`.
+
+    Returns the factors of its word credit: terms by entries, and entries by users.
+    """
     found, *heard = zip(*work.map(_entries_of, _by_days(timeline, dataset.first_new)), strict=True)
     earnings = Earnings(*map(np.concatenate, zip(*found, strict=True)))
     responses, audiences, listeners = map(np.concatenate, heard)
@@ -120,7 +122,7 @@ def write_index(
     work.write(tables.POSTINGS, index)
     work.note(entries=len(posts))
     shares, places = earnings.credit * earnings.word_shares(timeline), (np.arange(len(posts)), earnings.users)
-    return postings.sign() @ csr_array((shares, places), (len(posts), timeline.users))[:, users]
+    return postings.sign(), csr_array((shares, places), (len(posts), timeline.users))
 
 
 def write_ties(work: Work, names: pl.Series, ties: csr_array) -> None:
@@ -156,5 +158,5 @@ def write_popularity(
         for place, deed in enumerate(POPULAR_DEEDS):
             totals[:, place] += (to_rows(earlier[deed], rows, (len(users), len(lives))) * fades).T
         last[rows[rows >= 0]] = np.maximum(last[rows[rows >= 0]], then[rows >= 0])
-    deeds = {deed: to_vectors(totals[:, place].T) for place, deed in enumerate(POPULAR_DEEDS)}
+    deeds = {deed: to_vectors(rounded(totals[:, place].T)) for place, deed in enumerate(POPULAR_DEEDS)}
     work.write(tables.POPULARITY, {"user": names, "last_active": np.maximum(last, 0), **deeds})

@@ -89,6 +89,12 @@ def as_lists(values: pl.Series, offsets: Int[np.ndarray, " bound"]) -> pl.Series
     )
 
 
+def rounded(values: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    """To three digits or so, at which a table takes half the room."""
+    bits = np.ascontiguousarray(values, np.float32).view(np.uint32)
+    return ((bits + 0x1000) & 0xFFFFE000).view(np.float32)
+
+
 def write_topics(work: Work, vocabulary: pl.DataFrame, found: FineTopics, fitted: Factors) -> None:
     counts, posts, (_, theta, beta) = found.fine, found.posts, fitted.content
     words = vocabulary["word"].head(len(counts))
@@ -97,7 +103,8 @@ def write_topics(work: Work, vocabulary: pl.DataFrame, found: FineTopics, fitted
     beta = (beta * (beta * sizes[:, None] >= FLOOR)).T
     work.write(tables.VOCABULARY, vocabulary)
     work.write(
-        tables.FINE_TOPIC_WORDS, {"word": words, "counts": to_vectors(counts), "beta": to_vectors(beta)}
+        tables.FINE_TOPIC_WORDS,
+        {"word": words, "counts": to_vectors(rounded(counts)), "beta": to_vectors(rounded(beta))},
     )
     topics = {"fine_topic": np.arange(len(posts)), "words": _labels(words, counts), "posts": posts}
     vectors = {"theta": to_vectors(theta), "factors": to_vectors(fitted.topics)}
@@ -142,10 +149,13 @@ def write_users(
     words, queries = topic_queries(model.lexicon.counts)
     evidence = relative(word_evidence(credit, thesaurus.read(words, queries)))
     usual = blend.usual(model.parts(words, queries).mean(axis=1), evidence.mean(axis=0))
-    work.write(tables.USER_FACTORS, {"user": names, "factors": to_vectors(model.users), "usual": usual})
+    work.write(
+        tables.USER_FACTORS, {"user": names, "factors": to_vectors(rounded(model.users)), "usual": usual}
+    )
     commonest = thesaurus.commonest()
     by_word = credit[order := np.argsort(commonest)].sorted_indices()
     rows = np.repeat(commonest[order], np.diff(by_word.indptr))
     work.write(
-        tables.WORD_EVIDENCE, {"word": rows, "user": names.gather(by_word.indices), "credit": by_word.data}
+        tables.WORD_EVIDENCE,
+        {"word": rows, "user": names.gather(by_word.indices), "credit": rounded(by_word.data)},
     )
