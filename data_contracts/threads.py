@@ -13,11 +13,18 @@ from threadpoolctl import threadpool_limits
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+_MOST_THREADS = 8
 
 
-def in_threads(function: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+def in_threads(
+    function: Callable[[Piece], Result], pieces: Iterable[Piece], at_once: int = _MOST_THREADS
+) -> Iterator[Result]:
     """`function` of each piece, in order, and only a few pieces ahead of the caller."""
-    cores = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
+    cores = min(
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
+        at_once,
+        _MOST_THREADS,
+    )
     first = list(islice(pieces := iter(pieces), 2))
     if min(cores, len(first)) < 2:
         yield from map(function, chain(first, pieces))

@@ -21,6 +21,8 @@ from flows.store.results import Results, scan_intervals
 # Files that stand for the fit at hand, and for the fit before it.
 CURRENT, PREVIOUS = "current", "previous"
 BATCH_SIZE = 50_000
+# A part needs about half a gigabyte for each million.
+_POSTS_AT_ONCE = 4_000_000
 # The part of the settings that a step reads.
 S = TypeVar("S")
 P = TypeVar("P")
@@ -117,18 +119,24 @@ class Work(Generic[S]):
         """The intervals in order, small ones together: a query of several takes little longer than of one."""
         return list(batches(self.intervals, self.sizes, enough or BATCH_SIZE))
 
+    @property
+    def largest_batch(self) -> int:
+        return max(self.sizes.values()) + BATCH_SIZE
+
     def map(
-        self, function: Callable[["Work[S]", P], R], parts: Iterable[P], *, are_light: bool = False
+        self, function: Callable[["Work[S]", P], R], parts: Iterable[P], *, posts_each: int | None = None
     ) -> Iterator[R]:
         """`function(work, part)` for each part, in order: on the cluster if there is one, or else here.
 
         The function may read and write tables, and its result must not depend on where it runs. It travels
         once, so bind a model to it with `partial`, and let the parts name rows rather than hold them.
-        It may call `map` in its turn, to share out a part that is large. Parts that `are_light` on memory
-        run several at a time here.
+        It may call `map` in its turn, to share out a part that is large. Given `posts_each`, the most that a
+        part holds, several run at a time here, as far as memory allows.
         """
         detached = replace(self, draft=Parcel(self.draft.root, self.draft.step))
-        spread = in_threads if are_light and self.spread is map else self.spread
+        spread = self.spread
+        if posts_each is not None and spread is map:
+            spread = partial(in_threads, at_once=_POSTS_AT_ONCE // max(posts_each, 1))
         for result, contents in spread(partial(_do_part, function, detached), parts):
             self.draft.put(contents)
             contents.clear()

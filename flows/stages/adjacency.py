@@ -127,7 +127,7 @@ def _write_batch(work: Work[_Settings], starts: list[date]) -> None:
 
 
 def run(work: Work[_Settings]) -> None:
-    list(work.map(_write_batch, work.batches()))
+    list(work.map(_write_batch, work.batches(), posts_each=work.largest_batch))
 
 
 STEP = Step(

@@ -121,7 +121,12 @@ def parquet_bytes(frame: pl.DataFrame) -> bytes:
     """Encoded in memory, since Polars would report a full disk as a fault of the data."""
     buffer = io.BytesIO()
     # One chunk, so that equal rows give equal bytes however they were computed.
-    frame.rechunk().write_parquet(buffer, row_group_size=ROW_GROUP_SIZE, statistics=frame.height > _FEW_ROWS)
+    frame.rechunk().write_parquet(
+        buffer,
+        row_group_size=ROW_GROUP_SIZE,
+        statistics=frame.height > _FEW_ROWS,
+        compression_level=1 if frame.height > ROW_GROUP_SIZE else 3,  # a third quicker, and a tenth larger
+    )
     return buffer.getvalue()
 
 

@@ -41,10 +41,21 @@ class PostIndex:
 
     def _look_up(self, post_ids: pl.Series) -> pl.DataFrame:
         """A row for each id, all null where it is unknown."""
-        ids, hashes = self._rows["id"], post_ids.hash()
-        rows = ids.search_sorted(hashes)
-        found = pl.when(ids.gather(rows, null_on_oob=True) == hashes).then(rows)
-        return self._rows.select(pl.all().gather(found))
+        # In order, the search stays in the processor's cache.
+        wanted = (
+            post_ids.to_frame("id")
+            .with_row_index("place")
+            .drop_nulls()
+            .with_columns(pl.col("id").hash())
+            .sort("id")
+        )
+        ids = self._rows["id"]
+        wanted = wanted.with_columns(row=ids.search_sorted(wanted["id"]))
+        found = wanted.filter(ids.gather(wanted["row"], null_on_oob=True) == wanted["id"])
+        rows = pl.repeat(None, len(post_ids), dtype=pl.UInt32, eager=True).scatter(
+            found["place"], found["row"]
+        )
+        return self._rows.select(pl.col("author", "created_at", "edited", "interval").gather(rows))
 
     def link(self, posts: pl.DataFrame, first: date) -> pl.DataFrame:
         """Fill in who wrote each post referred to, and where it lies; later intervals stay unknown."""
@@ -73,6 +84,7 @@ def _of_interval(rows: pl.DataFrame, start: date) -> pl.DataFrame:
 
 def _with_handles(people: pl.DataFrame) -> pl.DataFrame:
     return people.with_columns(
+        key=pl.col("user").hash(),
         id_handle=handles(pl.col("user")).hash(),
         name_handle=handles(pl.col("name")).hash(),
     )
@@ -107,7 +119,7 @@ class Directory:
             resolved.append(own)
             people.append(met.with_columns(interval=start))
         return posts.with_columns(pl.concat(resolved)), pl.concat(people, how="diagonal").drop(
-            "id_handle", "name_handle"
+            "key", "id_handle", "name_handle"
         )
 
     def _resolve_interval(
@@ -126,13 +138,13 @@ class Directory:
         others = (
             references.to_frame()
             .lazy()
-            .unique(maintain_order=True)
-            .join(authors.lazy(), on="user", how="anti", maintain_order="left")
-            .join(self._known.lazy(), on="user", how="left", maintain_order="left")
+            .with_columns(key=pl.col("user").hash())
+            .filter(pl.col("key").is_first_distinct(), ~is_among("key", authors["key"]))
+            .join(self._known.lazy().drop("user"), on="key", how="left", maintain_order="left")
             .select("user", "name", "profile_url", pl.col("is_bot", "is_author").fill_null(False))
         )
-        people = pl.concat([authors, _with_handles(others.collect())], how="diagonal")
-        unchanged = self._known.filter(~is_among("user", people["user"]))
+        people = pl.concat([authors, _with_handles(others.collect(engine="in-memory"))], how="diagonal")
+        unchanged = self._known.filter(~is_among("key", people["key"]))
         self._known = pl.concat([unchanged, people], rechunk=True)
         return posts, people
 

@@ -74,7 +74,7 @@ def _write_batch(work: _Work, starts: list[date]) -> None:
     people = work.scan(PEOPLE, starts).filter(is_excluded(work.settings.exclude))
     firsts = range(0, max(sum(work.sizes[start] for start in starts), 1), _SLICE)
     slices = work.map(
-        partial(_analyse, starts, people.select("user", "interval").collect()), firsts, are_light=True
+        partial(_analyse, starts, people.select("user", "interval").collect()), firsts, posts_each=_SLICE
     )
     frames, parts = zip(*slices, strict=True)
     posts, analysed = pl.concat(frames), Analysed.concatenate(parts)
@@ -124,4 +124,4 @@ def _main_languages(
 
 
 def run(work: _Work) -> None:
-    list(work.map(_write_batch, work.batches()))
+    list(work.map(_write_batch, work.batches(), posts_each=work.largest_batch))

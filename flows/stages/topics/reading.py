@@ -90,7 +90,11 @@ def read_sample(work: Work, starts: Sequence[date], vocabulary: Vocabulary) -> F
     counted = work.scan(WORDS, starts).group_by("interval").agg(pl.col("count").cast(pl.Int64).sum())
     tokens = dict.fromkeys(starts, 0) | dict(counted.collect().iter_rows())
     rate = min(1.0, FIT_TOKENS / max(sum(tokens.values()), 1))
-    sampled = work.map(partial(_sample, vocabulary, rate), batches(starts, tokens, _BATCH_TOKENS))
+    sampled = work.map(
+        partial(_sample, vocabulary, rate),
+        batches(starts, tokens, _BATCH_TOKENS),
+        posts_each=work.largest_batch,
+    )
     parts, are_wordless = zip(*sampled, strict=True)
     return FitSample(ReadPosts.concatenate(parts).joined(), rate, any(are_wordless))
 

@@ -64,7 +64,9 @@ def answered_by_each(work: _Work, model: FittedTopics, batches: Sequence[list[da
     )
     own = [(starts, every.filter(pl.col("interval").is_in(starts))["post_id"]) for starts in batches]
     if own := [(starts, post_ids) for starts, post_ids in own if len(post_ids)]:
-        posts = ReadPosts.concatenate(list(work.map(partial(_with_ancestors, model.vocabulary), own)))
+        posts = ReadPosts.concatenate(
+            list(work.map(partial(_with_ancestors, model.vocabulary), own, posts_each=work.largest_batch))
+        )
         found = posts.rows.select("post_id", shares=to_vectors(shares_of(work, model, posts, answered)))
         answered = pl.concat([answered, found])
     return [answered.filter(is_among("post_id", targets["post_id"])) for targets in wanted]

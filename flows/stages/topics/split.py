@@ -53,7 +53,7 @@ def run(work: _Work) -> None:
     telling = leading_words(model.counts, max(work.settings.topics.top_words, _TYPICAL_WORDS))
     fade = pl.when(pl.lit(pl.Series(model.is_live)).gather(pl.col("topic"))).then(_TYPICAL_FADE).otherwise(1)
     earlier = work.previous(TYPICAL_POSTS).with_columns(pl.col("typicality") * fade.cast(pl.Float32))
-    typical = work.map(partial(_split, model, telling), _batches(work, model))
+    typical = work.map(partial(_split, model, telling), _batches(work, model), posts_each=work.largest_batch)
     work.write(TYPICAL_POSTS, _most_typical(pl.concat([earlier, *typical])))
 
 
