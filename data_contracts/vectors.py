@@ -8,6 +8,9 @@ from jaxtyping import Float, Int
 
 from data_contracts.texts import Texts, offsets_of
 
+# Where the names are this many times fewer, it pays to drop the other rows first.
+_FEW = 20
+
 
 # `among` is a Series or an Enum; beartype rejects a union that has a Polars data type.
 def positions(names: pl.Series, among: Any) -> Int[np.ndarray, " name"]:
@@ -16,6 +19,8 @@ def positions(names: pl.Series, among: Any) -> Int[np.ndarray, " name"]:
         found = names.cast(among, strict=False).to_physical()
     else:  # for one look-up, a join takes a third of the time of indexing
         rows = among.to_frame("name").with_row_index("row")
+        if _FEW * len(names) < len(among):
+            rows = rows.filter(among.is_in(names.cast(among.dtype).implode()))
         found = names.to_frame("name").join(rows, on="name", how="left", maintain_order="left")["row"]
     return found.cast(pl.Int32).fill_null(-1).to_numpy()
 

@@ -1,5 +1,7 @@
 """The `influence` command. Heavy modules wait in `deferred`, so that `--help` is instant."""
 
+import gc
+
 import click
 
 from flows.cli import answers, app, demo, pipeline, predict, trust, upkeep
@@ -12,6 +14,7 @@ def main() -> None:
 
     Try `influence demo`, then `influence run YOUR_POSTS`.
     """
+    gc.set_threshold(100_000)  # at the usual 700, collecting takes an eighth of the time of the imports
 
 
 for module in (demo, pipeline, answers, predict, trust, app, upkeep):

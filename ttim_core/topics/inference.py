@@ -9,6 +9,7 @@ from scipy import sparse
 from data_contracts.kernels import LDA_ROUNDS, kernel
 from data_contracts.texts import Texts
 from data_contracts.threads import blocks, in_parallel
+from ttim_core.topics.clustering import membership
 from ttim_core.topics.threads import roots_and_depths
 
 THREAD_ALPHA, POST_ALPHA = 0.1, 0.05
@@ -42,8 +43,7 @@ def word_probabilities(
     smoothed = counts + np.float32(WORD_ETA) * sizes / max(
         sizes.sum() / max(np.count_nonzero(sizes), 1), _TINY
     )
-    members = np.eye(languages.max(initial=0) + 1, dtype=np.float32)[:, languages]
-    totals = sparse.csr_array(members) @ smoothed
+    totals = membership(languages, languages.max(initial=0) + 1) @ smoothed
     smoothed *= (1 / np.maximum(totals, _TINY))[languages]
     return smoothed
 

@@ -81,9 +81,15 @@ def _write_batch(work: _Work, starts: list[date]) -> None:
     del frames, parts
     words, numbered = zip(*_by_interval(posts, analysed, starts), strict=True)
     work.write_each(WORDS, pl.concat(words), starts)
-    offsets, numbers, _ = Texts.concatenate(numbered)
-    lists = pl.Series(pa.LargeListArray.from_arrays(offsets, numbers.view(np.uint32)))
+    lists = _as_lists(Texts.concatenate(numbered))
     work.write_each(TOKENS, _threaded(posts).with_columns(words=lists), starts)
+
+
+def _as_lists(texts: Texts) -> pl.Series:
+    """From the bare buffers: PyArrow would load pandas to look at an array."""
+    words = pa.Array.from_buffers(pa.uint32(), len(texts.words), [None, pa.py_buffer(texts.words)])
+    buffers = [None, pa.py_buffer(texts.offsets)]
+    return pl.Series(pa.Array.from_buffers(pa.large_list(pa.uint32()), texts.size, buffers, children=[words]))
 
 
 def _by_interval(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import date
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -134,6 +135,8 @@ def _phrases(
 
 
 def _fits(name: str, words: list[str], vocabulary: Vocabulary) -> bool:
-    leading = set(vocabulary.rows(pl.Series(words, dtype=pl.String)).tolist())
-    parts = [pl.Series([*part.split(), part.replace(" ", "_")]) for part in name.split(", ")]
-    return 2 * sum(not leading.isdisjoint(vocabulary.rows(part).tolist()) for part in parts) > len(parts)
+    parts = [[*part.split(), part.replace(" ", "_")] for part in name.split(", ")]
+    every = [*words, *chain(*parts)]
+    row_of = dict(zip(every, vocabulary.rows(pl.Series(every)).tolist(), strict=True))
+    leading = {row_of[word] for word in words}
+    return 2 * sum(any(row_of[word] in leading for word in part) for part in parts) > len(parts)
