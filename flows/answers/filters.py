@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from data_contracts.errors import InputError
+from data_contracts.intervals import next_interval
 from data_contracts.settings.aliases import Aliases
 from data_contracts.tables.trust import PROFILES, SUSPECTS
 from flows.answers.lookup import Day, as_date
@@ -59,8 +60,27 @@ def with_profiles(
     results: Results, frame: pl.DataFrame, *columns: str, at: date | None = None
 ) -> pl.DataFrame:
     """Adds these columns of PROFILES, such as `last_seen` and `profile_url`, to a frame of `user`s."""
-    known = profiles(results, at).filter(is_among("user", frame["user"])).select("user", *columns)
-    return frame.join(known.collect(), on="user", how="left", maintain_order="left")
+    last = results.end_of_fit(at or results.intervals[-1])
+    is_kept, is_wanted = results.find(PROFILES, last), is_among("user", frame["user"])
+    known = profiles(results, at if is_kept else None).filter(is_wanted).collect()
+    if not is_kept:
+        known = _seen_by(results, known, last)
+    return frame.join(known.select("user", *columns), on="user", how="left", maintain_order="left")
+
+
+def _seen_by(results: Results, latest: pl.DataFrame, last: date) -> pl.DataFrame:
+    """Some latest PROFILES, with `last_seen` as of an old link, which keeps none. Most wrote near it."""
+    is_later = pl.col("last_seen") >= next_interval(last, results.settings.interval)
+    sought, days = latest.filter(is_later)["user"], dict[str, date]()
+    starts, count = [start for start in results.intervals if start <= last], 1
+    while starts and len(sought):
+        found = profiles_after(PROFILES.empty(), results.scan, starts[-count:]).filter(
+            is_among("user", sought)
+        )
+        days |= found.select("user", "last_seen").drop_nulls().collect().iter_rows()
+        sought, starts, count = sought.filter(~sought.is_in(list(days))), starts[:-count], 4 * count
+    then = pl.col("user").replace_strict(days, default=None, return_dtype=pl.Date)
+    return latest.with_columns(last_seen=pl.when(is_later).then(then).otherwise("last_seen"))
 
 
 def apply_filters(

@@ -102,7 +102,10 @@ def _standings(
     return work_out(open_book(results, book), scope, topic, listing, k, filters)
 
 
-def top_people(results: Results, question: Question, book: "Scorebook | None" = None) -> pl.DataFrame:
+def top_people(
+    results: Results, question: Question, book: "Scorebook | None" = None, *, is_dated: bool = True
+) -> pl.DataFrame:
+    """Unless `is_dated` there is no `last_seen`, which for an old link of a chain is sought in the posts."""
     question.check()
     at, forecast, listing = question.at, question.forecast, question.listing
     if at and at not in results.intervals:
@@ -136,11 +139,9 @@ def top_people(results: Results, question: Question, book: "Scorebook | None" = 
         rows = _with_record(results, rows, question.topic, interval, book)
         extra["forecast_for"] = pl.lit(next_interval(interval, results.settings.interval))
         extra["is_in_sample"] = pl.lit(is_in_sample(results, interval))
-    # A later night does not change the list of `at`.
-    return (
-        with_profiles(results, with_names(results, rows), "last_seen", at=at)
-        .with_columns(
-            rounded(*EVIDENCE), change=pl.col("previous_rank") - pl.col("rank"), is_thin=IS_THIN, **extra
-        )
-        .select(*_SHOWN, *extra, "rank_low", "rank_high", "last_seen")
+    rows = with_names(results, rows).with_columns(
+        rounded(*EVIDENCE), change=pl.col("previous_rank") - pl.col("rank"), is_thin=IS_THIN, **extra
     )
+    rows = rows.select(*_SHOWN, *extra, "rank_low", "rank_high")
+    # A later night does not change the list of `at`.
+    return with_profiles(results, rows, "last_seen", at=at) if is_dated else rows

@@ -9,7 +9,7 @@ import polars as pl
 
 from data_contracts.table import Table
 from data_contracts.tables.rankings import LEADERS, NAMES
-from data_contracts.tables.search import ENTRIES, POSTINGS
+from data_contracts.tables.search import ENTRIES, POSTINGS, TIES
 from data_contracts.tables.sictr import WORD_EVIDENCE
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import TOPIC_EDGES
@@ -41,20 +41,13 @@ class HeldResults(Results):
 
         steps = [
             partial(hold, self._latest, table, self.scan_fit)
-            for table in (LEADERS, NAMES, PROFILES, WORD_EVIDENCE)
+            for table in (LEADERS, NAMES, PROFILES, WORD_EVIDENCE, TIES)
         ]
         if sum(self.state.post_counts.values()) <= MOST_POSTS:
             tables = (POSTS, SCORES, TOPIC_EDGES)
             steps += [partial(hold, self._dated, table, self.scan) for table in tables]
-            steps += [
-                partial(
-                    hold,
-                    self._dated,
-                    table,
-                    partial(self.scan_fits, fits=sorted(self.state.outputs["sictr"])),
-                )
-                for table in (POSTINGS, ENTRIES)
-            ]
+            batches = partial(self.scan_fits, fits=sorted(self.state.outputs["sictr"]))
+            steps += [partial(hold, self._dated, table, batches) for table in (POSTINGS, ENTRIES)]
         return list(steps)
 
     def scan(self, table: Table, intervals: Iterable[date] | None = None) -> pl.LazyFrame:

@@ -6,14 +6,13 @@ from typing import Any
 import polars as pl
 
 from data_contracts.errors import InputError
-from data_contracts.tables.rankings import ALL_TOPICS
 from flows import STAGES
 from flows.answers.filters import Filters, suspects, with_profiles
 from flows.answers.lookup import find_interval, find_intervals, find_topic, with_names
 from flows.answers.quotations import excerpt
 from flows.answers.scorebook import Scope
 from flows.answers.shortlist import Shortlist, span_of
-from flows.answers.top import stored
+from flows.answers.top import Question, stored, top_people
 from flows.app import queries
 from flows.app.reading import Edition
 from flows.digest import compose
@@ -61,10 +60,6 @@ def run(edition: Edition, _: queries.Query) -> Any:
     return edition.stamp
 
 
-def _typed(topic: int) -> int | None:
-    return None if topic == ALL_TOPICS else topic
-
-
 def leaders(edition: Edition, query: queries.BoardQuery) -> Any:
     results, book, filters = edition.results, edition.book, Filters(**query.filters)
     starts, topic = _starts(edition, query), _topic(edition, query)
@@ -84,12 +79,13 @@ def leaders(edition: Edition, query: queries.BoardQuery) -> Any:
 
 def listing(edition: Edition, query: queries.ListingQuery) -> Any:
     topic, book = _topic(edition, query), edition.book
+    asked = Question(topic, find_interval(edition.results, query.at), filters=Filters(**query.filters))
     if query.name == "forecast":
-        rows = edition.answers.top(_typed(topic), query.at, True, LONG_BOARD, **query.filters)
+        asked = asked._replace(forecast=True, k=LONG_BOARD)
     else:
-        rows = edition.answers.top(_typed(topic), query.at, False, MOVERS, query.name, **query.filters)
-        rows = rows.with_columns(topic=topic).with_columns(gain=book.share("gain"))
-    rows = rows.with_columns(topic=topic).with_columns(share=book.share())
+        asked = asked._replace(listing=query.name, k=MOVERS)
+    rows = top_people(edition.results, asked, book, is_dated=False).with_columns(topic=topic)
+    rows = rows.with_columns(book.share("^gain$"), share=book.share())
     return rows.select(
         "user", "name", "rank", significant("^(share|gain)$"), pl.col("^(span|is_thin)$")
     ).to_dicts()

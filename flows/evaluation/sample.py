@@ -73,7 +73,7 @@ def _people(results: Results, starts: Sequence[date], posts: pl.DataFrame) -> pl
 def remark(published: Results, sample: Results) -> str:
     whole, part = (sum(each.state.post_counts.values()) for each in (published, sample))
     return (
-        f"These tests use {part:,} of the {whole:,} posts: a random {part / whole:.1%} of the threads, each "
-        "whole. The models and every baseline were fitted on that sample alone, so compare their figures "
-        "with one another, and not with another store's."
+        f"These tests use whole threads drawn at random, with {part:,} of the {whole:,} posts. The models "
+        "and every baseline were fitted on that sample alone, so compare their figures with one another, "
+        "and not with another store's."
     )

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from data_contracts.intervals import DAY
 from data_contracts.tables.rankings import ALL_TOPICS, TOTALS
 from data_contracts.tables.trust import PROFILES
 from flows import api
@@ -15,6 +16,7 @@ from flows.answers.listings import work_out
 from flows.answers.scorebook import Scope, Scorebook
 from flows.answers.top import stored
 from flows.stages.rankings.lists import MEASURES, in_order
+from tests.stores import FIRST, SMALL
 
 COMPARED = ("user", "score", "rank", "previous_rank", "rank_low", "rank_high", "ranked")
 EVIDENCE = ("posts", "responses", "likes")
@@ -36,13 +38,14 @@ def test_every_list_is_worked_out_as_it_is_stored(answers, basis):
         Scope(None) if basis == "range" else Scope([day], day, "forecast" if basis == "forecast" else "score")
     )
     columns = COMPARED if basis == "forecast" else COMPARED + EVIDENCE
-    for topic, listing in product((ALL_TOPICS, 1), MEASURES):
+    kept = results.notes("rankings", results.end_of_fit(day))["listings"].get(basis, MEASURES)
+    for topic, listing in product((ALL_TOPICS, 1), kept):
         if basis != "range" or listing in ("leaders", "specialists"):
             expected = in_order(stored(results, basis, day).filter(topic=topic).collect(), listing).head(15)
             found = work_out(book, scope, topic, listing, 15, NO_FILTERS)
             assert_frame_equal(found.select(columns), expected.select(columns), abs_tol=1e-4)
             seen += found.height
-    assert seen >= 45
+    assert seen >= 30
 
 
 def test_what_a_book_holds_does_not_change_its_answers(answers, monkeypatch):
@@ -62,15 +65,10 @@ def test_what_a_book_holds_does_not_change_its_answers(answers, monkeypatch):
             assert_frame_equal(found, wanted)
 
 
-def test_an_old_link_answers_alike_without_its_totals_and_profiles(hostile, monkeypatch):
-    answers = api.open_store(hostile.store)
-    results, day, find = answers.results, answers.results.intervals[1], answers.results.find
-    asked = [{"forecast": True}, {"listing": "newcomers", "k": 500}, {"authors_only": True}]
-    expected = [answers.top(1, day, **options) for options in asked]
-
-    def thinned(table, at=None):
-        return None if table in (TOTALS, PROFILES) and at and at < results.intervals[-1] else find(table, at)
-
-    monkeypatch.setattr(results, "find", thinned)
-    for options, wanted in zip(asked, expected, strict=True):
-        assert_frame_equal(answers.top(1, day, **options), wanted)
+def test_an_old_link_answers_as_it_did_when_it_was_the_latest(hostile, tmp_path):
+    day = FIRST + DAY
+    then = api.backfill(hostile.posts, since=FIRST, until=day, store=tmp_path, settings=SMALL)
+    now = api.open_store(hostile.store)
+    assert not now.results.find(TOTALS, day) and not now.results.find(PROFILES, day)
+    for options in ({"forecast": True, "k": 60}, {"listing": "newcomers", "k": 500}, {"authors_only": True}):
+        assert_frame_equal(now.top(1, day, **options), then.top(1, day, **options))

@@ -9,6 +9,7 @@ from threading import Event
 from zipfile import ZipFile
 
 import httpx
+import polars as pl
 import pytest
 from click.testing import CliRunner
 from starlette.datastructures import Headers
@@ -187,7 +188,7 @@ def test_readers_follow_a_night_and_outlive_a_prune(tmp_path):
     def overtaken(edition):
         """Its run is replaced and deleted between its start and its first read."""
         if len(edition.results.intervals) == 2:
-            write_days(tmp_path / "posts", [days[0].head(250), days[2]])
+            write_days(tmp_path / "posts", [days[0].with_columns(pl.col("text") + " again"), days[2]])
             api.nightly(store=store, as_of=FIRST + 3 * DAY)
             assert api.prune(store=store) > 0
         return edition.answers.top()

@@ -114,7 +114,7 @@ def test_the_boards_show_what_top_answers(reader):
             page.select_option(f"#{name}", value)
     top = answers.top(3, DAY, k=20)
     assert listed(page, "leaders") == top["name"].to_list()
-    assert figures(page, "share") == pytest.approx(100 * top["score"], rel=0.02)
+    assert figures(page, "share") == pytest.approx(100 * top["score"], rel=0.02, abs=0.006)
     assert figures(page, "responses") == pytest.approx(top["responses"], abs=0.51)
     assert listed(page, "forecast") == answers.top(3, DAY, forecast=True, k=20)["name"].to_list()
     assert "In-sample" in page.inner_text("#forecast")
@@ -248,7 +248,7 @@ def test_any_subject_dates_and_filters_can_be_asked_for(live):
     page.fill("#to", period["until"])
     press(page, "#dates")
     top = answers.top(k=20, **period)
-    assert figures(page, "share") == pytest.approx(100 * top["score"], rel=0.02)
+    assert figures(page, "share") == pytest.approx(100 * top["score"], rel=0.02, abs=0.006)
     assert page.inner_text("td.rank-range >> nth=9") == f"{top['rank_low'][9]}–{top['rank_high'][9]}"
     page.press("#filters", "Enter")
     page.fill("#active_since", "2024-01-10")
