@@ -49,7 +49,8 @@ class _ConditionError(Exception):
 
 def endpoint() -> str:
     """Empty for Amazon's own."""
-    return (os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")).rstrip("/")
+    names = "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"
+    return next(filter(None, map(os.environ.get, names)), "").rstrip("/")
 
 
 def _configuration() -> dict[str, str]:
@@ -90,7 +91,12 @@ def _client(bucket: str, retries: int, **config: Any) -> Any:
         "timeout": "6h",  # for a whole download
     }
     waits: Any = {"max_retries": retries, "backoff": {"init_backoff": timedelta(seconds=0.2)}}
-    return S3Store(bucket, conditional_put="etag", client_options=options, retry_config=waits, **config)
+    try:
+        return S3Store(bucket, conditional_put="etag", client_options=options, retry_config=waits, **config)
+    except Exception:
+        raise InputError(
+            "One of the AWS_ variables in the environment has a value that is not valid."
+        ) from None
 
 
 class Bucket:
@@ -177,7 +183,11 @@ class Bucket:
             return InputError(f"{bucket}: {_ADVICE['NoSuchBucket']}") if needs_bucket else _AbsentError()
         if kind in ("PreconditionError", "AlreadyExistsError"):
             return _ConditionError()
-        if kind in ("PermissionDeniedError", "UnauthenticatedError") or status in (401, 403):
+        if (
+            kind in ("PermissionDeniedError", "UnauthenticatedError")
+            or status in (401, 403)
+            or "AccessDenied" in text
+        ):
             return InputError(f"{bucket} refuses the request ({code or 'access denied'}). {_DENIED}")
         if kind == "InvalidPathError":
             return InputError(f"{self.address} holds an object whose name has an empty part, . or ..")

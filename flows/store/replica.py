@@ -106,8 +106,8 @@ class Replica:
                 raise StoreError(
                     f"The index of {self.address} is missing or damaged; restore it from a backup."
                 )
-        self._looked = time.monotonic()
         self._tidy(head)
+        self._looked = time.monotonic()
 
     def _index_content(self, entry: Indexed) -> bytes | None:
         with suppress(FileNotFoundError):
@@ -153,6 +153,8 @@ class Replica:
                 is_doubtful = cache.is_sealed(status) or (is_tainted and is_made_here)
                 if is_doubtful and not cache.is_copy(status, self.entries.get(name)):
                     cache.drop(path)
+            for draft in self.folder.parent.glob(f"{files.DRAFT_PREFIX}*") if is_tainted else ():
+                files.remove(draft)  # what a kill has left of a transfer
             files.write_json(marker, [head.store, moment, was_forgotten if head.is_held else forgotten])
         cache.trim()
 

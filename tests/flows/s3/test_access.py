@@ -38,11 +38,13 @@ def test_without_credentials_nothing_is_asked_of_anyone(cloud, monkeypatch, tmp_
         ("AWS_ACCESS_KEY_ID", "hunter2", "refuses the request"),
         ("AWS_SESSION_TOKEN", "hunter2\nmore", "holds a space"),
         ("AWS_ENDPOINT_URL", "http://me:hunter2@127.0.0.1:1", "no user or password"),
+        ("AWS_SERVER_SIDE_ENCRYPTION", "hunter2", "not valid"),
         ("AWS_REGION", "hunter2/", "must name a region"),
     ],
 )
 def test_a_wrong_variable_is_explained_and_not_repeated(cloud, monkeypatch, variable, value, fault):
     monkeypatch.setenv(variable, value)
+    bucket._client.cache_clear()
     said = refusal("top", "--store", cloud.store)
     assert fault in said and "hunter2" not in said
 
