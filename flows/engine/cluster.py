@@ -22,7 +22,6 @@ def on_cluster(address: str) -> Iterator[Spread]:
     except ImportError:
         raise InputError("run.dask needs the dask extra: pip install '.[dask]'") from None
     with warnings.catch_warnings(), Client(address, set_as_default=False) as client:
-        warnings.filterwarnings("ignore", "Sending large graph")
         yield _Cluster(client)
 
 
@@ -50,6 +49,7 @@ class _Cluster:
 def _spread(client: Any, function: Callable[[Any], Any], parts: Iterable[Any]) -> Iterator[Any]:
     from distributed import KilledWorker
 
+    warnings.filterwarnings("ignore", "Sending large graph")  # a part may carry its rows
     # A task and not scattered data, so that the scheduler can make it again when its worker dies.
     shared = client.submit(partial(_given, function), pure=False)
     most, sent = _AHEAD * max(sum(client.nthreads().values()), 1), deque[Any]()

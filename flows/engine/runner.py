@@ -1,20 +1,19 @@
 """How jobs are carried out when no orchestrator watches."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
-import polars as pl
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from data_contracts.errors import is_transient
 from data_contracts.settings import RunSettings
+from data_contracts.threads import in_threads
 from flows import progress
 from flows.engine.cluster import on_cluster
 from flows.engine.jobs import Job, run_job
@@ -71,7 +70,7 @@ class Runner:
         """A job over intervals reads only the store, so it can go to the cluster whole."""
         uploader, given = uploader_of(job.root), job.unit.given
         # Jobs without intervals run while no other does, so their parts have the cores to themselves.
-        here: Spread = map if job.unit.intervals else in_threads
+        here: Spread = map if job.unit.intervals else partial(in_threads, at_once=_MOST_JOBS_AT_ONCE)
         may_travel = job.unit.intervals or isinstance(given, Portable)
         # Without the lease, what this process has made for a store on S3 is in its own copy alone.
         if self.spread is map or not may_travel or (replica_of(job.root) and not uploader):
@@ -105,18 +104,6 @@ class Runner:
             before_sleep=report,
             reraise=True,
         )(attempt)
-
-
-def in_threads(function: Callable[[Any], T], parts: Iterable[Any]) -> Iterator[T]:
-    """`map`, a few parts at a time. Polars uses one core for most work on one column of text."""
-    threads, started = min(pl.thread_pool_size(), _MOST_JOBS_AT_ONCE), deque[Future[T]]()
-    with ThreadPoolExecutor(threads) as pool:
-        for part in parts:
-            started.append(pool.submit(function, part))
-            if len(started) > threads:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
 
 
 def _run_on_worker(spread: Spread, term: int | None, job: Job) -> Output | Delivery | None:

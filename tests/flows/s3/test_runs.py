@@ -154,6 +154,14 @@ def test_forget_reaches_the_bucket_and_every_copy(cloud, days, tmp_path):
         assert traces(s3.on_disk(machine)) == []
 
 
+def test_prune_deletes_what_no_index_lists(cloud, chain):
+    cloud.put("store/files/1/9/left.parquet", b"by a writer that had lost its lease")
+    before = api.open_store(chain).top()
+    assert api.prune(store=chain) > 0 and s3.litter_of(cloud.objects()) == 0
+    cloud.machine("other")
+    assert api.open_store(chain).top().equals(before)
+
+
 def test_a_store_is_copied_to_a_bucket_and_back(cloud, local_chain, tmp_path):
     puts = count()
     cloud.relay.before = lambda call: call.key.endswith(".parquet") and next(puts) == 50 and (403, b"")
