@@ -20,4 +20,4 @@ def prune_store(store: Store) -> int:
             if last not in kept
         ]
         store.publish(results.state)
-        return sum(retention.free(results.root, output) for output in thinned) + store.delete_unreferenced()
+        return sum(retention.free(results.root, output) for output in thinned) + store.prune()

@@ -13,6 +13,7 @@ SPEED = (
     "pipeline",
     "nights",
     "prefect",
+    "s3",
     "queries",
     "app",
     "readers",
