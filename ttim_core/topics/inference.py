@@ -43,7 +43,7 @@ def word_probabilities(
     smoothed = counts + np.float32(WORD_ETA) * sizes / max(
         sizes.sum() / max(np.count_nonzero(sizes), 1), _TINY
     )
-    totals = membership(languages, languages.max(initial=0) + 1) @ smoothed
+    totals = membership(languages, int(languages.max(initial=0)) + 1) @ smoothed
     smoothed *= (1 / np.maximum(totals, _TINY))[languages]
     return smoothed
 
