@@ -107,13 +107,13 @@ class Predictor:
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
         with ThreadPoolExecutor(1) as pool:
-            # The first answer reads its tables while it reads the text and searches.
-            loading = pool.submit(lambda: (self.finder.load(), self._model, self._popularity))
-            subject, entries = self._search(text, distinct, filters.with_suspects)
-            loading.result()
-        model, (words, query) = self._model, self._query(text, subject)
-        evidence = self._evidence(subject, words, query)
-        people = self._scored(model.parts(words, query), evidence, entries)
+            # SICTR's own tables are read while the text is, and its parts are scored during the search.
+            pool.submit(lambda: (self.finder.load(), self._model, self._popularity))
+            subject = self.finder.subject(text) if self.finder.has_index or distinct else None
+            own = pool.submit(self._own, text, subject)
+            entries = self._search(subject, filters.with_suspects)
+            parts, topic_weights, evidence = own.result()
+        people = self._scored(parts, evidence, entries)
         if people.is_empty():
             raise InputError(
                 "Nobody has a record on the words of this text. Describe the topic in other words."
@@ -122,7 +122,7 @@ class Predictor:
         if distinct:
             people = distinct_people(people, partial(self._heard, entries), k)
         people = people.head(k)
-        reasons = self._reasons(people["user"], model.lexicon.topic_weights(words, query)[0])
+        reasons = self._reasons(people["user"], topic_weights)
         people = people.with_columns(words=self._words(people, evidence, subject))
         people = people.join(reasons, "user", "left", maintain_order="left")
         return with_evidence(self.results, people, entries).select(
@@ -149,12 +149,22 @@ class Predictor:
             remarks.append(f"The community has not used these words, so they did not count: {listed}.")
         return remarks
 
-    def _search(self, text: str, is_needed: bool, with_suspects: bool) -> tuple[Subject | None, pl.DataFrame]:
-        if not (self.finder.has_index or is_needed):
-            return None, _NO_ENTRIES
-        subject, nearest = self.finder.subject(text), MOST_VOTERS * 3 // 2
-        return subject, self.finder.entries(
-            subject, self._searched(), nearest=nearest, with_suspects=with_suspects
+    def _own(
+        self, text: str, subject: Subject | None
+    ) -> tuple[Float[np.ndarray, "part 1 listed"], Float[np.ndarray, " topic"], pl.DataFrame]:
+        """The model's parts, the weight of each known topic, and the word evidence."""
+        model, (words, query) = self._model, self._query(text, subject)
+        return (
+            model.parts(words, query),
+            model.lexicon.topic_weights(words, query)[0],
+            self._evidence(subject, words, query),
+        )
+
+    def _search(self, subject: Subject | None, with_suspects: bool) -> pl.DataFrame:
+        if subject is None:
+            return _NO_ENTRIES
+        return self.finder.entries(
+            subject, self._searched(), nearest=MOST_VOTERS * 3 // 2, with_suspects=with_suspects
         )
 
     def _searched(self) -> list[date]:

@@ -33,10 +33,11 @@ def predict(
 
     TEXT describes the topic, in a few words or a whole post.
     """
-    answers = open_answers(store)
-    if output:
-        tell(f"Wrote {answers.shortlist(text, output, k, distinct=distinct, **filters)}")
-    people = answers.predict(text, k, distinct=distinct, **filters)
-    deferred.quoting.show_quoted(people, output_format, text)
+    with deferred.uncollected():
+        answers = open_answers(store)
+        if output:
+            tell(f"Wrote {answers.shortlist(text, output, k, distinct=distinct, **filters)}")
+        people = answers.predict(text, k, distinct=distinct, **filters)
+        deferred.quoting.show_quoted(people, output_format, text)
     for remark in answers.remarks(text):
         tell(remark)

@@ -49,6 +49,8 @@ def show_quoted(people: pl.DataFrame, output_format: str, subject: str, title: s
             _line(" ".join(filter(None, (f"{row['rank']}.", row["name"], row["profile_url"], whose))), "")
         for day, text, url in posts:
             _line(f"{day} {text} {url or ''}", "   ")
+    if people["last_seen"].null_count() > people.height / 2:
+        tell("Most of these never post here: others name or repost them. --authors-only leaves them out.")
     if people.is_empty():
         tell("Nobody is on this list.")
     elif people["is_thin"].any():
@@ -67,8 +69,9 @@ def _quotes(row: dict, subject: str) -> list[tuple[str, str, str | None]]:
 
 def _line(text: str, indent: str) -> None:
     """A pipe gets one line, which suits grep."""
-    text, width = printable(" ".join(text.split())), Console().width
+    text = printable(" ".join(text.split()))
     if sys.stdout.isatty():
+        width = Console().width
         text = f"\n{indent}  ".join(
             textwrap.wrap(text, max(width - 6, 20), break_long_words=False, break_on_hyphens=False)
         )
