@@ -19,18 +19,24 @@ def distinct_people(people: pl.DataFrame, heard: Callable[[pl.Series], pl.DataFr
     `heard` gives some users' entries: `user`, `audience`, `age` in days, and `nearness` to the subject.
     """
     people = people.head(max(CONTENDERS, CONTENDERS_FOR_EACH * k))
-    weight, late = (0.5 ** (pl.col("age") / days) for days in (TIE_HALF_LIFE_DAYS, LATE_HALF_LIFE_DAYS))
-    ties = (
-        heard(people["user"])
-        .explode("audience")
-        .drop_nulls()
-        .group_by("user", "audience", maintain_order=True)
-        .agg(on_subject=(weight * pl.col("nearness")).sum(), anywhere=weight.sum(), lately=late.sum())
+    entries = heard(people["user"])
+    weight, late = (
+        0.5 ** (entries["age"].to_numpy() / days) for days in (TIE_HALF_LIFE_DAYS, LATE_HALF_LIFE_DAYS)
     )
-    rows = positions(ties["user"], people["user"])
-    listeners = positions(ties["audience"], ties["audience"].unique(maintain_order=True))
-    on_subject, anywhere, lately = ties.drop("user", "audience").to_numpy().T
-    chances = reach_chances(rows, on_subject, anywhere, lately, people["score"].to_numpy())
-    chosen, added = greedy_cover(rows, listeners, chances, people.height, k)
-    audiences = np.bincount(rows, chances, people.height)[chosen].astype(float)
+    of_entry = np.repeat(np.arange(entries.height), entries["audience"].list.len())
+    # A listener's hash above a person's row: one sort of numbers then finds both the ties and the listeners.
+    bits = np.uint64(people.height.bit_length())
+    keys = entries["audience"].explode().drop_nulls().hash().to_numpy() << bits
+    keys, ties = np.unique(
+        keys | positions(entries["user"], people["user"]).astype(np.uint64)[of_entry], return_inverse=True
+    )
+    rows = (keys - (keys >> bits << bits)).astype(np.int64)
+    listeners = np.cumsum(np.diff(keys >> bits, prepend=keys[:1] >> bits) > 0)
+    on_subject, anywhere, lately = (
+        np.bincount(ties, values[of_entry], len(keys)).astype(float)
+        for values in (weight * entries["nearness"].to_numpy(), weight, late)
+    )
+    chances, newcomers = reach_chances(rows, on_subject, anywhere, lately, people["score"].to_numpy())
+    chosen, added = greedy_cover(rows, listeners, chances, newcomers, k)
+    audiences = (np.bincount(rows, chances, people.height) + newcomers)[chosen]
     return people[chosen].with_columns(audience=audiences.round(1), added_audience=added.round(1))

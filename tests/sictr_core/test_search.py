@@ -7,7 +7,7 @@ from scipy.sparse import csc_array, csr_array
 
 from sictr_core import earnings, meaning, products
 from sictr_core.blend import FIRST_GUESS, PARTS, POPULAR_PARTS
-from sictr_core.cover import greedy_cover
+from sictr_core.cover import greedy_cover, reach_chances
 from sictr_core.later import moments, thread_gains
 from sictr_core.lda import bags_of_words
 from sictr_core.library import Library, Thesaurus
@@ -212,11 +212,17 @@ def test_a_fold_is_tuned_without_its_own_cases():
     assert weights["all answers"] > 0.8 > 0.1 > weights.get("words", 0)
 
 
+def test_someone_whom_nobody_has_answered_yet_is_still_expected_to_draw_newcomers():
+    people, listeners, ones = np.array([0, 1]), np.array([0, 0]), np.full(2, 20.0)
+    chances, newcomers = reach_chances(people, ones, ones, ones, np.array([1.0, 1.0, 0.9]))
+    assert greedy_cover(people, listeners, chances, newcomers, 2)[0].tolist() == [2, 0]
+
+
 def test_the_cover_adds_what_it_says_and_is_near_the_best():
     chances = np.random.default_rng(0).random((9, 40)) ** 6
     chances[8] = 0
     people, listeners = np.nonzero(chances)
-    chosen, added = greedy_cover(people, listeners, chances[people, listeners], 9, 20)
+    chosen, added = greedy_cover(people, listeners, chances[people, listeners], np.zeros(9), 20)
 
     def reach(group):
         return np.sum(1 - np.prod(1 - chances[list(group)], axis=0))

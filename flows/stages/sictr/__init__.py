@@ -34,10 +34,10 @@ _CARRIED = (
 )
 _DAILY = (WORDS, TOKENS, INTERACTIONS, POST_TRUST, EDGE_TRUST)
 # A chain validates, and learns its word vectors again, once this part of the latest MOST_POSTS is new.
-RENEWAL_SHARE = 1 / 3
+RENEWAL_SHARE = 1 / 2
 MOST_INTERVALS = 1000
 # A chain's links are fitted in batches. One is closed at that part of the posts so far, or at these.
-BATCH_POSTS, BATCH_INTERVALS = 20_000, 14
+BATCH_POSTS, BATCH_INTERVALS = 30_000, 14
 
 
 class SictrStepSettings(NamedTuple):

@@ -123,9 +123,10 @@ class _Fitting:
         return chosen
 
     def measure(self, members: csr_array) -> Measures:
-        return Measures(
-            *map(add, measure(self.new, members), self.previous.measures(self.dataset, members.shape[1]))
-        )
+        found = measure(self.new, members)
+        if self.previous.people.is_empty():  # adding nothing would still copy them
+            return found
+        return Measures(*map(add, found, self.previous.measures(self.dataset, members.shape[1])))
 
     def factorise(
         self, measures: Measures, topics: FineTopics, choice: Choice

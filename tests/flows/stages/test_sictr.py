@@ -106,11 +106,12 @@ def test_a_nights_work_is_bounded_and_it_changes_no_closed_batch(tmp_path, posts
 
 
 def test_an_open_batch_hands_on_what_was_validated(tmp_path, simulated):
-    results = fit(tmp_path, simulated[0].filter(pl.col("created_at").dt.day() <= 4), joint_days=0)
-    assert [unit.facts for unit in STEP.units(results)] == [True, True, True, False]
-    kept = [results.find(tables.TRIALS, start).digest for start in results.intervals[1:]]
-    assert kept[0] != kept[1] == kept[2]
-    assert results.notes("sictr")["blend"] == results.notes("sictr", results.intervals[2])["blend"]
+    results = fit(tmp_path, simulated[0].filter(pl.col("created_at").dt.day() <= 4), joint_days=3)
+    assert [unit.facts for unit in STEP.units(results)] == [True, False]
+    closed = results.intervals[2]
+    assert results.find(tables.TRIALS).digest == results.find(tables.TRIALS, closed).digest
+    assert results.notes("sictr")["blend"] == results.notes("sictr", closed)["blend"]
+    assert results.notes("sictr")["now"] > results.notes("sictr", closed)["now"]
 
 
 def test_the_size_of_the_slices_changes_no_byte(tmp_path, simulated, monkeypatch):
@@ -121,10 +122,11 @@ def test_the_size_of_the_slices_changes_no_byte(tmp_path, simulated, monkeypatch
     assert digests(fit(tmp_path / "sliced", simulated[0])) == whole
 
 
-def test_later_posts_change_no_earlier_night(tmp_path, simulated):
+def test_later_posts_change_no_closed_batch(tmp_path, simulated):
     posts = simulated[0]
     short = fit(tmp_path / "short", posts.filter(pl.col("created_at").dt.day() <= 3), joint_days=0)
-    assert digests(fit(tmp_path / "long", posts, joint_days=0), short.intervals[-1]) == digests(short)
+    closed = max(unit.intervals[-1] for unit in STEP.units(short) if unit.facts)
+    assert digests(fit(tmp_path / "long", posts, joint_days=0), closed) == digests(short, closed)
 
 
 def test_the_number_of_threads_changes_no_byte(tmp_path, monkeypatch):
