@@ -57,9 +57,9 @@ def scanner(source: Source) -> Scan:
 
 
 def each(source: Source, function: Callable[[Source, P], R], parts: Iterable[P]) -> Iterator[R]:
-    return (
-        map(partial(function, source), parts) if isinstance(source, Results) else source.map(function, parts)
-    )
+    if isinstance(source, Results):
+        return map(partial(function, source), parts)
+    return source.map(function, parts, posts_each=SLICE_POSTS)
 
 
 def slices_of(starts: Sequence[date], sizes: Mapping[date, int]) -> list[Slice]:

@@ -19,6 +19,7 @@ from flows.answers.filters import NO_FILTERS, Filters
 from flows.answers.predict import Predictor
 from flows.answers.quotations import excerpt
 from flows.cli import main
+from flows.cli.quoting import show_quoted
 from flows.stages.sictr import index
 from tests.sictr_stores import START, fit, table
 
@@ -65,6 +66,13 @@ def test_an_inflection_that_nobody_used_is_understood_and_an_unknown_word_is_nam
     assert predictor.remarks("pedalling") == []
 
 
+def test_a_list_of_people_who_never_post_says_so(predictor, capsys):
+    people = predictor.predict(BEER, 50).with_columns(name="user").with_row_index("rank", 1)
+    for rows, is_told in ((people, False), (people.filter(user="brewery"), True)):
+        show_quoted(rows, "table", BEER)
+        assert ("--authors-only" in capsys.readouterr().err) == is_told
+
+
 def test_a_long_text_gives_the_list_of_its_subject(predictor):
     filler = " ".join(f"filler{number}x" for number in range(5000))
     assert predictor.predict(f"{filler} {BEER}. " * 5, 3)["user"].to_list() == ["ann", "abe", "cy"]
@@ -73,7 +81,7 @@ def test_a_long_text_gives_the_list_of_its_subject(predictor):
 def test_distinct_passes_over_someone_whose_audience_is_reached(predictor):
     people = predictor.predict(BEER, 3, distinct=True)
     assert people["user"].to_list()[:2] == ["ann", "cy"]
-    assert people["added_audience"].to_list()[:2] == pytest.approx([8, 3], rel=0.15)
+    assert people["added_audience"].to_list()[:2] == pytest.approx([8, 3], abs=0.6)  # and a newcomer or less
     assert people["added_audience"].is_sorted(descending=True)
     assert predictor.predict(BEER, 3, True, Filters(among=["nobody"])).is_empty()
 
