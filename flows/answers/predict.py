@@ -263,14 +263,17 @@ class Predictor:
 
     def _words(self, people: pl.DataFrame, evidence: pl.DataFrame, subject: Subject | None) -> pl.Series:
         """The text's words that earned each person most or, if they used none, the related ones."""
-        is_typed = is_among("word", subject.plain["word"]) if subject else pl.col("word").is_not_null()
+        word, typed = (
+            pl.col("word"),
+            dict(subject.words.select("commonest", "word").iter_rows() if subject else ()),
+        )
         best = (
             evidence.filter(pl.col("row").is_in(people["row"].implode()))
-            .with_columns(is_typed=is_typed)
+            .with_columns(word.replace(typed), is_typed=word.is_in(list(typed)))
             .filter(pl.col("is_typed") == pl.col("is_typed").any().over("row"))
             .sort("worth", "word", descending=[True, False])
             .group_by("row")
-            .agg(pl.col("word").head(REASONS))
+            .agg(word.head(REASONS))
         )
         return people.join(best, "row", "left", maintain_order="left")["word"].fill_null([])
 

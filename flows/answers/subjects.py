@@ -48,7 +48,7 @@ _SEGMENTING_VERSION = 4
 class Subject(NamedTuple):
     """`terms` has the search's `stem`, `weight` and commonest `word`, and `plain` those of the text alone.
 
-    `words` are the text's own, with their `repeats`. `unknown` words were of no use.
+    `words` are the text's own, with their `repeats` and their term's `commonest`. `unknown` words were of no use.
     """
 
     terms: pl.DataFrame
@@ -130,9 +130,11 @@ class Finder:
         )
         # A word that the community has not used gives way to the commonest with its stem.
         spelled = pl.when(pl.col("words").list.contains(pl.col("typed"))).then("typed").otherwise(commonest)
-        words = own.with_columns(words=table["words"].gather(own["term"])).select("repeats", word=spelled)
+        words = own.with_columns(words=table["words"].gather(own["term"])).select(
+            "repeats", word=spelled, commonest=commonest
+        )
         if share < _LEAST_KNOWN:
-            words, plain = wide.select("word", repeats=pl.col("weight")), wide
+            words, plain = wide.select("word", repeats="weight", commonest="word"), wide
         return Subject(wide, plain, words, [] if has_encoder else strange["typed"].to_list())
 
     def _term_of(self, words: pl.Series) -> Int[np.ndarray, " word"]:

@@ -66,6 +66,11 @@ def test_an_inflection_that_nobody_used_is_understood_and_an_unknown_word_is_nam
     assert predictor.remarks("pedalling") == []
 
 
+def test_a_row_names_the_word_as_it_was_typed(tmp_path):
+    posts = table((0, "ann", "brewing brewing barley"), (0, "bob", "brewed"), (0, "cy", BIKES))
+    assert Predictor(fit(tmp_path, posts)).predict("brewed")["words"].to_list()[0] == ["brewed"]
+
+
 def test_a_list_of_people_who_never_post_says_so(predictor, capsys):
     people = predictor.predict(BEER, 50).with_columns(name="user").with_row_index("rank", 1)
     for rows, is_told in ((people, False), (people.filter(user="brewery"), True)):
