@@ -90,7 +90,7 @@ def run_starts(ascending: Integer[np.ndarray, " row"]) -> Int[np.ndarray, " run"
 def rows_of(keys: Keys, wanted: Int[np.ndarray, " wanted"]) -> Int[np.ndarray, " wanted"]:
     """Or -1."""
     at = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, -1)[at] == wanted, at, -1) if len(keys) else at - 1
+    return np.where(keys.take(at, mode="clip") == wanted, at, -1) if len(keys) else at - 1
 
 
 def united(*parts: Columns) -> Columns:

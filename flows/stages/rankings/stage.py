@@ -25,37 +25,36 @@ from flows.stages.rankings.weights import merged_weights
 from flows.stages.ttim.columns import Columns, names_in, numbers_of
 
 # Small intervals are ranked together, up to about this many posts at a time.
-BATCH_POSTS = 300_000
+BATCH_POSTS = 100_000
 # More lists are stored, and longer ones, where working one out from so many scores would keep a user waiting.
 SHORT_LIST, LONG_LIST, MANY_SCORES = 20, 200, 200_000
 POSTS_EACH = 2
-_FEW_LISTS: dict[Basis, tuple[Listing, ...]] = {
-    "interval": tuple(MEASURES),
-    "forecast": ("leaders",),
-    "range": ("leaders", "specialists"),
-}
 
 
 def run(work: Work[None]) -> None:
     batches, earlier = work.batches(BATCH_POSTS), work.previous(TOTALS)
-    surveys, weights = list(work.map(survey, batches)), merged_weights(work.read(RECENT_WEIGHTS), work.given)
+    posts_each = max(work.sizes.values()) + BATCH_POSTS
+    surveys = list(work.map(survey, batches, posts_each=posts_each))
+    weights = merged_weights(work.read(RECENT_WEIGHTS), work.given)
     known = earlier["user"].rle().struct.field("value").rename("user")
     names = names_in(each.to_frame().lazy() for each in (known, *(each.names for each in surveys)))
     is_large = max(each.most_scores for each in surveys) >= MANY_SCORES
-    plan = Plan(
-        names,
-        numbers_of(work.read(SUSPECTS)["user"], names),
-        _find_movements(work, batches, surveys, weights).filter(is_among("user", names)),
-        _FEW_LISTS | {"forecast": tuple(MEASURES)} if is_large else _FEW_LISTS,
-        LONG_LIST if is_large else SHORT_LIST,
-    )
+    # A link stores the range's lists anew, so there they are short unless the totals are large.
+    has_long_range = work.is_first_fit or earlier.height >= MANY_SCORES
+    listings: dict[Basis, tuple[Listing, ...]] = {
+        "interval": tuple(MEASURES),
+        "forecast": tuple(MEASURES) if is_large else ("leaders",),
+        "range": ("leaders", "specialists") if has_long_range else ("leaders",),
+    }
+    depth, range_depth = (LONG_LIST if is_long else SHORT_LIST for is_long in (is_large, has_long_range))
+    moved = _find_movements(work, batches, surveys, weights).filter(is_among("user", names))
+    plan = Plan(names, numbers_of(work.read(SUSPECTS)["user"], names), moved, listings, depth)
     whole = Numbering(work.intervals[-1:], names, work.read(TOPICS).height)
     amounts, leaders = totals.amounts_of(earlier, whole), []
-    # A link stores the range's lists anew, so there they are short unless the totals are large.
-    range_depth = LONG_LIST if work.is_first_fit or earlier.height >= MANY_SCORES else SHORT_LIST
     del earlier, known
     parts = _parts(batches, surveys, amounts["key"], whole)
-    for starts, (rows, later) in zip(batches, work.map(partial(rank_batch, plan), parts), strict=True):
+    ranked = work.map(partial(rank_batch, plan), parts, posts_each=posts_each)
+    for starts, (rows, later) in zip(batches, ranked, strict=True):
         work.progress(f"ranking {starts[0]}")
         leaders.append(rows)
         totals.add(amounts, later)
@@ -68,7 +67,8 @@ def run(work: Work[None]) -> None:
     place = pl.int_range(pl.len()).over("basis", "interval", "topic")
     first = lists.select("basis", "interval", "user", on="topic", place=place)
     first = first.filter(pl.col("place") < QUOTED_PLACES, pl.col("basis") != "forecast")
-    work.write(LEADING_POSTS, pl.concat(work.map(partial(_leading_posts, first), batches)))
+    posts = work.map(partial(_leading_posts, first), batches, posts_each=posts_each)
+    work.write(LEADING_POSTS, pl.concat(posts))
     work.write(NAMES, _names(work))
     depths = {"interval": plan.depth, "forecast": plan.depth, "range": range_depth}
     work.note(depths=depths, listings=plan.listings)

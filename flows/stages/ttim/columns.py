@@ -28,9 +28,17 @@ def to_columns(frames: Sequence[pl.DataFrame], names: pl.Series, topics: int) ->
 
 
 def numbers_of(users: pl.Series, names: pl.Series) -> Int[np.ndarray, " user"]:
-    """Most tables are in order of user, so each run of one is looked up once."""
-    is_first = users.ne_missing(users.shift()) | (pl.int_range(len(users), eager=True) == 0)
-    return positions(users.filter(is_first), names)[np.cumsum(is_first.to_numpy(), dtype=np.int32) - 1]
+    """Each one's place among the sorted `names`, or -1. Each run of one user is looked up once."""
+    is_first = np.ones(len(users), bool)
+    is_first[1:] = users[1:].ne_missing(users[:-1]).to_numpy()
+    firsts = users.filter(is_first)
+    # Hashing all the names pays only for many users in no order.
+    if len(names) and not firsts.has_nulls() and (len(firsts) < len(names) // 4 or firsts.is_sorted()):
+        at = names.search_sorted(firsts).clip(0, len(names) - 1)
+        numbers = np.where((names.gather(at) == firsts).to_numpy(), at.to_numpy().astype(np.int32), -1)
+    else:
+        numbers = positions(firsts, names)
+    return numbers[np.cumsum(is_first, dtype=np.int32) - 1]
 
 
 def columns_by_interval(

@@ -83,15 +83,17 @@ def shared_out(
 ) -> tuple[Population, Series]:
     """The graphs of `intervals`, read wherever the work's parts run. The people include the `others`."""
     posts, together = _batches(work.scan, intervals)
+    largest = max(posts) + _BATCH_POSTS
     names = pl.concat(others).unique().sort().rename("user").to_frame()
-    for found in work.map(_names_of_part, together):
+    for found in work.map(_names_of_part, together, posts_each=largest):
         names = names.merge_sorted(found, "user").filter(pl.col("user").ne_missing(pl.col("user").shift()))
     people = Population(names["user"].rechunk(), work.read(TOPICS))
 
     def visit(function: Callable[[Graph], Any], wanted: range) -> Iterator[Any]:
         chosen = set(intervals[wanted.start : wanted.stop])
         parts = filter(None, ([start for start in starts if start in chosen] for starts in together))
-        for results in work.map(partial(_visit_part, function, people), parts):
+        # A graph with its features takes about four times the memory that `posts_each` allows for.
+        for results in work.map(partial(_visit_part, function, people), parts, posts_each=4 * largest):
             while results:
                 yield results.pop(0)
 

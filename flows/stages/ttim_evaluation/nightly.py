@@ -89,7 +89,8 @@ def judge_forecasts(work: Work[None]) -> None:
         _, late = split_intervals([start in work.partial for start in starts])
         judged = [starts[t] for t in late[-KEPT_INTERVALS:]]
     forecasting = [*(start for start, following in pairwise(starts) if following in judged), starts[-1]]
-    found = zip(*work.map(partial(_signals, judged, forecasting), work.batches()), strict=True)
+    parts = work.map(partial(_signals, judged, forecasting), work.batches(), posts_each=work.largest_batch)
+    found = zip(*parts, strict=True)
     *signals, truth, forecasts = (pl.concat(each) for each in found)
     people = Population(names_in(rows.lazy() for rows in (*signals, forecasts, carried)), work.read(TOPICS))
     made: dict[str, Ranking] = {}

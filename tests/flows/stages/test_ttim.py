@@ -5,12 +5,15 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from data_contracts.settings.ttim import TtimSettings
 from data_contracts.tables.ttim import INTERACTION_WEIGHTS, SCORES, TTIM_EVALUATION, TTIM_WEIGHTS, WORTH
 from flows import api
 from flows.simulation import Community
 from flows.stages.ttim import compilation
+from flows.stages.ttim.columns import numbers_of
 from flows.store.store import Store
 
 
@@ -79,7 +82,7 @@ def test_a_night_resumes_from_a_standard_fit_and_judges_its_forecast(community, 
 def test_kept_programs_are_traced_again_only_if_they_are_damaged(tmp_path, monkeypatch):
     settings, traced, trace = TtimSettings(layers=0, hidden=2), [], compilation._traced
     monkeypatch.setattr(compilation, "_folder", lambda: tmp_path)
-    monkeypatch.setattr(compilation, "_traced", lambda *given: traced.append(1) or trace(*given))
+    monkeypatch.setattr(compilation, "_traced", lambda *asked: traced.append(1) or trace(*asked))
 
     def bounds():
         compilation._load.cache_clear()
@@ -90,3 +93,13 @@ def test_kept_programs_are_traced_again_only_if_they_are_damaged(tmp_path, monke
     for file in tmp_path.iterdir():
         file.write_bytes(file.read_bytes()[:-9])
     assert bounds() == first and len(traced) == 2
+
+
+@given(
+    st.lists(st.sampled_from([None, *"abcdé中"])), st.sets(st.sampled_from([*"abé中", *map(str, range(30))]))
+)
+def test_users_get_their_numbers_in_any_order(users, known):
+    names = sorted(known)
+    for each in (users, sorted(filter(None, users))):
+        found = numbers_of(pl.Series(each, dtype=pl.String), pl.Series(names, dtype=pl.String))
+        assert found.tolist() == [names.index(user) if user in known else -1 for user in each]
