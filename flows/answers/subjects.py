@@ -48,7 +48,7 @@ _SEGMENTING_VERSION = 4
 class Subject(NamedTuple):
     """`terms` has the search's `stem`, `weight` and commonest `word`, and `plain` those of the text alone.
 
-    `words` are the text's own, with their `repeats` and their term's `commonest`. `unknown` words were of no use.
+    `words` are the text's own, with `repeats` and their term's `commonest`. `unknown` words were of no use.
     """
 
     terms: pl.DataFrame
