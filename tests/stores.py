@@ -37,12 +37,12 @@ def contents(store):
 
 
 def on_disk(store):
-    """Each output's folder, with the time at which it was written."""
-    return {path.parent: path.stat().st_mtime_ns for path in Store(store).outputs.glob("*/*/manifest.json")}
+    """Each output's tables, with the time at which they were written."""
+    return {path: path.stat().st_mtime_ns for path in Store(store).outputs.glob("*/*/*.parquet")}
 
 
 def steps_written(store, before):
-    return {folder.parent.name for folder, _ in on_disk(store).items() - before.items()}
+    return {path.parents[1].name for path, _ in on_disk(store).items() - before.items()}
 
 
 def all_text(store):

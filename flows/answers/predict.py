@@ -13,13 +13,14 @@ from data_contracts.tables import sictr as tables
 from data_contracts.tables.search import ENTRIES, POPULARITY, TIES
 from data_contracts.vectors import positions, to_matrix
 from flows.answers.distinct import distinct_people
-from flows.answers.filters import NO_FILTERS, Filters, apply_filters
+from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
 from flows.answers.overview import TOPIC_MEASURES, by_fine_topic, fine_topic_labels
 from flows.answers.quotations import EVIDENCE, with_evidence
 from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Subject, words_of
 from flows.identity import is_among
 from flows.store.results import Results
 from sictr_core.blend import (
+    PARTS,
     POPULAR_DEEDS,
     POPULAR_PARTS,
     Blend,
@@ -113,7 +114,7 @@ class Predictor:
             own = pool.submit(self._own, text, subject)
             entries = self._search(subject, filters.with_suspects)
             parts, topic_weights, evidence = own.result()
-        people = self._scored(parts, evidence, entries)
+        people = self._scored(parts, evidence, entries, filters.with_suspects)
         if people.is_empty():
             raise InputError(
                 "Nobody has a record on the words of this text. Describe the topic in other words."
@@ -180,7 +181,11 @@ class Predictor:
         )
 
     def _scored(
-        self, own: Float[np.ndarray, "part 1 listed"], evidence: pl.DataFrame, entries: pl.DataFrame
+        self,
+        own: Float[np.ndarray, "part 1 listed"],
+        evidence: pl.DataFrame,
+        entries: pl.DataFrame,
+        with_suspects: bool,
     ) -> pl.DataFrame:
         """The shortlist and everyone with a near post, best first, with their `row` in the shortlist."""
         count = voters(sum(self.finder.sizes().values())) if entries.height else 0
@@ -206,6 +211,11 @@ class Predictor:
             np.pad(own, ((0, 0), (0, 0), spare)), words[None], passed[None], cast[:, None], earned
         )
         parts = scaled_parts(record, np.array(popularity)[:, None], present[None])[:, 0]
+        if with_suspects:  # only their posts are stored at face value, so those stand in for the other parts
+            is_back = users.is_in(suspects(self.results)["user"].implode()).to_numpy()
+            parts[:, is_back] = np.maximum(
+                parts[:, is_back], parts[PARTS.index("matching responses"), is_back]
+            )
         scores = self.blend.score(parts)
         popular = scores - self.blend.score(parts[: -len(POPULAR_PARTS)])
         usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + popular

@@ -108,7 +108,7 @@ def test_the_search_varies_each_setting_and_reports_the_best(store_path, monkeyp
     monkeypatch.setattr(search.Validation, "judge", recorded)
     advice = search.search(Store(store_path).results())
     assert [len(set(values)) for values in zip(*trials, strict=True)][1:] == [2, 2, 2]
-    assert f"(NDCG@20 {max(trials)[0]:.3f};" in advice and "ttim.zeta1 = 0.5," in advice
+    assert f"(NDCG@20 {max(trials)[0]:.3f};" in advice and f"ttim.zeta1 = {max(trials)[1]}," in advice
 
 
 def test_whole_range_in_degree_counts_each_person_once(store_path):

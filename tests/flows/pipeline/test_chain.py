@@ -8,14 +8,19 @@ from data_contracts.intervals import DAY
 from data_contracts.tables.topics import TOPICS
 from flows import api
 from flows.simulation import Community
+from flows.stages.sictr import batches_of
 from flows.store.store import Store
 from tests.stores import FIRST, LAST, SMALL, contents, write_days
 
-MODEL_STEPS = {"topics", "ttim", "sictr"}
-
 
 def models(store):
-    return {key: digest for key, digest in contents(store).items() if key[0] in MODEL_STEPS}
+    """But for SICTR's open batch, which each night fits anew."""
+    closed = [unit.intervals[-1] for unit, is_closed in batches_of(Store(store).results()) if is_closed]
+    return {
+        (step, last, name): digest
+        for (step, last, name), digest in contents(store).items()
+        if step in ("topics", "ttim") or (step == "sictr" and last in closed)
+    }
 
 
 def test_a_backfill_equals_its_nights_and_no_night_changes_the_past(days, clean_chain, tmp_path):

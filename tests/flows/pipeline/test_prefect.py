@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 from flows import api
+from flows.orchestration import NO_TELEMETRY
 from flows.orchestration.artifacts import markdown_table
 from flows.stages.catalogue import STEPS
 from flows.store.store import Store
@@ -56,6 +57,7 @@ def server():
         port = probe.getsockname()[1]
     env = os.environ | {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
     own = {"PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1", "PREFECT_SERVER_UI_ENABLED": "false"}
+    own |= NO_TELEMETRY
     own |= {"PREFECT_SERVER_DATABASE_CONNECTION_URL": POSTGRES} if POSTGRES else {}
     with running([BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)], env | own):
         wait_for(lambda: httpx.get(f"{env['PREFECT_API_URL']}/health").is_success)
@@ -146,7 +148,9 @@ def test_a_backfill_is_a_graph_of_tasks_that_are_retried_and_cached(server, tmp_
         tmp_path / "s",
     ]
     subprocess.run(command, env=server, cwd=ROOT, check=True, timeout=300)
-    steps = {f"{step.name} 2024-01-0{day}" for step in STEPS for day in range(1, 6)}
+    results = Store(tmp_path / "s").results()
+    steps = {f"{step.name} {unit.name}" for step in STEPS for unit in step.units(results)}
+    assert {f"ttim 2024-01-0{day}" for day in range(1, 6)} < steps
     tasks = finished_tasks(server, len(steps) + 7)  # five files, the follows and the archive
     assert steps < set(tasks) and {task["state_name"] for task in tasks.values()} == {"Completed"}
     assert {name: task["run_count"] for name, task in tasks.items() if task["run_count"] > 1} == {

@@ -104,7 +104,7 @@ def test_refreshed_counts_refit_nothing_until_a_backfill_asks(days, tmp_path):
     export(100, 4)
     results = api.nightly(store=store).results
     assert all(step.startswith("sictr") for (step, _, _), _ in before.items() - contents(store).items())
-    new = [folder.parent.name for folder in on_disk(store).keys() - written.keys()]
+    new = [folder.parent.name for folder in {path.parent for path in on_disk(store).keys() - written.keys()}]
     assert len(new) == len(set(new))
     assert results.read(LIKES, LAST)["likes"].min() >= 100 > results.read(LIKES, FIRST)["likes"].min()
 
