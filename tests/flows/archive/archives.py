@@ -8,7 +8,7 @@ from unittest import mock
 import polars as pl
 
 from data_contracts.tables.snapshot import IS_POST, POSTS
-from flows.pipeline import passes, status
+from flows.pipeline import passes, pruning, status
 from flows.stages import catalogue
 from flows.store.archive import scan_parts
 from flows.store.store import Store
@@ -24,6 +24,7 @@ def without_models():
         mock.patch.object(catalogue, "STEPS", steps),
         mock.patch.object(status, "STEPS", steps),
         mock.patch.object(passes, "STEPS", steps),
+        mock.patch.object(pruning, "STEPS", steps),
         mock.patch.object(passes, "_write_report", lambda store, _: store.report.touch()),
     ):
         yield
