@@ -25,10 +25,16 @@ def positions(names: pl.Series, among: Any) -> Int[np.ndarray, " name"]:
     return found.cast(pl.Int32).fill_null(-1).to_numpy()
 
 
-def to_texts(column: pl.Series, numbers: Int[np.ndarray, " word"], vocabulary: int) -> Texts:
-    """Lists of an interval's own word numbers, with word w as `numbers[w]`, or dropped if that is -1."""
-    words = numbers[column.explode().drop_nulls().to_numpy()]
-    return Texts(offsets_of(column.list.len().to_numpy()), words, vocabulary).without(words < 0)
+def to_texts(
+    column: pl.Series, numbers: Int[np.ndarray, " word"], vocabulary: int, firsts: pl.Series | None = None
+) -> Texts:
+    """Lists of an interval's own word numbers, with word w as `numbers[w]`, or dropped if that is -1.
+
+    For several intervals, `firsts` says where each post's interval begins in `numbers`.
+    """
+    places, lengths = column.explode().drop_nulls().to_numpy(), column.list.len().to_numpy()
+    words = numbers[places if firsts is None else places + np.repeat(firsts.to_numpy(), lengths)]
+    return Texts(offsets_of(lengths), words, vocabulary).without(words < 0)
 
 
 def to_matrix(column: pl.Series, width: int) -> Float[np.ndarray, "row width"]:

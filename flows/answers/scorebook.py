@@ -16,11 +16,12 @@ from data_contracts.intervals import batches
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE, LEADERS, TOTALS
 from data_contracts.tables.ttim import LIST_WEIGHTS
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
-from flows.answers.sheets import ScoreSheet, narrowed, numbers_of
+from flows.answers.sheets import ScoreSheet, narrowed
 from flows.stages.curation import curated_scan, curation_of
 from flows.stages.rankings.lists import LEAST_EVIDENCE
 from flows.stages.rankings.standings import places_of, ranks_among
 from flows.stages.rankings.weights import list_weights
+from flows.stages.ttim.columns import numbers_of
 from flows.store.results import Results
 
 # About 2.5 GB. Beyond it, the intervals that were read longest ago are read again when needed.

@@ -13,12 +13,11 @@ from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
 from data_contracts.tables.topics import ACTIVITY, TOPIC_EDGES
 from data_contracts.tables.ttim import SCORES, THREADS
-from data_contracts.vectors import positions
 from flows.identity import is_among
 from flows.stages.rankings.cells import evidence_of
+from flows.stages.ttim.columns import numbers_of
 from flows.store.results import Scan
 
-_FEW = 20
 _OWNERS = {SCORES: "user", ACTIVITY: "user", TOPIC_EDGES: "influencer", LIKES: "author"}
 
 Figures = dict[str, Float[np.ndarray, " cell"]]
@@ -135,19 +134,10 @@ class ScoreSheet:
         return evidence
 
 
-def numbers_of(users: pl.Series, people: pl.Series) -> Int[np.ndarray, " user"]:
-    """Each one's place among `people`, who are in order, or -1. A few are found sooner by bisection."""
-    if not 0 < len(users) * _FEW < len(people):
-        return positions(users, people)
-    places = people.search_sorted(users).clip(0, len(people) - 1)
-    return np.where((people.gather(places) == users).to_numpy(), places.cast(pl.Int32).to_numpy(), -1)
-
-
 def _numbered(rows: pl.DataFrame, people: pl.Series) -> pl.DataFrame:
-    """With `person` for `user`, and without those who never had a score. A person's rows mostly adjoin."""
-    runs = rows["user"].rle().struct.unnest()
-    numbers = numbers_of(runs["value"], people)
-    rows = rows.drop("user").with_columns(person=np.repeat(numbers, runs["len"].to_numpy()))
+    """With `person` for `user`, and without those who never had a score."""
+    numbers = numbers_of(rows["user"], people)
+    rows = rows.drop("user").with_columns(person=numbers)
     return rows.filter(pl.col("person") >= 0) if (numbers < 0).any() else rows
 
 

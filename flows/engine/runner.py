@@ -1,12 +1,12 @@
 """How jobs are carried out when no orchestrator watches."""
 
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
+from operator import call
 from typing import Protocol, TypeVar, runtime_checkable
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
@@ -85,17 +85,16 @@ class Runner:
 
     def run_independent(self, jobs: list[Job]) -> Iterator[Output]:
         """The jobs' outputs, in order."""
-        contexts = [copy_context() for _ in jobs]
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_JOBS_AT_ONCE)) as pool:
-            yield from pool.map(lambda context, job: context.run(self.run, job), contexts, jobs)
+        calls = [partial(copy_context().run, self.run, job) for job in jobs]
+        return in_threads(call, calls, _MOST_JOBS_AT_ONCE)
 
     def reuse(self, job: Job, output: Output) -> None:
         """Hears of each job whose output the store already has."""
 
     def with_retries(self, attempt: Callable[[], T], label: str) -> T:
-        def report(call: RetryCallState) -> None:
-            error = call.outcome and call.outcome.exception()
-            progress.warn(f"{label} failed ({error}); trying again in {call.upcoming_sleep:.0f} s")
+        def report(state: RetryCallState) -> None:
+            error = state.outcome and state.outcome.exception()
+            progress.warn(f"{label} failed ({error}); trying again in {state.upcoming_sleep:.0f} s")
 
         return Retrying(
             retry=retry_if_exception(is_transient),

@@ -12,7 +12,7 @@ from flows.engine.step import Step
 from flows.evaluation import sample, sictr, ttim
 from flows.evaluation.ttim.search import search
 from flows.sources.side_tables import read_labels, read_outcomes
-from flows.stages.catalogue import STEPS, steps_needed
+from flows.stages.catalogue import steps_needed
 from flows.stages.sictr import STEP as SICTR
 from flows.stages.snapshot.partitions import STEP as SNAPSHOT
 from flows.stages.tokens import STEP as TOKENS
@@ -29,8 +29,7 @@ def refitted(published: Results, *, is_online: bool) -> Results:
     if len(state.blocks) == (len(state.intervals) if is_online else 1):
         return published
     progress.info(f"fitting TTIM {'night by night' if is_online else 'over the whole range'}")
-    shared = {step.name: state.outputs[step.name] for step in STEPS if step.is_independent}
-    outputs = {SNAPSHOT.name: state.outputs[SNAPSHOT.name], **shared}
+    outputs = {SNAPSHOT.name: state.outputs[SNAPSHOT.name]}
     joint_until = None if is_online else date.max
     results = Results(
         published.root, state.model_copy(update={"joint_until": joint_until, "outputs": outputs})

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from datetime import date
 
-import numpy as np
 import polars as pl
 
 from data_contracts.intervals import batches
@@ -14,6 +13,7 @@ from flows.identity import is_among
 from flows.stages.snapshot.partitions import STEP as SNAPSHOT
 from flows.store.outputs import Draft
 from flows.store.results import Results
+from ttim_core.topics.threads import roots_and_depths
 
 # The baselines hold every interval's graph and rankings at once.
 MOST_POSTS = 400_000
@@ -54,12 +54,7 @@ def _drawn(results: Results, starts: Sequence[date], kept: pl.Series, part: floa
     lot = pl.coalesce("thread_id", *references, "post_id").hash(results.settings.seed) / 2.0**64
     is_drawn = pl.when(known.is_null()).then(lot < part).otherwise(is_among(known, kept))
     posts = results.scan(POSTS, starts).select("post_id", parent=known, is_drawn=is_drawn).collect()
-    parents = positions(posts["parent"], posts["post_id"])
-    roots = np.where(parents < 0, np.arange(posts.height), parents)
-    # Each round doubles the distance climbed.
-    for _ in range(posts.height.bit_length()):
-        if (roots == (roots := roots[roots])).all():
-            break
+    roots, _ = roots_and_depths(positions(posts["parent"], posts["post_id"]))
     return posts["post_id"].filter(posts["is_drawn"].gather(roots))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import polars as pl
 
 from flows.identity import goes_by
-from flows.identity import is_among as is_among
 
 
 def is_excluded(exclude: Iterable[str]) -> pl.Expr:

@@ -15,9 +15,10 @@ from data_contracts.tables import search as tables
 from data_contracts.texts import offsets_of
 from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
+from flows.stages.ragged import as_lists
 from flows.stages.sictr.chosen import Chosen
 from flows.stages.sictr.dataset import Dataset
-from flows.stages.sictr.saved import as_lists, rounded
+from flows.stages.sictr.saved import rounded
 from flows.stages.sictr.terms import Terminology
 from sictr_core.blend import POPULAR_DEEDS, half_lives
 from sictr_core.earnings import Earnings, Events, act_worth, earnings_of, events_of, last_active, popularity

@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
@@ -11,6 +10,7 @@ from data_contracts.tables.search import TIES
 from data_contracts.tables.topics import WORDS
 from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
+from flows.stages.ragged import as_lists
 from flows.stages.sictr import SictrStepSettings
 from flows.stages.sictr.dataset import FLOOR, Dataset, fading
 from sictr_core.blend import Blend
@@ -79,14 +79,6 @@ class PreviousFit:
         ties = self.ties.filter(users >= 0)
         places = positions(ties["actor"], dataset.users), users[users >= 0]
         return csr_array((ties["acts"].to_numpy() * self.fade, places), (len(dataset.users), len(listed)))
-
-
-def as_lists(values: pl.Series, offsets: Int[np.ndarray, " bound"]) -> pl.Series:
-    # From buffers, because Arrow's other constructors import pandas where it is installed.
-    items, bounds = values.rechunk().to_arrow(), pa.py_buffer(offsets.astype(np.int64))
-    return pl.Series(
-        pa.Array.from_buffers(pa.large_list(items.type), len(offsets) - 1, [None, bounds], children=[items])
-    )
 
 
 def rounded(values: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:

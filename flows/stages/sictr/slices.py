@@ -15,9 +15,9 @@ from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.search import MOST_POSTS
 from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
-from data_contracts.texts import Texts, offsets_of
+from data_contracts.texts import Texts
 from data_contracts.threads import serial_blas
-from data_contracts.vectors import positions
+from data_contracts.vectors import positions, to_texts
 from flows.engine.step import Work
 from flows.stages.trust.lookup import scan_acts, scan_of, scan_posts
 from flows.store.results import Results, Scan
@@ -88,13 +88,8 @@ def _sliced(source: Source, part: Slice) -> Scan:
 def _texts(source: Source, part: Slice, posts: pl.DataFrame, vocabulary: pl.Series) -> Texts:
     """Each interval numbers its own words. Those outside the vocabulary are dropped."""
     words = scanner(source)(WORDS, part.starts).select("interval", "word").collect()
-    lengths, firsts = (
-        posts["words"].list.len().to_numpy(),
-        words["interval"].search_sorted(posts["interval"], "left"),
-    )
-    rows = posts["words"].explode().drop_nulls().to_numpy() + np.repeat(firsts.to_numpy(), lengths)
-    numbers = positions(words["word"], vocabulary)[rows]
-    return Texts(offsets_of(lengths), numbers, len(vocabulary)).without(numbers < 0)
+    firsts = words["interval"].search_sorted(posts["interval"], "left")
+    return to_texts(posts["words"], positions(words["word"], vocabulary), len(vocabulary), firsts)
 
 
 def _words_and_ids(source: Source, part: Slice, vocabulary: pl.Series) -> tuple[Texts, pl.Series]:

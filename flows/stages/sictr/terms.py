@@ -9,8 +9,8 @@ from data_contracts.tables import search as tables
 from data_contracts.texts import Texts
 from data_contracts.vectors import positions, to_rows
 from flows.engine.step import Work
+from flows.stages.ragged import as_lists
 from flows.stages.sictr.dataset import Dataset
-from flows.stages.sictr.saved import as_lists
 from flows.text.pretrained import encoder_named
 from flows.text.stems import language_of, stems_of
 from sictr_core.library import Thesaurus

@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from jaxtyping import Int, UInt
 
 from data_contracts.intervals import DURATIONS, Interval
@@ -17,6 +16,7 @@ from data_contracts.texts import Texts, offsets_of
 from flows.engine.step import Work
 from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import is_excluded, without_users
+from flows.stages.ragged import as_lists
 from flows.stages.tokens import TokensStepSettings
 from flows.text import cues
 from flows.text.boilerplate import without_boilerplate
@@ -81,15 +81,9 @@ def _write_batch(work: _Work, starts: list[date]) -> None:
     del frames, parts
     words, numbered = zip(*_by_interval(posts, analysed, starts), strict=True)
     work.write_each(WORDS, pl.concat(words), starts)
-    lists = _as_lists(Texts.concatenate(numbered))
+    offsets, numbers, _ = Texts.concatenate(numbered)
+    lists = as_lists(pl.Series(numbers.view(np.uint32)), offsets)
     work.write_each(TOKENS, _threaded(posts).with_columns(words=lists), starts)
-
-
-def _as_lists(texts: Texts) -> pl.Series:
-    """From the bare buffers: PyArrow would load pandas to look at an array."""
-    words = pa.Array.from_buffers(pa.uint32(), len(texts.words), [None, pa.py_buffer(texts.words)])
-    buffers = [None, pa.py_buffer(texts.offsets)]
-    return pl.Series(pa.Array.from_buffers(pa.large_list(pa.uint32()), texts.size, buffers, children=[words]))
 
 
 def _by_interval(

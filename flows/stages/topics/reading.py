@@ -12,7 +12,7 @@ from jaxtyping import Bool, Int
 from data_contracts.intervals import batches
 from data_contracts.tables.topics import TOKENS, WORDS
 from data_contracts.texts import Texts, offsets_of
-from data_contracts.vectors import positions
+from data_contracts.vectors import positions, to_texts
 from flows.engine.step import Work
 from flows.stages.topics.vocabulary import Vocabulary
 from flows.store.results import Results
@@ -73,16 +73,11 @@ def read_posts(source: Work | Results, starts: Sequence[date], vocabulary: Vocab
     rows = source.scan(TOKENS, starts).select(*_COLUMNS, "target", "words").collect()
     words = source.scan(WORDS, starts).select("interval", "word").collect()
     first_row, first_word = (
-        table["interval"].search_sorted(rows["interval"], "left").cast(pl.Int64).to_numpy()
-        for table in (rows, words)
+        table["interval"].search_sorted(rows["interval"], "left") for table in (rows, words)
     )
-    lengths, targets = rows["words"].list.len().to_numpy(), rows["target"].fill_null(-1).to_numpy()
-    places = rows["words"].explode().drop_nulls().to_numpy() + np.repeat(
-        first_word.astype(np.uint32), lengths
-    )
-    numbers = vocabulary.rows(words["word"])[places]
-    texts = Texts(offsets_of(lengths), numbers, vocabulary.size).without(numbers < 0)
-    return ReadPosts(rows.select(_COLUMNS), texts, np.where(targets < 0, -1, first_row + targets))
+    texts = to_texts(rows["words"], vocabulary.rows(words["word"]), vocabulary.size, first_word)
+    targets = rows["target"].fill_null(-1).cast(pl.Int64).to_numpy()
+    return ReadPosts(rows.select(_COLUMNS), texts, np.where(targets < 0, -1, first_row.to_numpy() + targets))
 
 
 def read_sample(work: Work, starts: Sequence[date], vocabulary: Vocabulary) -> FitSample:
