@@ -9,8 +9,8 @@ from data_contracts.tables.adjacency import ENGAGEMENT_TYPES
 from data_contracts.tables.trust import EDGE_TRUST, PATTERNS, POST_TRUST
 from flows.answers.filters import suspects
 from flows.answers.lookup import with_names
-from flows.store.files import scan_parquet
 from flows.store.results import Results
+from flows.store.scans import scan_files
 
 
 def list_suspects(results: Results, at: date | None = None) -> pl.DataFrame:
@@ -26,8 +26,8 @@ def discounts(results: Results, user: str, at: date | None) -> pl.DataFrame:
 
     def scan(table: Table) -> pl.LazyFrame:
         """In the files' own types: the release that wrote them may have known other patterns, or no trust."""
-        paths = results.paths(table, [at] if at else results.intervals) if results.find(table) else None
-        rows = scan_parquet(list(paths.values())) if paths else table.empty().lazy()
+        stored = results.files(table, [at] if at else results.intervals) if results.find(table) else None
+        rows = scan_files(stored) if stored else table.empty().lazy()
         return rows.with_columns(pl.col("pattern").cast(pl.String))
 
     posts = scan(POST_TRUST).filter(author=user).with_columns(what=pl.lit("posts"), count=1)

@@ -1,6 +1,8 @@
 """Fills a state with outputs: from the cache where their keys are found, otherwise by running jobs."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date
 
 from data_contracts.errors import InfluenceError
@@ -11,6 +13,9 @@ from flows.engine.step import Step
 from flows.store.outputs import Output
 from flows.store.results import Results
 
+# Hears of the intervals whose outputs will not change any more.
+OnFinal = Callable[[Iterable[date]], object]
+
 
 def build_step(
     step: Step,
@@ -20,33 +25,49 @@ def build_step(
     force: bool = False,
     on_fault: Callable[[Exception], None] | None = None,
     retention: Retention | None = None,
+    on_final: OnFinal = lambda _: None,
 ) -> int:
     """Returns how many jobs had to run. With `on_fault`, a job that fails does not stop the others."""
     if step.models:
-        return _build_chain(step, results, runner, force, retention)
-    planner, due, computed = Planner(step, results), list[Job](), 0
-    for unit in step.units(results):
-        job = planner.require(unit)
-        output = None if force else job.cached()
-        computed += output is None
-        if output:
-            runner.reuse(job, output)
-        elif step.is_independent:
-            due.append(job)
-            continue
+        return _build_chain(step, results, runner, force, retention, on_final)
+    planner, due, computed = Planner(step, results), deque[Job](), 0
+
+    def record(job: Job, output: Output) -> None:
+        step.record(results, job.unit, output)
+        on_final(job.unit.intervals)
+
+    @contextmanager
+    def deferring_faults() -> Iterator[None]:
         try:
-            step.record(results, unit, output or runner.run(job))
+            yield
         except (InfluenceError, OSError) as fault:
             if on_fault is None:
                 raise
             on_fault(fault)
-    for job, output in zip(due, runner.run_independent(due), strict=True):
-        step.record(results, job.unit, output)
-    return computed
+
+    def jobs_due() -> Iterator[Job]:
+        for job in map(planner.require, step.units(results)):
+            if output := None if force else planner.cached(job):
+                runner.reuse(job, output)
+                with deferring_faults():
+                    record(job, output)
+            else:
+                due.append(job)
+                yield job
+
+    if step.is_independent:
+        for output in runner.run_independent(jobs_due()):
+            record(due.popleft(), output)
+            computed += 1
+        return computed
+    for job in jobs_due():
+        with deferring_faults():
+            record(job, runner.run(job))
+    return len(due)
 
 
 def _build_chain(
-    step: Step, results: Results, runner: Runner, force: bool, retention: Retention | None
+    step: Step, results: Results, runner: Runner, force: bool, retention: Retention | None, on_final: OnFinal
 ) -> int:
     """A job needs the models of the one before. Without them, the chain resumes where it last has some."""
     units, planner = list(step.units(results)), Planner(step, results)
@@ -55,7 +76,7 @@ def _build_chain(
     place = computed = must_be_whole_until = 0
     while place < len(units):
         job = planner.require(units[place])
-        output = None if force else job.cached()
+        output = None if force else planner.cached(job)
         resume = whole[0] + 1 if whole else 0
         is_needed_whole = place < must_be_whole_until or place == len(units) - 1
         if output and (output.is_whole or not is_needed_whole):
@@ -69,6 +90,7 @@ def _build_chain(
         if output.is_whole:
             if retention and whole and (last := units[whole[0]].intervals[-1]) not in kept:
                 retention.thin(step, results, last, whole[1])
+            on_final(start for unit in units[resume : place + 1] for start in unit.intervals)
             whole = place, output
         place += 1
     return computed
@@ -79,7 +101,7 @@ def recall_step(step: Step, results: Results) -> None:
     planner = Planner(step, results)
     for unit in step.units(results):
         job = planner.plan(unit)
-        if output := job and job.cached():
+        if output := job and planner.cached(job):
             step.record(results, unit, output)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +35,6 @@ class Job:
     @property
     def label(self) -> str:
         return f"{self.step.name} {self.unit.name}"
-
-    def cached(self) -> Output | None:
-        return find_output(self.root, self.step.name, self.key) if self.key else None
 
 
 class Planner:
@@ -84,6 +82,17 @@ class Planner:
         job = self.plan(unit)
         assert job is not None, f"{self.step.name} ran before its inputs"
         return job
+
+    def cached(self, job: Job) -> Output | None:
+        return (
+            (self._packed.get(job.key) or find_output(job.root, job.step.name, job.key)) if job.key else None
+        )
+
+    @cached_property
+    def _packed(self) -> dict[str, Output]:
+        packs = (pack for pack in self.results.state.packs.values() if pack.output.step == self.step.name)
+        intact = (pack for pack in packs if pack.output.is_intact(self.results.root))
+        return {member.key: member for pack in intact for member in pack.members.values()}
 
     def _inputs(self, reads: Reads, position: int, block: tuple[date, ...]) -> list[_Input | None]:
         table, starts = reads.table, self.results.intervals

@@ -11,7 +11,7 @@ from flows.store.results import Results
 from flows.store.state import State
 
 # Models are kept at multiples of this many intervals, of its square, and so on.
-_STRIDE = 8
+STRIDE = 8
 
 
 def checkpoints(intervals: Sequence[date], repair_days: int) -> set[date]:
@@ -21,7 +21,7 @@ def checkpoints(intervals: Sequence[date], repair_days: int) -> set[date]:
     takes a number of fits that is, on average, in proportion to n.
     """
     settled = sum(start + timedelta(repair_days) <= intervals[-1] for start in intervals)
-    strides = takewhile(lambda stride: stride <= len(intervals), (_STRIDE**power for power in count(1)))
+    strides = takewhile(lambda stride: stride <= len(intervals), (STRIDE**power for power in count(1)))
     return {
         start for stride in strides for start in intervals[max(settled // stride, 1) * stride - 1 :: stride]
     }

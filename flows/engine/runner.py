@@ -1,8 +1,8 @@
 """How jobs are carried out when no orchestrator watches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
@@ -44,6 +44,8 @@ class Runner:
     def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
         self.spread: Spread = map
+        # Held while a job runs, so that it can limit how many do.
+        self.turn: AbstractContextManager[object] = nullcontext()
         self._is_stopped = False
 
     @contextmanager
@@ -59,9 +61,10 @@ class Runner:
         self._is_stopped = True
 
     def run(self, job: Job) -> Output:
-        if self._is_stopped:
-            raise CancelledError
-        return self._carry_out(job)
+        with self.turn:
+            if self._is_stopped:
+                raise CancelledError
+            return self._carry_out(job)
 
     def _carry_out(self, job: Job) -> Output:
         return self.with_retries(partial(self._attempt, job), job.label)
@@ -83,9 +86,9 @@ class Runner:
         keep_output(job.root, output)  # so that the next job can travel
         return output
 
-    def run_independent(self, jobs: list[Job]) -> Iterator[Output]:
+    def run_independent(self, jobs: Iterable[Job]) -> Iterator[Output]:
         """The jobs' outputs, in order."""
-        calls = [partial(copy_context().run, self.run, job) for job in jobs]
+        calls = (partial(copy_context().run, self.run, job) for job in jobs)
         return in_threads(call, calls, _MOST_JOBS_AT_ONCE)
 
     def reuse(self, job: Job, output: Output) -> None:

@@ -1,40 +1,106 @@
-"""Builds steps side by side, where neither needs the other."""
+"""Builds steps side by side. Each job starts once its inputs are there, so a chain's links overlap."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
+from datetime import date
+from functools import partial
+from threading import Condition, Event, Lock
 
+from data_contracts.table import Table
+from flows.engine.build import OnFinal
 from flows.engine.runner import Runner
 from flows.engine.step import Step
-from flows.store.state import State
+from flows.store.results import Results
 
 # A larger fit keeps the cores busy by itself, and two at once would double the memory.
 _MOST_POSTS = 1_000_000
+# So many jobs of that size may run at once, and more of smaller ones if there are cores for them.
+_LARGE_JOBS = 3
+
+
+class _Turns:
+    """A semaphore that is fair. Otherwise a step would take its next turn before any other had woken."""
+
+    def __init__(self, count: int) -> None:
+        self._free, self._lock, self._waiting = count, Lock(), deque[Event]()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            self._waiting.append(turn := Event())
+        turn.wait()
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            if self._waiting:
+                self._waiting.popleft().set()
+            else:
+                self._free += 1
+
+
+class _Headway:
+    """How far one step has come."""
+
+    def __init__(self) -> None:
+        self._changed, self._final = Condition(), set[date]()
+        self._has_succeeded: bool | None = None
+
+    def reach(self, intervals: Iterable[date]) -> None:
+        with self._changed:
+            self._final.update(intervals)
+            self._changed.notify_all()
+
+    def end(self, has_succeeded: bool) -> None:
+        with self._changed:
+            self._has_succeeded = has_succeeded
+            self._changed.notify_all()
+
+    def wait_for(self, interval: date) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: interval in self._final or self._has_succeeded is not None)
+            if interval not in self._final and not self._has_succeeded:
+                raise CancelledError
 
 
 @contextmanager
 def building(
-    steps: Sequence[Step], state: State, runner: Runner, build: Callable[[Step], int]
+    steps: Sequence[Step], results: Results, runner: Runner, build: Callable[[Step, Results, OnFinal], int]
 ) -> Iterator[Callable[[Step], int]]:
-    """Yields a function that returns `build(step)`, and is to be called for the steps in their order."""
+    """Yields a function that returns what `build` does, and is to be called for the steps in their order."""
+    state = results.state
     largest = max(sum(state.post_counts[start] for start in block) for block in state.blocks)
     if largest > _MOST_POSTS and not runner.settings.dask:
-        yield build
+        yield lambda step: build(step, results, lambda _: None)
         return
-    futures: dict[Step, Future[int]] = {}
 
-    def build_in_turn(step: Step, needed: list[Future[int]]) -> int:
-        for future in needed:
-            future.result()
-        return build(step)
+    def wait(makers: dict[Table, _Headway], table: Table, interval: date) -> None:
+        if table in makers:
+            makers[table].wait_for(interval)
 
+    def follow(step: Step, makers: dict[Table, _Headway], own: _Headway) -> int:
+        try:
+            count = build(step, results.awaiting(partial(wait, makers)), own.reach)
+        except BaseException:
+            own.end(has_succeeded=False)
+            raise
+        own.end(has_succeeded=True)
+        return count
+
+    # One more than the cores, since a job also waits: for the disk, and for the interpreter's lock.
+    at_once = min((os.cpu_count() or 1) + 1, _LARGE_JOBS * _MOST_POSTS // max(largest, 1))
+    runner.turn = nullcontext() if runner.settings.dask else _Turns(at_once)
+    futures, makers = {}, dict[Table, _Headway]()
     with ThreadPoolExecutor(len(steps)) as pool:
         try:
             for step in steps:
-                read = {reads.table for reads in step.reads(state.settings)}
-                needed = [future for maker, future in futures.items() if read.intersection(maker.writes)]
-                futures[step] = pool.submit(copy_context().run, build_in_turn, step, needed)
+                futures[step] = pool.submit(copy_context().run, follow, step, makers, own := _Headway())
+                makers = makers | dict.fromkeys(step.writes, own)
             yield lambda step: futures[step].result()
         except BaseException:
             runner.stop()

@@ -8,8 +8,9 @@ from itertools import groupby
 
 from data_contracts.errors import BusyError, InfluenceError, InputError
 from flows import STAGES, progress
-from flows.engine.build import build_step, first_missing, recall_step
+from flows.engine.build import OnFinal, build_step, first_missing, recall_step
 from flows.engine.jobs import Job
+from flows.engine.packing import pack_outputs
 from flows.engine.retention import Retention
 from flows.engine.runner import Runner
 from flows.engine.scheduling import building
@@ -62,13 +63,14 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
     ]
     retention = Retention(in_use)
 
-    def build(step: Step) -> int:
+    def build(step: Step, view: Results, on_final: OnFinal) -> int:
         if step is topics.STEP:
-            topics.anchor_topics(results, published)
-        return build_step(step, results, runner, force=request.force and step in wanted, retention=retention)
+            topics.anchor_topics(view, published)
+        force = request.force and step in wanted
+        return build_step(step, view, runner, force=force, retention=retention, on_final=on_final)
 
     try:
-        with building(needed, state, runner, build) as built:
+        with building(needed, results, runner, build) as built:
             for stage, steps in groupby(needed, lambda step: step.stage):
                 count = sum(map(built, steps))
                 store.save_pending(state)
@@ -88,6 +90,7 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
             f"Not published yet: {missing[0].stage} is due. `influence stage evaluation` finishes the run."
         )
     else:
+        runner.with_retries(partial(pack_outputs, STEPS, results), "packing")
         state.finished_at = datetime.now(UTC)
         store.publish(state)
         runner.with_retries(partial(_write_report, store, results), "the report")

@@ -14,8 +14,8 @@ from flows.answers.scorebook import Scorebook
 from flows.answers.top import rounded
 from flows.identity import is_among
 from flows.stages.rankings.lists import IS_ENGAGEMENT, IS_THIN, MEASURES, Listing, summed
-from flows.store.files import scan_parquet
 from flows.store.results import Results
+from flows.store.scans import scan_files
 
 LONG_BOARD, MOVERS, PODIUM = 20, 5, 3
 LEADERS_EACH, TIES_EACH = 8, 4
@@ -44,7 +44,7 @@ def latest_within(results: Results, starts: Sequence[date], posts: int) -> list[
 def scan_fits(results: Results, table: Table, starts: Sequence[date]) -> pl.LazyFrame:
     """A table's rows for some intervals that follow one another, from every fit that covers one."""
     fits = [block[-1] for block in results.state.blocks if block[-1] >= starts[0] and block[0] <= starts[-1]]
-    rows = scan_parquet(list(results.paths(table, fits).values()), schema=table.schema)
+    rows = scan_files(results.files(table, fits), table.schema)
     return rows.filter(pl.col("interval").is_between(starts[0], starts[-1]))
 
 

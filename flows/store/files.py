@@ -10,6 +10,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -107,12 +108,17 @@ def file_stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+@lru_cache(maxsize=1 << 14)
+def _digest_at(path: Path, _stamp: str) -> str:
+    return file_digest(path)
+
+
 def is_unchanged(path: Path, stamp: str, digest: str) -> bool:
     """Whether the file is there, as it was written."""
     if (replica := replica_of(path)) and ((entry := replica.entry(path)) or replica.is_indexed(path)):
         return entry is not None and entry.digest == digest
     try:
-        return file_stamp(path) == stamp or file_digest(path) == digest
+        return (now := file_stamp(path)) == stamp or _digest_at(path, now) == digest
     except FileNotFoundError:
         return False
 

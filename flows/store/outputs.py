@@ -25,9 +25,20 @@ def file_name(table: Table, part: date | int | str | None = None) -> str:
 
 
 class StoredFile(NamedTuple):
+    """With a `pack`, nothing is at `path`, and its rows are those of `link` there. `scans.py` reads both."""
+
     path: Path
     stamp: str
     digest: str
+    pack: "StoredFile | None" = None
+    link: date | None = None
+
+    @property
+    def holder(self) -> "StoredFile":
+        return self.pack or self
+
+    def is_intact(self) -> bool:
+        return files.is_unchanged(self.holder.path, self.holder.stamp, self.holder.digest)
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,11 @@ class Output:
         )
 
     def is_intact(self, root: Path) -> bool:
-        return all(files.is_unchanged(*self.file(root, name)) for name in self.stamps)
+        return all(self.file(root, name).is_intact() for name in self.stamps)
+
+    @property
+    def is_packed(self) -> bool:
+        return False
 
     @property
     def is_whole(self) -> bool:
@@ -66,7 +81,7 @@ def thin_output(root: Path, thinned: Output) -> int:
     """Delete the files that `thinned` does without. Returns their bytes."""
     folder = thinned.folder(root)
     surplus = [folder / name for name in thinned.digests.keys() - thinned.stamps.keys()]
-    if not (surplus := [path for path in surplus if path.exists()]):
+    if thinned.is_packed or not (surplus := [path for path in surplus if path.exists()]):
         return 0
     files.write_json(folder / MANIFEST, vars(thinned))
     return sum(map(files.remove, surplus))
@@ -109,10 +124,10 @@ class Draft:
             parts = {(rows["interval"][0],): rows.drop("interval")}
         else:
             parts = rows.partition_by("interval", as_dict=True, include_key=False)
-        empty = files.parquet_bytes(table.empty())
         if others := parts.keys() - {(start,) for start in intervals}:
             raise ContractError(f"{table.name} has rows of other intervals: {sorted(others)}")
         contents = {start: files.parquet_bytes(part) for (start,), part in parts.items()}
+        empty = files.parquet_bytes(table.empty()) if len(contents) < len(intervals) else b""
         self.put({file_name(table, start): contents.get(start, empty) for start in intervals})
 
     def put(self, contents: dict[str, bytes]) -> None:

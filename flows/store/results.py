@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from datetime import date
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 from weakref import WeakSet
 
 import polars as pl
@@ -13,42 +14,17 @@ from data_contracts.errors import InputError, StoreError
 from data_contracts.table import Table
 from data_contracts.tables.snapshot import FOLLOWS
 from flows.store.addresses import is_address
-from flows.store.files import (
-    drafting,
-    fetch,
-    is_unchanged,
-    keep,
-    read_parquet,
-    replica_of,
-    scan_parquet,
-    uploader_of,
-)
+from flows.store.files import drafting, keep, replica_of, uploader_of
 from flows.store.head import REPORT
 from flows.store.outputs import Output, StoredFile, file_name
+from flows.store.scans import own_paths, read_file, scan_files, scan_intervals
 from flows.store.state import State
-
-# Separate scans cost milliseconds each; a joint one costs a look-up for every row.
-_FEW_FILES = 20
 
 Scan = Callable[[Table, Iterable[date]], pl.LazyFrame]
 
 
-def scan_intervals(table: Table, paths: dict[date, Path]) -> pl.LazyFrame:
-    """One frame over a table's files, with an `interval` column added."""
-    if len(paths) > _FEW_FILES:
-        starts = {str(path): start for start, path in paths.items()}
-        scan = scan_parquet(list(paths.values()), schema=table.schema, include_file_paths="interval")
-        return scan.with_columns(pl.col("interval").replace_strict(starts, return_dtype=pl.Date))
-    fetch(paths.values())
-    scans = [
-        scan_parquet(path, schema=table.schema).with_columns(interval=pl.lit(start))
-        for start, path in paths.items()
-    ]
-    return pl.concat(scans) if scans else table.empty().lazy().with_columns(interval=pl.lit(None, pl.Date))
-
-
 def keep_output(root: Path, output: Output) -> None:
-    if uploader_of(root):
+    if not output.is_packed and uploader_of(root):
         keep(output.folder(root), {name: output.digests[name] for name in output.stamps})
 
 
@@ -64,6 +40,7 @@ class Results:
     def __init__(self, root: Path, state: State) -> None:
         self.root, self.state = root, state
         self.settings = state.settings
+        self._wait: Callable[[Table, date], None] | None = None
         self._holders: dict[tuple[str, date | None], Output] = {}
         for outputs in state.outputs.values():
             for last, output in outputs.items():
@@ -72,6 +49,12 @@ class Results:
     @property
     def intervals(self) -> list[date]:
         return self.state.intervals
+
+    def awaiting(self, wait: Callable[[Table, date], None]) -> Self:
+        """The same results while other threads add to them: `wait` returns once a table is there."""
+        view = copy(self)
+        view._wait = wait
+        return view
 
     def _index(self, last: date, output: Output) -> None:
         for name in output.digests:
@@ -93,32 +76,36 @@ class Results:
         if table is FOLLOWS:
             return self.state.follows.file(self.root, file_name(table)) if self.state.follows else None
         interval = interval or self.intervals[-1]
+        if self._wait:
+            self._wait(table, interval)
         name = file_name(table, interval if table.per_interval else None)
         holder = self._holders.get((name, None if table.per_interval else interval))
         return holder.file(self.root, name) if holder else None
 
     def path(self, table: Table, interval: date | None = None) -> Path:
         """A file on this machine, which any program may open."""
-        fetch([path := self._sound(table, interval)])
+        (path,) = own_paths({date.min: self._sound(table, interval)}).values()
         return path
 
     def paths(self, table: Table, intervals: Iterable[date]) -> dict[date, Path]:
-        fetch((paths := {start: self._sound(table, start) for start in intervals}).values())
-        return paths
+        return own_paths(self.files(table, intervals))
 
-    def _sound(self, table: Table, interval: date | None) -> Path:
-        if (file := self.find(table, interval)) is None or not is_unchanged(*file):
+    def files(self, table: Table, intervals: Iterable[date]) -> dict[date, StoredFile]:
+        return {start: self._sound(table, start) for start in intervals}
+
+    def _sound(self, table: Table, interval: date | None) -> StoredFile:
+        if (file := self.find(table, interval)) is None or not file.is_intact():
             name = file.path.name if file else file_name(table)
             raise StoreError(f"The store's {name} is missing or damaged. Repeat the last run to rebuild it.")
-        return file.path
+        return file
 
     def read(self, table: Table, interval: date | None = None) -> pl.DataFrame:
-        return table.completed(read_parquet(self.path(table, interval)))
+        return table.completed(read_file(self._sound(table, interval)))
 
     def scan(self, table: Table, intervals: Iterable[date] | None = None) -> pl.LazyFrame:
         """A per-interval table over `intervals` (default: all), with an `interval` column."""
         starts = self.intervals if intervals is None else intervals
-        return scan_intervals(table, self.paths(table, starts))
+        return scan_intervals(table, self.files(table, starts))
 
     def end_of_fit(self, interval: date) -> date:
         """The last interval of the fit that covers this one."""
@@ -126,11 +113,12 @@ class Results:
 
     def scan_fit(self, table: Table, interval: date | None = None) -> pl.LazyFrame:
         """A table of the fit that covers `interval`, by default the latest."""
-        return scan_parquet(self.path(table, interval and self.end_of_fit(interval)), schema=table.schema)
+        last = self.end_of_fit(interval) if interval else self.intervals[-1]
+        return scan_files(self.files(table, [last]), table.schema)
 
     def scan_fits(self, table: Table, fits: Iterable[date]) -> pl.LazyFrame:
         """A table of several fits, each named by its last interval, which is added as `interval`."""
-        return scan_intervals(table, self.paths(table, fits))
+        return scan_intervals(table, self.files(table, fits))
 
     def notes(self, step: str, interval: date | None = None) -> dict[str, Any]:
         return self.state.outputs[step][interval or self.intervals[-1]].notes

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationInfo, field_serializer, field_validator
 
 from data_contracts.settings import Settings
 from flows.store.archive import Catalogue
 from flows.store.outputs import Output
+from flows.store.packs import Member, Pack
 
 
 class Failure(BaseModel):
@@ -88,6 +89,8 @@ class State(Asked):
     # Each day's checksum of likes and followers, as of when it was first fitted or last asked for.
     counted: dict[date, int] = {}
 
+    # Where small outputs are stored together, by key. A run looks here for those that it can reuse.
+    packs: dict[str, Pack] = {}
     # What was computed: step, then the last interval that the output covers.
     outputs: dict[str, dict[date, Output]] = {}
     # The version of each step that made them.
@@ -98,6 +101,29 @@ class State(Asked):
     finished_at: datetime | None = None
     failure: Failure | None = None
 
+    @field_serializer("outputs")
+    def _with_pack_keys(self, outputs: dict[str, dict[date, Output]]) -> dict[str, dict[date, Output | str]]:
+        """A member is written as the key of its pack. Other threads may be adding outputs meanwhile."""
+        return {
+            step: {
+                last: each.pack.key if isinstance(each, Member) else each for last, each in own.copy().items()
+            }
+            for step, own in outputs.copy().items()
+        }
+
+    @field_validator("outputs", mode="before")
+    @classmethod
+    def _with_members(cls, outputs: Any, info: ValidationInfo) -> Any:
+        def found(last: str, each: Any) -> Any:
+            return (
+                info.data["packs"][each].members[date.fromisoformat(last)] if isinstance(each, str) else each
+            )
+
+        return {
+            step: {last: found(last, each) for last, each in dict(own).items()}
+            for step, own in dict(outputs).items()
+        }
+
     @property
     def blocks(self) -> list[tuple[date, ...]]:
         """The groups of intervals that are fitted together, in order."""
@@ -107,6 +133,7 @@ class State(Asked):
 
     def all_outputs(self) -> Iterator[Output]:
         yield from filter(None, (self.follows, self.anchor))
+        yield from (pack.output for pack in self.packs.values())
         for outputs in self.outputs.values():
             yield from outputs.values()
 
