@@ -2,11 +2,12 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from datetime import date
 from functools import cache, partial
 from itertools import groupby
 from threading import RLock
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -78,6 +79,8 @@ class Scorebook:
         self._is_bare = is_bare
         self.results, self.curation, self.weights = results, curation_of(results), list_weights(results)
         self.scan, self.topics = curated_scan(results), [ALL_TOPICS, *self.curation.listed["topic"]]
+        # Evidence is read as matrices, which need no entries for the topics that were born later.
+        self._evidence_scan = self.scan if self.curation.merges else results.scan
         users = results.scan_fit(TOTALS).filter(topic=ALL_TOPICS).select("user").collect()["user"]
         # Everyone who has had a score, in order of id.
         self.people = (users if users.is_sorted() else users.sort()).rechunk()
@@ -90,6 +93,12 @@ class Scorebook:
         self._sheets: OrderedDict[date | None, ScoreSheet] = OrderedDict()
         self._lock = RLock()
         self.doubted = cache(self._find_doubted)
+
+    def until(self, last: date) -> Self:
+        """The same book, without the topics that were born after this interval."""
+        book, later = copy(self), self.curation.listed.filter(pl.col("born") > last)["topic"].to_list()
+        book.topics = [topic for topic in self.topics if topic not in later]
+        return book
 
     def share(self, column: str = "score", *, is_whole: bool = False) -> pl.Expr:
         if self.has_weights:
@@ -237,7 +246,7 @@ class Scorebook:
         for sheet, pairs in sources.items():
             rows, found = np.concatenate(pairs, axis=1)
             known = (
-                sheet.read_evidence(self.scan, self.people, found)
+                sheet.read_evidence(self._evidence_scan, self.people, found)
                 if sheet.evidence is None
                 else sheet.evidence
             )
@@ -292,7 +301,7 @@ class Scorebook:
         if sheet.evidence is None:
             with self._lock:
                 if sheet.evidence is None:
-                    sheet.evidence = sheet.read_evidence(self.scan, self.people)
+                    sheet.evidence = sheet.read_evidence(self._evidence_scan, self.people)
         return sheet.evidence
 
     def _finder(self, chosen: People) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:

@@ -1,5 +1,7 @@
 """What every command shares: its two options, its progress display, and how it reports an error."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -88,6 +90,7 @@ def showing_progress() -> Iterator[None]:
     from rich.console import Console
     from rich.text import Text
 
+    atexit.register(gc.freeze)  # or the last collections walk every object of JAX and Numba, for 0.4 s
     console = Console(stderr=True, soft_wrap=True)
 
     class Display(logging.Handler):

@@ -1,6 +1,7 @@
 """Builds steps side by side. Each job starts once its inputs are there, so a chain's links overlap."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -20,6 +21,7 @@ from flows.store.results import Results
 _MOST_POSTS = 1_000_000
 # So many jobs of that size may run at once, and more of smaller ones if there are cores for them.
 _LARGE_JOBS = 3
+_SWITCH_SECONDS = 2**-10
 
 
 class _Turns:
@@ -69,10 +71,29 @@ class _Headway:
 
 
 @contextmanager
+def switching_often() -> Iterator[None]:
+    """After each short query a thread must win back the interpreter's lock, by default only after 5 ms."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, _SWITCH_SECONDS))
+    try:
+        yield
+    finally:
+        if usual > _SWITCH_SECONDS:  # else another run in this process has set it, and will put it back
+            sys.setswitchinterval(usual)
+
+
+@contextmanager
 def building(
-    steps: Sequence[Step], results: Results, runner: Runner, build: Callable[[Step, Results, OnFinal], int]
+    steps: Sequence[Step],
+    results: Results,
+    runner: Runner,
+    build: Callable[[Step, Results, OnFinal], int],
+    ahead: Callable[[], None] | None = None,
 ) -> Iterator[Callable[[Step], int]]:
-    """Yields a function that returns what `build` does, and is to be called for the steps in their order."""
+    """Yields a function that returns what `build` does, and is to be called for the steps in their order.
+
+    If they go side by side, so does `ahead`, which prepares for a later one.
+    """
     state = results.state
     largest = max(sum(state.post_counts[start] for start in block) for block in state.blocks)
     if largest > _MOST_POSTS and not runner.settings.dask:
@@ -96,8 +117,10 @@ def building(
     at_once = min((os.cpu_count() or 1) + 1, _LARGE_JOBS * _MOST_POSTS // max(largest, 1))
     runner.turn = nullcontext() if runner.settings.dask else _Turns(at_once)
     futures, makers = {}, dict[Table, _Headway]()
-    with ThreadPoolExecutor(len(steps)) as pool:
+    with switching_often(), ThreadPoolExecutor(len(steps) + 1) as pool:
         try:
+            if ahead:
+                pool.submit(ahead)
             for step in steps:
                 futures[step] = pool.submit(copy_context().run, follow, step, makers, own := _Headway())
                 makers = makers | dict.fromkeys(step.writes, own)

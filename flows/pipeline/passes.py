@@ -13,11 +13,11 @@ from flows.engine.jobs import Job
 from flows.engine.packing import pack_outputs
 from flows.engine.retention import Retention
 from flows.engine.runner import Runner
-from flows.engine.scheduling import building
+from flows.engine.scheduling import building, switching_often
 from flows.engine.step import Step
 from flows.pipeline.request import Request
 from flows.pipeline.status import assess, due_intake, missing_message
-from flows.stages import topics
+from flows.stages import topics, ttim
 from flows.stages.catalogue import INTAKE, STEPS, steps_needed
 from flows.stages.snapshot import crawl, follows, merge
 from flows.stages.snapshot.layout import lay_out, recount
@@ -69,8 +69,10 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
         force = request.force and step in wanted
         return build_step(step, view, runner, force=force, retention=retention, on_final=on_final)
 
+    is_fit_due = not published or state.intervals != published.intervals or any(state.intake.changes.values())
+    ahead = _load_jax if is_fit_due and ttim.STEP in needed and not state.settings.run.dask else None
     try:
-        with building(needed, results, runner, build) as built:
+        with building(needed, results, runner, build, ahead) as built:
             for stage, steps in groupby(needed, lambda step: step.stage):
                 count = sum(map(built, steps))
                 store.save_pending(state)
@@ -93,7 +95,8 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
         runner.with_retries(partial(pack_outputs, STEPS, results), "packing")
         state.finished_at = datetime.now(UTC)
         store.publish(state)
-        runner.with_retries(partial(_write_report, store, results), "the report")
+        with switching_often():
+            runner.with_retries(partial(_write_report, store, results), "the report")
         store.clear_pending()
         with suppress(BusyError), store.guarding_outputs(seconds=0):  # else an evaluation is at work
             store.delete_unreferenced(*in_use)
@@ -173,6 +176,11 @@ def _take_in(store: Store, results: Results, request: Request, runner: Runner) -
     store.save_pending(state)
     state.archive = state.archive.model_copy(update={"asked": state.asked()})
     store.archive.commit(state.archive)
+
+
+def _load_jax() -> None:
+    """That takes a quarter of a small night, and can go on while the steps before TTIM do."""
+    import jax  # noqa: F401
 
 
 def _write_report(store: Store, results: Results) -> None:

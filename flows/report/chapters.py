@@ -50,11 +50,10 @@ def board_length(results: Results, lists: int) -> int:
 
 
 def chapter(
-    book: Scorebook, starts: list[date], facts: dict[str, Any], pseudonyms: Pseudonyms | None
+    book: Scorebook, starts: list[date], length: int, facts: dict[str, Any], pseudonyms: Pseudonyms | None
 ) -> bytes:
     """The boards of these intervals, their foremost people's histories, and the posts behind both."""
     results, boards = book.results, Boards(book, starts)
-    length = board_length(results, len(book.topics))
     lists = {
         "leaders": boards.first("interval", "leaders", length),
         "forecast": boards.first("forecast", "leaders", length),

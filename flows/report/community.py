@@ -35,7 +35,7 @@ class Portrait:
             topics = self._topics.with_columns(pl.col("typical_posts", "former_names").list.head(0))
             self._topics, self._emerging = without_names(results, topics, emerging_subjects(results))
 
-    def series(self, starts: list[date]) -> dict[str, Any]:
+    def series(self, starts: list[date], topics: list[int] | None = None) -> dict[str, Any]:
         """What was written in some intervals. The page joins those of all the range."""
         book = self.book
         if self._emerging is None:
@@ -46,7 +46,7 @@ class Portrait:
         volumes = book.scan(VOLUMES, starts).select("interval", "topic", posts).collect()
         return {
             "intervals": starts,
-            "volumes": by_topic(volumes, book.topics[1:], starts),
+            "volumes": by_topic(volumes, book.topics[1:] if topics is None else topics, starts),
             "emerging": found.sort("posts", descending=True, maintain_order=True)
             .head(MOST_EMERGING)
             .to_dicts(),

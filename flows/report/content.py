@@ -61,24 +61,27 @@ def report_packets(results: Results, pseudonyms: Pseudonyms | None, edition: str
     def key(own: Sequence[date], tables: Sequence[Table], *facts: object) -> str | None:
         days = {True: own, False: sorted({fits[start] for start in own})}
         files = [results.find(table, day) for table in tables for day in days[table.per_interval]]
-        common = edition, book.topics, sorted(book.curation.merges.items())
+        common = edition, book.until(days[False][-1]).topics, sorted(book.curation.merges.items())
         return (
             None if pseudonyms else digest_of([common, own, facts, [file and file.digest for file in files]])
         )
 
     is_past = {period.name: period.starts[-1] < last_fit[0] for period in periods}
-    for group in ([each for each in periods if is_past[each.name] == kind] for kind in (True, False)):
+    for group in ([each for each in periods if is_past[each.name] == kind] for kind in (False, True)):
         if own := sorted({start for period in group for start in period.starts}):
             known = key(own, _PERIODS_READ, group, suspects(results)["user"].to_list())
-            yield Packet("periods", known, partial(_periods, book, group, pseudonyms))
+            yield Packet("periods", known, partial(_periods, book.until(fits[own[-1]]), group, pseudonyms))
+
+    length = board_length(results, len(book.topics))
 
     def make(own: list[date], has_boards: bool) -> bytes:
-        facts = portrait.series(own)
-        return chapter(book, own, facts, pseudonyms) if has_boards else with_tables(facts, {})
+        then = book.until(fits[own[-1]])
+        facts = portrait.series(own, then.topics[1:])
+        return chapter(then, own, length, facts, pseudonyms) if has_boards else with_tables(facts, {})
 
     for own, has_boards in chapters:
         read = (VOLUMES, EMERGING, *((SCORES, LEADERS, LEADING_POSTS) if has_boards else ()))
-        facts = has_boards and board_length(results, len(book.topics)), own[-1] == starts[-1]
+        facts = has_boards and length, own[-1] == starts[-1]
         yield Packet("chapter", key(own, read, facts), partial(make, own, has_boards))
     tied = latest_within(results, starts[-max(MOST_TIED, len(last_fit)) :], MOST_POSTS)
     yield Packet("head", None, partial(_head, portrait, starts, periods, tied, pseudonyms))

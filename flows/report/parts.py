@@ -10,10 +10,14 @@ from typing import Any, NamedTuple
 import polars as pl
 from xxhash import xxh3_64_hexdigest
 
+from data_contracts.threads import in_threads
 from flows.printable import printable
 
 _TAG = '<script type="application/zlib" data-kind="{}" data-key="{}" data-sum="{}">{}</script>'
 _FOUND = re.compile(_TAG.format(*[r"(\w*)"] * 3, "([^<]*)").encode())
+# An eighth smaller than the quickest level. Higher ones gain little.
+_LEVEL = 5
+_AT_ONCE = 3
 
 
 class Packet(NamedTuple):
@@ -26,14 +30,15 @@ class Packet(NamedTuple):
 
 def as_tags(packets: Iterable[Packet], before: bytes) -> bytes:
     kept = {found[2].decode(): found for found in _FOUND.finditer(before)}
-    tags = []
-    for kind, key, make in packets:
+
+    def tag(packet: Packet) -> bytes:
+        kind, key, make = packet
         if key and (found := kept.get(key)) and xxh3_64_hexdigest(found[4]) == found[3].decode():
-            tags.append(found[0])
-        else:
-            text = b64encode(zlib.compress(make(), 1))
-            tags.append(_TAG.format(kind, key or "", xxh3_64_hexdigest(text), text.decode()).encode())
-    return b"\n".join(tags)
+            return found[0]
+        text = b64encode(zlib.compress(make(), _LEVEL))
+        return _TAG.format(kind, key or "", xxh3_64_hexdigest(text), text.decode()).encode()
+
+    return b"\n".join(in_threads(tag, packets, _AT_ONCE))
 
 
 def unpacked(report: bytes) -> list[tuple[str, bytes]]:

@@ -31,6 +31,8 @@ DRAFT_PREFIX = ".draft-"
 ROW_GROUP_SIZE = 100_000
 # In a smaller file, the statistics that let a filter skip it take more space than they save time.
 _FEW_ROWS = 1000
+# The bytes of an average value, from which a column counts as prose.
+_PROSE = 50
 
 # The stores on S3 that this process has met, by the folder of their copy.
 REPLICAS: dict[str, "Replica"] = {}
@@ -51,7 +53,7 @@ def uploader_of(path: Path) -> "Uploader | None":
 
 def fetch(paths: Iterable[Path]) -> None:
     """Make sure that the files are on this machine."""
-    paths = list(paths)
+    paths = list(paths) if REPLICAS else []
     for replica in set(filter(None, map(replica_of, paths))):
         replica.fetch(path for path in paths if replica_of(path) is replica)
 
@@ -125,13 +127,17 @@ def is_unchanged(path: Path, stamp: str, digest: str) -> bool:
 
 def parquet_bytes(frame: pl.DataFrame) -> bytes:
     """Encoded in memory, since Polars would report a full disk as a fault of the data."""
-    buffer = io.BytesIO()
+    buffer, texts = io.BytesIO(), (column for column in frame if column.dtype == pl.String)
+    # The higher level takes twice as long. It makes prose an eighth smaller, and ids and figures hardly.
+    is_prose = frame.height <= ROW_GROUP_SIZE and any(
+        column.estimated_size() > _PROSE * len(column) for column in texts
+    )
     # One chunk, so that equal rows give equal bytes however they were computed.
     frame.rechunk().write_parquet(
         buffer,
         row_group_size=ROW_GROUP_SIZE,
         statistics=frame.height > _FEW_ROWS,
-        compression_level=1 if frame.height > ROW_GROUP_SIZE else 3,  # a third quicker, and a tenth larger
+        compression_level=3 if is_prose else 1,
     )
     return buffer.getvalue()
 

@@ -1,29 +1,38 @@
 """Reads stored tables, each from a file of its own or from a pack."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 import polars as pl
 
 from data_contracts.table import Table
 from flows.store.files import drafting, fetch, parquet_bytes, read_parquet, scan_parquet
 from flows.store.outputs import StoredFile
+from flows.store.recent import RECENT
 
 # In a pack, the interval of each row's file, or the last of its fit.
 LINK = "link"
-# Separate scans cost milliseconds each; a joint one costs a look-up for every row.
-_FEW_FILES = 20
+# Separate scans cost half a millisecond each; a joint one costs a look-up for every row.
+_LARGE_FILE = 1 << 20
 
 Stored = Mapping[date, StoredFile]
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
 def read_file(file: StoredFile) -> pl.DataFrame:
-    if file.pack is None:
-        return read_parquet(file.path)
-    return scan_parquet(file.pack.path).filter(pl.col(LINK) == file.link).drop(LINK).collect()
+    fetch([file.holder.path])
+    if (rows := RECENT.rows(file.holder)) is None:
+        return (
+            scan_parquet(file.pack.path).filter(_is_of([file])).drop(LINK).collect()
+            if file.pack
+            else read_parquet(file.path)
+        )
+    return rows.filter(_is_of([file])).drop(LINK) if file.pack else rows
 
 
 def scan_intervals(table: Table, stored: Stored) -> pl.LazyFrame:
@@ -36,12 +45,22 @@ def scan_intervals(table: Table, stored: Stored) -> pl.LazyFrame:
 def scan_files(stored: Stored, schema: pl.Schema | None = None, label: str | None = None) -> pl.LazyFrame:
     """Their rows in order, in the files' own types unless given a `schema`. `label` adds each one's date."""
     fetch(file.holder.path for file in stored.values())
-    scans = [scan for run in _runs(stored) for scan in _scans(run, schema, label)]
+    scans: list[pl.LazyFrame] = []
+    for run in _runs(stored):
+        if pack := next(iter(run.values())).pack:
+            scans.append(_scan_pack(pack, run, schema, label))
+            continue
+        held = {start: rows for start, file in run.items() if (rows := _held(file, schema)) is not None}
+        for is_held, starts in groupby(run, held.__contains__):
+            if not is_held:
+                scans += _scan_own({start: run[start].path for start in starts}, schema, label)
+            else:
+                scans.append(pl.concat(_labelled(held[start], start, label) for start in starts).lazy())
     return pl.concat(scans) if len(scans) > 1 else scans[0]
 
 
 def _runs(stored: Stored) -> Iterator[Stored]:
-    """Those that one scan gives in the order wanted."""
+    """Neighbours that have files of their own, or that one pack holds in the order wanted."""
     run: dict[date, StoredFile] = {}
     for start, file in stored.items():
         if run and (run[last := next(reversed(run))].pack != file.pack or (file.pack and start < last)):
@@ -51,23 +70,43 @@ def _runs(stored: Stored) -> Iterator[Stored]:
     yield run
 
 
-def _scans(run: Stored, schema: pl.Schema | None, label: str | None) -> Iterator[pl.LazyFrame]:
-    paths = {start: file.path for start, file in run.items()}
-    if pack := next(iter(run.values())).pack:
-        rows = scan_parquet(pack.path, schema=schema and {**schema, LINK: pl.Date})
-        rows = rows.filter(pl.col(LINK).is_in(pl.Series(list(run)).implode()))
-        if label != LINK:
-            rows = (rows.with_columns(pl.col(LINK).alias(label)) if label else rows).drop(LINK)
-        yield rows
-    elif label is None:
-        yield scan_parquet(list(paths.values()), schema=schema)
-    elif len(run) > _FEW_FILES:
-        rows = scan_parquet(list(paths.values()), schema=schema, include_file_paths=label)
-        starts = {str(path): start for start, path in paths.items()}
-        yield rows.with_columns(pl.col(label).replace_strict(starts, return_dtype=pl.Date))
-    else:
-        for start, path in paths.items():
-            yield scan_parquet(path, schema=schema).with_columns(pl.lit(start).alias(label))
+def _held(file: StoredFile, schema: Mapping[str, Any] | None) -> pl.DataFrame | None:
+    rows = RECENT.rows(file)
+    return (
+        rows
+        if rows is not None
+        and (schema is None or (rows.columns, rows.dtypes) == (list(schema), list(schema.values())))
+        else None
+    )
+
+
+def _labelled(rows: Frame, start: date, label: str | None) -> Frame:
+    return rows.with_columns(pl.lit(start).alias(label)) if label else rows
+
+
+def _is_of(stored: Iterable[StoredFile]) -> pl.Expr:
+    return pl.col(LINK).is_in(pl.Series([file.link for file in stored]).implode())
+
+
+def _scan_pack(pack: StoredFile, run: Stored, schema: pl.Schema | None, label: str | None) -> pl.LazyFrame:
+    columns = schema and {**schema, LINK: pl.Date}
+    held = _held(pack, columns)
+    rows = (scan_parquet(pack.path, schema=columns) if held is None else held.lazy()).filter(
+        _is_of(run.values())
+    )
+    if label == LINK:
+        return rows
+    return (rows.with_columns(pl.col(LINK).alias(label)) if label else rows).drop(LINK)
+
+
+def _scan_own(paths: dict[date, Path], schema: pl.Schema | None, label: str | None) -> list[pl.LazyFrame]:
+    if label is None:
+        return [scan_parquet(list(paths.values()), schema=schema)]
+    if len(paths) < 3 or sum(path.stat().st_size for path in paths.values()) > _LARGE_FILE * len(paths):
+        return [_labelled(scan_parquet(path, schema=schema), start, label) for start, path in paths.items()]
+    rows = scan_parquet(list(paths.values()), schema=schema, include_file_paths=label)
+    starts = {str(path): start for start, path in paths.items()}
+    return [rows.with_columns(pl.col(label).replace_strict(starts, return_dtype=pl.Date))]
 
 
 def own_paths(stored: Stored) -> dict[date, Path]:

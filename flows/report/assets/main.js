@@ -76,7 +76,9 @@ async function render() {
 
 // Joins the chapters' series. Charts keep to the intervals that have boards, and totals cover all.
 function assembled({ chapters, ...community }) {
-  const series = (name, topic) => chapters.flatMap((chapter) => chapter[name]?.[topic] ?? []);
+  // A chapter lacks the topics that were born after it.
+  const own = (chapter, name, topic) => chapter[name][topic] ?? chapter.intervals.map(() => 0);
+  const series = (name, topic) => chapters.flatMap((each) => (each[name] ? own(each, name, topic) : []));
   const total = sum(community.topics.map(({ topic }) => sum(series("volumes", topic))));
   const withVolumes = (each) => {
     const volumes = series("volumes", each.topic);
