@@ -12,7 +12,7 @@ from flows.answers.scorebook import Scope, Scorebook
 from flows.answers.sheets import narrowed
 from flows.stages.rankings.lists import MEASURES, SPANS, Listing
 from flows.stages.rankings.movements import find_movements
-from flows.stages.rankings.standings import ranks_among
+from flows.stages.rankings.ordering import ranks_of
 
 
 def work_out(
@@ -52,7 +52,7 @@ def work_out(
         needed["span"] = of_moves("span", None)
     figures = pl.DataFrame({"score": now.scores, "previous_score": before, **needed})
     chosen = book.first(figures.select(MEASURES[listing]).to_series().to_numpy(), k, filters, scope.at)
-    ranks = pl.Series("previous_rank", ranks_among(before[chosen], before), pl.Int32).replace(0, None)
+    ranks = pl.Series("previous_rank", ranks_of(chosen, before), pl.Int32).replace(0, None)
     return book.rows(scope, [(now, chosen)]).with_columns(*figures.drop("score")[chosen], ranks)
 
 

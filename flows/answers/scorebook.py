@@ -20,9 +20,10 @@ from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
 from flows.answers.sheets import ScoreSheet, narrowed
 from flows.stages.curation import curated_scan, curation_of
 from flows.stages.rankings.lists import LEAST_EVIDENCE
-from flows.stages.rankings.standings import places_of, ranks_among
+from flows.stages.rankings.ordering import ranks_of
+from flows.stages.rankings.register import Register
+from flows.stages.rankings.standings import places_of
 from flows.stages.rankings.weights import list_weights
-from flows.stages.ttim.columns import numbers_of
 from flows.store.results import Results
 
 # About 2.5 GB. Beyond it, the intervals that were read longest ago are read again when needed.
@@ -84,6 +85,7 @@ class Scorebook:
         users = results.scan_fit(TOTALS).filter(topic=ALL_TOPICS).select("user").collect()["user"]
         # Everyone who has had a score, in order of id.
         self.people = (users if users.is_sorted() else users.sort()).rechunk()
+        self._register = Register(self.people)
         # Without them, the store is from before scores were shares with variances, and holds sums.
         self.has_weights = results.find(LIST_WEIGHTS) is not None
         self._steps = {start: step for step, start in enumerate(results.intervals)}
@@ -108,7 +110,7 @@ class Scorebook:
 
     def numbers(self, users: pl.Series) -> People:
         """The places in `people` of those who have one."""
-        numbers = numbers_of(users, self.people)
+        numbers = self._register.numbers(users)
         return numbers[numbers >= 0]
 
     def leaders(
@@ -146,14 +148,16 @@ class Scorebook:
     def histories(self, users: pl.Series, starts: Sequence[date]) -> pl.DataFrame:
         """Rows of `user` (a place in `users`), topic, interval and share, in that order."""
         find, held = (
-            self._finder(numbers_of(users, self.people)),
+            self._finder(self._register.numbers(users)),
             {day: self._sheets.get(day) for day in starts},
         )
         if unread := [start for start, sheet in held.items() if sheet is None]:
             weights = self._weights[[self._steps[start] for start in unread]]
             held |= dict.fromkeys(
                 unread,
-                ScoreSheet.of_scores(narrowed(self.scan, users), unread, weights, self.people, is_bare=True),
+                ScoreSheet.of_scores(
+                    narrowed(self.scan, users), unread, weights, self._register, is_bare=True
+                ),
             )
         parts = []
         for sheet in dict.fromkeys(filter(None, held.values())):
@@ -231,7 +235,7 @@ class Scorebook:
         blocks, size = [np.empty((len(_SCHEMA) - len(EVIDENCE), 0))], 0
         sources: dict[ScoreSheet, list[np.ndarray]] = defaultdict(list)
         for (topic, scores, variances, _, stretches), chosen in lists:
-            ranks, ranges = ranks_among(scores[chosen], scores), np.zeros((2, len(chosen)))
+            ranks, ranges = ranks_of(chosen, scores), np.zeros((2, len(chosen)))
             if self.has_weights and len(chosen[:ranged]):
                 ranges[:, :ranged] = places_of(scores, variances(), chosen[:ranged])[2:]
             ranked, topics = (np.full(len(chosen), each) for each in (np.count_nonzero(scores), topic))
@@ -276,11 +280,12 @@ class Scorebook:
         with self._lock:
             if starts is None and None not in self._sheets:
                 totals, last = self.results.scan_fit(TOTALS), self.results.intervals[-1]
-                self._sheets[None] = ScoreSheet.of_totals(totals, last, self.curation.width, self.people)
+                self._sheets[None] = ScoreSheet.of_totals(totals, last, self.curation.width, self._register)
             for batch in self.batches([start for start in starts or () if start not in self._sheets]):
                 weights = self._weights[[self._steps[start] for start in batch]]
                 self._sheets |= dict.fromkeys(
-                    batch, ScoreSheet.of_scores(self.scan, batch, weights, self.people, is_bare=self._is_bare)
+                    batch,
+                    ScoreSheet.of_scores(self.scan, batch, weights, self._register, is_bare=self._is_bare),
                 )
             held = [self._sheets[key] for key in keys]
             while sum(len(sheet.people) for sheet in set(self._sheets.values())) > MOST_CELLS:

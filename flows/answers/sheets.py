@@ -12,10 +12,10 @@ from data_contracts.table import Table
 from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.rankings import ALL_TOPICS, EVIDENCE
 from data_contracts.tables.topics import ACTIVITY, TOPIC_EDGES
-from data_contracts.tables.ttim import SCORES, THREADS
+from data_contracts.tables.ttim import SCORES
 from flows.identity import is_among
-from flows.stages.rankings.cells import evidence_of
-from flows.stages.ttim.columns import numbers_of
+from flows.stages.rankings.cells import Numbering, evidence_of, read_scores, scored_cells
+from flows.stages.rankings.register import Register
 from flows.store.results import Scan
 
 _OWNERS = {SCORES: "user", ACTIVITY: "user", TOPIC_EDGES: "influencer", LIKES: "author"}
@@ -55,11 +55,12 @@ class ScoreSheet:
         self.evidence: Float[np.ndarray, "cell kind"] | None = None
 
     @classmethod
-    def of_totals(cls, totals: pl.LazyFrame, last: date, width: int, people: pl.Series) -> Self:
+    def of_totals(cls, totals: pl.LazyFrame, last: date, width: int, people: Register) -> Self:
         """TOTALS, as if they were of one interval."""
         variance, since = pl.col("variance").fill_null(pl.col("score") ** 2), pl.col("since").to_physical()
         rows = totals.select("user", "topic", "score", "previous_score", variance, since, *EVIDENCE).collect()
-        rows = _numbered(rows, people)
+        rows = rows.drop("user").with_columns(person=people.numbers(rows["user"]))
+        rows = rows.filter(pl.col("person") >= 0) if (rows["person"] < 0).any() else rows
         cells = rows["topic"].to_numpy(), np.zeros(rows.height, np.int8), rows["person"].to_numpy()
         sheet = cls([last], width, cells, _arrays(rows.drop("topic", "person").cast(pl.Float32)))
         sheet.evidence = np.column_stack([sheet.figures.pop(name) for name in EVIDENCE])
@@ -71,7 +72,7 @@ class ScoreSheet:
         scan: Scan,
         starts: list[date],
         weights: Float[np.ndarray, "step list"],
-        people: pl.Series,
+        people: Register,
         *,
         is_bare: bool,
     ) -> Self:
@@ -79,32 +80,13 @@ class ScoreSheet:
 
         A bare sheet has no forecasts, and nothing of what was discounted.
         """
-        summed = ("score",) if is_bare else ("score", "forecast", "discounted")
-        threads = ("threads", "all_threads") if is_bare else THREADS
-        figures = pl.col(summed).fill_null(0), pl.col(threads).fill_null(1)
-        rows = _numbered(scan(SCORES, starts).select("interval", "user", "topic", *figures).collect(), people)
-        runs = rows["interval"].rle().struct.unnest()
-        steps = np.repeat(pl.Series(starts).search_sorted(runs["value"]).cast(pl.Int32), runs["len"])
-        own = _arrays(rows.drop("interval")) | {
-            "step": steps,
-            "owner": steps * np.int64(len(people)) + rows["person"].to_numpy(),
-        }
-        if (np.diff(own["owner"]) < 0).any():
-            order = np.argsort(own["owner"], kind="stable")
-            own = {name: values[order] for name, values in own.items()}
-        firsts = np.flatnonzero(np.diff(own.pop("owner"), prepend=-1))
-        whole = {name: own[name][firsts] for name in ("step", "person")}
-        weight, all_weight = weights[own["step"], own["topic"]], weights[whole["step"], ALL_TOPICS]
-        whole |= {name: np.add.reduceat(own[name] * weight, firsts) / all_weight for name in summed}
-        whole["threads"] = np.maximum.reduceat(own.pop("all_threads"), firsts)
-        whole |= {name: np.maximum.reduceat(own[name], firsts) for name in threads[2:]}
-        whole["topic"] = np.full(len(firsts), ALL_TOPICS)
-        both = {name: np.concatenate([whole[name].astype(own[name].dtype), own[name]]) for name in own}
-        both["variance"] = both["score"] ** 2 / both.pop("threads")
-        if not is_bare:
-            both["forecast_variance"] = both["forecast"] ** 2 / both.pop("forecast_threads")
-        cells = tuple(both.pop(name) for name in ("topic", "step", "person"))
-        return cls(starts, weights.shape[1] - 1, cells, both)
+        numbering = Numbering(starts, people, weights.shape[1] - 1)
+        rows = read_scores(
+            scan(SCORES, starts), *(("score",) if is_bare else ("score", "forecast", "discounted"))
+        ).collect()
+        figures = scored_cells(rows, numbering, np.roll(weights, 1, axis=1))
+        figures["variance"] = figures.pop("score_variance")
+        return cls(starts, numbering.topics, numbering.parts(figures.pop("key")), figures)
 
     def bounds(self, topic: int, first: int, stop: int) -> Int[np.ndarray, " bound"]:
         """Where the topic's cells of each of these steps begin, and where the last one's end."""
@@ -132,13 +114,6 @@ class ScoreSheet:
         found = evidence_of(scan, rows["interval"].unique().sort().to_list(), rows, self.width)
         evidence[wanted] = np.column_stack([found[name] for name in EVIDENCE])
         return evidence
-
-
-def _numbered(rows: pl.DataFrame, people: pl.Series) -> pl.DataFrame:
-    """With `person` for `user`, and without those who never had a score."""
-    numbers = numbers_of(rows["user"], people)
-    rows = rows.drop("user").with_columns(person=numbers)
-    return rows.filter(pl.col("person") >= 0) if (numbers < 0).any() else rows
 
 
 def _arrays(rows: pl.DataFrame) -> dict[str, np.ndarray]:

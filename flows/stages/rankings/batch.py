@@ -24,10 +24,11 @@ from flows.stages.rankings.cells import (
 )
 from flows.stages.rankings.lists import HAS_EVIDENCE, Listing
 from flows.stages.rankings.movements import LEAST_SHARE
+from flows.stages.rankings.register import Register
 from flows.stages.rankings.standings import standings
 from flows.stages.rankings.totals import amounts_in
 from flows.stages.rankings.weights import merged_weights
-from flows.stages.ttim.columns import Columns, numbers_of
+from flows.stages.ttim.columns import Columns
 from flows.store.results import Scan
 
 
@@ -41,29 +42,28 @@ def merged_scan(work: Work[None]) -> Scan:
 class Survey(NamedTuple):
     """Who is in a batch, on which lists they have a score, and who has enough of one to rise or fall."""
 
-    names: pl.Series
-    is_scored: Bool[np.ndarray, "user list"]
+    names: pl.Series  # once for each of their intervals
+    is_scored: Bool[np.ndarray, "name list"]
     notable: pl.Series
     most_scores: int
 
 
 def survey(work: Work[None], starts: list[date]) -> Survey:
     rows = merged_scan(work)(SCORES, starts).select("interval", "user", "topic", "score").collect()
-    names = rows["user"].rle().struct.field("value").unique().sort().rename("user")
-    scored = rows.filter(pl.col("score") > 0)
-    is_scored, users = (
-        np.zeros((len(names), work.read(TOPICS).height + 1), bool),
-        numbers_of(scored["user"], names),
-    )
-    is_scored[users, 0] = is_scored[users, scored["topic"].to_numpy() - ALL_TOPICS] = True
+    is_first = np.ones(rows.height, bool)
+    is_first[1:] = (rows["user"][1:] != rows["user"][:-1]).to_numpy()
+    names, is_above = rows["user"].filter(is_first), (rows["score"] > 0).to_numpy()
+    is_scored = np.zeros((len(names), work.read(TOPICS).height + 1), bool)
+    users = (np.cumsum(is_first) - 1)[is_above]
+    is_scored[users, 0] = is_scored[users, rows["topic"].to_numpy()[is_above] - ALL_TOPICS] = True
     most = rows["interval"].rle().struct.field("len").to_numpy().max(initial=0)
-    return Survey(names, is_scored, scored.filter(pl.col("score") >= LEAST_SHARE)["user"].unique(), int(most))
+    return Survey(names, is_scored, rows["user"].filter(rows["score"] >= LEAST_SHARE).unique(), int(most))
 
 
 class Plan(NamedTuple):
     """What every batch is told. `moved` has the rows of `movements_of`."""
 
-    names: pl.Series
+    people: Register
     suspects: Int[np.ndarray, " suspect"]
     moved: pl.DataFrame
     listings: Mapping[Basis, tuple[Listing, ...]]
@@ -78,7 +78,9 @@ class Batch(NamedTuple):
 
 
 def is_listed(keys: Int[np.ndarray, " cell"], numbering: Numbering, plan: Plan) -> Bool[np.ndarray, " cell"]:
-    is_suspect = np.zeros(len(plan.names) + 1, bool)
+    if not len(plan.suspects):
+        return np.ones(len(keys), bool)
+    is_suspect = np.zeros(len(plan.people) + 1, bool)
     is_suspect[plan.suspects] = True
     return ~is_suspect[keys % numbering.stride // numbering.lists]
 
@@ -87,10 +89,11 @@ def rank_batch(plan: Plan, work: Work[None], part: Batch) -> tuple[pl.DataFrame,
     """Its LEADERS, and its amounts for the totals."""
     scan, starts = merged_scan(work), part.starts
     before = [start for start in (*work.earlier(SCORES), *work.intervals) if start < starts[0]][-1:]
-    numbering = Numbering(starts, plan.names, work.read(TOPICS).height)
+    numbering = Numbering(starts, plan.people, work.read(TOPICS).height)
     stored = merged_weights(work.read(RECENT_WEIGHTS), work.given)
     weights = numbering.weights(stored)
-    cells = scored_cells(read_scores(scan(SCORES, starts), "score", "forecast").collect(), numbering, weights)
+    shares = "score", "forecast"
+    cells = scored_cells(read_scores(scan(SCORES, starts), *shares).collect(), numbering, weights, shares)
     cells |= read_evidence(scan, starts, numbering, cells["key"])
 
     names = {

@@ -12,6 +12,7 @@ from data_contracts.threads import blocks
 from flows.identity import is_among
 from flows.stages.rankings.cells import Numbering, in_key_order, read_scores, run_starts, scored_cells, taken
 from flows.stages.rankings.lists import SPANS
+from flows.stages.rankings.register import Register
 from flows.stages.ttim.columns import Columns
 from flows.store.results import Scan
 
@@ -40,7 +41,7 @@ def movements_of(
 ) -> pl.DataFrame:
     """From `read_scores`, of at least those who ever have LEAST_SHARE."""
     notable = rows.filter(pl.col("score") >= LEAST_SHARE)["user"].unique().sort()
-    numbering = Numbering(starts, notable, max(weights.select(pl.max("topic")).item() or 0, 0) + 1)
+    numbering = Numbering(starts, Register(notable), max(weights.select(pl.max("topic")).item() or 0, 0) + 1)
     sizes = numbering.weights(weights)
     moved = movements(scored_cells(rows, numbering, sizes), numbering, sizes, judged)
     return pl.DataFrame(numbering.decoded(moved.pop("key")) | moved)

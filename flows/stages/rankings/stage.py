@@ -20,9 +20,10 @@ from flows.stages.rankings.cells import Numbering, read_scores
 from flows.stages.rankings.lists import MEASURES, Listing
 from flows.stages.rankings.movements import LEAST_SHARE, movements_of
 from flows.stages.rankings.posts import posts_behind, quoted
+from flows.stages.rankings.register import Register
 from flows.stages.rankings.standings import standings
 from flows.stages.rankings.weights import merged_weights
-from flows.stages.ttim.columns import Columns, names_in, numbers_of
+from flows.stages.ttim.columns import Columns, names_in
 
 # Small intervals are ranked together, up to about this many posts at a time.
 BATCH_POSTS = 100_000
@@ -48,8 +49,9 @@ def run(work: Work[None]) -> None:
     }
     depth, range_depth = (LONG_LIST if is_long else SHORT_LIST for is_long in (is_large, has_long_range))
     moved = _find_movements(work, batches, surveys, weights).filter(is_among("user", names))
-    plan = Plan(names, numbers_of(work.read(SUSPECTS)["user"], names), moved, listings, depth)
-    whole = Numbering(work.intervals[-1:], names, work.read(TOPICS).height)
+    people = Register(names)
+    plan = Plan(people, people.numbers(work.read(SUSPECTS)["user"]), moved, listings, depth)
+    whole = Numbering(work.intervals[-1:], people, work.read(TOPICS).height)
     amounts, leaders = totals.amounts_of(earlier, whole), []
     del earlier, known
     parts = _parts(batches, surveys, amounts["key"], whole)
@@ -100,7 +102,8 @@ def _parts(
     for starts in batches:
         yield Batch(starts, np.packbits(was_scored))
         names, is_scored, *_ = surveys.pop(0)
-        was_scored.reshape(-1, whole.lists)[numbers_of(names, whole.names)] |= is_scored
+        rows, lists = np.nonzero(is_scored)
+        was_scored.reshape(-1, whole.lists)[whole.people.numbers(names)[rows], lists] = True
 
 
 def _write_totals(work: Work[None], sums: Columns, whole: Numbering, plan: Plan, depth: int) -> pl.DataFrame:

@@ -54,17 +54,10 @@ def _around(ranks: Int[np.ndarray, " row"], ranges: Float[np.ndarray, "2 row"]) 
     return np.array([np.minimum(ranges[0], ranks), np.maximum(ranges[1], ranks) * (ranks > 0)])
 
 
-def ranks_among(
-    values: Float[np.ndarray, " row"], scores: Float[np.ndarray, " cell"]
-) -> Int[np.ndarray, " row"]:
-    """In one list. Equal values share a rank, and a value of 0 has the rank 0."""
-    rivals = np.sort(scores[scores > values[values > 0].min(initial=np.inf)])
-    return (len(rivals) + 1 - np.searchsorted(rivals, values, "right")) * (values > 0)
-
-
 def places_of(
     scores: Float[np.ndarray, " cell"], variances: Float[np.ndarray, " cell"], rows: Int[np.ndarray, " row"]
 ) -> Float[np.ndarray, "4 row"]:
     """`rank`, `ranked`, `rank_low` and `rank_high` of some rows of one list, with 0 for none."""
-    ranks, ranked = ranks_among(scores[rows], scores), np.full(len(rows), np.count_nonzero(scores))
-    return np.array([ranks, ranked, *_around(ranks, rank_ranges(scores, variances, rows))])
+    ordered, ranked = Sorted(scores), np.full(len(rows), np.count_nonzero(scores))
+    ranks = ordered.ranks(scores[rows])
+    return np.array([ranks, ranked, *_around(ranks, rank_ranges(scores, variances, rows, None, ordered))])

@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from flows.stages.rankings.cells import Numbering
 from flows.stages.rankings.movements import movements
+from flows.stages.rankings.register import Register
 from flows.stages.rankings.uncertainty import rank_ranges
 
 STARTS = [date(2024, 1, 1) + timedelta(day) for day in range(18)]
@@ -51,7 +52,7 @@ def moved(rates_of, seed=0):
     amounts, variances = np.stack([sample(rng, rates_of(day)) for day in range(len(STARTS))], axis=1)
     weights, users = amounts.sum(axis=1, keepdims=True), pl.Series(np.arange(amounts.shape[1]))
     shares = {"score": (amounts / weights).ravel(), "score_variance": (variances / weights**2).ravel()}
-    numbering = Numbering(STARTS, users, 0)
+    numbering = Numbering(STARTS, Register(users), 0)
     found = movements({"key": np.arange(amounts.size), **shares}, numbering, weights, 1)
     return pl.DataFrame(numbering.decoded(found.pop("key")) | found)
 
