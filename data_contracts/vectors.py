@@ -6,15 +6,16 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
-from data_contracts.texts import Texts, offsets_of
-
 # Where the names are this many times fewer, it pays to drop the other rows first.
 _FEW = 20
 
 
 # `among` is a Series or an Enum; beartype rejects a union that has a Polars data type.
 def positions(names: pl.Series, among: Any) -> Int[np.ndarray, " name"]:
-    """Each name's row among distinct strings, or -1. As an Enum, they are indexed once for many look-ups."""
+    """Each name's row among distinct strings, or -1. As an Enum, they are indexed once for many look-ups.
+
+    For questions, which load no compiled code. Steps have `ids.look_up`.
+    """
     if isinstance(among, pl.Enum):
         found = names.cast(among, strict=False).to_physical()
     else:  # for one look-up, a join takes a third of the time of indexing
@@ -23,18 +24,6 @@ def positions(names: pl.Series, among: Any) -> Int[np.ndarray, " name"]:
             rows = rows.filter(among.is_in(names.cast(among.dtype).implode()))
         found = names.to_frame("name").join(rows, on="name", how="left", maintain_order="left")["row"]
     return found.cast(pl.Int32).fill_null(-1).to_numpy()
-
-
-def to_texts(
-    column: pl.Series, numbers: Int[np.ndarray, " word"], vocabulary: int, firsts: pl.Series | None = None
-) -> Texts:
-    """Lists of an interval's own word numbers, with word w as `numbers[w]`, or dropped if that is -1.
-
-    For several intervals, `firsts` says where each post's interval begins in `numbers`.
-    """
-    places, lengths = column.explode().drop_nulls().to_numpy(), column.list.len().to_numpy()
-    words = numbers[places if firsts is None else places + np.repeat(firsts.to_numpy(), lengths)]
-    return Texts(offsets_of(lengths), words, vocabulary).without(words < 0)
 
 
 def to_matrix(column: pl.Series, width: int) -> Float[np.ndarray, "row width"]:
@@ -59,9 +48,3 @@ def to_rows(
 
 def to_vectors(matrix: Float[np.ndarray, "row width"]) -> pl.Series:
     return pl.Series(np.ascontiguousarray(matrix, np.float32)).arr.to_list()
-
-
-def sum_rows(
-    rows: Float[np.ndarray, "row topic"], groups: np.ndarray, group_count: int
-) -> Float[np.ndarray, "group topic"]:
-    return np.stack([np.bincount(groups, column, group_count) for column in rows.T], 1).astype(np.float32)

@@ -5,9 +5,9 @@ from datetime import date
 
 import polars as pl
 
+from data_contracts.ids import look_up
 from data_contracts.intervals import batches
 from data_contracts.tables.snapshot import PEOPLE, POSTS, REFERENCES, REFERRED_AUTHORS
-from data_contracts.vectors import positions
 from flows import progress
 from flows.identity import is_among
 from flows.stages.snapshot.partitions import STEP as SNAPSHOT
@@ -54,7 +54,7 @@ def _drawn(results: Results, starts: Sequence[date], kept: pl.Series, part: floa
     lot = pl.coalesce("thread_id", *references, "post_id").hash(results.settings.seed) / 2.0**64
     is_drawn = pl.when(known.is_null()).then(lot < part).otherwise(is_among(known, kept))
     posts = results.scan(POSTS, starts).select("post_id", parent=known, is_drawn=is_drawn).collect()
-    roots, _ = roots_and_depths(positions(posts["parent"], posts["post_id"]))
+    roots, _ = roots_and_depths(look_up(posts["parent"], posts["post_id"]))
     return posts["post_id"].filter(posts["is_drawn"].gather(roots))
 
 

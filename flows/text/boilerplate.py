@@ -2,9 +2,10 @@
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool, UInt
+from jaxtyping import Int, UInt
 
-from data_contracts.texts import Texts
+from data_contracts.kernels import kernel
+from data_contracts.texts import Texts, ranges
 
 _FEWEST_SETTINGS = 5
 # So many words in a row do not repeat by chance.
@@ -15,35 +16,65 @@ _OWN_SHARE = 0.5
 _MOST_BOILERPLATE = 0.5
 
 
-def without_boilerplate(
-    texts: Texts, is_end: Bool[np.ndarray, " token"], answered: UInt[np.ndarray, " post"]
-) -> Texts:
-    """Without the tokens that end a passage, and without boilerplate.
+def without_boilerplate(texts: Texts, end: int, answered: UInt[np.ndarray, " post"]) -> Texts:
+    """Without the word that marks the `end` of a passage, and without boilerplate.
 
     A passage counts once for each setting: the words around it, and the hash of the post that they have
     `answered`. So the copies of one post, however many, make no boilerplate.
     """
-    opens = np.append(True, is_end)
-    opens[texts.offsets] = True
-    texts, firsts = texts.without(is_end), np.flatnonzero(opens[:-1][~is_end])
-    if not len(firsts):
-        return texts
-    posts, lengths = texts.posts_of(firsts), np.diff(firsts, append=len(texts.words))
-    uses = np.minimum.reduceat(np.bincount(texts.words)[texts.words], firsts)
-    # Sums of hashes wrap around, and stand for the words in any order.
-    passages = np.add.reduceat(pl.Series(texts.words).hash().to_numpy(), firsts)
-    settings = answered.copy()
-    np.add.at(settings, posts, passages)
+    is_dropped = texts.words == end
+    most = np.count_nonzero(is_dropped) + texts.size
+    spans, hashes = np.zeros((3, most), np.int64), np.zeros((2, most), np.uint64)
+    of_words = pl.int_range(texts.vocabulary, eager=True).hash().to_numpy()
+    _find_passages(texts.offsets, texts.words, end, of_words, answered, spans, hashes)
+    text = pl.col("text")
+    passages = pl.DataFrame(
+        dict(zip(("first", "length", "uses", "text", "setting"), (*spans, *hashes), strict=True))
+    )
+    passages = passages.filter(pl.col("uses") >= _FEWEST_SETTINGS).filter(text.is_duplicated())
     repeated = (
-        pl.DataFrame({"text": passages, "setting": settings[posts], "length": lengths, "uses": uses})
-        .filter(uses >= _FEWEST_SETTINGS)
-        .filter(pl.col("text").is_duplicated())
-        .group_by("text")
+        passages.group_by(text)
         .agg(pl.first("length", "uses"), settings=pl.n_unique("setting"), copies=pl.len())
         .filter(
             pl.col("settings") >= _FEWEST_SETTINGS,
             (pl.col("length") >= _LONG_PASSAGE) | (pl.col("copies") >= _OWN_SHARE * pl.col("uses")),
         )
     )
-    is_repeated = np.repeat(pl.Series(passages).is_in(repeated["text"].implode()).to_numpy(), lengths)
-    return texts if is_repeated.mean() > _MOST_BOILERPLATE else texts.without(is_repeated)
+    passages = passages.filter(text.is_in(repeated["text"].implode()))
+    if passages["length"].sum() <= _MOST_BOILERPLATE * np.count_nonzero(~is_dropped):
+        is_dropped[ranges(passages["first"].to_numpy(), passages["length"].to_numpy())] = True
+    return texts.without(is_dropped)
+
+
+@kernel
+def _find_passages(
+    offsets: Int[np.ndarray, " post+1"],
+    words: Int[np.ndarray, " token"],
+    end: int,
+    of_words: UInt[np.ndarray, " word"],
+    answered: UInt[np.ndarray, " post"],
+    spans: Int[np.ndarray, "3 passage"],
+    hashes: UInt[np.ndarray, "2 passage"],
+) -> None:
+    """`spans` gets each passage's first token, its length, and the uses of its rarest word.
+
+    `hashes` gets its own and its setting's. Sums of hashes wrap around, and stand for the words in any order.
+    """
+    uses = np.zeros(len(of_words), np.int64)
+    for word in words:
+        uses[word] += 1
+    count = 0
+    for post in range(len(answered)):
+        at, stop, opened, setting = offsets[post], offsets[post + 1], count, answered[post]
+        while at < stop:
+            first, rarest, code = at, len(words), np.uint64(0)
+            while at < stop and words[at] != end:
+                rarest, code = min(rarest, uses[words[at]]), code + of_words[words[at]]
+                at += 1
+            if at > first:
+                spans[0, count], spans[1, count], spans[2, count] = first, at - first, rarest
+                hashes[0, count] = code
+                setting += code
+                count += 1
+            at += 1
+        hashes[1, opened:count] = setting

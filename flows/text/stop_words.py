@@ -3,8 +3,11 @@
 from functools import cache
 from importlib.resources import files
 
+import numpy as np
 import polars as pl
 import stopwordsiso
+
+from data_contracts.texts import Texts
 
 ENGLISH = "en"
 # These share no letters with English, so their lists apply to every text.
@@ -101,30 +104,28 @@ def _of_marked_languages() -> pl.DataFrame:
     return pl.concat(of_language(name).to_frame().with_columns(language=pl.lit(name)) for name in names)
 
 
-def languages(tokens: pl.DataFrame, spellings: pl.Series, posts: int) -> pl.Series:
+def languages(texts: Texts, spellings: pl.Series) -> pl.Series:
     """Each text's language: English, unless the markers of another outnumber its English stop words.
 
-    Related languages share most markers, so their whole lists decide between them. `tokens` have a
-    `post`, and a `word` that is a row of `spellings`.
+    Related languages share most markers, so their whole lists decide between them. A word is a row of
+    `spellings`.
     """
-    found = pl.repeat(ENGLISH, posts, eager=True)
+    found = pl.repeat(ENGLISH, texts.size, eager=True)
     is_marker, is_english = (
-        spellings.is_in(words.implode()) for words in (markers()["word"], _only_english())
+        spellings.is_in(words.implode()).to_numpy() for words in (markers()["word"], _only_english())
     )
-    marks = (
-        tokens.select(
-            "post", marker=is_marker.gather(tokens["word"]), english=is_english.gather(tokens["word"])
-        )
-        .group_by(pl.col("post").set_sorted())
-        .sum()
-        .filter(pl.col("marker") > pl.col("english"))
+    marks, english = (
+        np.diff(np.searchsorted(np.flatnonzero(is_such[texts.words]), texts.offsets))
+        for is_such in (is_marker, is_english)
     )
-    if marks.is_empty():
+    if not len(rows := np.flatnonzero(marks > english)):
         return found
+    doubtful = texts.take(rows)
+    rows = np.repeat(rows, doubtful.lengths)
     used = (
-        tokens.join(marks, on="post")
-        .unique(["post", "word"])
-        .select("english", row="post", word=pl.lit(spellings).gather("word"))
+        pl.DataFrame({"english": english[rows], "row": rows, "word": doubtful.words})
+        .unique()
+        .with_columns(word=pl.lit(spellings).gather("word"))
     )
     marked = (
         used.join(markers(), on="word")

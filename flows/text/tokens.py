@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+from jaxtyping import Int
 
+from data_contracts.texts import Texts, offsets_of
 from flows.text import stop_words as lists
 from flows.text.segmentation import segment
 
@@ -37,27 +40,21 @@ _HIRAGANA = r"^\p{Hiragana}+$"
 
 
 class Analysed(NamedTuple):
-    """`tokens` has a row for each word in reading order: its `post`, and as `word` its row in `spellings`.
+    """The posts' `texts`, whose words are rows of `spellings`, and their `languages`."""
 
-    A token that `is_end` closes a passage. `languages` are the posts'.
-    """
-
-    tokens: pl.DataFrame
+    texts: Texts
     spellings: pl.Series
     languages: pl.Series
 
     @staticmethod
     def concatenate(parts: Sequence["Analysed"]) -> "Analysed":
         numbers, spellings = _coded(pl.concat(part.spellings for part in parts))
-        tokens, posts, words = [], 0, 0
-        for part in parts:
-            tokens.append(
-                part.tokens.with_columns(
-                    pl.col("post") + posts, word=numbers.gather(part.tokens["word"] + words)
-                )
-            )
-            posts, words = posts + len(part.languages), words + len(part.spellings)
-        return Analysed(pl.concat(tokens), spellings, pl.concat(part.languages for part in parts))
+        firsts = offsets_of(np.array([len(part.spellings) for part in parts]))
+        texts = [
+            Texts(part.texts.offsets, numbers[first:][part.texts.words], len(spellings))
+            for part, first in zip(parts, firsts, strict=False)
+        ]
+        return Analysed(Texts.concatenate(texts), spellings, pl.concat(part.languages for part in parts))
 
 
 def tokenise(texts: pl.Series, *, stop_words: Sequence[str] = (), phrases: Sequence[str] = ()) -> pl.Series:
@@ -66,61 +63,56 @@ def tokenise(texts: pl.Series, *, stop_words: Sequence[str] = (), phrases: Seque
     `stop_words` are dropped besides the built-in ones. Each of `phrases` becomes one token, joined by
     "_", and is kept even if it is a built-in stop word.
     """
-    tokens, spellings, _ = analyse(texts, stop_words, phrases)
-    lists = (
-        tokens.filter(~pl.col("is_end"))
-        .with_columns(word=pl.lit(spellings).gather("word"))
-        .group_by("post")
-        .agg("word")
-    )
-    every = pl.select(post=pl.int_range(len(texts), dtype=pl.UInt32))
+    numbered, spellings, _ = analyse(texts, stop_words, phrases)
+    posts = np.repeat(np.arange(len(texts)), numbered.lengths)
+    tokens = pl.DataFrame({"post": posts, "word": spellings.gather(numbered.words)})
+    lists = tokens.filter(pl.col("word") != END).group_by("post").agg("word")
     return (
-        every.join(lists, on="post", how="left", maintain_order="left")["word"]
+        pl.select(post=pl.int_range(len(texts)))
+        .join(lists, on="post", how="left", maintain_order="left")["word"]
         .fill_null([])
         .alias(texts.name)
     )
 
 
-def analyse(texts: pl.Series, stop_words: Sequence[str], phrases: Sequence[str]) -> Analysed:
-    text = _clean(texts)
+def analyse(posts: pl.Series, stop_words: Sequence[str], phrases: Sequence[str]) -> Analysed:
+    text = _clean(posts)
     words = _split(text)
-    tokens, spellings = _numbered(words)
-    languages = lists.languages(tokens, spellings, len(texts))
+    texts, spellings = _numbered(words)
+    languages = lists.languages(texts, spellings)
     protected: list[str] = []
     if phrases:
         words, protected = _join_phrases(words, pl.Series(phrases, dtype=pl.String))
-        tokens, spellings = _numbered(words)
+        texts, spellings = _numbered(words)
     unwanted = _split(_clean(pl.Series(stop_words, dtype=pl.String))).explode().drop_nulls()
     shared = [lists.of_other_scripts()] if text.str.contains(_OTHER_SCRIPT).any() else []
 
     names, is_end = languages.unique(), spellings == END
     is_wordlike = (spellings.str.len_bytes() <= _MAX_BYTES) & spellings.str.contains(_WORDLIKE)
     is_wordlike = (is_wordlike & ~spellings.str.contains(_HIRAGANA)) | spellings.is_in(protected)
-    # Whether each word is kept: in the first language, then in the second, and so on.
-    is_kept = [is_end.clear()]
-    for name in names:
+    is_kept = np.empty((len(names), len(spellings)), bool)
+    for row, name in enumerate(names):
         built_in = pl.concat([lists.of_language(name), *shared])
         dropped = pl.concat([built_in.filter(~built_in.is_in(protected)), unwanted])
-        is_kept.append(is_end | (is_wordlike & ~spellings.is_in(dropped.implode())))
-    firsts = languages.cast(pl.Enum(names)).to_physical().cast(pl.UInt32) * len(spellings)
-    tokens = tokens.filter(pl.concat(is_kept).gather(firsts.gather(tokens["post"]) + tokens["word"]))
-    return Analysed(tokens.with_columns(is_end=is_end.gather(tokens["word"])), spellings, languages)
+        is_kept[row] = (is_end | (is_wordlike & ~spellings.is_in(dropped.implode()))).to_numpy()
+    firsts = languages.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64) * len(spellings)
+    is_dropped = ~is_kept.ravel()[np.repeat(firsts, texts.lengths) + texts.words]
+    return Analysed(texts.without(is_dropped), spellings, languages)
 
 
-def _numbered(words: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
-    """A row for each word of the lists, with its `post` and its number; and what each number spells."""
-    tokens = words.to_frame("word").with_row_index("post").explode("word").drop_nulls()
-    numbers, spellings = _coded(tokens["word"])
-    return tokens.with_columns(numbers), spellings
+def _numbered(words: pl.Series) -> tuple[Texts, pl.Series]:
+    """The lists of words as numbers, and what each number spells."""
+    numbers, spellings = _coded(words.explode().drop_nulls())
+    return Texts(offsets_of(words.list.len().to_numpy()), numbers, len(spellings)), spellings
 
 
-def _coded(words: pl.Series) -> tuple[pl.Series, pl.Series]:
+def _coded(words: pl.Series) -> tuple[Int[np.ndarray, " word"], pl.Series]:
     """Numbers from 0, in no fixed order."""
     dtype = pl.Categorical(pl.Categories.random())
     coded = words.cast(dtype)  # a code lasts only while some series holds it
     numbers = coded.to_physical()
     every = pl.int_range(numbers.n_unique(), dtype=pl.UInt32, eager=True)
-    return numbers, every.cat.to(dtype).cast(pl.String)
+    return numbers.to_numpy().view(np.int32), every.cat.to(dtype).cast(pl.String)
 
 
 def _folded(texts: pl.Series) -> pl.Series:

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 import scipy
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
-from data_contracts.texts import Texts
+from data_contracts.kernels import kernel
+from data_contracts.texts import Texts, offsets_of
 from ttim_core.topics.corpus import Corpus
-from ttim_core.topics.threads import bags_of
 
 # The overlap (Bhattacharyya) from which two topics are on the same subject.
 _SAME_SUBJECT = 0.5
@@ -73,10 +73,28 @@ def typicality(
     texts: Texts, shares: Float[np.ndarray, "post topic"], leading: Int[np.ndarray, "topic rank"]
 ) -> Float[np.ndarray, " post"]:
     """How well each post shows its main topic: it keeps to it, and is dense in its leading words."""
-    is_leading = np.zeros((texts.vocabulary, len(leading)), np.float32)
-    is_leading[leading, np.arange(len(leading))[:, None]] = 1
-    hits = (bags_of(texts) @ is_leading)[np.arange(texts.size), shares.argmax(axis=1)]
-    return shares.max(axis=1) * hits / (texts.lengths + _IDLE_WORDS)
+    is_leading = np.zeros((len(leading), texts.vocabulary), bool)
+    np.put_along_axis(is_leading, leading, True, axis=1)
+    main, hits = shares.argmax(axis=1), np.zeros(texts.size, np.float32)
+    _count_leading(texts.offsets, texts.words, main, is_leading, hits)
+    return shares[np.arange(texts.size), main] * hits / (texts.lengths + _IDLE_WORDS)
+
+
+@kernel
+def _count_leading(
+    offsets: Int[np.ndarray, " post+1"],
+    words: Int[np.ndarray, " token"],
+    main: Int[np.ndarray, " post"],
+    is_leading: Bool[np.ndarray, "topic word"],
+    hits: Float[np.ndarray, " post"],
+) -> None:
+    """A word counts once in a post."""
+    last_post = np.full(is_leading.shape[1], -1)
+    for post in range(len(main)):
+        for word in words[offsets[post] : offsets[post + 1]]:
+            if is_leading[main[post], word] and last_post[word] != post:
+                last_post[word] = post
+                hits[post] += 1
 
 
 def best_pairs(gains: Float[np.ndarray, "row column"]) -> tuple[np.ndarray, np.ndarray]:
@@ -96,17 +114,14 @@ def match_topics(
 
 def term_frequencies(corpus: Corpus, leading: Int[np.ndarray, "topic rank"]) -> pl.DataFrame:
     """The entries of X_t that are not zero: document, topic, rank, count."""
-    topic, rank = np.indices(leading.shape)
-    places = pl.DataFrame(
-        {"word": leading.ravel().astype(np.int32), "topic": topic.ravel(), "rank": rank.ravel()}
+    texts, words = corpus.texts, leading.ravel()
+    # A word may lead in several topics: these are the places in `leading` of each.
+    places = Texts(offsets_of(np.bincount(words, minlength=texts.vocabulary)), np.argsort(words), len(words))
+    tokens = np.flatnonzero((places.lengths > 0)[texts.words])
+    documents = np.repeat(corpus.documents, np.diff(np.searchsorted(tokens, texts.offsets)))
+    found = places.take(texts.words[tokens])
+    entries, counts = np.unique(
+        np.repeat(documents, found.lengths) * len(words) + found.words, return_counts=True
     )
-    is_leading = np.isin(corpus.texts.words, leading, kind="table" if leading.size else None)
-    documents = np.repeat(corpus.documents, corpus.texts.lengths)[is_leading]
-    return (
-        pl.DataFrame({"document": documents, "word": corpus.texts.words[is_leading]})
-        .group_by("document", "word")
-        .len("count")
-        .join(places, on="word")
-        .sort("document", "topic", "rank")
-        .drop("word")
-    )
+    document, topic, rank = np.unravel_index(entries, (corpus.document_count, *leading.shape))
+    return pl.DataFrame({"document": document, "count": counts, "topic": topic, "rank": rank})

@@ -54,10 +54,6 @@ def _widened(matrix: Float[np.ndarray, "row topic"]) -> Float[np.ndarray, "row l
     return wide
 
 
-def _slices(words: int) -> int:
-    return min(_MOST_SLICES, 1 + words // _SLICE_WORDS)
-
-
 @kernel
 def _em_pass(
     offsets: Int[np.ndarray, " thread+1"],
@@ -98,7 +94,8 @@ def refine(
     if not threads.nnz or not (start.any() or prior.any()):
         return Refined(np.zeros_like(start), by_thread[:, :topics])
     offsets, words = threads.indptr.astype(np.int64), threads.indices.astype(np.int32)
-    pieces = blocks(len(by_thread), -(-len(by_thread) // _slices(threads.nnz)))
+    slices = min(_MOST_SLICES, 1 + threads.nnz // _SLICE_WORDS)
+    pieces = blocks(len(by_thread), -(-len(by_thread) // slices))
 
     def count(piece: tuple[int, int]) -> np.ndarray:
         first, last = piece
@@ -171,13 +168,9 @@ def post_shares(
 
     `inherited` holds the shares of a post's parent where that is not among these posts, and otherwise zeros.
     """
-    shares, wide = _widened(inherited), _widened(phi)
-    roots, depths = roots_and_depths(parents)
+    shares, (roots, depths) = _widened(inherited), roots_and_depths(parents)
     parents = np.where(depths[roots] > 0, -1, parents).astype(np.int64)
-    order, slices = np.argsort(depths, kind="stable"), _slices(len(texts.words))
-
-    def share(part: int) -> None:
-        _share_posts(order[roots[order] % slices == part], texts.offsets, texts.words, parents, wide, shares)
-
-    in_parallel(share, range(slices))
+    _share_posts(
+        np.argsort(depths, kind="stable"), texts.offsets, texts.words, parents, _widened(phi), shares
+    )
     return shares[:, : phi.shape[1]]

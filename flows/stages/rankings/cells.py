@@ -12,10 +12,11 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int, Integer
 
+from data_contracts.ids import sum_rows
 from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
-from data_contracts.vectors import sum_rows, to_matrix
+from data_contracts.vectors import to_matrix
 from flows.stages.rankings.lists import IS_ENGAGEMENT
 from flows.stages.ttim.columns import Columns, numbers_of
 from flows.store.results import Scan

@@ -10,6 +10,7 @@ import polars as pl
 from jaxtyping import Int
 from scipy.sparse import csr_array
 
+from data_contracts.ids import to_texts
 from data_contracts.intervals import DURATIONS, Interval, batches
 from data_contracts.table import Table
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
@@ -17,7 +18,7 @@ from data_contracts.tables.search import MOST_POSTS
 from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
 from data_contracts.texts import Texts
 from data_contracts.threads import serial_blas
-from data_contracts.vectors import positions, to_texts
+from data_contracts.vectors import positions
 from flows.engine.step import Work
 from flows.stages.trust.lookup import scan_acts, scan_of, scan_posts
 from flows.store.results import Results, Scan

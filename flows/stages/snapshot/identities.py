@@ -2,74 +2,16 @@
 
 from datetime import date
 
+import numpy as np
 import polars as pl
 
-from data_contracts.intervals import DURATIONS, Interval
-from data_contracts.tables.snapshot import IS_POST, PEOPLE, REFERENCES, REFERRED_AUTHORS
-from flows.identity import handles, is_among
+from data_contracts.ids import Groups, look_up
+from data_contracts.tables.snapshot import PEOPLE, REFERRED_AUTHORS
+from flows.identity import handles
 from flows.sources import markup
 
 # A mark that fewer authors have in their names is no part of the service's handles.
 _STRAY_SHARE = 0.01
-
-
-def interval_of(interval: Interval) -> pl.Expr:
-    return pl.col("created_at").dt.date().dt.truncate(DURATIONS[interval])
-
-
-class PostIndex:
-    """Holds only the posts that `wanted` rows refer to, so a night's index stays small."""
-
-    def __init__(self, archive: pl.LazyFrame, wanted: pl.LazyFrame, interval: Interval) -> None:
-        ids = pl.concat(
-            wanted.select(id=pl.col(column).drop_nulls().hash()) for column in REFERENCES.values()
-        )
-        posts = archive.filter(IS_POST)
-        edits = posts.drop_nulls("other_ids").explode("other_ids")
-        by_id = [
-            posts.select("author", "created_at", id=pl.col("post_id").hash()),
-            edits.select("author", "created_at", id=pl.col("other_ids").hash(), edited="post_id"),
-        ]
-        self._rows = (
-            pl.concat(by_id, how="diagonal")
-            .join(ids, on="id", how="semi")
-            .collect(engine="streaming")
-            .sort("id")
-            .with_columns(interval=interval_of(interval))
-            .rechunk()
-        )
-
-    def _look_up(self, post_ids: pl.Series) -> pl.DataFrame:
-        """A row for each id, all null where it is unknown."""
-        # In order, the search stays in the processor's cache.
-        wanted = (
-            post_ids.to_frame("id")
-            .with_row_index("place")
-            .drop_nulls()
-            .with_columns(pl.col("id").hash())
-            .sort("id")
-        )
-        ids = self._rows["id"]
-        wanted = wanted.with_columns(row=ids.search_sorted(wanted["id"]))
-        found = wanted.filter(ids.gather(wanted["row"], null_on_oob=True) == wanted["id"])
-        rows = pl.repeat(None, len(post_ids), dtype=pl.UInt32, eager=True).scatter(
-            found["place"], found["row"]
-        )
-        return self._rows.select(pl.col("author", "created_at", "edited", "interval").gather(rows))
-
-    def link(self, posts: pl.DataFrame, first: date) -> pl.DataFrame:
-        """Fill in who wrote each post referred to, and where it lies; later intervals stay unknown."""
-        for column in REFERENCES.values():
-            target = self._look_up(posts[column])
-            is_known = target["interval"] <= posts["interval"]
-            is_stored = is_known & (target["created_at"].dt.date() >= first)
-            author = f"{column}_author"
-            posts = posts.with_columns(
-                pl.coalesce(pl.when(is_known).then(target["edited"]), column).alias(column),
-                pl.coalesce(pl.when(is_known).then(target["author"]), author).alias(author),
-                pl.when(is_stored).then(target["interval"]).alias(f"{column}_interval"),
-            )
-        return posts
 
 
 def _referred(posts: pl.DataFrame) -> pl.Series:
@@ -90,6 +32,26 @@ def _with_handles(people: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def authors_of(records: pl.DataFrame) -> pl.DataFrame:
+    """Each interval's authors, as their last records have them."""
+    records = records.drop_nulls("author")
+    groups = Groups.of(records.select("interval", "author"))
+
+    def last(column: str) -> pl.Series:
+        rows, latest = records[column].is_not_null().arg_true().to_numpy(), np.full(len(groups.firsts), -1)
+        np.maximum.at(latest, groups.of_row[rows], rows.astype(np.int64))
+        return records[column].gather(pl.Series(latest).replace(-1, None))
+
+    authors = records.select("interval", user="author")[groups.firsts].with_columns(
+        name=last("author_name"),
+        followers=last("followers"),
+        profile_url=last("profile_url"),
+        is_bot=np.bincount(groups.of_row, records["is_bot"].to_numpy()) > 0,
+        is_author=True,
+    )
+    return _with_handles(authors)
+
+
 class Directory:
     """The people met so far, oldest sighting first."""
 
@@ -97,19 +59,8 @@ class Directory:
         latest = earlier.select(PEOPLE.schema.names()).unique("user", keep="last", maintain_order=True)
         self._known = _with_handles(latest.collect(engine="streaming"))
 
-    def resolve(self, posts: pl.DataFrame, records: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def resolve(self, posts: pl.DataFrame, authors: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The posts with their references resolved, and the PEOPLE. All three are in order of `interval`."""
-        authors = _with_handles(
-            records.drop_nulls("author")
-            .group_by("interval", user="author", maintain_order=True)
-            .agg(
-                name=pl.col("author_name").last(ignore_nulls=True),
-                followers=pl.col("followers").last(ignore_nulls=True),
-                profile_url=pl.col("profile_url").last(ignore_nulls=True),
-                is_bot=pl.col("is_bot").any(),
-            )
-            .with_columns(is_author=True)
-        )
         references = posts.select("interval", *REFERRED_AUTHORS, "mentions")
         resolved, people = [references.clear()], [authors.clear()]
         for start in pl.concat([posts["interval"], authors["interval"]]).unique().sort():
@@ -135,17 +86,17 @@ class Directory:
                 pl.col("mentions").list.eval(pl.element().replace(old, new)),
             )
             references = _referred(posts)
-        others = (
-            references.to_frame()
-            .lazy()
-            .with_columns(key=pl.col("user").hash())
-            .filter(pl.col("key").is_first_distinct(), ~is_among("key", authors["key"]))
-            .join(self._known.lazy().drop("user"), on="key", how="left", maintain_order="left")
-            .select("user", "name", "profile_url", pl.col("is_bot", "is_author").fill_null(False))
-        )
-        people = pl.concat([authors, _with_handles(others.collect(engine="in-memory"))], how="diagonal")
-        unchanged = self._known.filter(~is_among("key", people["key"]))
-        self._known = pl.concat([unchanged, people], rechunk=True)
+        keys = pl.concat([authors["key"], references.hash()])
+        is_new = (look_up(keys, keys) == np.arange(len(keys)))[authors.height :]
+        rows = look_up(pl.concat([authors["key"], keys[authors.height :].filter(is_new)]), self._known["key"])
+        others = self._known.select(
+            pl.col("name", "profile_url", "is_bot", "is_author").gather(
+                pl.Series(rows[authors.height :]).replace(-1, None)
+            )
+        ).with_columns(references.filter(is_new), pl.col("is_bot", "is_author").fill_null(False))
+        people = pl.concat([authors, _with_handles(others)], how="diagonal")
+        is_unchanged = np.bincount(rows + 1, minlength=self._known.height + 1)[1:] == 0
+        self._known = pl.concat([self._known.filter(is_unchanged), people], rechunk=True)
         return posts, people
 
     def _without_run_ons(self, posts: pl.DataFrame, authors: pl.DataFrame) -> pl.DataFrame:

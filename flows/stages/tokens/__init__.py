@@ -9,7 +9,6 @@ from data_contracts.settings.topics import TopicSettings
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import TOKENS, WORDS
 from flows.engine.step import Reads, Step, Work
-from flows.text.tokens import tokenise
 
 
 class TokensStepSettings(NamedTuple):
@@ -25,6 +24,8 @@ def _phrases(settings: TopicSettings) -> list[str]:
 
 def tokenise_with(settings: TopicSettings, texts: pl.Series) -> pl.Series:
     """Tokenise `texts` as this store's posts were."""
+    from flows.text.tokens import tokenise
+
     return tokenise(texts, stop_words=settings.stop_words, phrases=_phrases(settings))
 
 

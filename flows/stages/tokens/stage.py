@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
-from jaxtyping import Int, UInt
+from jaxtyping import Int
 
 from data_contracts.intervals import DURATIONS, Interval
+from data_contracts.kernels import kernel
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import EARLIER, TICKS, TOKENS, WORDS
-from data_contracts.texts import Texts, offsets_of
 from flows.engine.step import Work
 from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import is_excluded, without_users
@@ -20,7 +20,7 @@ from flows.stages.ragged import as_lists
 from flows.stages.tokens import TokensStepSettings
 from flows.text import cues
 from flows.text.boilerplate import without_boilerplate
-from flows.text.tokens import Analysed, analyse
+from flows.text.tokens import END, Analysed, analyse
 
 # Posts tokenised at a time: their words take ten times the memory of their numbers.
 _SLICE = 50_000
@@ -79,48 +79,49 @@ def _write_batch(work: _Work, starts: list[date]) -> None:
     frames, parts = zip(*slices, strict=True)
     posts, analysed = pl.concat(frames), Analysed.concatenate(parts)
     del frames, parts
-    words, numbered = zip(*_by_interval(posts, analysed, starts), strict=True)
+    words, lists = zip(*_by_interval(posts, analysed, starts), strict=True)
     work.write_each(WORDS, pl.concat(words), starts)
-    offsets, numbers, _ = Texts.concatenate(numbered)
-    lists = as_lists(pl.Series(numbers.view(np.uint32)), offsets)
-    work.write_each(TOKENS, _threaded(posts).with_columns(words=lists), starts)
+    del analysed
+    work.write_each(TOKENS, _threaded(posts).with_columns(words=pl.concat(lists)), starts)
 
 
 def _by_interval(
     posts: pl.DataFrame, analysed: Analysed, starts: list[date]
-) -> Iterator[tuple[pl.DataFrame, Texts]]:
-    """Each interval's WORDS, and its posts without boilerplate, as row numbers of those."""
-    tokens, spellings, languages = analysed
-    lengths = np.bincount(tokens["post"], minlength=posts.height)
-    texts = Texts(offsets_of(lengths), tokens["word"].to_numpy().view(np.int32), len(spellings))
-    is_end, answered = tokens["is_end"].to_numpy(), posts["target_id"].hash().to_numpy()
+) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+    """Each interval's WORDS, and its posts without boilerplate, as lists of row numbers of those."""
+    texts, spellings, languages = analysed
+    end, answered = spellings.index_of(END), posts["target_id"].hash().to_numpy()
     names = languages.unique().sort()
-    spoken = languages.cast(pl.Enum(names)).to_physical().to_numpy()
+    spoken = languages.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32)
     alphabetical = spellings.rank("ordinal").to_numpy()
     bounds = [*posts["interval"].search_sorted(pl.Series(starts), "left"), posts.height]
     for start, (first, stop) in zip(starts, pairwise(bounds), strict=True):
-        ends = is_end[texts.offsets[first] : texts.offsets[stop]]
-        own = without_boilerplate(texts.between(first, stop), ends, answered[first:stop])
-        counts = np.bincount(own.words, minlength=own.vocabulary)
+        own = without_boilerplate(
+            texts.between(first, stop), -1 if end is None else end, answered[first:stop]
+        )
+        uses = np.zeros((own.vocabulary, max(len(names), 1)), np.int32)
+        _count_uses(own.offsets, own.words, spoken[first:stop], uses)
+        counts = uses.sum(axis=1)
         used = np.flatnonzero(counts)
         used = used[np.lexsort((alphabetical[used], -counts[used]))]
-        rows = np.zeros(own.vocabulary, np.int32)
+        rows = np.zeros(own.vocabulary, np.uint32)
         rows[used] = np.arange(len(used))
-        own = Texts(own.offsets, rows[own.words], len(used))
-        main = _main_languages(own, spoken[first:stop], len(names))
-        words = pl.DataFrame(
-            {"word": spellings.gather(used), "count": counts[used], "language": names.gather(main)}
-        )
-        yield words.with_columns(interval=start), own
+        # A word's language is that of the posts with most of its uses.
+        main = names.gather(uses[used].argmax(axis=1))
+        words = pl.DataFrame({"word": spellings.gather(used), "count": counts[used], "language": main})
+        yield words.with_columns(interval=start), as_lists(pl.Series(rows[own.words]), own.offsets)
 
 
-def _main_languages(
-    texts: Texts, spoken: UInt[np.ndarray, " post"], languages: int
-) -> Int[np.ndarray, " word"]:
-    """For each word, that of the posts with most of its uses."""
-    cells = texts.words * languages + np.repeat(spoken, texts.lengths)
-    uses = np.bincount(cells, minlength=texts.vocabulary * languages)
-    return uses.reshape(texts.vocabulary, max(languages, 1)).argmax(axis=1)
+@kernel
+def _count_uses(
+    offsets: Int[np.ndarray, " post+1"],
+    words: Int[np.ndarray, " token"],
+    spoken: Int[np.ndarray, " post"],
+    uses: Int[np.ndarray, "word language"],
+) -> None:
+    for post in range(len(spoken)):
+        for token in range(offsets[post], offsets[post + 1]):
+            uses[words[token], spoken[post]] += 1
 
 
 def run(work: _Work) -> None:

@@ -8,9 +8,9 @@ import polars as pl
 from jaxtyping import Float, Int
 
 from data_contracts.errors import InputError
+from data_contracts.ids import look_up
 from data_contracts.tables.snapshot import POSTS
 from data_contracts.tables.topics import TOKENS
-from data_contracts.vectors import positions
 from flows.engine.step import Work
 from flows.stages.topics import TopicsStepSettings
 from flows.stages.topics.fitting import Fitting
@@ -38,8 +38,8 @@ def label_shares(
 ) -> Float[np.ndarray, "post topic"]:
     """Equal shares of a post's labels that are topics. A post without a label has its parent's."""
     labels, live = _read_labels(work, starts), roster.live
-    rows = positions(labels["post_id"], post_ids)
-    found = positions(labels["label"], pl.Series([record.name for record in live], dtype=pl.String))
+    rows = look_up(labels["post_id"], post_ids)
+    found = look_up(labels["label"], pl.Series([record.name for record in live], dtype=pl.String))
     topics = np.array([*(record.topic for record in live), -1])[found]
     shares, is_labelled = np.zeros_like(inherited), np.isin(np.arange(len(post_ids)), rows)
     shares[rows[(rows >= 0) & (topics >= 0)], topics[(rows >= 0) & (topics >= 0)]] = 1

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Bool, Int
+from jaxtyping import Int
 
+from data_contracts.ids import Groups, look_up, to_texts
 from data_contracts.intervals import batches
 from data_contracts.tables.topics import TOKENS, WORDS
 from data_contracts.texts import Texts, offsets_of
-from data_contracts.vectors import positions, to_texts
 from flows.engine.step import Work
 from flows.stages.topics.vocabulary import Vocabulary
 from flows.store.results import Results
@@ -41,23 +41,23 @@ class ReadPosts(NamedTuple):
         texts = Texts.concatenate([part.texts for part in parts])
         return ReadPosts(pl.concat(part.rows for part in parts), texts, np.concatenate(parents))
 
-    def filter(self, is_kept: Bool[np.ndarray, " post"]) -> "ReadPosts":
-        renumbered = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)
-        texts = self.texts.take(np.flatnonzero(is_kept))
-        return ReadPosts(self.rows.filter(is_kept), texts, renumbered[self.parents[is_kept]])
+    def take(self, rows: Int[np.ndarray, " kept"]) -> "ReadPosts":
+        """`rows` are in order. A parent that is not among them is lost."""
+        if len(rows) == self.rows.height:
+            return self
+        renumbered = np.full(self.rows.height + 1, -1)
+        renumbered[rows] = np.arange(len(rows))
+        return ReadPosts(self.rows[rows], self.texts.take(rows), renumbered[self.parents[rows]])
 
     def joined(self) -> "ReadPosts":
         """With parents in earlier intervals too, where those are among these posts."""
-        earlier = positions(self.rows["target_id"], self.rows["post_id"])
+        earlier = look_up(self.rows["target_id"], self.rows["post_id"])
         return self._replace(parents=np.maximum(self.parents, earlier))
 
     def corpus(self, *apart: str) -> Corpus:
         """An author's posts make a document for each value of `apart`; one with no author is alone."""
-        first = (
-            pl.when(pl.col("author").is_null()).then("row").otherwise(pl.first("row").over("author", *apart))
-        )
-        documents = self.rows.with_row_index("row").select(first.rank("dense").cast(pl.Int64) - 1)
-        return Corpus(self.texts, documents.to_series().to_numpy())
+        alone = pl.when(pl.col("author").is_null()).then(pl.int_range(pl.len()))
+        return Corpus(self.texts, Groups.of(self.rows.select("author", *apart, alone=alone)).of_row)
 
 
 class FitSample(NamedTuple):
@@ -72,12 +72,15 @@ def read_posts(source: Work | Results, starts: Sequence[date], vocabulary: Vocab
     """Parents lie within a post's own interval."""
     rows = source.scan(TOKENS, starts).select(*_COLUMNS, "target", "words").collect()
     words = source.scan(WORDS, starts).select("interval", "word").collect()
+    each = pl.Series(starts, dtype=pl.Date)
+    sizes = np.diff(rows["interval"].search_sorted(each, "left"), append=rows.height)
     first_row, first_word = (
-        table["interval"].search_sorted(rows["interval"], "left") for table in (rows, words)
+        np.repeat(table["interval"].search_sorted(each, "left").to_numpy().astype(np.int64), sizes)
+        for table in (rows, words)
     )
-    texts = to_texts(rows["words"], vocabulary.rows(words["word"]), vocabulary.size, first_word)
+    texts = to_texts(rows["words"], vocabulary.rows(words["word"]), vocabulary.size, pl.Series(first_word))
     targets = rows["target"].fill_null(-1).cast(pl.Int64).to_numpy()
-    return ReadPosts(rows.select(_COLUMNS), texts, np.where(targets < 0, -1, first_row.to_numpy() + targets))
+    return ReadPosts(rows.select(_COLUMNS), texts, np.where(targets < 0, -1, first_row + targets))
 
 
 def read_sample(work: Work, starts: Sequence[date], vocabulary: Vocabulary) -> FitSample:
@@ -100,4 +103,4 @@ def _sample(vocabulary: Vocabulary, rate: float, work: Work, starts: list[date])
         np.random.default_rng([work.settings.seed, starts[0].toordinal()]),
     )
     is_kept = (rng.random(posts.rows.height) < rate)[roots_and_depths(posts.parents)[0]]
-    return posts.filter(is_kept), not posts.texts.lengths.all()
+    return posts.take(np.flatnonzero(is_kept)), not posts.texts.lengths.all()

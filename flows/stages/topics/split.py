@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, Int
 
+from data_contracts.ids import Groups, look_up, sum_rows
 from data_contracts.tables.adjacency import EDGES, INTERACTIONS
 from data_contracts.tables.topics import (
     ACTIVITY,
@@ -21,18 +22,18 @@ from data_contracts.tables.topics import (
     VOLUMES,
     WORDS,
 )
-from data_contracts.vectors import positions, sum_rows, to_vectors
+from data_contracts.vectors import to_matrix, to_vectors
 from flows.engine.step import Work
 from flows.stages.topics import TopicsStepSettings
 from flows.stages.topics.model import FittedTopics, fit_model
 from flows.stages.topics.reading import ReadPosts, read_posts
-from flows.stages.topics.shares import answered_by_each, shares_of, stored_shares
+from flows.stages.topics.shares import answered_by_each, shares_of
 from ttim_core.topics.corpus import Corpus
 from ttim_core.topics.description import leading_words, term_frequencies, typicality
 from ttim_core.topics.emerging import emerging_subjects
 
 TYPICAL_EACH = 3
-_TYPICAL_WORDS = 30
+_TYPICAL_WORDS, _TYPICAL_CANDIDATES = 30, 1000
 # What a night leaves of an earlier post's typicality, so that the examples follow their topic.
 _TYPICAL_FADE = 0.98
 
@@ -82,11 +83,10 @@ def _split(
         VOLUMES, volumes.with_columns(posts=sum_rows(shares, places, len(starts)).ravel()), starts
     )
 
-    users = rows.select("interval", user="author").filter(pl.Series(corpus.documents).is_first_distinct())
-    is_repost = rows["is_repost"].to_numpy()
-    own, reposted = (
-        sum_rows(shares[chosen], corpus.documents[chosen], users.height) for chosen in (~is_repost, is_repost)
-    )
+    is_first = np.diff(np.maximum.accumulate(corpus.documents), prepend=-1) > 0
+    users = rows.select("interval", user="author").filter(is_first)
+    kinds = corpus.documents + rows["is_repost"].to_numpy() * users.height
+    own, reposted = np.split(sum_rows(shares, kinds, 2 * users.height), 2)
     activity = users.with_columns(posts=to_vectors(own), reposts=to_vectors(reposted))
     work.write_each(ACTIVITY, activity.drop_nulls("user"), starts)
     terms = term_frequencies(corpus, telling[:, : work.settings.topics.top_words])
@@ -122,6 +122,8 @@ def _typical_posts(posts: ReadPosts, shares: _Shares, leading: Int[np.ndarray, "
         topic=shares.argmax(axis=1), typicality=typicality(posts.texts, shares, leading)
     )
     own = rows.filter(~pl.col("is_repost"), pl.col("typicality") > 0)
+    best = own.group_by("topic").agg(least=pl.col("typicality").unique().top_k(_TYPICAL_CANDIDATES).min())
+    own = own.filter(pl.col("typicality") >= pl.col("topic").replace_strict(best["topic"], best["least"]))
     return _most_typical(own.select(TYPICAL_POSTS.schema.names()).cast(TYPICAL_POSTS.schema))
 
 
@@ -146,10 +148,13 @@ def _topic_edges(
 ) -> pl.DataFrame:
     """Weigh each act by the best that is known: the post answered, the acting post, the followed user."""
     topics = shares.shape[1]
-    weights = np.zeros((acts.height, topics), np.float32)
+    # Each act's shares are a row of these tables, end to end. The last that has it decides.
+    tables, source = [np.zeros((1, topics), np.float32)], np.zeros(acts.height, np.int64)
 
-    def take(rows: np.ndarray, values: np.ndarray) -> None:
-        weights[rows >= 0] = values[rows[rows >= 0]]
+    def take(table: np.ndarray, *choices: np.ndarray) -> None:
+        for rows in choices:
+            source[rows >= 0] = rows[rows >= 0] + sum(map(len, tables))
+        tables.append(table)
 
     if acts["post_id"].has_nulls():
         followed = acts.select("interval", user=pl.when(pl.col("post_id").is_null()).then("influencer"))
@@ -157,22 +162,20 @@ def _topic_edges(
             users.with_row_index("row"), on=["interval", "user"], how="left", maintain_order="left"
         )
         take(
-            found["row"].cast(pl.Int64).fill_null(-1).to_numpy(),
             activity / activity.sum(axis=1, keepdims=True),
+            found["row"].cast(pl.Int64).fill_null(-1).to_numpy(),
         )
     # Without an interval, the post answered was not yet known.
     targets = acts.select(pl.when(pl.col("target_interval").is_not_null()).then("target_post_id")).to_series()
-    for rows in np.split(positions(pl.concat([acts["post_id"], targets]), post_ids), 2):
-        take(rows, shares)
-    older = stored_shares(targets, answered, topics) * is_open
+    take(shares, *np.split(look_up(pl.concat([acts["post_id"], targets]), post_ids), 2))
+    older = to_matrix(answered["shares"], topics) * is_open
     # An act on a post whose topic is retired keeps the acting post's topics.
-    totals = older.sum(axis=1)
-    weights[totals > 0.5] = older[totals > 0.5] / totals[totals > 0.5, None]
+    is_live = (totals := older.sum(axis=1)) > 0.5
+    take(older[is_live] / totals[is_live, None], look_up(targets, answered["post_id"].filter(is_live)))
+    weights = np.concatenate(tables)[source]
 
-    key = ("interval", *EDGES.key)
-    edge = acts.with_row_index("row").select(pl.first("row").over(key).rank("dense") - 1).to_series()
-    edges = acts.filter(edge.is_first_distinct()).select(key)
-    return edges.with_columns(
-        count=pl.Series(np.bincount(edge.to_numpy())),
-        weights=to_vectors(sum_rows(weights, edge.to_numpy(), edges.height)),
+    keys = acts.select("interval", *EDGES.key)
+    edge, firsts = Groups.of(keys)
+    return keys[firsts].with_columns(
+        count=np.bincount(edge), weights=to_vectors(sum_rows(weights, edge, len(firsts)))
     )

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Float, Int
 
-from data_contracts.vectors import positions
+from data_contracts.ids import look_up
 from flows.text.calendar import calendar_words
 from flows.text.stems import language_of, stems_of
 from flows.text.stop_words import ENGLISH, of_language
@@ -42,7 +42,7 @@ class Vocabulary(NamedTuple):
     def rows(self, words: pl.Series) -> Int[np.ndarray, " given"]:
         """The row of each word, in whatever form, or -1."""
         return np.append(self.forms["row"].to_numpy(), -1).astype(np.int32)[
-            positions(words, self.forms["word"])
+            look_up(words, self.forms["word"])
         ]
 
     def words(self, rows: list[int] | np.ndarray) -> list[str]:

@@ -8,11 +8,11 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
+from data_contracts.ids import look_up
 from data_contracts.intervals import batches
 from data_contracts.tables.adjacency import EDGES, ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.trust import EDGE_TRUST, PATTERNS, POST_TRUST, PROFILES, SUSPECTS, Pattern
-from data_contracts.vectors import positions
 from flows.engine.step import Work
 from flows.identity import goes_by, is_among
 from flows.sources import markup
@@ -36,7 +36,8 @@ _Work = Work[TrustStepSettings]
 
 
 def run(work: _Work) -> None:
-    people = profiles_after(work.previous(PROFILES), work.scan, work.intervals).collect().sort("user")
+    profiles = profiles_after(work.previous(PROFILES), work.scan, work.intervals)
+    people = profiles.collect(engine="streaming").sort("user")
     work.write(PROFILES, people)
     if work.settings.trust.enabled and people.height:
         known = people.select(
@@ -97,7 +98,7 @@ def _judge_span(people: pl.DataFrame, work: _Work, starts: list[date]) -> pl.Dat
     is_present = np.bincount(posts["author"], minlength=len(names)) + ties.received() > 0
     is_clear = people["is_clear"].to_numpy()
     earlier = work.previous(SUSPECTS)
-    earlier = earlier.filter(~(is_present | is_clear)[positions(earlier["user"], names)])
+    earlier = earlier.filter(~(is_present | is_clear)[look_up(earlier["user"], names)])
     work.progress("trust: judging")
     aimed = acts.drop_nulls("target")
     accounts = Accounts(
@@ -124,7 +125,7 @@ def _judge_span(people: pl.DataFrame, work: _Work, starts: list[date]) -> pl.Dat
 
 def _numbered(rows: pl.DataFrame, users: pl.Series, *columns: str) -> pl.DataFrame:
     """Ids are matched by their hashes, in a third of the time."""
-    return rows.with_columns(pl.Series(name, positions(rows[name], users)) for name in columns)
+    return rows.with_columns(pl.Series(name, look_up(rows[name], users)) for name in columns)
 
 
 def _read_posts(work: _Work, window: Sequence[date], users: pl.Series) -> Iterator[pl.DataFrame]:

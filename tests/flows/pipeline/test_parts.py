@@ -22,7 +22,8 @@ ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "
 def small_parts(monkeypatch):
     monkeypatch.setattr("flows.engine.step.BATCH_SIZE", 1)
     monkeypatch.setattr("flows.stages.tokens.stage._SLICE", 110)
-    monkeypatch.setattr("flows.stages.snapshot.partitions._BATCH_POSTS", 1)
+    monkeypatch.setattr("flows.stages.snapshot.cutting._BATCH_POSTS", 1)
+    monkeypatch.setattr("flows.stages.topics.shares._SLICE", 130)
     monkeypatch.setattr("flows.stages.topics.reading._BATCH_TOKENS", 1)
 
 

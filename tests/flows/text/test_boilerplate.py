@@ -14,7 +14,7 @@ def own_words(post):
 def cleaned(posts, answered=None):
     answered = pl.Series(answered or [None] * len(posts), dtype=pl.String)
     texts = Texts(offsets_of(np.array(list(map(len, posts)))), np.concatenate(posts).astype(int), 1000)
-    offsets, words, _ = without_boilerplate(texts, texts.words == END, answered.hash().to_numpy())
+    offsets, words, _ = without_boilerplate(texts, END, answered.hash().to_numpy())
     return [own.tolist() for own in np.split(words, offsets[1:-1])]
 
 
