@@ -14,9 +14,9 @@ from data_contracts.settings import Settings
 from data_contracts.table import Table
 from data_contracts.threads import in_threads
 from flows import progress
-from flows.store.files import read_parquet
 from flows.store.outputs import Draft, Output, Parcel, StoredFile
-from flows.store.results import Results, scan_intervals
+from flows.store.results import Results
+from flows.store.scans import read_file, scan_intervals
 
 # Files that stand for the fit at hand, and for the fit before it.
 CURRENT, PREVIOUS = "current", "previous"
@@ -151,12 +151,12 @@ class Work(Generic[S]):
         """An interval's table or, without `interval`, an earlier step's table for this same fit."""
         if (file := self.files.get((table.name, interval or CURRENT))) is None:
             raise ContractError(f"{self.draft.step} did not declare {table.name} for {interval or CURRENT}")
-        return read_parquet(file.path)
+        return read_file(file)
 
     def previous(self, table: Table, fit: str = PREVIOUS) -> pl.DataFrame:
         """The table of the fit before this one; empty in the first."""
         file = self.files.get((table.name, fit))
-        return read_parquet(file.path) if file else table.empty()
+        return read_file(file) if file else table.empty()
 
     @property
     def is_first_fit(self) -> bool:
@@ -164,7 +164,7 @@ class Work(Generic[S]):
 
     def scan(self, table: Table, intervals: Iterable[date]) -> pl.LazyFrame:
         """A per-interval table over `intervals`, with an `interval` column."""
-        return scan_intervals(table, {start: self.files[table.name, start].path for start in intervals})
+        return scan_intervals(table, {start: self.files[table.name, start] for start in intervals})
 
     def write(self, table: Table, data: pl.DataFrame | dict[str, Any], interval: date | None = None) -> None:
         self.draft.write(table, data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), interval)

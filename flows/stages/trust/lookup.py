@@ -8,7 +8,8 @@ import polars as pl
 from data_contracts.table import Table
 from data_contracts.tables.adjacency import EDGES
 from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
-from flows.store.results import Results, Scan, scan_intervals
+from flows.store.results import Results, Scan
+from flows.store.scans import scan_intervals
 
 
 def scan_of(results: Results) -> Scan:
