@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int, Integer
 
-from data_contracts.ids import sum_rows
 from data_contracts.tables.adjacency import LIKES
 from data_contracts.tables.rankings import ALL_TOPICS
 from data_contracts.tables.topics import ACTIVITY, POST_TOPICS, TOPIC_EDGES
@@ -24,6 +23,7 @@ from flows.store.results import Scan
 Keys = Int[np.ndarray, " cell"]
 # The threads behind each share: on a topic, and on all.
 _THREADS = {"score": ("threads", "all_threads"), "forecast": ("forecast_threads", "forecast_threads")}
+_DENSE = 8
 
 
 class Numbering(NamedTuple):
@@ -90,6 +90,12 @@ def run_starts(ascending: Integer[np.ndarray, " row"]) -> Int[np.ndarray, " run"
 
 def rows_of(keys: Keys, wanted: Int[np.ndarray, " wanted"]) -> Int[np.ndarray, " wanted"]:
     """Or -1."""
+    if len(keys) and keys[-1] < _DENSE * len(
+        wanted
+    ):  # a search in no order would miss the cache at each step
+        rows = np.full(keys[-1] + 2, -1, np.int32)
+        rows[keys] = np.arange(len(keys))
+        return rows[wanted.clip(-1, keys[-1] + 1)]
     at = np.searchsorted(keys, wanted)
     return np.where(keys.take(at, mode="clip") == wanted, at, -1) if len(keys) else at - 1
 
@@ -162,13 +168,18 @@ def read_evidence(scan: Scan, starts: Sequence[date], numbering: Numbering, keys
     of_owner, place = np.divmod(keys, numbering.lists)
     is_first = np.diff(of_owner, prepend=-1) > 0
     owners, owner, evidence = of_owner[is_first], np.cumsum(is_first) - 1, {}
+    on_list = [np.flatnonzero(place == each) for each in range(numbering.lists)]
     for name, rows in zip(sources, pl.collect_all(sources.values()), strict=True):
         vectors = to_matrix(rows["vector"], numbering.topics)
         vectors = vectors * rows["times"].to_numpy()[:, None] if "times" in rows else vectors
         # The first sum is of those who have no cell.
-        groups = rows_of(owners, numbering.keys(rows) // numbering.lists) + 1
-        sums = sum_rows(vectors, groups, len(owners) + 1)
-        evidence[name] = np.column_stack([sum(sums.T), sums])[owner + 1, place]
+        groups = rows_of(owners, numbering.keys(rows) // numbering.lists).astype(np.intp) + 1
+        evidence[name], whole = np.empty(len(keys), np.float32), np.zeros(len(owners), np.float32)
+        for cells, column in zip(on_list[1:], vectors.T, strict=True):
+            sums = np.bincount(groups, column, len(owners) + 1)[1:].astype(np.float32)
+            evidence[name][cells] = sums[owner[cells]]
+            whole += sums
+        evidence[name][on_list[0]] = whole[owner[on_list[0]]]
     return evidence
 
 

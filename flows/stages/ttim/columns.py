@@ -9,9 +9,11 @@ import polars as pl
 from jaxtyping import Int
 
 from data_contracts.table import Vector
-from data_contracts.vectors import positions, to_matrix
+from data_contracts.vectors import to_matrix
 
 Columns = dict[str, np.ndarray]
+# From so many users on, hashing pays for loading Numba.
+_MANY = 150_000
 
 
 def to_columns(frames: Sequence[pl.DataFrame], names: pl.Series, topics: int) -> list[Columns]:
@@ -32,12 +34,15 @@ def numbers_of(users: pl.Series, names: pl.Series) -> Int[np.ndarray, " user"]:
     is_first = np.ones(len(users), bool)
     is_first[1:] = users[1:].ne_missing(users[:-1]).to_numpy()
     firsts = users.filter(is_first)
-    # Hashing all the names pays only for many users in no order.
-    if len(names) and not firsts.has_nulls() and (len(firsts) < len(names) // 4 or firsts.is_sorted()):
+    if not len(names):
+        numbers = np.full(len(firsts), -1, np.int32)
+    elif len(firsts) < _MANY:
         at = names.search_sorted(firsts).clip(0, len(names) - 1)
-        numbers = np.where((names.gather(at) == firsts).to_numpy(), at.to_numpy().astype(np.int32), -1)
+        numbers = np.where(names.gather(at).eq_missing(firsts).to_numpy(), at.to_numpy().astype(np.int32), -1)
     else:
-        numbers = positions(firsts, names)
+        from data_contracts.ids import look_up
+
+        numbers = look_up(firsts, names)
     return numbers[np.cumsum(is_first, dtype=np.int32) - 1]
 
 
