@@ -88,4 +88,6 @@ def write_pack(root: Path, step: str, outputs: dict[date, Output]) -> Pack:
         for name, stored in tables.items():
             rows = scan_files(dict(sorted(stored.items())), label=LINK).collect()
             draft.put({name: files.parquet_bytes(rows)})
-        return Pack(draft.commit(), held_of(outputs))
+        held = held_of(outputs)
+        # Tables without rows are alike in every pack.
+        return Pack(draft.commit(files.digest_of([draft.digests, sorted(held.items())])), held)

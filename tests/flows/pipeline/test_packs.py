@@ -10,6 +10,8 @@ from flows import api
 from flows.engine import packing
 from flows.simulation import Community
 from flows.stages.catalogue import STEPS
+from flows.store.outputs import Draft
+from flows.store.packs import write_pack
 from flows.store.state import State
 from flows.store.store import Store
 from tests.reports import report_parts
@@ -45,6 +47,15 @@ def stores(many_days, tmp_path_factory):
 def test_small_settled_links_go_together(posts, lengths):
     counts = {date(2000, 1, 1) + day * DAY: count for day, count in enumerate(posts)}
     assert list(map(len, packing.spans(State(intervals=list(counts), post_counts=counts)))) == lengths
+
+
+def test_packs_without_rows_are_told_apart(tmp_path):
+    def packed(start):
+        with Draft(tmp_path, "adjacency") as draft:
+            draft.write(EDGES, EDGES.empty(), start)
+            return write_pack(tmp_path, "adjacency", {start: draft.commit()})
+
+    assert packed(FIRST).output.key != packed(LAST).output.key
 
 
 def test_packed_tables_read_as_they_did(stores):
