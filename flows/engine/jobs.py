@@ -1,5 +1,7 @@
 """A job is one step over one unit, with its inputs found and its key worked out."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -15,6 +17,7 @@ from flows.store.outputs import Draft, Output, StoredFile, file_name, find_outpu
 from flows.store.results import Results
 
 _Input = tuple[tuple[str, date | str], StoredFile]
+_MANY_POSTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -121,4 +124,13 @@ def run_job(job: Job, spread: Spread = map) -> Output:
         )
         if expected and (unmatched := expected ^ draft.digests.keys()):
             raise ContractError(f"{job.label} did not write what it declares: {sorted(unmatched)}")
-        return draft.commit(job.key)
+        output = draft.commit(job.key)
+    if sum(job.sizes.values()) > _MANY_POSTS:
+        _return_memory()
+    return output
+
+
+def _return_memory() -> None:
+    """glibc keeps what threads have freed, which is nearly a gigabyte after a large job."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Int
 
+from data_contracts.ids import look_up
 from data_contracts.intervals import DURATIONS, Interval
 from data_contracts.kernels import kernel
 from data_contracts.tables.snapshot import PEOPLE, POSTS
@@ -18,12 +19,13 @@ from flows.stages.adjacency import IS_REPOST
 from flows.stages.exclusion import is_excluded, without_users
 from flows.stages.ragged import as_lists
 from flows.stages.tokens import TokensStepSettings
+from flows.store.files import ROW_GROUP_SIZE
 from flows.text import cues
 from flows.text.boilerplate import without_boilerplate
 from flows.text.tokens import END, Analysed, analyse
 
 # Posts tokenised at a time: their words take ten times the memory of their numbers.
-_SLICE = 50_000
+_SLICE = ROW_GROUP_SIZE
 
 
 _Work = Work[TokensStepSettings]
@@ -51,14 +53,12 @@ def _described(posts: pl.LazyFrame, interval: Interval) -> pl.LazyFrame:
 
 def _threaded(posts: pl.DataFrame) -> pl.DataFrame:
     """Ties each post to the row of the one that it acts on, or else names that one if it is earlier."""
-    rows = posts.select(
-        "interval", target_id="post_id", row=pl.int_range(pl.len(), dtype=pl.Int32).over("interval")
-    )
-    joined = posts.join(rows, on=["interval", "target_id"], how="left", maintain_order="left")
-    target = pl.coalesce("row", pl.when(pl.col("target_interval").is_not_null()).then(EARLIER))
-    return joined.with_columns(target=target, target_id=pl.when(target == EARLIER).then("target_id")).drop(
-        "row"
-    )
+    found = look_up(posts["target_id"], posts["post_id"])
+    day = posts["interval"].to_physical().to_numpy()
+    row = found - np.searchsorted(day, day)
+    is_here = pl.lit(pl.Series((found >= 0) & (day[found] == day)))
+    target = pl.when(is_here).then(pl.Series(row)).when(pl.col("target_interval").is_not_null()).then(EARLIER)
+    return posts.with_columns(target=target, target_id=pl.when(target == EARLIER).then("target_id"))
 
 
 def _analyse(
