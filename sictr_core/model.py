@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.sparse import csr_array
 
 from data_contracts.settings.sictr import SictrSettings, TopicModelName
 from data_contracts.texts import Texts
@@ -88,11 +87,11 @@ def second_round(
 
 
 def factor_shares(
-    coarse: TopicModel, texts: Texts, members: csr_array, rng: np.random.Generator
+    fine: TopicModel, coarse: TopicModel, texts: Texts, membership: float, rng: np.random.Generator
 ) -> Float[np.ndarray, "topic factor"]:
     """The mean P(factor | post) over each fine topic's posts."""
-    posts = sample_posts(texts.lengths, SECOND_ROUND_BITERMS, rng)
-    return _proportions(members[posts].T @ coarse.shares(texts.take(posts)))
+    texts = texts.take(sample_posts(texts.lengths, SECOND_ROUND_BITERMS, rng))
+    return _proportions(fine.members(texts, membership).T @ coarse.shares(texts))
 
 
 def content_of(fine: Counts, coarse: FactorCounts, theta: Float[np.ndarray, "topic factor"]) -> Content:

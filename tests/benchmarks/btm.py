@@ -61,7 +61,7 @@ def quality(loadings, training, held_out):
 
 def fit_ours(training, seed):
     blank = np.zeros((training.vocabulary, TOPICS), np.float32)
-    return fit_topics("btm", training, blank, np.random.default_rng(seed)).loadings
+    return fit_topics("btm", training, blank, np.random.default_rng(seed)).loadings[:, : blank.shape[1]]
 
 
 def fit_bitermplus(training, seed):

@@ -48,7 +48,7 @@ PLAIN_COLUMNS = ("post_id", "author", "created_at", "text", "reply_to", "hashtag
 def rivals(results, study, holdout, index, description, truth):
     """Each baseline's NDCG@20, with the setting that did best on the reduced store's own topics."""
     found = positions(
-        tokenise_with(results.settings.topics, pl.Series([description])).explode(), study.dataset.words
+        tokenise_with(results.settings.topics, pl.Series([description])).explode(), study.vocabulary["word"]
     )
     query = np.bincount(found[found >= 0], minlength=len(index.words))[None].astype(np.float32)
     # People who appear only in the removed posts still count in the ideal ranking.

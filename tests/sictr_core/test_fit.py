@@ -48,7 +48,7 @@ def topics(posts):
         fine.members(texts, 0.1),
         second_round("btm", texts, np.zeros((WORDS, FACTORS), np.float32), rng),
     )
-    content = content_of(fine.counts, coarse.counts, factor_shares(coarse, texts, members, rng))
+    content = content_of(fine.counts, coarse.counts, factor_shares(fine, coarse, texts, 0.1, rng))
     return SimpleNamespace(counts=fine.counts, members=members, content=content, texts=texts)
 
 

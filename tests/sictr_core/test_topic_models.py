@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from data_contracts.kernels import LDA_ROUNDS
 from sictr_core import lda
-from sictr_core.biterms import REACH, add_responsibilities, biterm_counts
+from sictr_core.biterms import REACH, add_by_post, add_by_word, biterm_counts
 from sictr_core.lda import bags_of_words
 from sictr_core.topic_models import TopicModel, fit_topics, word_probabilities
 from tests.texts import texts_of
@@ -30,20 +30,24 @@ def planted(themes, rng, posts=300):
     return texts_of([20 * theme + rng.integers(20, size=8) for theme in chosen], 80), chosen
 
 
-def check_biterm_kernel(add, posts, topics, reach):
+def check_biterm_kernels(by_word, by_post, posts, topics, reach):
     texts, loadings = texts_of(posts, WORDS), random_counts(topics) + np.float32(0.01)
-    expected, found = np.zeros((WORDS, topics)), np.zeros((WORDS, topics), np.float32)
-    for first, second in (pair for post in posts for pair in biterms(post, reach)):
-        joint = loadings[first] * loadings[second]
-        np.add.at(expected, [first, second], joint / joint.sum())
-    add(texts.offsets, texts.words, texts.words, loadings, found)
-    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    of_words, of_posts = np.zeros((WORDS, topics)), np.zeros((len(posts), topics))
+    for row, post in enumerate(posts):
+        for first, second in biterms(post, reach):
+            joint = loadings[first] * loadings[second]
+            np.add.at(of_words, [first, second], joint / joint.sum())
+            of_posts[row] += joint / joint.sum()
+    for add, expected, factor in ((by_word, of_words, loadings), (by_post, of_posts, 1)):
+        found = np.zeros(expected.shape, np.float32)
+        add(texts.offsets, texts.words, loadings, found)
+        np.testing.assert_allclose(found * factor, expected, rtol=1e-4)
     assert biterm_counts(texts.lengths).tolist() == [len(biterms(post, reach)) for post in posts]
 
 
 @given(some_posts, st.sampled_from([1, 3, 37]))
 def test_the_biterm_kernel_matches_a_list_of_biterms(posts, topics):
-    check_biterm_kernel(add_responsibilities, posts, topics, REACH)
+    check_biterm_kernels(add_by_word, add_by_post, posts, topics, REACH)
 
 
 @pytest.mark.parametrize("reach", [1, 15, 16, 17, 40])
@@ -51,7 +55,7 @@ def test_the_biterm_kernel_holds_at_any_reach(monkeypatch, reach):
     """Uncompiled, because the compiled kernel has REACH built in."""
     monkeypatch.setattr("sictr_core.biterms.REACH", reach)
     posts = np.random.default_rng(0).integers(WORDS, size=(2, 90)).tolist()
-    check_biterm_kernel(add_responsibilities.py_func, posts, 3, reach)
+    check_biterm_kernels(add_by_word.py_func, add_by_post.py_func, posts, 3, reach)
 
 
 def test_a_posts_shares_are_the_mean_over_its_biterms():

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Self
 
 import numpy as np
+import polars as pl
 from jaxtyping import Float
 
 from data_contracts.settings import Settings
@@ -11,8 +12,10 @@ from data_contracts.settings.sictr import TopicModelName
 from data_contracts.tables.search import TERMS
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from data_contracts.vectors import positions, to_rows
-from flows.stages.sictr.dataset import Dataset, read_dataset
+from flows.stages.sictr.dataset import Dataset, Reader, read_vocabulary
+from flows.stages.sictr.spans import Span
 from flows.stages.sictr.terms import Terminology
+from flows.stages.trust.lookup import scan_of
 from flows.store.results import Results
 from sictr_core import model
 from sictr_core.ctr import Content
@@ -25,11 +28,13 @@ PAPER_FORM = "SICTR, paper's form"
 
 
 class Study:
-    def __init__(self, dataset: Dataset, fine: TopicModel, factors: int, settings: Settings) -> None:
+    def __init__(
+        self, vocabulary: pl.DataFrame, dataset: Dataset, fine: TopicModel, factors: int, settings: Settings
+    ) -> None:
         self.dataset, self.fine, self.factors, self.settings = dataset, fine, factors, settings
         self.timeline, self.topics = dataset.timeline, fine.counts.shape[1]
-        self.frequencies = dataset.vocabulary["count"].to_numpy()
-        self.members = dataset.members(fine, settings.sictr.membership)
+        self.vocabulary, self.frequencies = vocabulary, vocabulary["count"].to_numpy()
+        self.members = fine.members(dataset.texts, settings.sictr.membership)
         self.sample = dataset.sample(self.rng())
         self.measures = measure(self.timeline, self.members)
         self.content = cache(self._content)
@@ -38,28 +43,28 @@ class Study:
     def of(cls, results: Results) -> Self:
         """With the published fine topics."""
         settings, notes = results.settings, results.notes("sictr")
-        dataset = read_dataset(
-            results,
-            results.intervals,
-            results.state.post_counts,
-            settings.sictr.half_life_days,
-            settings.interval,
+        scan, starts, half_life = scan_of(results), results.intervals, settings.sictr.half_life_days
+        vocabulary = read_vocabulary(scan, starts, half_life)
+        dataset = Reader(vocabulary["word"], settings.interval, starts[-1], half_life).read(
+            scan, Span(starts)
         )
         table = results.read(FINE_TOPIC_WORDS)
-        shape = min(table.height, dataset.vocabulary.height), notes["fine_topics"]
-        counts = to_rows(table["counts"], positions(table["word"], dataset.words), shape)
-        return cls(dataset, TopicModel(settings.sictr.first_round, counts), notes["factors"], settings)
+        shape = min(table.height, vocabulary.height), notes["fine_topics"]
+        counts = to_rows(table["counts"], positions(table["word"], vocabulary["word"]), shape)
+        return cls(
+            vocabulary, dataset, TopicModel(settings.sictr.first_round, counts), notes["factors"], settings
+        )
 
     def refitted(self, name: TopicModelName, topics: int) -> "Study":
         """With another first round, and the paper's K of a quarter of the topics."""
         fine = fit_topics(name, self.sample.texts, self._blank(topics), self.rng(), share=self.sample.share)
-        return Study(self.dataset, fine, max(topics // 4, 1), self.settings)
+        return Study(self.vocabulary, self.dataset, fine, max(topics // 4, 1), self.settings)
 
     def _content(self, name: TopicModelName) -> Content:
         """θ and β with `name` as the second round."""
-        (rows, texts, share), rng = self.sample, self.rng()
+        texts, share, rng = self.sample.texts, self.sample.share, self.rng()
         coarse = model.second_round(name, texts, self._blank(self.factors), rng, share)
-        theta = model.factor_shares(coarse, texts, self.members[rows], rng)
+        theta = model.factor_shares(self.fine, coarse, texts, self.settings.sictr.membership, rng)
         return model.content_of(self.fine.counts, coarse.counts, theta)
 
     def folds(self) -> TopicFolds:
@@ -69,7 +74,7 @@ class Study:
 
     def library(self, folds: TopicFolds) -> Library:
         """With word vectors that are learned anew."""
-        terms = Terminology(self.dataset, TERMS.empty())
+        terms = Terminology(self.vocabulary, TERMS.empty())
         learned = terms.learned(folds.texts, folds.timeline.trust, self.rng())
         pretrained = terms.pretrained(self.settings.sictr.encoder, learned[:, :0])
         return Library(folds.texts, terms.thesaurus(learned, pretrained))

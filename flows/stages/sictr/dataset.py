@@ -1,237 +1,218 @@
-"""Turns a range of stored intervals into the numbers that the core works on."""
+"""Turns a span of stored posts into the numbers that the core works on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
-from scipy.sparse import csr_array, vstack
+from jaxtyping import Int
 
-from data_contracts.intervals import Interval
+from data_contracts.ids import rows_of, to_texts
+from data_contracts.intervals import DURATIONS, Interval
+from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.search import MOST_POSTS
-from data_contracts.tables.sictr import VOCABULARY
-from data_contracts.tables.topics import WORDS
-from data_contracts.texts import Texts, offsets_of
-from data_contracts.vectors import positions
-from flows.stages.sictr.slices import (
-    Numbered,
-    Slice,
-    Source,
-    each,
-    fetch_rows,
-    find_members,
-    read_slice,
-    scanner,
-    slices_of,
-)
+from data_contracts.tables.topics import TICKS, TOKENS, WORDS
+from data_contracts.tables.trust import POST_TRUST
+from data_contracts.texts import Texts
+from flows.stages.sictr.spans import Span
+from flows.stages.trust.lookup import scan_acts
+from flows.store.results import Scan
 from sictr_core.timeline import Acts, Timeline
-from sictr_core.topic_models import SAMPLE_BITERMS, TopicModel, sample_posts
+from sictr_core.topic_models import SAMPLE_BITERMS, sample_posts
+from ttim_core.topics.threads import roots_and_depths
 
 MOST_WORDS = 200_000
 # Counts that have faded below this are forgotten.
 FLOOR = 0.01
 EPOCH = date(1970, 1, 1)
+_UNUSED = ("length", "thanks", "has_link")
 
 
 class Sample(NamedTuple):
-    """Some of the new posts, which have this `share` of their words."""
+    """As many new posts as a topic model reads, from among posts with this many `words`."""
 
-    rows: Int[np.ndarray, " post"]
     texts: Texts
-    share: float
+    words: int
+
+    @staticmethod
+    def joined(parts: Sequence["Sample"]) -> "Sample":
+        return Sample(Texts.concatenate([part.texts for part in parts]), sum(part.words for part in parts))
+
+    @property
+    def share(self) -> float:
+        return len(self.texts.words) / max(self.words, 1)
 
 
 class Dataset(NamedTuple):
-    """Words and users are places in `words` and `users`. Posts before `first_new` are context.
+    """Users are places in `users`. Posts before `first_new` are context."""
 
-    The posts' words stay in the store, since they would take more memory than all the rest. `languages` has
-    that of each word, and `bounds` the first post of each of the `slices`.
-    """
-
-    vocabulary: pl.DataFrame
     users: pl.Series
     timeline: Timeline
+    texts: Texts
+    ids: pl.Series
     first_new: int
-    languages: pl.DataFrame
-    source: Source
-    slices: list[Slice]
-    bounds: Int[np.ndarray, " slice+1"]
-
-    @property
-    def words(self) -> pl.Series:
-        return self.vocabulary["word"]
-
-    def fetch(self, rows: Int[np.ndarray, " row"]) -> tuple[Texts, pl.Series]:
-        """These posts' words and ids."""
-        order = np.argsort(rows, kind="stable")
-        groups = np.split(rows[order], np.searchsorted(rows[order], self.bounds[1:-1]))
-        wanted = [
-            (part, group - first)
-            for part, group, first in zip(self.slices, groups, self.bounds, strict=False)
-        ]
-        wanted = [pair for pair in wanted if len(pair[1])] or wanted[-1:]
-        parts, ids = zip(*each(self.source, partial(fetch_rows, self.words), wanted), strict=True)
-        texts, back = Texts.concatenate(parts), np.argsort(order)
-        return (
-            (texts, pl.concat(ids))
-            if (np.diff(rows) >= 0).all()
-            else (texts.take(back), pl.concat(ids).gather(back))
-        )
 
     def latest(self) -> tuple[Timeline, Texts]:
         """The posts that validation and the word vectors read."""
         timeline = self.timeline.latest(MOST_POSTS)
-        return timeline, self.fetch(np.arange(self.timeline.size - timeline.size, self.timeline.size))[0]
+        return timeline, self.texts.between(self.texts.size - timeline.size, self.texts.size)
 
-    def sample(self, rng: np.random.Generator) -> Sample:
-        """As many as a topic model reads."""
+    def sample(self, rng: np.random.Generator, share: float = 1.0) -> Sample:
         lengths = self.timeline.lengths[self.first_new :]
-        rows = np.sort(sample_posts(lengths, SAMPLE_BITERMS, rng))
-        share = float(lengths[rows].sum() / max(lengths.sum(), 1))
-        return Sample(rows + self.first_new, self.fetch(rows + self.first_new)[0], share)
+        return Sample(self.texts.take(self.first_new + _drawn(lengths, share, rng)), int(lengths.sum()))
 
-    def members(self, model: TopicModel, threshold: float) -> csr_array:
-        """Posts by fine topics."""
-        found = each(self.source, partial(find_members, self.words, model, threshold), self.slices)
-        return vstack(list(found), format="csr")
+
+def _drawn(lengths: Int[np.ndarray, " post"], share: float, rng: np.random.Generator) -> np.ndarray:
+    return np.sort(sample_posts(lengths, int(share * SAMPLE_BITERMS) + 1, rng))
 
 
 def fading(start: date, now: date, half_life_days: float) -> float:
     return 0.5 ** ((now - start).days / half_life_days)
 
 
-def read_dataset(
-    source: Source,
-    intervals: Sequence[date],
-    sizes: Mapping[date, int],
-    half_life_days: float,
-    length: Interval,
-    *,
-    context: Sequence[date] = (),
-    known_words: pl.DataFrame | None = None,
-    known_users: Sequence[pl.Series] = (),
-) -> Dataset:
-    """`context` holds earlier intervals, whose words are already among the known ones."""
-    starts = [*context, *intervals]
-    weights = np.array([fading(start, starts[-1], half_life_days) for start in starts])
-    words = scanner(source)(WORDS, intervals).collect()
-    counted = words.select(
-        "word", pl.col("count") * weights[np.searchsorted(_days(starts), words["interval"].to_physical())]
-    )
-    vocabulary = _vocabulary(
-        counted if known_words is None else pl.concat([known_words, counted], how="vertical_relaxed")
-    )
-    languages = (
-        words.sort("count", maintain_order=True).select("word", "language").unique("word", keep="last")
-    )
-    del words, counted
-
-    slices = slices_of(starts, sizes)
-    readings = list(each(source, partial(read_slice, vocabulary["word"], length), slices))
-    slices = [part._replace(held=reading.held) for part, reading in zip(slices, readings, strict=True)]
-    bounds = offsets_of(np.array([reading.posts.height for reading in readings]))
-    names = (
-        column.alias("user").to_frame().lazy() for column in (*known_users, *(r.names for r in readings))
-    )
-    users = pl.concat(names).unique().sort("user").collect(engine="streaming")["user"]
-    timeline, firsts = _timeline(readings, users, starts, weights.astype(np.float32))
-    return Dataset(vocabulary, users, timeline, int(firsts[len(context)]), languages, source, slices, bounds)
-
-
-def _days(starts: Sequence[date]) -> Int[np.ndarray, " interval"]:
-    return np.array([(start - EPOCH).days for start in starts])
-
-
-def _vocabulary(rows: pl.DataFrame) -> pl.DataFrame:
+def read_vocabulary(
+    scan: Scan, starts: Sequence[date], half_life_days: float, known: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """VOCABULARY with these intervals added to the `known` one, and the `language` of their words."""
+    weights = {start: fading(start, starts[-1], half_life_days) for start in starts}
+    new = scan(WORDS, starts).collect()
+    faded = pl.col("count") * pl.col("interval").replace_strict(weights, return_dtype=pl.Float64)
+    rows = pl.concat([*([] if known is None else [known]), new.select("word", faded)], how="vertical_relaxed")
     words = rows["word"].unique().sort()
     # NumPy adds in row order, which a parallel group_by does not promise.
-    counts = np.bincount(positions(rows["word"], words), rows["count"].to_numpy(), len(words))
+    counts = np.bincount(rows_of(rows["word"], words), rows["count"].to_numpy(), len(words))
     order = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= FLOOR), MOST_WORDS)]
-    return pl.DataFrame({"word": words.gather(order), "count": counts[order]}, VOCABULARY.schema)
+    languages = new.sort("count", maintain_order=True).select("word", "language").unique("word", keep="last")
+    kept = pl.DataFrame({"word": words.gather(order), "count": counts[order].astype(np.float32)})
+    return kept.join(languages, "word", "left", maintain_order="left")
 
 
-class _Rows:
-    """Finds posts by their hashed ids, in a third of the memory of a join."""
+class Reader(NamedTuple):
+    """Words become places in `words`, and posts fade until the interval `last`."""
 
-    def __init__(self, ids: pl.Series) -> None:
-        self._rows = np.argsort(hashes := ids.to_numpy()).astype(np.int32)
-        self._hashes = hashes[self._rows]
+    words: pl.Series
+    length: Interval
+    last: date
+    half_life_days: float
 
-    def of(self, ids: pl.Series) -> Int[np.ndarray, " id"]:
-        """-1 for a post that is not there."""
-        wanted, rows = ids.fill_null(0).to_numpy(), np.full(len(ids), -1, np.int32)
-        if len(self._rows):
-            order = np.argsort(wanted)
-            places = np.searchsorted(self._hashes[:-1], wanted[order])
-            rows[order] = np.where(self._hashes[places] == wanted[order], self._rows[places], -1)
-        return rows
+    def sample(self, scan: Scan, span: Span, rng: np.random.Generator) -> Sample:
+        """Without reading more than the words."""
+        rows = scan(TOKENS, span.starts).select("interval", "words")
+        posts = rows.slice(*_run(rows.select(pl.len()).collect().item(), span)).collect()
+        lengths = posts["words"].list.len().cast(pl.Int32).to_numpy()
+        texts = self._texts(scan, span.starts, posts[drawn := _drawn(lengths, span.share, rng)])
+        return Sample(texts, round(lengths.sum() * (len(texts.words) / max(lengths[drawn].sum(), 1))))
 
-
-def _timeline(
-    readings: list[Numbered],
-    users: pl.Series,
-    starts: Sequence[date],
-    weights: Float[np.ndarray, " interval"],
-) -> tuple[Timeline, Int[np.ndarray, " interval+1"]]:
-    """With each interval's first post. Empties `readings`, so that they are in memory only once."""
-    by_id, by_post, by_act = _Rows(pl.concat([reading.posts["id"] for reading in readings])), [], []
-    while readings:
-        names, posts, acts, _ = readings.pop(0)
-        numbers = np.append(users.search_sorted(names, "left").to_numpy().astype(np.int32), np.int32(-1))
-        by_post.append(
-            posts.drop("id").with_columns(
-                author=numbers[posts["author"].to_numpy()], earlier=by_id.of(posts["earlier"])
-            )
+    def read(self, scan: Scan, span: Span) -> Dataset:
+        posts, acts, first_new = _rows(scan, span)
+        starts = posts["interval"].unique(maintain_order=True).to_list()
+        texts, doubted = self._texts(scan, starts, posts), scan(POST_TRUST, starts).collect()
+        posts = posts.drop("words")
+        users, (authors, influencers, actors) = _numbered(posts["author"], acts["influencer"], acts["actor"])
+        ids = [posts["target_id"], acts["post_id"], acts["target_post_id"], doubted["post_id"]]
+        earlier, sources, subjects, judged = _split(rows_of(pl.concat(ids), posts["post_id"]), ids)
+        parents = np.maximum(rows_of(posts["target"], posts["row"]), earlier)
+        # A post that claims to answer a later one could close a loop.
+        roots = roots_and_depths(np.where(parents < np.arange(len(parents)), parents, -1))[0]
+        is_repost, is_reply, asks = (
+            posts[name].fill_null(False).to_numpy() for name in ("is_repost", "is_reply", "asks")
         )
-        numbered = acts.select(
-            "trust",
-            **{name: numbers[acts[name].to_numpy()] for name in ("influencer", "actor")},
-            source=by_id.of(acts["post_id"]),
-            subject=by_id.of(acts["target_post_id"]),
+        roots = np.where(is_reply[roots], -1, roots).astype(np.int32)
+        lengths, trust = texts.lengths.astype(np.int32), np.ones(len(posts), np.float32)
+        trust[judged[judged >= 0]] = doubted["trust"].to_numpy()[judged >= 0]
+        made = Acts(influencers, actors, sources, subjects, acts["trust"].to_numpy())
+        made = made.where(sources >= (0 if span.context else first_new))
+        # An act is about the post that it answers, or its own post if that one is wordless or unseen.
+        about = np.where(made.subjects >= 0, made.subjects, made.sources)
+        made = made._replace(
+            subjects=np.where(lengths[about] > 0, about, made.sources), trust=made.trust * trust[about]
         )
-        by_act.append(numbered.filter(pl.col("source") >= 0))
-    posts, acts = pl.concat(by_post), pl.concat(by_act)
-    del by_id, by_post, by_act
+        weights, days = map(pl.Series.to_numpy, self._times(posts))
+        timeline = Timeline(
+            users=len(users),
+            lengths=lengths,
+            authors=np.where(is_repost, -1, authors),
+            weights=weights,
+            acts=made,
+            trust=trust,
+            days=days,
+            roots=roots,
+            is_answer=is_reply & (authors >= 0) & ((roots < 0) | (authors[roots] != authors)),
+            is_question=asks,
+        )
+        return Dataset(users, timeline, texts, posts["post_id"], first_new)
 
-    def taken(frame: pl.DataFrame, name: str) -> np.ndarray:
-        return frame.drop_in_place(name).to_numpy().copy()
+    def _times(self, posts: pl.DataFrame) -> pl.DataFrame:
+        start = pl.col("interval")
+        starts = posts["interval"].unique().to_frame()
+        known = starts.select(
+            days=(start.dt.offset_by(DURATIONS[self.length]) - start).dt.total_days(),
+            weight=0.5 ** ((self.last - start).dt.total_days() / self.half_life_days),
+        )[rows_of(posts["interval"], starts["interval"])]
+        # Single precision would round an interval's last minute into the next.
+        late = (pl.col("tick").fill_null(0) * (known["days"] / TICKS)).clip(0, known["days"] - 0.005)
+        return posts.select(known["weight"], day=late + start.to_physical()).cast(pl.Float32)
 
-    firsts = np.append(np.searchsorted(taken(posts, "interval").view(np.int64), _days(starts)), posts.height)
-    sizes, is_reply = np.diff(firsts), taken(posts, "is_reply")
-    parents = posts.drop_in_place("target").fill_null(-1).to_numpy()
-    parents = np.where(
-        parents >= 0, parents + np.repeat(firsts[:-1].astype(np.int32), sizes), taken(posts, "earlier")
-    )
-    authors, roots = taken(posts, "author"), _roots(parents, is_reply)
-    lengths, trust = taken(posts, "length"), taken(posts, "trust")
-    # An act is about the post that it answers, or its own post if that one is wordless or unseen.
-    sources, subjects = taken(acts, "source"), taken(acts, "subject")
-    subjects = np.where(subjects >= 0, subjects, sources)
-    act_trust = taken(acts, "trust") * trust[subjects]
-    subjects = np.where(lengths[subjects] > 0, subjects, sources)
-    timeline = Timeline(
-        users=len(users),
-        lengths=lengths,
-        authors=np.where(taken(posts, "is_repost"), -1, authors),
-        weights=np.repeat(weights, sizes),
-        acts=Acts(taken(acts, "influencer"), taken(acts, "actor"), sources, subjects, act_trust),
-        trust=trust,
-        days=taken(posts, "day"),
-        roots=roots,
-        is_answer=is_reply & (authors >= 0) & ((roots < 0) | (authors[roots] != authors)),
-        is_question=taken(posts, "asks"),
-    )
-    return timeline, firsts
+    def _texts(self, scan: Scan, starts: Sequence[date], posts: pl.DataFrame) -> Texts:
+        """Each interval numbers its own words. Those outside the vocabulary are dropped."""
+        words = scan(WORDS, starts).select("interval", "word").collect()
+        firsts = words["interval"].search_sorted(posts["interval"], "left")
+        return to_texts(posts["words"], rows_of(words["word"], self.words), len(self.words), firsts)
 
 
-def _roots(parents: Int[np.ndarray, " post"], is_reply: np.ndarray) -> Int[np.ndarray, " post"]:
-    """The post that opens each one's thread, or -1 if the thread leads back to a reply to an unseen post."""
-    rows = np.arange(len(parents), dtype=np.int32)
-    # A post that claims to answer a later one could close a loop.
-    roots = np.where(parents >= 0, np.minimum(parents, rows), rows)
-    while not np.array_equal(further := roots[roots], roots):
-        roots = further
-    return np.where(is_reply[roots], -1, roots)
+def _run(rows: int, span: Span) -> tuple[int, int]:
+    """The span's first among its intervals' rows, and how many it has."""
+    first, stop = (rows * place // span.among for place in (span.place, span.place + 1))
+    return first, stop - first
+
+
+def _rows(scan: Scan, span: Span) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+    """The span's posts after their context, their acts, and the first of its own posts.
+
+    `row` and `target` number the posts of all its intervals and the earlier ones.
+    """
+    starts = [*span.earlier, *span.starts]
+    tokens = scan(TOKENS, starts).drop(_UNUSED)
+    intervals = tokens.select("interval").collect().to_series()
+    before = intervals.search_sorted(span.starts[0], "left")
+    first, count = _run(len(intervals) - before, span)
+    first += before
+    posts = tokens.slice(first, count).with_row_index("row", first).collect()
+    acts = scan_acts(scan, INTERACTIONS, starts if span.context else span.starts)
+    found = acts.filter(pl.col("type").is_in(ENGAGEMENT_TYPES)).drop("type", "interval").collect()
+    if span.among > 1:
+        found = found.filter(rows_of(found["post_id"], posts["post_id"]) >= 0)
+    if first:
+        columns = (
+            found.select("target_interval", target_id="target_post_id"),
+            posts.select("target_interval", "target_id"),
+        )
+        sought = pl.concat(columns).filter(
+            pl.col("target_interval").is_between(intervals[0], intervals[first - 1])
+        )
+        rows = np.arange(max(first - span.context, 0), first)
+        if sought.height:
+            oldest = intervals.search_sorted(sought["target_interval"].sort()[0], "left")
+            ids = tokens.slice(oldest, first - oldest).select("post_id").collect().to_series()
+            rows = np.union1d(rows, oldest + np.flatnonzero(rows_of(ids, sought["target_id"]) >= 0))
+        if len(rows):
+            context = tokens.slice(int(rows[0]), first - int(rows[0])).with_row_index("row", int(rows[0]))
+            is_wanted = pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode())
+            posts = pl.concat([context.filter(is_wanted).collect(engine="streaming"), posts])
+    target, firsts = pl.col("target"), intervals.search_sorted(posts["interval"], "left")
+    numbered = posts.with_columns(pl.when(target >= 0).then(target + firsts).cast(pl.UInt32))
+    return numbered, found, posts.height - count
+
+
+def _numbered(*columns: pl.Series) -> tuple[pl.Series, list[np.ndarray]]:
+    """The distinct names, and each column as places among those, with -1 for a null."""
+    names = pl.concat(columns)
+    firsts = rows_of(names, names)
+    is_first = firsts == np.arange(len(firsts), dtype=np.int32)
+    places = np.append(np.cumsum(is_first, dtype=np.int32) - 1, np.int32(-1))
+    return names.filter(is_first).rechunk(), _split(places[firsts], columns)
+
+
+def _split(values: np.ndarray, columns: Sequence[pl.Series]) -> list[np.ndarray]:
+    return np.split(values, np.cumsum([len(column) for column in columns[:-1]]))

@@ -1,35 +1,39 @@
 """One fit of SICTR: the work's own intervals, added to what the fit before it learned."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from operator import add, call
-from typing import Any
+from functools import partial
+from itertools import chain
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from scipy.sparse import csr_array
 
+from data_contracts.intervals import next_interval
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.search import BLEND, LATER_TRIALS, TERMS, WORD_VECTORS
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE
 from data_contracts.tables.topics import TOKENS
 from data_contracts.threads import in_parallel, serial_blas
-from data_contracts.vectors import positions
 from flows.engine.step import Work
-from flows.stages.sictr import Due, SictrStepSettings, index, saved, trials
+from flows.stages.sictr import Due, SictrStepSettings, saved, trials
 from flows.stages.sictr.chosen import Chosen
-from flows.stages.sictr.dataset import EPOCH, Dataset, read_dataset
+from flows.stages.sictr.dataset import EPOCH, Dataset, Reader, Sample, read_vocabulary
+from flows.stages.sictr.index import ENTRIES_A_DAY, MOST_ENTRIES, Index
 from flows.stages.sictr.saved import PreviousFit
+from flows.stages.sictr.spans import LARGEST_SPAN, Span, spans_of
+from flows.stages.sictr.tally import Tally, follower_counts
 from flows.stages.sictr.terms import Terminology, write_terms
-from sictr_core.blend import Blend
-from sictr_core.earnings import leading_users, ties_of
+from sictr_core.blend import half_lives
+from sictr_core.earnings import leading_users
 from sictr_core.fit import Inputs, fit
 from sictr_core.library import Library
-from sictr_core.measures import Measures, measure
-from sictr_core.model import Choice, FineTopics, content_of, factor_shares, model_sizes, second_round
-from sictr_core.prediction import Lexicon, Model
-from sictr_core.topic_models import fit_topics
+from sictr_core.model import FineTopics, content_of, factor_shares, model_sizes, second_round
+from sictr_core.prediction import Lexicon
+from sictr_core.topic_models import TopicModel, fit_topics
 from sictr_core.unseen import TopicFolds
 from sictr_core.validation import Validator
 
@@ -38,142 +42,180 @@ from sictr_core.validation import Validator
 def run(work: Work[SictrStepSettings]) -> None:
     work.progress("reading posts")
     fitting = _Fitting(work)
-    work.progress("indexing posts, and finding fine topics and word vectors")
-    (topics, members), library = fitting.topics_and_meanings()
-    work.progress("validating settings")
-    chosen = fitting.choose(topics, members, library)
-    del library
-    work.progress("measuring influence")
-    measures = fitting.measure(members)
-    del members
+    work.progress("finding fine topics and word vectors")
+    fitting.model_topics()
+    work.progress("measuring influence, and validating settings")
+    chosen = fitting.count_and_choose()
     work.progress("fitting factors")
-    model, users = fitting.factorise(measures, topics, chosen.choice)
-    del measures
-    fitting.sum_up(model, users, chosen)
+    fitting.factorise(chosen)
+
+
+class _Counted(NamedTuple):
+    """A span's results, with the faded `posts` of each fine topic."""
+
+    tally: Tally
+    search: Index
+    posts: Float[np.ndarray, " topic"]
+
+
+class _Counter(NamedTuple):
+    """The work on every post, which travels to a cluster if there is one."""
+
+    reader: Reader
+    fine: TopicModel
+    terms: Terminology
+    most_entries: int
+    now: float
+
+    @serial_blas()
+    def read(self, work: Work[SictrStepSettings], span: Span) -> _Counted:
+        dataset = self.reader.read(work.scan, span)
+        return self.counted(
+            work, span, dataset, self.fine.members(dataset.texts, work.settings.sictr.membership)
+        )
+
+    def counted(
+        self, work: Work[SictrStepSettings], span: Span, dataset: Dataset, members: csr_array
+    ) -> _Counted:
+        people = work.scan(PEOPLE, span.starts).select("user", "followers").drop_nulls().collect()
+        weights = dataset.timeline.weights * (np.arange(dataset.timeline.size) >= dataset.first_new)
+        return _Counted(
+            Tally.of(dataset, members, people, self.now, _half_lives(work)),
+            Index.of(dataset, self.terms, max(round(self.most_entries * span.share), 1)),
+            weights @ members,
+        )
+
+
+def _half_lives(work: Work[SictrStepSettings]) -> Sequence[float]:
+    """Those of POPULARITY."""
+    settings = work.settings.sictr
+    return settings.half_life_days, *half_lives(settings.half_life_days, settings.recency_days)
+
+
+def _sample(reader: Reader, work: Work, part: tuple[Span, np.random.Generator]) -> Sample:
+    return reader.sample(work.scan, *part)
 
 
 class _Fitting:
-    """Each method writes the tables that it settles."""
+    """Holds the last span, which validation needs, and hands out the others.
+
+    Each method writes the tables that it settles.
+    """
 
     def __init__(self, work: Work[SictrStepSettings]) -> None:
         self.work, self.settings, self.previous = work, work.settings.sictr, PreviousFit(work)
         self.due: Due = work.given
-        self.rng = np.random.default_rng([work.settings.seed, work.intervals[-1].toordinal()])
-        self.dataset = read_dataset(
-            work,
-            work.intervals,
-            self.due.sizes,
-            self.settings.half_life_days,
-            work.settings.interval,
-            context=work.earlier(TOKENS),
-            known_words=self.previous.vocabulary,
-            known_users=(self.previous.people["user"], self.previous.ties["actor"]),
+        last, half_life = work.intervals[-1], self.settings.half_life_days
+        self.rng = np.random.default_rng([work.settings.seed, last.toordinal()])
+        self.vocabulary = read_vocabulary(work.scan, work.intervals, half_life, self.previous.vocabulary)
+        self.frequencies = self.vocabulary["count"].to_numpy()
+        self.terms = Terminology(self.vocabulary, work.previous(TERMS))
+        self.reader = Reader(self.vocabulary["word"], work.settings.interval, last, half_life)
+        *self.spans, self.last = spans_of(
+            work.intervals, work.earlier(TOKENS), self.due.sizes, self.settings.window
         )
-        self.frequencies = self.dataset.vocabulary["count"].to_numpy()
-        self.new = self.dataset.timeline.since(self.dataset.first_new)
-        self.terms = Terminology(self.dataset, work.previous(TERMS))
-        self.latest = self.dataset.latest() if self.due.validates else None
+        self.dataset = self.reader.read(work.scan, self.last)
+        self.now = float(self.dataset.timeline.days.max(initial=(last - EPOCH).days))
 
-    def topics_and_meanings(self) -> tuple[tuple[FineTopics, csr_array], Library | None]:
-        """The topics, all the posts by fine topics, and a search of the latest posts if validation is due."""
-        settings, dataset, (first, second, third) = self.settings, self.dataset, self.rng.spawn(3)
-        earlier = self.previous.fine_topics(dataset, *model_sizes(settings, self.frequencies))
-        rows, texts, share = dataset.sample(self.rng)
+    def model_topics(self) -> None:
+        settings, (first, second, third) = self.settings, self.rng.spawn(3)
+        earlier = self.previous.fine_topics(self.reader.words, *model_sizes(settings, self.frequencies))
+        parts = zip(self.spans, self.rng.spawn(len(self.spans)), strict=True)
+        drawn = self.work.map(partial(_sample, self.reader), parts, posts_each=LARGEST_SPAN)
+        sample = Sample.joined([*drawn, self.dataset.sample(self.rng, self.last.share)])
         jobs: list[Callable[[], Any]] = [
-            lambda: fit_topics(settings.first_round, texts, earlier.fine, first, share=share),
+            lambda: fit_topics(settings.first_round, sample.texts, earlier.fine, first, share=sample.share),
             lambda: self._meanings(third),
-            lambda: second_round(settings.second_round, texts, earlier.coarse, second, share),
+            lambda: second_round(settings.second_round, sample.texts, earlier.coarse, second, sample.share),
         ]
-        with ThreadPoolExecutor(1) as pool:
-            fits = pool.submit(in_parallel, call, jobs)
-            # Only this thread may hand work to a cluster.
-            self._credit = index.write_index(self.work, dataset, self.new, self.terms)
-            fine, library, coarse = fits.result()
-        members = dataset.members(fine, settings.membership)
-        weights = self.new.weights.copy()
-        weights[: dataset.first_new] = 0
-        theta = factor_shares(coarse, texts, members[rows], self.rng)
-        return (earlier.added(fine.counts, coarse.counts, weights @ members, theta), members), library
+        self.fine, self.library, coarse = in_parallel(call, jobs)
+        theta = factor_shares(self.fine, coarse, sample.texts, settings.membership, self.rng)
+        self._topics_with = partial(earlier.added, self.fine.counts, coarse.counts, theta=theta)
 
     def _meanings(self, rng: np.random.Generator) -> Library | None:
-        terms, vectors, latest = self.terms, self.work.previous(WORD_VECTORS), self.latest
+        """A search of the latest posts, if validation is due."""
+        terms, vectors, validates = self.terms, self.work.previous(WORD_VECTORS), self.due.validates
+        timeline, texts = self.dataset.latest()
         learned = (
-            terms.learned(latest[1], latest[0].trust, rng) if latest else terms.carried(vectors["learned"])
+            terms.learned(texts, timeline.trust, rng) if validates else terms.carried(vectors["learned"])
         )
         pretrained = terms.pretrained(self.settings.encoder, terms.carried(vectors["pretrained"]))
         write_terms(self.work, terms, learned, pretrained)
-        return Library(latest[1], terms.thesaurus(learned, pretrained)) if latest else None
+        return Library(texts, terms.thesaurus(learned, pretrained)) if validates else None
 
-    def choose(self, topics: FineTopics, members: csr_array, library: Library | None) -> Chosen:
-        work = self.work
-        if self.latest and library:
-            timeline, texts = self.latest
-            held_out = TopicFolds(
-                timeline, texts, members[members.shape[0] - timeline.size :], self.frequencies, topics.fine
+    def count_and_choose(self) -> Chosen:
+        work, starts = self.work, self.work.intervals
+        days = (next_interval(starts[-1], work.settings.interval) - starts[0]).days
+        counter = _Counter(
+            self.reader, self.fine, self.terms, min(ENTRIES_A_DAY * days, MOST_ENTRIES), self.now
+        )
+        members = self.fine.members(self.dataset.texts, self.settings.membership)
+        last = counter.counted(work, self.last, self.dataset, members)
+        self.tally = self.previous.tally(members.shape[1], self.now, _half_lives(work))
+        latest = self.dataset.latest()
+        members = members[members.shape[0] - latest[0].size :]
+        del self.dataset
+        searches, posts = [], np.zeros_like(last.posts)
+        for counted in chain(work.map(counter.read, self.spans, posts_each=LARGEST_SPAN), [last]):
+            self.tally = self.tally.added(counted.tally)
+            searches.append(counted.search)
+            posts += counted.posts
+        self.topics: FineTopics = self._topics_with(posts)
+        self.index = Index.joined(searches)
+        del searches, last, counted
+        with ThreadPoolExecutor(1) as pool:
+            written = pool.submit(self.index.write, work, self.terms.table["stem"])
+            chosen = self._choose(
+                TopicFolds(*latest, members, self.frequencies, self.fine.counts) if self.library else None
             )
+        written.result()
+        return chosen
+
+    def _choose(self, held_out: TopicFolds | None) -> Chosen:
+        work, topics = self.work, self.topics
+        if held_out and self.library:
             entrant = content_of(topics.fine, topics.coarse, topics.theta), self.settings
-            choice, blend = _validate(work, Validator(held_out, library, entrant, self.rng))
+            validator = Validator(held_out, self.library, entrant, self.rng)
+            work.write(tables.TRIALS, trials.unseen_trials(validator))
+            work.write(LATER_TRIALS, trials.later_trials(validator))
+            choice, blend, self.library = validator.choice, validator.blend(), None
         else:
             choice, blend, _ = Chosen.read(work.previous(BLEND))
             for table in (tables.TRIALS, LATER_TRIALS):
                 work.write(table, work.previous(table))
-        now = float(self.new.days.max(initial=(work.intervals[-1] - EPOCH).days))
-        work.write(BLEND, (chosen := Chosen(choice, blend, now)).table())
-        work.note(blend=blend.named, recency_days=blend.recency_days, now=now, **choice._asdict())
+        work.write(BLEND, (chosen := Chosen(choice, blend, self.now)).table())
+        work.note(blend=blend.named, recency_days=blend.recency_days, now=self.now, **choice._asdict())
         return chosen
 
-    def measure(self, members: csr_array) -> Measures:
-        found = measure(self.new, members)
-        if self.previous.people.is_empty():  # adding nothing would still copy them
-            return found
-        return Measures(*map(add, found, self.previous.measures(self.dataset, members.shape[1])))
-
-    def factorise(
-        self, measures: Measures, topics: FineTopics, choice: Choice
-    ) -> tuple[Model, Int[np.ndarray, " listed"]]:
-        """The model, and the users that it has."""
-        work, dataset, content = self.work, self.dataset, content_of(topics.fine, topics.coarse, topics.theta)
-        followers = _followers(work, dataset, self.previous)
-        inputs = Inputs(measures, content, Lexicon.of(self.frequencies, topics.fine))
-        model, order, influence, factors = fit(inputs, self.settings, choice, followers)
-        saved.write_topics(work, dataset.vocabulary, topics, factors)
-        saved.write_measures(work, dataset.users.gather(order), followers[order], measures, order, influence)
-        work.note(fine_topics=topics.theta.shape[0], factors=topics.theta.shape[1], users=len(order))
-        return model, order[: tables.SHORTLIST]
-
-    def sum_up(self, model: Model, users: Int[np.ndarray, " listed"], chosen: Chosen) -> None:
-        work, dataset, previous, thesaurus = self.work, self.dataset, self.previous, self.terms.plain
-        names = dataset.users.gather(users)
-        index.write_popularity(work, dataset, self.new, users, chosen.now, self.settings)
-        index.write_ties(work, dataset.users, ties_of(self.new, users) + previous.faded_ties(dataset, names))
-        marks, shares = self._credit
-        credit = marks @ shares[:, users] + previous.word_credit(dataset, thesaurus, names)
+    def factorise(self, chosen: Chosen) -> None:
+        work, tally, topics, thesaurus = self.work, self.tally, self.topics, self.terms.plain
+        followers = np.where(np.isnan(tally.followers), _followed(work, tally.users), tally.followers)
+        content = content_of(topics.fine, topics.coarse, topics.theta)
+        inputs = Inputs(tally.measures, content, Lexicon.of(self.frequencies, topics.fine))
+        model, order, influence, factors = fit(inputs, self.settings, chosen.choice, followers)
+        listed = order[: tables.SHORTLIST]
+        names = tally.users.gather(listed)
+        saved.write_topics(work, self.vocabulary.drop("language"), topics, factors)
+        saved.write_listed(work, tally, listed)
+        credit = self.index.credit_of(names) + self.previous.word_credit(self.reader.words, thesaurus, names)
         saved.write_users(work, names, model, leading_users(credit), thesaurus, chosen.blend)
-        languages = dataset.languages["language"].drop_nulls().mode().sort().to_list()
-        work.note(languages=languages)
+        del self.index, credit
+        saved.write_measures(
+            work, tally.users.gather(order), followers[order], tally.measures, order, influence
+        )
+        work.note(
+            fine_topics=topics.theta.shape[0],
+            factors=topics.theta.shape[1],
+            users=len(order),
+            languages=self.vocabulary["language"].drop_nulls().mode().sort().to_list(),
+        )
 
 
-def _validate(work: Work[SictrStepSettings], validator: Validator) -> tuple[Choice, Blend]:
-    work.write(tables.TRIALS, trials.unseen_trials(validator))
-    work.write(LATER_TRIALS, trials.later_trials(validator))
-    return validator.choice, validator.blend()
-
-
-def _followers(
-    work: Work[SictrStepSettings], dataset: Dataset, previous: PreviousFit
-) -> Float[np.ndarray, " user"]:
-    """The latest stated count, or else the count in the follows table; NaN where there is neither."""
+def _followed(work: Work[SictrStepSettings], users: pl.Series) -> Float[np.ndarray, " user"]:
+    """Followers by the follows table; NaN for someone who is not in it."""
     follows = work.read(FOLLOWS)
-    counts = pl.concat(
-        [
-            follows.select(user=pl.col("follower").unique(), followers=0),
-            follows.group_by(user="followed").len("followers"),
-            previous.people.select("user", "followers"),
-            work.scan(PEOPLE, work.intervals).select("user", "followers").drop_nulls().collect(),
-        ],
-        how="vertical_relaxed",
+    counts = (
+        follows.select(user=pl.col("follower").unique(), followers=0),
+        follows.group_by(user="followed").len("followers"),
     )
-    counts = counts.filter(pl.col("followers") >= 0).unique("user", keep="last")
-    rows, followers = positions(counts["user"], dataset.users), np.full(dataset.timeline.users, np.nan)
-    followers[rows[rows >= 0]] = counts["followers"].to_numpy()[rows >= 0]
-    return followers
+    return follower_counts(pl.concat(counts, how="vertical_relaxed"), users)

@@ -1,51 +1,54 @@
 """A fit as tables: reading what the one before learned, and writing this one."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.tables import sictr as tables
-from data_contracts.tables.search import TIES
+from data_contracts.tables.search import BLEND, MOST_TIES, POPULARITY, TIES
 from data_contracts.tables.topics import WORDS
 from data_contracts.vectors import positions, to_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.ragged import as_lists
 from flows.stages.sictr import SictrStepSettings
-from flows.stages.sictr.dataset import FLOOR, Dataset, fading
-from sictr_core.blend import Blend
+from flows.stages.sictr.chosen import Chosen
+from flows.stages.sictr.dataset import FLOOR, fading
+from flows.stages.sictr.tally import Tally, strongest_of
+from sictr_core.blend import POPULAR_DEEDS, Blend
 from sictr_core.ctr import Factors
 from sictr_core.library import Thesaurus, word_evidence
 from sictr_core.measures import Measures
 from sictr_core.model import FineTopics, top_words, topic_queries
 from sictr_core.prediction import Model, relative
+from sictr_core.search import LEAST_TRUST
 from sictr_core.topic_models import Counts
 
 LABEL_WORDS = 8
 
 
 class PreviousFit:
-    """Faded, and renumbered for this fit's words and users.
+    """Faded, and renumbered for this fit's words.
 
     Before the first fit every table is empty, so one code path serves both ways of fitting.
     """
 
     def __init__(self, work: Work[SictrStepSettings]) -> None:
-        read = work.previous
+        self._read = read = work.previous
         then = max(work.earlier(WORDS), default=work.intervals[-1])
         self.fade = np.float32(fading(then, work.intervals[-1], work.settings.sictr.half_life_days))
         self.vocabulary = read(tables.VOCABULARY).with_columns(pl.col("count") * float(self.fade))
         self.topics, self.factors = read(tables.FINE_TOPICS), read(tables.FACTORS)
-        self.people = read(tables.MEASURES)
-        self.ties = read(TIES)
         self._topic_words, self._credit = read(tables.FINE_TOPIC_WORDS), read(tables.WORD_EVIDENCE)
 
-    def fine_topics(self, dataset: Dataset, words: int, topics: int, factors: int) -> FineTopics:
+    def fine_topics(self, vocabulary: pl.Series, words: int, topics: int, factors: int) -> FineTopics:
         """At least this many topics and factors: earlier ones are never dropped."""
         topics, factors = max(topics, self.topics.height), max(factors, self.factors.height)
         sizes = np.pad(self.factors["count"].to_numpy(), (0, factors - self.factors.height))
         posts = np.pad(self.topics["posts"].to_numpy() * self.fade, (0, topics - self.topics.height))
-        rows = positions(self._topic_words["word"], dataset.words)
+        rows = positions(self._topic_words["word"], vocabulary)
         theta = to_rows(self.topics["theta"], self.topics["fine_topic"].to_numpy(), (topics, factors))
         return FineTopics(
             fine=to_rows(self._topic_words["counts"], rows, (words, topics)) * self.fade,
@@ -54,31 +57,42 @@ class PreviousFit:
             theta=posts[:, None] * theta,
         )
 
-    def measures(self, dataset: Dataset, topics: int) -> Measures:
-        columns = self.people["fine_topics"].explode().drop_nulls().to_numpy().astype(np.int32)
-        rows = np.repeat(positions(self.people["user"], dataset.users), self.people["fine_topics"].list.len())
+    def tally(self, topics: int, now: float, half_lives: Sequence[float]) -> Tally:
+        people, ties, listed = map(self._read, (tables.MEASURES, TIES, POPULARITY))
+        users = pl.concat([people["user"], ties["actor"]]).unique(maintain_order=True)
+        size, columns = len(users), people["fine_topics"].explode().drop_nulls().to_numpy().astype(np.int32)
+        rows = np.repeat(np.arange(people.height, dtype=np.int32), people["fine_topics"].list.len())
 
         def faded(name: str) -> csr_array:
-            values = self.people[name].explode().drop_nulls().to_numpy() * self.fade
+            values = people[name].explode().drop_nulls().to_numpy() * self.fade
             kept = np.flatnonzero(values >= FLOOR)  # none, for a measure that the data lacks
-            return csr_array((values[kept], (rows[kept], columns[kept])), (dataset.timeline.users, topics))
+            return csr_array((values[kept], (rows[kept], columns[kept])), (size, topics))
 
-        return Measures(*map(faded, Measures._fields))
+        pairs = positions(ties["actor"], users), ties["listed"].to_numpy().astype(np.int32)
+        age = now - Chosen.read(self._read(BLEND)).now if listed.height else 0
+        shape, fades = (listed.height, len(half_lives)), 0.5 ** (age / np.array(half_lives, np.float32))
+        totals = csr_array(
+            np.hstack([to_rows(listed[deed], np.arange(shape[0]), shape) * fades for deed in POPULAR_DEEDS])
+        )
+        totals.resize(size, totals.shape[1])
+        return Tally(
+            users,
+            Measures(*map(faded, Measures._fields)),
+            csr_array((ties["acts"].to_numpy() * self.fade, pairs), (size, size)),
+            totals,
+            *(
+                np.pad(known.cast(pl.Float64).to_numpy(), (0, size - len(known)), constant_values=np.nan)
+                for known in (listed["last_active"], people["followers"])
+            ),
+        )
 
-    def word_credit(self, dataset: Dataset, thesaurus: Thesaurus, listed: pl.Series) -> csr_array:
+    def word_credit(self, vocabulary: pl.Series, thesaurus: Thesaurus, listed: pl.Series) -> csr_array:
         """Terms by the `listed` users."""
-        words = positions(self.vocabulary["word"], dataset.words)[self._credit["word"].to_numpy()]
+        words = positions(self.vocabulary["word"], vocabulary)[self._credit["word"].to_numpy()]
         users, credit = positions(self._credit["user"], listed), self._credit["credit"].to_numpy() * self.fade
         stays = (words >= 0) & (users >= 0) & (credit > FLOOR**2)
         places = thesaurus.terms[words[stays]], users[stays]
         return csr_array((credit[stays], places), (len(thesaurus.uses), len(listed)))
-
-    def faded_ties(self, dataset: Dataset, listed: pl.Series) -> csr_array:
-        """Everyone by the `listed` users."""
-        users = positions(self.people["user"].head(tables.SHORTLIST), listed)[self.ties["listed"].to_numpy()]
-        ties = self.ties.filter(users >= 0)
-        places = positions(ties["actor"], dataset.users), users[users >= 0]
-        return csr_array((ties["acts"].to_numpy() * self.fade, places), (len(dataset.users), len(listed)))
 
 
 def rounded(values: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
@@ -132,6 +146,18 @@ def write_measures(
         },
     )
     work.write(tables.MEASURES, frame)
+
+
+def write_listed(work: Work, tally: Tally, listed: Int[np.ndarray, " listed"]) -> None:
+    """The shortlist's popularity, and the ties to it."""
+    deeds = np.hsplit(rounded(tally.popularity[listed].toarray()), len(POPULAR_DEEDS))
+    totals = dict(zip(POPULAR_DEEDS, map(to_vectors, deeds), strict=True))
+    last = np.fmax(tally.last_active[listed], 0)
+    work.write(POPULARITY, {"user": tally.users.gather(listed), "last_active": last, **totals})
+    ties = tally.ties[:, listed].tocoo()
+    kept = np.flatnonzero(strongest_of(ties.data, MOST_TIES) & (ties.data >= LEAST_TRUST))
+    rows = {"actor": tally.users.gather(ties.row[kept]), "listed": ties.col[kept], "acts": ties.data[kept]}
+    work.write(TIES, pl.DataFrame(rows).sort("actor", "listed"))
 
 
 def write_users(

@@ -1,4 +1,4 @@
-"""A dataset's words as terms, with their vectors."""
+"""A vocabulary's words as terms, with their vectors."""
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,6 @@ from data_contracts.texts import Texts
 from data_contracts.vectors import positions, to_rows
 from flows.engine.step import Work
 from flows.stages.ragged import as_lists
-from flows.stages.sictr.dataset import Dataset
 from flows.text.pretrained import encoder_named
 from flows.text.stems import language_of, stems_of
 from sictr_core.library import Thesaurus
@@ -20,15 +19,13 @@ from sictr_core.search import LEAST_TRUST, Space, Vectors, centred
 
 
 class Terminology:
-    """A dataset's words as terms. A word keeps the stem that it was first given, as earlier indexes need."""
+    """A word keeps the stem that it was first given, as earlier indexes need."""
 
-    def __init__(self, dataset: Dataset, earlier_terms: pl.DataFrame) -> None:
+    def __init__(self, vocabulary: pl.DataFrame, earlier_terms: pl.DataFrame) -> None:
         known = earlier_terms.select("stem", word="words").explode("word")
-        words = dataset.vocabulary.join(known, "word", "left", maintain_order="left")
+        words = vocabulary.join(known, "word", "left", maintain_order="left")
         new = words.with_row_index().filter(pl.col("stem").is_null())
-        languages = new.join(dataset.languages, "word", "left", maintain_order="left").select(
-            language_of(pl.col("word"), pl.col("language"))
-        )
+        languages = new.select(language_of(pl.col("word"), pl.col("language")))
         stems = words["stem"].clone().scatter(new["index"], stems_of(new["word"], languages.to_series()))
         distinct = stems.unique(maintain_order=True)
         counts = np.bincount(positions(stems, distinct), words["count"].to_numpy(), len(distinct))

@@ -3,16 +3,18 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy.sparse import csc_array
 
 from data_contracts import threads
 from data_contracts.errors import InputError
 from data_contracts.tables import sictr as tables
+from data_contracts.tables.search import ENTRIES, POPULARITY, TIES
 from flows.answers.overview import user_measures
 from flows.answers.predict import Predictor
 from flows.metrics import ndcg_at, precision_at
 from flows.simulation import Community
-from flows.stages.sictr import BATCH_INTERVALS, BATCH_POSTS, STEP, index, slices
+from flows.stages.sictr import BATCH_INTERVALS, BATCH_POSTS, STEP, spans
 from flows.stages.sictr.summary import cross_validated
 from flows.stages.sictr.trials import judge
 from flows.store.results import Results
@@ -114,12 +116,54 @@ def test_an_open_batch_hands_on_what_was_validated(tmp_path, simulated):
     assert results.notes("sictr")["now"] > results.notes("sictr", closed)["now"]
 
 
-def test_the_size_of_the_slices_changes_no_byte(tmp_path, simulated, monkeypatch):
-    whole = digests(fit(tmp_path / "whole", simulated[0]))
-    monkeypatch.setattr(slices, "SLICE_POSTS", 300)
-    monkeypatch.setattr(slices, "MOST_POSTS", 1000)
-    monkeypatch.setattr(index, "_DAYS_POSTS", 900)
-    assert digests(fit(tmp_path / "sliced", simulated[0])) == whole
+@pytest.mark.parametrize(
+    ("smallest", "largest"), [(700, 10**6), (100, 300)], ids=["intervals", "parts of one"]
+)
+def test_spans_add_up_to_the_whole(tmp_path, simulated, monkeypatch, smallest, largest):
+    def sums(results):
+        people = results.read(tables.MEASURES).select(
+            "user", "followers", pl.col("activity", "engagement").list.sum()
+        )
+        listed = results.read(POPULARITY)
+        ties = results.read(TIES).select(
+            "actor", "acts", user=listed["user"].gather(results.read(TIES)["listed"])
+        )
+        entries = results.read(ENTRIES).group_by("user", "post_id").agg(pl.sum("responses", "wrote"))
+        return [
+            frame.sort(pl.col(pl.String))
+            for frame in (people, listed.select("user", "last_active"), ties, entries)
+        ]
+
+    posts = simulated[0].with_columns(
+        reply_to=pl.coalesce(
+            "reply_to", pl.when(pl.int_range(pl.len()) % 9 == 0).then(pl.col("post_id").shift(1000))
+        )
+    )
+    whole = sums(fit(tmp_path / "whole", posts, topics=1))
+    monkeypatch.setattr(spans, "MOST_POSTS", smallest)
+    monkeypatch.setattr(spans, "LARGEST_SPAN", largest)
+    for found, expected in zip(sums(fit(tmp_path / "cut", posts, topics=1)), whole, strict=True):
+        assert_frame_equal(found, expected, rel_tol=1e-4)
+
+
+def test_planted_influencers_are_found_in_spans(tmp_path, simulated, monkeypatch):
+    monkeypatch.setattr(spans, "MOST_POSTS", 700)
+    assert found_stars(fit(tmp_path, simulated[0]), simulated[1]) >= 0.7
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [[40] * 300, [1_600_000] * 33, [18_000_000], [5_000_000, 7, 0], [0]],
+    ids=lambda sizes: str(sizes[:3]),
+)
+def test_spans_are_bounded_and_cover_each_post_once(sizes):
+    counts = {date(2024, 1, 1) + timedelta(day): size for day, size in enumerate(sizes)}
+    found = spans.spans_of(list(counts), [], counts, 3)
+    assert [start for span in found if span.place == 0 for start in span.starts] == list(counts)
+    assert sum(span.share for span in found) == pytest.approx(1)
+    assert max(span.share for span in found) * sum(sizes) <= spans.LARGEST_SPAN * 1.001
+    assert found[-1].share * sum(sizes) >= min(sum(sizes), spans.MOST_POSTS)
+    assert all(start < span.starts[0] for span in found for start in span.earlier)
 
 
 def test_later_posts_change_no_closed_batch(tmp_path, simulated):
