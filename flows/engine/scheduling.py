@@ -1,7 +1,6 @@
 """Builds steps side by side. Each job starts once its inputs are there, so a chain's links overlap."""
 
 import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -21,7 +20,6 @@ from flows.store.results import Results
 _MOST_POSTS = 1_000_000
 # So many jobs of that size may run at once, and more of smaller ones if there are cores for them.
 _LARGE_JOBS = 3
-_SWITCH_SECONDS = 2**-10
 
 
 class _Turns:
@@ -71,18 +69,6 @@ class _Headway:
 
 
 @contextmanager
-def switching_often() -> Iterator[None]:
-    """After each short query a thread must win back the interpreter's lock, by default only after 5 ms."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(min(usual, _SWITCH_SECONDS))
-    try:
-        yield
-    finally:
-        if usual > _SWITCH_SECONDS:  # else another run in this process has set it, and will put it back
-            sys.setswitchinterval(usual)
-
-
-@contextmanager
 def building(
     steps: Sequence[Step],
     results: Results,
@@ -117,7 +103,7 @@ def building(
     at_once = min((os.cpu_count() or 1) + 1, _LARGE_JOBS * _MOST_POSTS // max(largest, 1))
     runner.turn = nullcontext() if runner.settings.dask else _Turns(at_once)
     futures, makers = {}, dict[Table, _Headway]()
-    with switching_often(), ThreadPoolExecutor(len(steps) + 1) as pool:
+    with ThreadPoolExecutor(len(steps) + 1) as pool:
         try:
             if ahead:
                 pool.submit(ahead)

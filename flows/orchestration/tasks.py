@@ -20,8 +20,8 @@ from flows.engine.jobs import Job
 from flows.engine.runner import Runner
 from flows.store.outputs import Output, find_output
 
-# Cached jobs of older intervals get no task run, or each night would report the whole chain again.
-CACHED_INTERVALS_SHOWN = 31
+# Cached jobs of older intervals get no task run: each costs 30 ms, here and on the server, every night.
+CACHED_INTERVALS_SHOWN = 4
 
 
 def _carry_out(label: str, work: Callable[[], Output] | None) -> Any:

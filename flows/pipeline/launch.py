@@ -11,6 +11,7 @@ from data_contracts.settings import RunSettings
 from data_contracts.tables.topics import TOPICS
 from flows import progress
 from flows.answers.notices import warnings_of
+from flows.engine.interpreter import tuned_for_a_run
 from flows.engine.runner import Runner
 from flows.pipeline.notifying import notifying
 from flows.pipeline.passes import advance, discard_intake
@@ -28,7 +29,7 @@ Orchestrator = Callable[[Store, str, RunSettings, Callable[[Runner], None]], Non
 
 
 def launch(store: Store, request: Request, inputs: Sequence[Any], orchestrate: Orchestrator) -> None:
-    with notifying(store, request), listing_once():
+    with tuned_for_a_run(), notifying(store, request), listing_once():
         _launch(store, request, inputs, orchestrate)
 
 

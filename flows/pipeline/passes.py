@@ -13,7 +13,7 @@ from flows.engine.jobs import Job
 from flows.engine.packing import pack_outputs
 from flows.engine.retention import Retention
 from flows.engine.runner import Runner
-from flows.engine.scheduling import building, switching_often
+from flows.engine.scheduling import building
 from flows.engine.step import Step
 from flows.pipeline.request import Request
 from flows.pipeline.status import assess, due_intake, missing_message
@@ -95,8 +95,7 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
         runner.with_retries(partial(pack_outputs, STEPS, results), "packing")
         state.finished_at = datetime.now(UTC)
         store.publish(state)
-        with switching_often():
-            runner.with_retries(partial(_write_report, store, results), "the report")
+        runner.with_retries(partial(_write_report, store, results), "the report")
         store.clear_pending()
         with suppress(BusyError), store.guarding_outputs(seconds=0):  # else an evaluation is at work
             store.delete_unreferenced(*in_use)
