@@ -30,13 +30,20 @@ def in_threads(
         yield from map(function, chain(first, pieces))
         return
     with ThreadPoolExecutor(cores) as pool:
-        sent = deque[Future[Result]]()
-        for piece in chain(first, pieces):
-            sent.append(pool.submit(function, piece))
-            if len(sent) > 2 * cores:
-                yield sent.popleft().result()
-        while sent:
+        yield from in_order(lambda piece: pool.submit(function, piece), chain(first, pieces), 2 * cores)
+
+
+def in_order(
+    submit: Callable[[Piece], Future[Result]], pieces: Iterable[Piece], ahead: int
+) -> Iterator[Result]:
+    """Each piece's result. To submit more than a few `ahead` would only hold more results in memory."""
+    sent = deque[Future[Result]]()
+    for piece in pieces:
+        sent.append(submit(piece))
+        if len(sent) > ahead:
             yield sent.popleft().result()
+    while sent:
+        yield sent.popleft().result()
 
 
 def in_parallel(function: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:

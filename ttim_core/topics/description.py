@@ -30,7 +30,12 @@ def leading_words(counts: Float[np.ndarray, "word topic"], limit: int) -> Int[np
     """Each topic's most telling words: frequent in it, and not merely frequent everywhere."""
     lift = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
     relevance = counts**_RELEVANCE * lift ** (1 - _RELEVANCE)
-    return np.argsort(-relevance, axis=0, kind="stable")[:limit].T
+    limit = min(limit, len(counts))
+    leading = np.empty((counts.shape[1], limit), np.int64)
+    for topic, own in enumerate(np.ascontiguousarray(-relevance.T) if limit else ()):
+        near = np.flatnonzero(own <= np.partition(own, limit - 1)[limit - 1])
+        leading[topic] = near[np.argsort(own[near], kind="stable")[:limit]]
+    return leading
 
 
 def naming_order(counts: Float[np.ndarray, "word topic"], topic: int) -> Int[np.ndarray, " word"]:
