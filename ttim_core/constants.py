@@ -16,6 +16,8 @@ FREE_POSTS, POSTS_PER_ACT = 4.0, 2.0
 LOOSE_ACTS = 10.0
 # A question's thread is a discussion, and no longer a request for help, from about this many people on.
 DISCUSSION = 10.0
+# Someone's requests for help count until they outweigh their other posts by this many average ones.
+FREE_ASKING = 12.0
 # Each topic's shares rest on this many acts that nobody holds, so a lone post does not own a still week.
 UNCLAIMED_ACTS = 3.0
 
@@ -40,3 +42,5 @@ FORECAST_GATES = np.append(
 )
 # Scores come from a moving average of the network's weights, which evens out the noise of sampling.
 AVERAGING_RATE = 0.01
+# Without it, Adam's steps add up to a random walk, and a chain of hundreds of nights forecasts worse.
+WEIGHT_DECAY = 0.05

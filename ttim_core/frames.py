@@ -48,7 +48,7 @@ class Observation(NamedTuple):
 def observe(graph: Graph, type_weights: TypeWeights, settings: TtimSettings, top_words: int) -> Observation:
     acts, features = count_acts(graph, type_weights, settings)
     printed = printed_reach(graph, type_weights.types) if settings.objective == "paper" else None
-    return Observation(acts, Neighbourhood(graph, features, top_words, settings.neighbours), printed)
+    return Observation(acts, Neighbourhood(graph, acts, features, top_words, settings.neighbours), printed)
 
 
 class Memory(NamedTuple):
@@ -110,11 +110,11 @@ def _gather_parts(
 
 
 def _counted_likes(graph: Graph, valued: Reward) -> ByPost:
-    """As far as each post is trusted, and is no request for help."""
+    """As far as each post is trusted, and counts for its author."""
     likes = graph.timeline.likes
     # Where three posts in four have a like, the first is its author's own, and would reward posting in bulk.
     own = np.count_nonzero(likes > 0) > 3 * np.count_nonzero(likes == 0)
-    return np.maximum(np.nan_to_num(likes) - own, 0) * graph.timeline.trust * valued.appraisal.earned
+    return np.maximum(np.nan_to_num(likes) - own, 0) * graph.timeline.trust * valued.appraisal.kept
 
 
 def _merged(
@@ -165,22 +165,19 @@ class Frame:
         user: Int[np.ndarray, " active"],
         topic: Int[np.ndarray, " active"],
     ) -> Float[np.ndarray, " active"]:
-        """Returns the reward."""
-
-        def with_unclaimed(values: Float[np.ndarray, " active"]) -> Float[np.ndarray, " topic"]:
-            return (np.bincount(topic, values, self.topics) + constants.UNCLAIMED_ACTS).astype(np.float32)
-
+        """Returns the reward as it fell."""
         valued, cells = measure(acts, earlier), self.neighbourhood.active
         self.experience, likes = valued.appraisal.experience, _counted_likes(acts.graph, valued)
-        self.neighbourhood.set_reward(valued.by_user)
-        figures = valued.by_user, valued.earned, valued.readers, valued.doubted, acts.graph.authored(likes)
-        reward, self.earned, self.readers, self.doubted, self.likes = (each.take(cells) for each in figures)
-        self.new_acts, self.acts = float(reward.sum()), with_unclaimed(reward)
-        self.share, self.earned_acts = reward / self.acts[topic], with_unclaimed(self.earned)
-        liked = valued.earned_by_post + likes * min(1, self.new_acts / max(likes.sum(), 1))
+        self.neighbourhood.set_reward(valued.as_it_fell)
+        figures = valued.by_user, valued.readers, valued.doubted, acts.graph.authored(likes)
+        reward, self.readers, self.doubted, self.likes = (each.take(cells) for each in figures)
+        self.new_acts = float(reward.sum())
+        self.acts = (np.bincount(topic, reward, self.topics) + constants.UNCLAIMED_ACTS).astype(np.float32)
+        self.share = reward / self.acts[topic]
+        liked = valued.by_post + likes * min(1, self.new_acts / max(likes.sum(), 1))
         threads = effective_threads(acts.graph, acts.places, liked, valued.by_edge)
         self.threads, self.all_threads = threads.take(cells + user), threads[:, -1].take(user)
-        return reward
+        return valued.as_it_fell.take(cells)
 
     def _find_owners(self, graph: Graph) -> None:
         """An `owner` is a user who has cells. `graph_user` has each one's place in the graph, or -1."""

@@ -16,7 +16,6 @@ from data_contracts.tables.topics import EARLIER
 TYPES = len(INTERACTION_TYPES)
 FOLLOW = INTERACTION_TYPES.index("follow")
 IS_ENGAGEMENT = np.isin(INTERACTION_TYPES, ENGAGEMENT_TYPES)
-IS_HEARSAY = np.isin(INTERACTION_TYPES, ("mention", "quote"))
 NO_TARGET = EARLIER - 1
 
 
@@ -84,12 +83,16 @@ _TYPE_OF_KIND = np.array([INTERACTION_TYPES.index(name) for name in ("quote", "r
 
 
 class Cues(NamedTuple):
-    """What a post's text shows. Its `length` is in bytes."""
+    """What a post's text shows. Its `length` is in bytes.
+
+    It `is_marked` if its source says whether it is a question.
+    """
 
     length: Integer[np.ndarray, " post"]
     asks: Bool[np.ndarray, " post"]
     thanks: Bool[np.ndarray, " post"]
     has_link: Bool[np.ndarray, " post"]
+    is_marked: Bool[np.ndarray, " post"]
 
 
 class PostTimeline(NamedTuple):

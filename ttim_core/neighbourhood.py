@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from data_contracts.kernels import kernel
-from ttim_core.graph import IS_HEARSAY, TYPES, Graph, padded, sum_by
-from ttim_core.reward import ByTopic, UserFeatures
+from ttim_core.graph import TYPES, Graph, padded, sum_by
+from ttim_core.reward import ByTopic, Counted, UserFeatures
 
 # Topic shares are never quite zero. Below this many acts and this part of its topic, a cell is only residue.
 LEAST_ACTS, LEAST_PART = 0.05, 1e-3
@@ -72,10 +72,13 @@ def _gather_trees(
 class Neighbourhood:
     """Every table ends in a row for "nobody", which the index -1 reaches."""
 
-    def __init__(self, graph: Graph, features: UserFeatures, top_words: int, neighbours: int) -> None:
+    def __init__(
+        self, graph: Graph, counted: Counted, features: UserFeatures, top_words: int, neighbours: int
+    ) -> None:
         acts = graph.engagement() + graph.posts + graph.reposts
-        hearsay = np.bincount(graph.influencer, IS_HEARSAY[graph.type] * graph.count, graph.size)
-        acts[:, graph.is_blank] += hearsay[:, None]
+        # Acts on no post of the interval may end on the blank topic.
+        loose = np.bincount(graph.influencer, counted.loose[0] * graph.count, graph.size)
+        acts[:, graph.is_blank] += loose[:, None]
         # A user's main topic is held however faint it is, so that everyone is scored.
         least = np.minimum(np.minimum(LEAST_ACTS, LEAST_PART * acts.sum(axis=0)), acts.max(axis=1)[:, None])
         # Their places in a flat matrix of users by topics.

@@ -54,11 +54,15 @@ def log_utility_loss(logits: Sampled, targets: Targets, zeta2: ScalarLike) -> Fl
 def printed_loss(
     logits: Sampled, strength: Sampled, targets: Targets, zeta1: ScalarLike, zeta2: ScalarLike
 ) -> Float[Array, ""]:
-    """Eq. 9 as printed, negated. ‖F‖² carries no gradient, or the objective would have no bound."""
+    """Its gradient is that of Eq. 9 as printed, negated, over the size of the gain.
+
+    The gain grows by orders of magnitude as B gathers on a few users. Unscaled, one large gradient stops Adam
+    for the rest of the fit, wherever that step left B. ‖F‖² carries no gradient, or there would be no bound.
+    """
     shares = _share_power(logits, targets.sample_weight, 1.0)
     reward = targets.reward + zeta1 * jax.lax.stop_gradient(strength)
-    gain = (targets.sample_weight * reward * jnp.square(shares)).sum(axis=-1).mean()
-    return zeta2 * _change(shares, targets.sample_weight) - gain
+    gain = (targets.sample_weight * reward * jnp.square(shares)).sum(axis=-1).mean() + 1e-12
+    return zeta2 * _change(shares, targets.sample_weight) / jax.lax.stop_gradient(gain) - jnp.log(gain)
 
 
 def forecast_loss(logits: Sampled, targets: Targets) -> Float[Array, ""]:

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Int, Real, Shaped
 
 from data_contracts.tables.topics import TICKS
+from ttim_core import constants
 from ttim_core.graph import NO_TARGET, Kind, PostTimeline
 
 TYPICAL_BYTES = 150
@@ -65,17 +66,32 @@ class Places:
         return self.is_by_opener & self.is_question[self.thread]
 
     @cached_property
+    def is_comment(self) -> Bool[np.ndarray, " post"]:
+        """A reply that is no answer. A source that tells the two apart marks only the answers."""
+        is_reply, is_marked = self.posts.kind == Kind.REPLY, self.posts.cues.is_marked
+        return is_reply & ~is_marked & (is_reply & is_marked).any()
+
+    @cached_property
     def by_author_and_thread(self) -> Int[np.ndarray, " post"]:
         """The posts in that order."""
         return np.argsort(self.posts.author.astype(np.int64) * self.count + self.thread, kind="stable")
 
     @cached_property
-    def people(self) -> ByPost:
-        """How many take part in each post's thread, as far as they are trusted."""
+    def _turns(self) -> tuple[Int[np.ndarray, " _turn"], Int[np.ndarray, " post"]]:
+        """Each author's first post in each thread, and how many they wrote in each post's thread."""
         order = self.by_author_and_thread
         author, thread = (np.diff(each[order], prepend=-2) for each in (self.posts.author, self.thread))
-        firsts = order[(author != 0) | (thread != 0)]
-        return np.bincount(self.thread[firsts], self.posts.trust[firsts], self.count)[self.thread]
+        starts = np.flatnonzero(author | thread)
+        counts, written = np.diff(starts, append=self.count), np.empty(self.count, np.int32)
+        written[order] = np.repeat(counts, counts)
+        return order[starts], written
+
+    @cached_property
+    def seeks_help(self) -> ByPost:
+        """How far each post is an asker's, in a thread that too few join for it to be a discussion."""
+        firsts, _ = self._turns
+        people = np.bincount(self.thread[firsts], self.posts.trust[firsts], self.count).astype(np.float32)
+        return self.is_asking / (1 + np.square(np.square(people / constants.DISCUSSION)))[self.thread]
 
     @cached_property
     def thanks(self) -> ByPost:
@@ -99,7 +115,9 @@ class Places:
             "thanks": cues.thanks & ~self.opens,
             "has a link": cues.has_link,
             "answers an earlier interval's post": is_late,
+            "is a comment": self.is_comment,
             "length": length,
+            "unusual length": np.minimum(length**2 / 2, 4),
             "length of an opening post": length * self.opens,
             "length of a direct answer": length * (self.is_top | is_late),
             "delay": np.log1p(1000 * waited),
@@ -110,13 +128,15 @@ class Places:
     def received(self, credit: ByPost, readers: ByPost) -> Features:
         """What followed it. `credit` is what each post counts as an answer."""
         trust, answers = self.posts.trust, self.drawn(credit)
-        posts = np.maximum(self.by_author(np.ones(self.count)), 1)
+        posts, trusted = np.maximum(self.by_author(np.ones(self.count)), 1), self.drawn(trust)
         return {
             "answers drawn": np.log1p(answers),
             "readers": np.log1p(readers),
             "was thanked": np.log1p(self.thanks),
             "the opener came back": np.minimum(self.drawn(self.is_by_opener * trust), 1),
-            "posts after it": np.log1p(before_and_after(self.thread, trust)[1]),
-            "answers beside it": np.log1p(self.drawn(trust)[self.parent] * self.has_parent),
+            "went unanswered": np.maximum(1 - trusted, 0),
+            "time into the interval": self.posts.tick / TICKS,
+            "author's posts in the thread": np.log(np.where(self.posts.author >= 0, self._turns[1], 1)),
+            "answers beside it": np.log1p(trusted[self.parent] * self.has_parent),
             "author's answers": np.log1p(self.by_author(answers) / posts),
         }

@@ -63,7 +63,7 @@ class _Model:
         loss, gradient = jax.value_and_grad(self.loss)(weights, inputs, facts, state, numbers[:2])
         adam = optax.ScaleByAdamState(steps[0].astype(jnp.int32), first_moment, second_moment)
         update, adam = optax.scale_by_adam(b2=0.99).update(gradient, adam)
-        weights, steps = weights - numbers[2] * update, steps + 1
+        weights, steps = weights - numbers[2] * (update + constants.WEIGHT_DECAY * weights), steps + 1
         averaged += jnp.maximum(constants.AVERAGING_RATE, 3 / (steps + 2)) * (weights - averaged)
         return (weights, averaged, adam.mu, adam.nu, steps), loss
 

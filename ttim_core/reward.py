@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Real
 from data_contracts.settings.ttim import TtimSettings
 from ttim_core import constants
 from ttim_core.audience import answer_weights, bystanders, pending_answers
-from ttim_core.graph import IS_HEARSAY, Graph, Kind, padded, sum_by
+from ttim_core.graph import Graph, Kind, padded, sum_by
 from ttim_core.learning import Design
 from ttim_core.places import ByPost, Places
 from ttim_core.worth import ANSWERS, ONWARD, READERS, WRITING, Appraisal, Experience, appraise, describe
@@ -60,15 +60,14 @@ class Counted(NamedTuple):
 class Reward(NamedTuple):
     """`by_post` and `by_edge` are the terms of `by_user`: posts, and acts on no post of the interval.
 
-    In `earned`, the worth of a request for help is with those who answered it. `readers` is the part of that
-    which silent readers gave, and `doubted` what it would gain if all were trusted.
+    `as_it_fell` has the same acts, all on their own topics, as a forecast needs them. `readers` is the part
+    of `by_user` which silent readers gave, and `doubted` what it would gain if all were trusted.
     """
 
     by_user: ByTopic
+    as_it_fell: ByTopic
     by_post: ByPost
     by_edge: ByEdge
-    earned: ByTopic
-    earned_by_post: ByPost
     readers: ByTopic
     doubted: ByTopic
     appraisal: Appraisal
@@ -176,25 +175,16 @@ def measure(acts: Counted, earlier: Experience) -> Reward:
     rates = np.exp(earlier.likes.weights[-len(parts) :])
     per_term = rates @ parts.sum(axis=1) / max(appraisal.terms.sum(), 1e-30)
     by_post = per_term * appraisal.terms.sum(axis=0) * (graph.timeline.author >= 0)
-    by_edge = rates[[ANSWERS, ONWARD]] @ acts.loose
+    # What an asker gets late is more help.
+    by_edge = rates[[ANSWERS, ONWARD]] @ acts.loose * appraisal.giving[graph.influencer]
     scale = acts.total / max(by_post.sum() + by_edge @ graph.count, 1e-30) if acts.total > TRACE else 1.0
-    by_post, by_edge = scale * by_post, scale * by_edge
+    by_post, by_edge = scale * by_post * appraisal.kept, scale * by_edge
 
     doubted = graph.received(scale * rates[ANSWERS] * acts.doubted_acts)
     doubted += graph.authored(scale * rates[WRITING] * acts.doubted_posts)
-    # A mention or a quote takes the topics of someone else's words, so a famous name would lead every topic.
-    is_hearsay = IS_HEARSAY[graph.type]
-    received = graph.received(by_edge * ~is_hearsay)
-    received += _distinctive(graph.received(by_edge * is_hearsay), graph.is_blank)
-    factor = appraisal.earned + _passed_on(acts.places, by_post, appraisal.earned)
-    by_user, earned = (graph.authored(each) + received for each in (by_post, by_post * factor))
-    readers = graph.authored(scale * per_term * appraisal.terms[READERS] * factor)
-    return Reward(by_user, by_post, by_edge, earned, by_post * factor, readers, doubted, appraisal)
-
-
-def _passed_on(places: Places, worth: ByPost, earned: ByPost) -> ByPost:
-    """What an asker does not earn raises the worth of the others' posts in the thread, to at most double."""
-    lost, of_others = (
-        np.bincount(places.thread, worth * part, places.count) for part in (1 - earned, ~places.is_asking)
-    )
-    return (lost / (lost + of_others + 1e-30))[places.thread] * ~places.is_asking
+    readers = graph.authored(scale * per_term * appraisal.terms[READERS] * appraisal.kept)
+    as_it_fell, received = graph.authored(by_post), graph.received(by_edge)
+    # A famous name is mentioned and passed on whatever the subject, and would lead every topic.
+    by_user = as_it_fell + _distinctive(received, graph.is_blank)
+    as_it_fell += received
+    return Reward(by_user, as_it_fell, by_post, by_edge, readers, doubted, appraisal)

@@ -97,19 +97,15 @@ def to_shares(frame: Frame, score: ByCell, forecast: ByCell) -> Shares:
     topic, share = frame.topic[frame.active].astype(np.intp), frame.share
     plain = _softmax(np.where(share > 0, score[frame.active], -1e9), topic, frame.topics) * (share > 0)
     plain *= np.bincount(topic, share, frame.topics)[topic]
-    # The network's correction holds for what was earned too.
-    earned = plain * frame.earned / np.maximum(share, 1e-30)
-    claimed = 1 - constants.UNCLAIMED_ACTS / frame.earned_acts
-    earned *= (claimed / np.maximum(np.bincount(topic, earned, frame.topics), 1e-30))[topic]
-    kept, from_likes = mix_in(frame.likes, topic, frame.earned_acts)
-    earned *= kept[topic]
-    doubted = frame.earned_acts + np.bincount(topic, frame.doubted, frame.topics)
+    kept, from_likes = mix_in(frame.likes, topic, frame.acts)
+    earned = plain * kept[topic]
+    doubted = frame.acts + np.bincount(topic, frame.doubted, frame.topics)
     rate = constants.RATES[2]
     scores = Scores(
         score=frame.spread(earned + from_likes)[:-1],
         forecast=_forecast(frame, forecast),
         score_without_likes=frame.spread(plain)[:-1],
-        from_readers=frame.spread(earned * frame.readers / np.maximum(frame.earned, 1e-30))[:-1],
+        from_readers=frame.spread(earned * frame.readers / np.maximum(share * frame.acts[topic], 1e-30))[:-1],
         discounted=frame.spread(frame.doubted / doubted[topic])[:-1],
         threads=frame.spread(frame.threads, 1)[:-1],
         all_threads=frame.spread(frame.all_threads, 1)[:-1],

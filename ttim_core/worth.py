@@ -12,14 +12,18 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from ttim_core import constants
-from ttim_core.graph import Graph, Kind, padded, positions_in
+from ttim_core.graph import Graph, Kind, positions_in
 from ttim_core.learning import Belief, Design, learn
 from ttim_core.places import ByPost, Places
 
 PARTS = WRITING, ANSWERS, ONWARD, READERS = range(4)
 PART_NAMES = ("writing", "answers", "the answerers' own audience", "silent readers")
-# An author's record: threads opened, and questions; thanks and likes, each drawn and expected.
-RECORD = OPENINGS, QUESTIONS, THANKS, EXPECTED_THANKS, LIKES, EXPECTED_LIKES = range(6)
+# An author's record: their posts, and those that ask; the threads that they opened, and with a question; the
+# thanks that they drew; the worth of their requests for help, and of the rest but comments;
+# and likes, drawn and expected.
+RECORD = POSTS, ASKS, OPENINGS, QUESTIONS, THANKS, TAKEN, GIVEN, LIKES, EXPECTED_LIKES = range(9)
+# The features that rest on earlier intervals. They come last.
+FROM_EXPERIENCE = ("asks for help", "thanks to expect", "author's thanks", "author's questions")
 
 # The weights by name, under "thanks", "slopes" and "rates".
 Prior = dict[str, dict[str, float]]
@@ -44,7 +48,6 @@ def experience_from(prior: Prior) -> Experience:
 # What other communities taught. `tests.benchmarks.worth_prior` fits it.
 PRIOR: Prior = json.loads(files("ttim_core").joinpath("worth_prior.json").read_text())
 FEATURES = list(PRIOR["slopes"])
-FROM_THANKS = [FEATURES.index(name) for name in ("thanks to expect", "author's thanks")]
 
 
 def factors(experience: Experience) -> list[tuple[str, bool, float]]:
@@ -59,35 +62,25 @@ def factors(experience: Experience) -> list[tuple[str, bool, float]]:
 
 
 class Appraisal(NamedTuple):
-    """`terms` sum to each post's worth, on no set scale. `earned` is the part that is no request for help."""
+    """`terms` sum to each post's worth, on no set scale. `kept` is the part that counts for its author.
+
+    `requests` says how far each is a request for help, and `giving` how far a user's posts so far were none.
+    """
 
     terms: Float[np.ndarray, "part post"]
-    earned: ByPost
+    kept: ByPost
+    giving: Float[np.ndarray, " user"]
+    requests: ByPost
     experience: Experience
     design: Design
-
-
-def _appeal(observed: ByPost, expected: ByPost) -> ByPost:
-    """The gamma-Poisson mean of how much more an author draws than their posts foretell."""
-    return (constants.AUTHOR_PRIOR + observed) / (constants.AUTHOR_PRIOR + expected)
 
 
 def _scaled_to(means: ByPost, outcomes: ByPost) -> ByPost:
     return means * (outcomes.sum() / max(means.sum(), 1e-30))
 
 
-def _earned(places: Places, opened: ByPost, asked: ByPost) -> ByPost:
-    """Asking for help is no influence, but starting a discussion is.
-
-    A question asks for help as surely as its author's threads open with questions, and as few people join it.
-    """
-    usual = (places.is_question.sum() + 1) / (places.opens.sum() + 2)
-    habit = (asked + usual) / (opened + 1)
-    return 1 - places.is_asking * habit / (1 + (places.people / constants.DISCUSSION) ** 4)
-
-
 def describe(places: Places, parts: Float[np.ndarray, "part post"], credit: ByPost) -> Design:
-    """The features in the prior's order, with zeros for the two that are learned from thanks.
+    """The features in the prior's order, with zeros for those that are `FROM_EXPERIENCE`.
 
     `credit` is what each post counts as an answer to its target.
     """
@@ -105,50 +98,68 @@ def when_written(design: Design) -> Design:
 
 def appraise(graph: Graph, places: Places, design: Design, earlier: Experience) -> Appraisal:
     """It fills in the `design` that `describe` gave."""
-    posts, ones = graph.timeline, np.ones(places.count)
-    rows = padded(positions_in(earlier.users, graph.users), -1)[posts.author]
-    record = padded(earlier.records)[rows].T
-    is_own = posts.kind != Kind.REPOST
+    posts, rows = graph.timeline, positions_in(earlier.users, graph.users)
+    is_own, author = posts.kind != Kind.REPOST, posts.author.astype(np.intp)
     is_sound = is_own & (posts.trust > 0.5)
+    # The last column is for unknown authors, and stays blank.
+    record = np.zeros((len(RECORD), graph.size + 1), np.float32)
+    record[:, np.flatnonzero(rows >= 0)] = earlier.records[rows[rows >= 0]].T
+    slots = author + 1
+
+    def note(news: dict[int, np.ndarray]) -> None:
+        for entry, values in news.items():
+            record[entry, :-1] += np.bincount(slots, values * is_own, graph.size + 1)[1:]
 
     # Thanks are in the threads themselves, so every community teaches which of its posts earn them.
     written = when_written(design)
-    thanks = earlier.thanks if not is_sound.any() else learn(earlier.thanks, written, places.thanks, is_sound)
+    thanks = learn(earlier.thanks, written, places.thanks, is_sound)
     (likely,) = written.terms(thanks.weights)
-    thanked = places.thanks * is_own, _scaled_to(likely * is_own, places.thanks * is_own)
-    drawn = (record[row] + places.by_author(new) for row, new in enumerate(thanked, THANKS))
+    note({POSTS: is_own, ASKS: posts.cues.asks, THANKS: places.thanks})
+    note({OPENINGS: places.opens, QUESTIONS: places.is_question})
+    # A question asks for help as surely as its author's threads open with questions.
+    usual = (places.is_question.sum() + 1) / (places.opens.sum() + 2)
+    requests = places.seeks_help * ((record[QUESTIONS] + np.float32(usual)) / (record[OPENINGS] + 1))[author]
+    asks = (record[ASKS] + posts.cues.asks.sum() / max(places.count, 1)) / (record[POSTS] + 1)
     design = design._replace(features=np.require(design.features, requirements="W"))
-    design.features[FROM_THANKS] = np.log(likely + 1e-30), np.log(_appeal(*drawn))
+    learned = requests, np.log(likely + 1e-30), np.log1p(record[THANKS])[author] / 2, asks[author]
+    for row, values in enumerate(learned, -len(FROM_EXPERIENCE)):
+        design.features[row] = values
 
     terms = design.terms(earlier.likes.weights)
-    appeal = _appeal(record[LIKES], record[EXPECTED_LIKES])
-    likes = learn(
-        earlier.likes, design, posts.likes**constants.LIKES_POWER, is_sound & ~np.isnan(posts.likes)
-    )
+    expected = terms.sum(axis=0)
+    # The gamma-Poisson mean of how much more an author draws than their posts foretell.
+    appeal = (constants.AUTHOR_PRIOR + record[LIKES]) / (constants.AUTHOR_PRIOR + record[EXPECTED_LIKES])
+    terms *= appeal[author]
+    worth = _scaled_to(terms.sum(axis=0) * is_own, posts.trust * is_own)
+    note({TAKEN: worth * requests, GIVEN: worth * (1 - requests) * ~places.is_comment})
+    # A good question is worth something, but asking does not add up to expertise.
+    covered = record[GIVEN] + constants.FREE_ASKING
+    kept = 1 - requests * (1 - (covered / np.maximum(record[TAKEN], covered)) ** 2)[author]
+    giving = (record[GIVEN] + 1) / (record[TAKEN] + record[GIVEN] + 1)
+
+    likes, is_liked = earlier.likes, is_sound & ~np.isnan(posts.likes)
+    if is_liked.any():
+        liked = np.where(is_liked, posts.likes, 0)
+        likes = learn(likes, design, liked**constants.LIKES_POWER, is_liked)
+        # On a log scale, so that one viral post does not make a reputation.
+        foretold, liked = np.log1p(_scaled_to(expected * is_liked, liked)), np.log1p(liked)
+        note({LIKES: liked, EXPECTED_LIKES: _scaled_to(foretold, liked)})
     # Only a reply can be accepted, so acceptances say nothing of the other posts.
     is_eligible = is_sound & (posts.kind == Kind.REPLY) & ~np.isnan(posts.accepted)
     likes = learn(likes, design, posts.accepted, is_eligible)
-
-    # On a log scale, so that one viral post does not make a reputation.
-    is_liked = is_sound & ~np.isnan(posts.likes)
-    liked = np.where(is_liked, posts.likes, 0)
-    foretold = np.log1p(_scaled_to(terms.sum(axis=0) * is_liked, liked))
-    liked = np.log1p(liked)
-    new = [places.opens, places.is_question, *thanked, liked, _scaled_to(foretold, liked)]
-    earned = _earned(
-        places, *(record[row] + places.by_author(new[row] * ones) for row in (OPENINGS, QUESTIONS))
-    )
-    experience = Experience(thanks, likes, *_with_records(earlier, graph, np.array(new, np.float32).T))
-    return Appraisal(terms * appeal.astype(np.float32), earned, experience, design)
+    experience = Experience(thanks, likes, *_with_records(earlier, graph.users, rows, record[:, :-1].T))
+    return Appraisal(terms, kept, giving[:-1], requests, experience, design)
 
 
 def _with_records(
-    earlier: Experience, graph: Graph, new: Float[np.ndarray, "post record"]
+    earlier: Experience,
+    users: Int[np.ndarray, " present"],
+    rows: Int[np.ndarray, " present"],
+    records: Float[np.ndarray, "present record"],
 ) -> tuple[Int[np.ndarray, " user"], Float[np.ndarray, "user record"]]:
-    added = graph.by_author(new)
-    has_news = added.any(axis=1)
-    newcomers = graph.users[has_news & (positions_in(earlier.users, graph.users) < 0)]
-    at = np.searchsorted(earlier.users, newcomers)
-    users, records = np.insert(earlier.users, at, newcomers), np.insert(earlier.records, at, 0, axis=0)
-    records[np.searchsorted(users, graph.users[has_news])] += added[has_news]
-    return users, records
+    """`rows` are the places of the `users` among the earlier ones, or -1."""
+    known, new = np.flatnonzero(rows >= 0), np.flatnonzero((rows < 0) & (records[:, POSTS] > 0))
+    at = np.searchsorted(earlier.users, users[new])
+    merged = np.insert(earlier.records, at, records[new], axis=0)
+    merged[rows[known] + np.searchsorted(at, rows[known], "right")] = records[known]
+    return np.insert(earlier.users, at, users[new]), merged

@@ -13,7 +13,7 @@ from data_contracts.tables.evaluation import EVALUATION
 # to one where it is busy, and to less where too little happened to say who holds the rest.
 # Those of the blank topic are scaled to its part of the acts, and a retired topic has none.
 # An interval's own likes count in `score` alone, so whatever is evaluated reads `score_without_likes`.
-# That also keeps what requests for help are worth, which `score` passes on to those who answer.
+# Where the interval has none, the two are equal.
 # `from_readers` is the part of `score` that rests on the estimate of silent readers, and `discounted` is
 # what it would gain if everything were trusted.
 SHARES = ("score", "forecast", "score_without_likes", "from_readers", "discounted")

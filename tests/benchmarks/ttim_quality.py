@@ -22,7 +22,7 @@ from flows.metrics.verdicts import MODEL, ONLINE_MODEL
 from flows.stages.ttim.compilation import keeping_compiled_programs
 from tests.benchmarks.commands import DATA
 from tests.benchmarks.ttim_selection import CHOICES, OF_THE_SCORE, chosen, first_values
-from tests.benchmarks.ttim_sets import LIKED, OTHER_SETS, SETS, TRAINED_PART, Community, in_acts, markdown
+from tests.benchmarks.ttim_sets import LIKED, OTHER_SETS, SETS, TRAINED_PART, Community, markdown
 from tests.benchmarks.worth_prior import prior_without
 from ttim_core.baselines.counts import reach_and_activity
 from ttim_core.reward import count_acts, measure
@@ -93,9 +93,10 @@ def same_interval(community, communities):
     plain, liked, name = community.graphs(), community.graphs(TRAINED_PART), community.name
     baselines = {each.name: each.rankings for each in community.contest.baselines if each.rankings}
     baselines["Replies written"] = community.replies_written()
+    baselines["Posts but comments"] = community.posts_but_comments()
     baselines["Training reward, first values"] = earlier_reward(community)
     with left_out(community, communities) as (prior, settings):
-        without, taught = ({MODEL: community.shares(graphs, prior, **settings)} for graphs in (plain, liked))
+        without, taught = ({MODEL: community.scores(graphs, prior, **settings)} for graphs in (plain, liked))
         others = {
             "Untrained": community.scores(plain, prior, **settings, learning_rate=1e-12),
             **{
@@ -105,14 +106,11 @@ def same_interval(community, communities):
             "Boosted trees": boosted_trees(community, prior, settings),
             "Posts times earlier likes": earlier_likes(community),
         }
-    without[SHIPPED], taught[SHIPPED] = community.shares(plain), community.shares(liked)
+    without[SHIPPED], taught[SHIPPED] = community.scores(plain), community.scores(liked)
     tests = {"No likes": (without, {}, community.judged), "Early likes": (taught, others, community.late)}
     for test, (models, rivals, judged) in tests.items():
-        shown = {f"{model}, `score`": in_acts(shares, "score") for model, shares in models.items()}
-        tested = {model: in_acts(shares, "score_without_likes") for model, shares in models.items()}
-        for method, rankings in (tested | shown | rivals | baselines).items():
+        for method, rankings in (models | rivals | baselines).items():
             yield method, f"{test}, {name}", community.ndcg(rankings, judged)
-            yield method, f"{test}, not askers', {name}", community.ndcg(rankings, judged, of_askers=False)
             if name != "Reddit":
                 yield method, f"Accepted, {test.lower()}, {name}", community.helpers_found(rankings)
 
@@ -128,14 +126,15 @@ def judge(community, communities=None):
     if communities:
         with left_out(community, communities) as (prior, settings):
             made = community.forecasts(chain.graphs, prior, **settings)
-            shares = community.shares(community.graphs(), prior, **settings) if name in LABELS else []
+            scores = community.scores(community.graphs(), prior, **settings) if name in LABELS else []
         truths = list(map(chain.source.on_subjects, chain.engagement))
         rows.append((MODEL, f"Forecast, {name}", np.nanmean(ndcg_cases(made, truths, chain.test, 1))))
     if communities and name in LABELS:
         path, metric, column = LABELS[name]
-        rows.append((MODEL, f"Overlap, {name}", community.overlap(in_acts(shares, "score"))))
-        rows.append((SHIPPED, f"Overlap, {name}", community.overlap(list(contest.model("score")))))
-        contest.baselines = [*contest.baselines, Baseline(MODEL, in_acts(shares, "score_without_likes"))]
+        for method, rankings in {MODEL: scores, SHIPPED: list(contest.model("score"))}.items():
+            rows.append((method, f"Overlap, {name}", community.overlap(rankings)))
+            rows.append((method, f"Most podiums, {name}", community.most_podiums(rankings)))
+        contest.baselines = [*contest.baselines, Baseline(MODEL, scores)]
         comparisons, _ = detect({SHIPPED: contest}, pl.read_csv(DATA / path))
         found += [(each.rows(), f"{column}, {name}") for each in comparisons if each.metric == metric]
     for table, column in found:

@@ -67,7 +67,7 @@ def judge_score(community, prior, settings):
     end, judged = community.late[0], community.contest.validation
     if community.name not in LIKED:
         return community.forecast_ndcg(
-            community.rewards(community.graphs()[: end - 1], prior, **settings), judged
+            community.rewards(community.graphs()[: end - 1], prior, "as_it_fell", **settings), judged
         )
     made = (community.rewards(community.graphs(part)[:end], prior, **settings) for part in (0, TAUGHT_PART))
     return np.mean([community.ndcg(rankings, judged) for rankings in made])
@@ -77,7 +77,7 @@ def judge_first_interval(community, prior, settings):
     """Each is valued alone, with λ unlearned, and judged by the next one's engagement."""
     judged = community.contest.validation
     graphs = community.graphs()[: community.late[0] - 1]
-    made = [community.rewards([graph], prior, **settings)[0] for graph in graphs]
+    made = [community.rewards([graph], prior, "as_it_fell", **settings)[0] for graph in graphs]
     return community.forecast_ndcg(made, judged)
 
 

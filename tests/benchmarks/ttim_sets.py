@@ -108,16 +108,16 @@ class Community:
         return [each.published() for each in model.score()]
 
     def scores(self, graphs, prior=PRIOR, **settings):
-        return in_acts(self.shares(graphs, prior, **settings), "score_without_likes")
+        return in_acts(self.shares(graphs, prior, **settings), "score")
 
-    def rewards(self, graphs, prior=PRIOR, **settings):
+    def rewards(self, graphs, prior=PRIOR, part="by_user", **settings):
         """What the network starts from, and its scores stay close to."""
         settings, experience, rankings = TtimSettings(**settings), experience_from(prior), []
         weights = gather_evidence(graphs, TypeStatistics()).weights()
         for graph in graphs:
             valued = measure(count_acts(graph, weights, settings)[0], experience)
             experience = valued.appraisal.experience
-            rankings.append(Ranking(graph.users, valued.by_user))
+            rankings.append(Ranking(graph.users, getattr(valued, part)))
         return rankings
 
     def forecasts(self, graphs, prior=PRIOR, **settings):
@@ -132,16 +132,8 @@ class Community:
             checkpoint = scoring.checkpoint
         return made
 
-    @cached_property
-    def truths_of_others(self):
-        """Without the likes of questions, and of what their askers go on to write there."""
-        asking = (Places(graph.timeline).is_asking for graph in self.contest.graphs)
-        likes = [each * ~is_asking for (each, _), is_asking in zip(self.known, asking, strict=True)]
-        return list(map(self.contest.source.on_subjects, self.counted(likes)))
-
-    def ndcg(self, rankings, judged, of_askers=True):
-        truths = self.truths if of_askers else self.truths_of_others
-        return float(np.nanmean(ndcg_cases(rankings, truths, judged, 0)))
+    def ndcg(self, rankings, judged):
+        return float(np.nanmean(ndcg_cases(rankings, self.truths, judged, 0)))
 
     def forecast_ndcg(self, rankings, judged):
         truths = list(map(self.contest.source.on_subjects, self.contest.engagement))
@@ -161,6 +153,9 @@ class Community:
     def replies_written(self):
         return self.counted([graph.timeline.kind == Kind.REPLY for graph in self.contest.graphs])
 
+    def posts_but_comments(self):
+        return self.counted([~Places(graph.timeline).is_comment for graph in self.contest.graphs])
+
     def helpers_found(self, rankings):
         """How many of the top 20 are among the 20 with the most accepted answers, or tie with those."""
         accepted = self.totals(self.counted([each for _, each in self.known[: len(rankings)]])).sum(axis=1)
@@ -172,6 +167,11 @@ class Community:
         totals = self.totals(rankings)[:, ~self.contest.source.is_blank]
         tops = [set(np.argsort(-topic)[:10]) for topic in totals.T]
         return float(np.mean([len(a & b) / 10 for a, b in combinations(tops, 2)]))
+
+    def most_podiums(self, rankings):
+        """In how many topics one person is among the first three, at most."""
+        totals = self.totals(rankings)[:, ~self.contest.source.is_blank]
+        return int(np.bincount(np.argsort(-totals, axis=0)[:3].ravel()).max())
 
 
 def _reseeded(published, seed):

@@ -17,12 +17,14 @@ from ttim_core.graph import Kind
 from ttim_core.learning import Belief, Design, slope_and_curvature
 from ttim_core.reward import count_acts, measure
 from ttim_core.type_weights import TypeStatistics, gather_evidence
-from ttim_core.worth import FEATURES, FROM_THANKS, PART_NAMES, PRIOR, experience_from, when_written
+from ttim_core.worth import FEATURES, FROM_EXPERIENCE, PART_NAMES, PRIOR, experience_from, when_written
 
 # Communities differ far more than their sizes suggest, so each counts as only this many liked posts.
 COMMUNITY_POSTS = 10
 # Slopes travel less well than rates do, so they are pulled harder towards 0.
 SLOPE_RIDGE, RATE_RIDGE = 30.0, 3.0
+# What experience adds is alike everywhere. Comments exist only where a source marks them, by the same rules.
+RIDGES = dict.fromkeys(FROM_EXPERIENCE, RATE_RIDGE) | {"is a comment": 0.3}
 
 
 def fit_together(communities, firmness):
@@ -62,11 +64,12 @@ def fit_prior(communities, **settings):
         experience = start
         liked.append([])
         for acts in intervals:
-            *_, experience, design = measure(acts, experience).appraisal
-            liked[-1].append(_own(acts.graph, design, acts.graph.timeline.likes**constants.LIKES_POWER))
-    # The slopes that say how far thanks foretell likes are as free as the rates.
-    is_free = [place in FROM_THANKS for place in range(len(names))] + [True] * len(PART_NAMES)
-    weights = fit_together(liked, np.where(is_free, RATE_RIDGE, SLOPE_RIDGE))
+            *_, requests, experience, design = measure(acts, experience).appraisal
+            # Until a community's own likes show that it values questions, asking for help earns little.
+            likes = acts.graph.timeline.likes * (1 - requests)
+            liked[-1].append(_own(acts.graph, design, likes**constants.LIKES_POWER))
+    ridges = [RIDGES.get(name, SLOPE_RIDGE) for name in names] + [RATE_RIDGE] * len(PART_NAMES)
+    weights = fit_together(liked, np.array(ridges))
     return {
         part: dict(zip(keys, values.round(3).tolist(), strict=True))
         for part, keys, values in (

@@ -42,7 +42,7 @@ def graph_of(acts, posts, users=None):
 def timeline_of(author, tick, target, shares):
     """Trusted posts that are all alike, and whose likes are unknown."""
     kind, ones = np.where(target == NO_TARGET, Kind.ORIGINAL, Kind.REPLY), np.ones(len(author))
-    cues = Cues(np.full(len(author), 150), *np.zeros((3, len(author)), bool))
+    cues = Cues(np.full(len(author), 150), *np.zeros((4, len(author)), bool))
     return PostTimeline(author, tick, kind, target, shares, ones, cues, ones * np.nan, ones * np.nan)
 
 
@@ -70,6 +70,12 @@ def valued(graph, weights=None, experience=None, **settings):
 
 def features_of(graph):
     return count_acts(graph, TypeStatistics().weights(), TtimSettings())[1]
+
+
+def neighbourhood_of(graph, top_words, neighbours):
+    return observe(
+        graph, TypeStatistics().weights(), TtimSettings(neighbours=neighbours), top_words
+    ).neighbourhood
 
 
 def frames_of(graphs, top_words=3, **settings):

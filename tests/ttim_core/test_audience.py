@@ -144,5 +144,5 @@ def test_any_threads_give_finite_estimates(posts):
     """Replies may precede their parents, run in loops, or have no author."""
     graph = forum([(*post, min(target, len(posts) - 1)) for *post, target in posts], 5)
     reward = valued(graph)
-    for estimate in (features_of(graph).pending, reward.readers, reward.earned, reward.by_user):
+    for estimate in (features_of(graph).pending, reward.readers, reward.as_it_fell, reward.by_user):
         assert (estimate >= 0).all() and estimate.sum() <= 3 * len(posts)

@@ -8,8 +8,9 @@ import pytest
 from data_contracts.settings.ttim import TtimSettings
 from ttim_core import constants
 
-# No test of the score can see these: one moves no rank, and the other only what evaluation does not read.
-BY_DESIGN = {"UNCLAIMED_ACTS", "DISCUSSION"}
+# The search cannot see these: one moves no rank, two say that asking is no expertise, whatever likes it gets,
+# and one acts only over hundreds of nights.
+BY_DESIGN = {"UNCLAIMED_ACTS", "DISCUSSION", "FREE_ASKING", "WEIGHT_DECAY"}
 
 
 def test_the_constants_and_defaults_are_those_chosen_on_all_communities():

@@ -82,6 +82,22 @@ def test_long_training_collapses_only_the_printed_objective():
     assert holders(objective="paper") < 10 < 20 < holders()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_printed_objective_finds_the_hubs_of_a_crowd_from_any_start(seed):
+    """Eq. 9 knows no trust, so the ring's members are hubs too."""
+    shares = dense(fit(community(users=2000), seed, objective="paper"), users=2000)[-1]
+    assert shares[[*STARS, *RING, SILENT]].sum(axis=0).min() > 0.8
+
+
+def test_weights_that_no_evidence_holds_fade():
+    programs = programs_for(TtimSettings(), 10)
+    _, (start, blank, _), _ = training.example_arguments(programs, TtimSettings())
+    state = start
+    for _ in range(100):
+        state, _ = programs.train_step(state, blank, np.array([0, 0, 0.5], np.float32))
+    assert np.abs(state[0]).max() < np.abs(start[0]).max() / 10
+
+
 def test_the_ablations_and_another_pooling_still_rank(fitted):
     shares = dense(fit(GRAPHS, layers=0, lstm=False, pooling="max"))
     assert shares.sum(axis=0).argmax(axis=0).tolist() == list(STARS)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from tests.ttim_core.planted import features_of, graph_of, valued
+from tests.ttim_core.planted import graph_of, neighbourhood_of, valued
 from ttim_core.attention import InfluenceAttention, Tree
 from ttim_core.graph import TYPES
 from ttim_core.lstm import MatrixLstm
-from ttim_core.neighbourhood import LINK_FEATURES, Neighbourhood, node_features, slots_by_hop, tree_width
+from ttim_core.neighbourhood import LINK_FEATURES, node_features, slots_by_hop, tree_width
 from ttim_core.objective import Targets, log_utility_loss, printed_loss
 from ttim_core.reward import printed_reach
 
@@ -34,7 +34,7 @@ def dense_adjacency(graph):
 
 @pytest.mark.parametrize("layers", [1, 2])
 def test_attention_equals_its_dense_twin(graph, layers):
-    ties = Neighbourhood(graph, features_of(graph), WORDS, neighbours := USERS << layers - 1)
+    ties = neighbourhood_of(graph, WORDS, neighbours := USERS << layers - 1)
     ties.set_reward(valued(graph).by_user)
     model = InfluenceAttention(node_features(WORDS), 4, layers, rng=np.random.default_rng(0))
 
@@ -69,7 +69,7 @@ def test_attention_equals_its_dense_twin(graph, layers):
 def test_a_hub_attends_to_its_strongest_ties():
     acts = [(0, actor, "reply", 0) for actor in (1, 2, 2, 3, 4, 4, 4)]
     graph = graph_of(acts, np.ones((5, 1)))
-    ties = Neighbourhood(graph, features_of(graph), WORDS, neighbours=2)
+    ties = neighbourhood_of(graph, WORDS, neighbours=2)
     assert ties.neighbour[:2].tolist() == [[0, 4, 2], [1, 0, -1]]
 
 
@@ -97,9 +97,19 @@ def test_printed_objective_is_equation_9(graph):
     np.testing.assert_allclose(printed_reach(graph, type_weights), reach, rtol=1e-6)
 
     logits, strength = np.random.default_rng(0).random((2, 2, 1, USERS))
-    b, ones = softmax(logits, axis=-1), np.ones_like(logits)
-    expected = ((reach + 3 * strength) * b**2).sum() / 2 - 5 * ((b[1] - b[0]) ** 2).sum()
-    assert -printed_loss(logits, strength, Targets(ones, reach * ones, ones), 3, 5) == pytest.approx(expected)
+    ones = np.ones_like(logits)
+
+    def equation(logits):
+        b = jax.nn.softmax(logits, axis=-1)
+        gain = ((reach + 3 * strength) * b**2).sum() / 2
+        return gain - 5 * ((b[1] - b[0]) ** 2).sum(), gain
+
+    expected, gain = jax.grad(equation, has_aux=True)(logits)
+    # However large the objective, its gradient has one size.
+    for size in (1, 1e6):
+        targets = Targets(ones, size * reach * ones, ones)
+        found = jax.grad(printed_loss)(logits, strength, targets, 3 * size, 5 * size)
+        np.testing.assert_allclose(-found * gain, expected, rtol=1e-3, atol=1e-5)
 
 
 def test_log_utility_is_best_at_the_reward_until_smoothness_counts():

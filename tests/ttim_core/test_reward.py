@@ -49,12 +49,14 @@ def test_unanswered_posts_count_for_little_but_keep_their_order():
     assert posts[0] < posts[1] < posts[2] < posts[3] == 20
 
 
-def test_a_name_that_is_mentioned_on_every_topic_leads_none_but_leads_overall():
-    famous = [(0, 10 + fan, "mention", fan % 3) for fan in range(90)]
-    experts = [(1 + topic, 10 + fan, "mention", topic) for topic in range(3) for fan in range(20)]
+@pytest.mark.parametrize("act", ["mention", "repost"])
+def test_a_name_that_comes_up_on_every_topic_leads_none_but_leads_overall(act):
+    famous = [(0, 10 + fan, act, fan % 3) for fan in range(90)]
+    experts = [(1 + topic, 10 + fan, act, topic) for topic in range(3) for fan in range(20)]
     graph = replace(graph_of(famous + experts, np.zeros((100, 4))), is_blank=np.arange(4) == 3)
     reward = valued(graph).by_user
     assert reward[:, :3].argmax(axis=0).tolist() == [1, 2, 3] and reward.sum(axis=1).argmax() == 0
+    assert valued(graph).as_it_fell[:, :3].argmax(axis=0).tolist() == [0, 0, 0]
 
 
 @pytest.mark.parametrize("leading", ["repost", "mention"])

@@ -5,7 +5,16 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import spearmanr
 
-from tests.ttim_core.planted import FORUM_USERS, add_thread, chatter, forum, graph_within, valued, with_posts
+from tests.ttim_core.planted import (
+    FORUM_USERS,
+    add_thread,
+    chatter,
+    forum,
+    graph_of,
+    graph_within,
+    valued,
+    with_posts,
+)
 from ttim_core import worth
 from ttim_core.graph import NO_TARGET
 from ttim_core.learning import Belief, Design, learn
@@ -44,7 +53,8 @@ def test_the_prior_names_the_features_in_their_order():
     graph = graph_within(chatter())[0]
     places, ones = Places(graph.timeline), np.ones(len(graph.timeline.kind))
     assert list(worth.PRIOR["thanks"]) == list(places.written())
-    assert [*places.written(), *places.received(ones, ones)] == worth.FEATURES[: -len(worth.FROM_THANKS)]
+    assert [*places.written(), *places.received(ones, ones)] == worth.FEATURES[: -len(worth.FROM_EXPERIENCE)]
+    assert tuple(worth.FEATURES[-len(worth.FROM_EXPERIENCE) :]) == worth.FROM_EXPERIENCE
 
 
 def liked_forum(seed, likes_of):
@@ -120,40 +130,76 @@ def test_without_likes_thanks_or_acceptances_teach_which_answers_help(signal):
     assert premium([last]) < 1.1 and premium([*(help_forum(seed, True) for seed in range(5)), last]) > 1.2
 
 
-def test_asking_does_not_add_up_as_answering_does():
-    graphs = []
-    for seed in range(10):
-        posts = chatter(seed, threads=20)
-        for turn in range(4):
-            add_thread(posts, 0.2 * turn, 0, [20 + turn, 30 + turn, 40 + turn])
-            add_thread(posts, 0.2 * turn, 50 + 4 * seed + turn, [1])
-        graph = graph_within(posts)[0]
-        graphs.append(with_posts(graph, asks=graph.timeline.target == NO_TARGET))
-    asker, answerer = sum(taught(graphs[: t + 1]).earned[:2, 0] for t in range(10))
-    assert asker < answerer / 5
-
-
-def kept_by(posts, asks):
-    """The part of their reward that each of the first users has earned."""
+def liked_questions(seed, asker):
+    """A help forum that likes its questions best. User 0 or 1 asks four, and 1 also answers eight."""
+    posts = chatter(seed, threads=20)
+    for turn in range(4):
+        add_thread(posts, 0.2 * turn, asker, [20 + turn, 30 + turn])
+    for turn in range(8):
+        add_thread(posts, 0.1 * turn, 100 + 8 * seed + turn, [1])
     graph = graph_within(posts)[0]
-    reward = valued(with_posts(graph, asks=asks(graph.timeline)))
-    return reward.earned[:3, 0] / np.maximum(reward.by_user[:3, 0], 1e-9)
+    asks = graph.timeline.target == NO_TARGET
+    return with_posts(graph, asks=asks, likes=np.where(asks, 3.0, 2.0))
+
+
+def test_a_good_question_counts_but_asking_does_not_add_up_as_answering_does():
+    graphs = [liked_questions(seed, 0) for seed in range(12)]
+    first, last = (taught(graphs[:count]).by_user[:2, 0] for count in (2, 12))
+    assert first[0] > first[1] / 4 and last[0] < last[1] / 8
+    assert taught([*graphs, liked_questions(12, 2)]).by_user[2, 0] > 4 * last[0]
+
+
+def test_answers_repay_questions_and_comments_do_not():
+    graphs = [liked_questions(seed, 1) for seed in range(12)]
+    timelines = [graph.timeline for graph in graphs]
+    comments = [
+        with_posts(graph, is_marked=posts.cues.asks | (posts.author != 1))
+        for graph, posts in zip(graphs, timelines, strict=True)
+    ]
+    is_own = timelines[-1].cues.asks & (timelines[-1].author == 1)
+    assert taught(graphs).appraisal.kept[is_own].min() == 1
+    assert taught(comments).appraisal.kept[is_own].max() < 0.3
+
+
+def test_where_no_likes_say_otherwise_asking_for_help_earns_less_than_answering():
+    posts = chatter()
+    add_thread(posts, 0.2, 0, [1])
+    graph = graph_within(posts)[0]
+    asker, helper = valued(with_posts(graph, asks=graph.timeline.target == NO_TARGET)).by_user[:2, 0]
+    assert asker < 0.6 * valued(graph).by_user[0, 0] and helper > 0.9 * valued(graph).by_user[1, 0]
+
+
+def requests_by(posts, asks):
+    """How far the posts of each of the first users are requests for help."""
+    graph = graph_within(posts)[0]
+    requests = valued(with_posts(graph, asks=asks(graph.timeline))).appraisal.requests
+    return [requests[graph.timeline.author == user].max() for user in range(2)]
 
 
 def test_a_question_that_starts_a_discussion_is_no_request_for_help():
     posts = chatter()
     add_thread(posts, 0.2, 0, range(20, 60))
     add_thread(posts, 0.2, 1, [2, 21])
-    starter, asker, helper = kept_by(posts, lambda timeline: timeline.target == NO_TARGET)
-    assert starter > 0.99 and asker < 0.05 and 1.2 < helper <= 2
+    starter, asker = requests_by(posts, lambda timeline: timeline.target == NO_TARGET)
+    assert starter < 0.01 and asker > 0.95
 
 
 def test_nor_is_the_odd_question_of_someone_who_mostly_makes_statements():
     posts = chatter() + [(turn / 20, author, NO_TARGET) for author in (0, 1) for turn in range(20)]
-    speaker, asker, _ = kept_by(
+    speaker, asker = requests_by(
         posts, lambda each: (each.author == 1) | (each.author == 0) & (each.tick == 0)
     )
-    assert speaker > 0.99 and asker < 0.1
+    assert speaker < 0.1 and asker > 0.9
+
+
+def test_records_add_up_while_people_come_and_go():
+    rng, experience, posts = np.random.default_rng(0), None, np.zeros(40)
+    for _ in range(6):
+        users, written = np.sort(rng.choice(40, 15, replace=False)), rng.poisson(1, (15, 1))
+        experience = valued(graph_of([], written, users), experience=experience).appraisal.experience
+        posts[users] += written[:, 0]
+    assert experience.users.tolist() == np.flatnonzero(posts).tolist()
+    assert experience.records[:, worth.POSTS].tolist() == posts[posts > 0].tolist()
 
 
 def test_effective_threads_give_the_variance_of_real_resampling():
