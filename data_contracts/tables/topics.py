@@ -24,8 +24,9 @@ WORDS = Table(
 # `target_id` and `target_interval` then name.
 # `tick` is its time, on a clock that divides the interval into TICKS parts.
 # The cues are what its text shows of its worth: `asks` is the source's mark, or else a question mark.
+# `is_marked`: the source says whether it is a question, as Stack Exchange does of all but comments.
 EARLIER, TICKS = -1, 10_000
-CUES = {"length": pl.UInt32, **dict.fromkeys(("asks", "thanks", "has_link"), pl.Boolean)}
+CUES = {"length": pl.UInt32, **dict.fromkeys(("asks", "thanks", "has_link", "is_marked"), pl.Boolean)}
 TOKENS = Table(
     "tokens",
     {

@@ -20,4 +20,5 @@ def of(text: pl.Expr, is_question: pl.Expr) -> dict[str, pl.Expr]:
         "asks": is_question.fill_null(text.str.contains(_QUESTION)),
         "thanks": text.str.contains(_THANKS),
         "has_link": text.str.contains("://", literal=True),
+        "is_marked": is_question.is_not_null(),
     }

@@ -28,7 +28,7 @@ def _adapt(item: Record, _: Record) -> Record:
         "mentions": answered and [str(answered)],
         "hashtags": item.get("tags") if is_question else None,
         "likes": item.get("score"),
-        "is_question": is_question,
+        "is_question": None if is_comment else is_question,
         "is_accepted": item.get("is_accepted"),
         "url": item.get("link"),
         "profile_url": dig(item, "owner", "link"),
