@@ -124,11 +124,12 @@ class Results:
         return self.state.outputs[step][interval or self.intervals[-1]].notes
 
     def last_report(self) -> bytes:
-        """The store's report as this machine has it, if at all. It may be that of any run."""
+        """The store's report as this machine has it, or else its bucket. It may be that of any run."""
         try:
             return self.root.with_name(REPORT).read_bytes()
         except OSError:
-            return b""
+            found = (replica := replica_of(self.root)) and replica.lease.bucket.get(REPORT)
+            return found[0] if found else b""
 
     @contextmanager
     def exporting(self, path: Path) -> Iterator[Path]:
