@@ -36,15 +36,19 @@ _Work = Work[TrustStepSettings]
 
 
 def run(work: _Work) -> None:
-    profiles = profiles_after(work.previous(PROFILES), work.scan, work.intervals)
-    people = profiles.collect(engine="streaming").sort("user")
+    people = work.previous(PROFILES)
+    for starts in work.batches(SPAN_POSTS):  # all at once, memory would grow with the range
+        people = profiles_after(people, work.scan, starts).collect(engine="streaming")
+    people = people.sort("user")
     work.write(PROFILES, people)
     if work.settings.trust.enabled and people.height:
         known = people.select(
             "user", "followers", is_clear=goes_by(pl.col("user", "name"), work.settings.trust.clear)
         )
         del people
-        work.write(SUSPECTS, _regrouped(work.map(partial(_judge_span, known), _spans(work))))
+        # A span takes half the memory that `posts_each` allows for.
+        suspects = work.map(partial(_judge_span, known), _spans(work), posts_each=SPAN_POSTS // 2)
+        work.write(SUSPECTS, _regrouped(suspects))
     else:
         work.write(SUSPECTS, SUSPECTS.empty())
         for table in (POST_TRUST, EDGE_TRUST):
@@ -124,8 +128,8 @@ def _judge_span(people: pl.DataFrame, work: _Work, starts: list[date]) -> pl.Dat
 
 
 def _numbered(rows: pl.DataFrame, users: pl.Series, *columns: str) -> pl.DataFrame:
-    """Ids are matched by their hashes, in a third of the time."""
-    return rows.with_columns(pl.Series(name, look_up(rows[name], users)) for name in columns)
+    numbers = look_up(pl.concat(rows[name] for name in columns), users)
+    return rows.with_columns(map(pl.Series, columns, np.split(numbers, len(columns))))
 
 
 def _read_posts(work: _Work, window: Sequence[date], users: pl.Series) -> Iterator[pl.DataFrame]:
