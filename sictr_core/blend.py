@@ -1,5 +1,6 @@
 """The parts of a prediction, and how they are put together. NumPy alone, so it loads fast."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +21,47 @@ HALF_LIVES = (180.0, 90.0, 45.0, 21.0, 10.0, 5.0)
 FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
 # No kind of vote has a smaller unit than this part of the responses', or a rare kind would take over.
 LEAST_UNIT = 0.6
+# Someone without a matching post keeps this part of their score, and all of it from this summed closeness on.
+UNMATCHED, ENOUGH_CLOSENESS = 0.4, 0.6
 _VOTED = slice(PARTS.index("audience"), -len(POPULAR_PARTS))
 
 
+class Broad(NamedTuple):
+    """The `weights` for a broad text. Those of a text whose terms have the `middle` rarity count half."""
+
+    weights: tuple[float, ...]
+    middle: float
+    slope: float
+
+    def share(self, rarities: Float[np.ndarray, " query"]) -> Float[np.ndarray, " query"]:
+        return (1 + np.tanh(self.slope * (self.middle - rarities) / 2, dtype=np.float32)) / 2
+
+
 class Blend(NamedTuple):
-    """`weights` go with `PARTS`, and sum to one. Without `recency_days`, an absence costs nothing."""
+    """`weights` go with `PARTS`, and sum to one. Without `recency_days`, an absence costs nothing.
+
+    Someone who has no matching post keeps the part `unmatched` of their score.
+    """
 
     weights: tuple[float, ...]
     recency_days: float | None = None
+    unmatched: float = 1.0
+    broad: Broad | None = None
+
+    @staticmethod
+    def read(values: Mapping[str, float]) -> "Blend":
+        """From its `values`."""
+        plain, broad = (tuple(values.get(kind + part, 0.0) for part in PARTS) for kind in ("", "broad "))
+        found = Broad(broad, values["middle"], values["slope"]) if "middle" in values else None
+        return Blend(plain, values.get("recency_days"), values.get("unmatched", 1.0), found)
+
+    @property
+    def values(self) -> dict[str, float]:
+        found = self.named | {"unmatched": self.unmatched}
+        if self.broad:
+            found |= {f"broad {part}": weight for part, weight in Blend(self.broad.weights).named.items()}
+            found |= {"middle": self.broad.middle, "slope": self.broad.slope}
+        return found | ({"recency_days": self.recency_days} if self.recency_days else {})
 
     @staticmethod
     def of(weights: dict[str, float], recency_days: float | None = None) -> "Blend":
@@ -41,6 +75,19 @@ class Blend(NamedTuple):
         """`parts` may end before those that have no weight."""
         return np.tensordot(np.array(self.weights[: len(parts)], np.float32), parts, 1)
 
+    def for_texts(
+        self,
+        parts: Float[np.ndarray, "part query user"],
+        rarities: Float[np.ndarray, " query"],
+        matched: Scores,
+    ) -> Scores:
+        """`matched` sums the closeness of each person's matching posts. A broad text has no need of any."""
+        backing = self.unmatched + (1 - self.unmatched) * np.minimum(matched / ENOUGH_CLOSENESS, 1)
+        if self.broad is None:
+            return backing * self.score(parts)
+        share = self.broad.share(rarities)[:, None]
+        return (1 - share) * backing * self.score(parts) + share * Blend(self.broad.weights).score(parts)
+
     def usual(
         self, own: Float[np.ndarray, "part user"], words: Float[np.ndarray, " user"]
     ) -> Float[np.ndarray, " user"]:
@@ -50,9 +97,10 @@ class Blend(NamedTuple):
         """
         return self.score(np.stack([*own, words, *(words for _ in SEARCH_PARTS)]))
 
-    @property
-    def blind_share(self) -> float:
-        return sum(self.named.get(part, 0.0) for part in BLIND_PARTS)
+    def blind_share(self, rarity: float) -> float:
+        """The weight of the parts that ignore a text of this rarity."""
+        is_blind = np.isin(PARTS, BLIND_PARTS).astype(np.float32)[:, None, None]
+        return self.for_texts(is_blind, np.array([rarity]), np.full((1, 1), ENOUGH_CLOSENESS)).item()
 
 
 def fixed_blend(nearest_weight: float, word_weight: float) -> Blend:

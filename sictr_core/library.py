@@ -13,7 +13,19 @@ from sictr_core.earnings import act_worth, earnings_of, events_of, ties_of
 from sictr_core.lda import unit_tf_idf, uses_of_words
 from sictr_core.prediction import Queries, Scores, Words, saturated
 from sictr_core.products import add_product, product, rows_of
-from sictr_core.search import Space, emphasis, handed_on, related, unit, voters, votes, vouched, widened
+from sictr_core.search import (
+    MATCH_FLOOR,
+    Space,
+    closeness,
+    emphasis,
+    handed_on,
+    related,
+    unit,
+    voters,
+    votes,
+    vouched,
+    widened,
+)
 from sictr_core.timeline import Timeline
 
 
@@ -48,6 +60,10 @@ class Thesaurus(NamedTuple):
         """Terms by posts."""
         return unit_tf_idf(uses_of_words(self.in_terms(texts)), self.rarities)
 
+    def rarity(self, words: Words, queries: Queries) -> Float[np.ndarray, " query"]:
+        """The mean of each text's own terms. A broad text has a low one."""
+        return self._replace(spaces=()).read(words, queries) ** 2 @ self.rarities
+
     def read(self, words: Words, queries: Queries) -> csr_array:
         """Unit queries by terms, widened by each of the `spaces`."""
         terms, places = np.unique(self.terms[words], return_inverse=True)
@@ -70,11 +86,12 @@ def word_evidence(credit: csr_array, queries: csr_array) -> Scores:
 
 
 class Found(NamedTuple):
-    """What `blend.record_of` needs of a search."""
+    """What `blend.record_of` needs of a search, and the summed closeness of each user's matching posts."""
 
     words: Scores
     passed: Scores
     votes: Float[np.ndarray, "deed query user"]
+    matched: Scores
 
 
 class Library:
@@ -100,7 +117,7 @@ class Library:
             return csr_array((values[kept], (entries.posts[kept], who[kept])), (timeline.size, size))
 
         done = [by_post(values, places[entries.users], len(users)) for values in deeds]
-        cast = self._votes(timeline, entries.posts, queries)
+        cast, matches = self._votes(timeline, entries.posts, queries)
         ties = ties_of(timeline, users).tocoo()
         ties.data = handed_on(ties.data, ties.row)
         used = np.unique(queries.indices)
@@ -109,15 +126,26 @@ class Library:
             word_evidence(self.marks[used] @ shares, queries[:, used]),
             product(cast @ by_post(wrote, entries.users, timeline.users), ties.tocsr()),
             np.stack([product(cast, posts) for posts in done]),
+            product(matches, done[0].sign()),
         )
 
-    def _votes(self, timeline: Timeline, posts: Int[np.ndarray, " entry"], queries: csr_array) -> csr_array:
-        """Queries by posts. Only these `posts` vote."""
+    def _votes(
+        self, timeline: Timeline, posts: Int[np.ndarray, " entry"], queries: csr_array
+    ) -> tuple[csr_array, csr_array]:
+        """Queries by posts: their votes, and their closeness. Only these `posts` count."""
         open_to = np.zeros(timeline.size, np.float32)
         open_to[posts] = vouched(np.ones(len(posts), np.float32), timeline.trust[posts])
-        factors, cast = (rows_of(queries), rows_of(self.postings)), []
+        texts, postings, marks = map(rows_of, (queries, self.postings, self.marks))
+        cast, matches = [], []
         for query in range(queries.shape[0]):
-            found = np.zeros((1, timeline.size), np.float32)
-            add_product(*factors, query, found)
+            found, covered = np.zeros((2, 1, timeline.size), np.float32)
+            add_product(texts, postings, query, found)
+            add_product(texts, marks, query, covered)
             cast.append(votes(np.multiply(found[0], open_to, out=found[0]), voters(len(posts))))
-        return _stacked(cast, timeline.size)
+            rows, weights = (
+                np.flatnonzero(found[0] >= MATCH_FLOOR),
+                queries.data[slice(*queries.indptr[query : query + 2])],
+            )
+            near = closeness(found[0, rows], covered[0, rows], weights)
+            matches.append((rows[near > 0], near[near > 0]))
+        return _stacked(cast, timeline.size), _stacked(matches, timeline.size)

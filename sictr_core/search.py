@@ -128,15 +128,22 @@ def handed_on(acts: Float[np.ndarray, " tie"], actors: Int[np.ndarray, " tie"]) 
 
 def nearness_to_best(similarities: Similarities) -> Similarities:
     """1 for a post as near as the best few."""
-    best = np.sort(similarities)[-BEST_POSTS:].mean() if len(similarities) else 1
+    count = min(BEST_POSTS, len(similarities))
+    best = np.partition(similarities, -count)[-count:].mean() if count else 1
     return np.minimum(similarities / (best + TINY), 1)
 
 
-def closeness(similarities: Similarities, covered: Float[np.ndarray, " entry"]) -> Similarities:
+def closeness(
+    similarities: Similarities, covered: Float[np.ndarray, " entry"], weights: Float[np.ndarray, " used"]
+) -> Similarities:
     """That nearness for a post that matches, and 0 for any other.
 
-    `covered` sums the weights of the query's terms that a post has, over that of the heaviest. Without it, a
-    very short post would match by one incidental word.
+    `covered` sums the query's `weights` of the terms that a post has. Without it, a very short post would
+    match by one incidental word, and "General Electric" would be as near as any to "electric cars".
     """
-    near = nearness_to_best(similarities)
-    return near * ((near >= MATCH_SHARE) & (similarities >= MATCH_FLOOR) & (covered >= LEAST_COVER))
+    heaviest = np.sort(weights)[-2:]
+    near = nearness_to_best(similarities) * np.sqrt(
+        np.minimum(covered / (heaviest.sum() + TINY), 1), dtype=np.float32
+    )
+    is_covered = covered >= LEAST_COVER * heaviest.max(initial=0)
+    return near * ((near >= MATCH_SHARE) & (similarities >= MATCH_FLOOR) & is_covered)

@@ -9,7 +9,17 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csc_array
 
-from sictr_core.blend import FIRST_GUESS, PARTS, POPULAR_PARTS, Blend, fixed_blend, presence, scaled_parts
+from sictr_core.blend import (
+    FIRST_GUESS,
+    PARTS,
+    POPULAR_PARTS,
+    UNMATCHED,
+    Blend,
+    Broad,
+    fixed_blend,
+    presence,
+    scaled_parts,
+)
 from sictr_core.prediction import LEADERS, relative
 
 DISCOUNTS = 1 / np.log2(np.arange(LEADERS) + 2)
@@ -23,6 +33,8 @@ OWN_BLEND = fixed_blend(0.6, 0.45).weights
 LAG_COST = 1.5
 # Evidence fades faster only if that gains this many standard errors.
 SURETY = 2.0
+# A broad text's weights are fitted to the gains of this many leaders, and pulled so far towards the others.
+FITTED_LEADERS, PULL = 60, 0.1
 
 
 def ideals_of(gains: csc_array) -> Float[np.ndarray, " query"]:
@@ -51,6 +63,8 @@ class Cases(NamedTuple):
     popularity: Float[np.ndarray, "life deed case contender"]
     absences: Float[np.ndarray, "case contender"]
     gains: Float[np.ndarray, "case contender"]
+    matched: Float[np.ndarray, "case contender"]
+    rarities: Float[np.ndarray, " case"]
     folds: Int[np.ndarray, " case"]
 
     @staticmethod
@@ -60,19 +74,31 @@ class Cases(NamedTuple):
         absences: Float[np.ndarray, " user"],
         half_lives: Sequence[float],
         gains: Float[np.ndarray, "query user"],
+        matched: Float[np.ndarray, "query user"],
+        rarities: Float[np.ndarray, " query"],
         folds: Int[np.ndarray, " query"],
     ) -> "Cases":
         best = _contenders(record, popularity, absences, half_lives)
         queries = np.arange(len(best))[:, None]
-        columns = record[:, queries, best], popularity[:, :, best], absences[best], gains[queries, best]
+        columns = (
+            record[:, queries, best],
+            popularity[:, :, best],
+            absences[best],
+            gains[queries, best],
+            matched[queries, best],
+        )
         spare = (0, CONTENDERS - best.shape[1])
         padded = (np.pad(c, ((0, 0),) * (c.ndim - 1) + (spare,)) if spare[1] else c for c in columns)
-        return Cases._make([*(np.ascontiguousarray(column, np.float32) for column in padded), folds])
+        return Cases._make(
+            [*(np.ascontiguousarray(column, np.float32) for column in padded), rarities, folds]
+        )
 
     @staticmethod
     def joined(groups: Sequence["Cases"]) -> "Cases":
-        *columns, folds = zip(*groups, strict=True)
-        return Cases._make([*(np.concatenate(column, -2) for column in columns), np.concatenate(folds)])
+        *columns, rarities, folds = zip(*groups, strict=True)
+        return Cases._make(
+            [*(np.concatenate(column, -2) for column in columns), *map(np.concatenate, (rarities, folds))]
+        )
 
     def parts(self, life: int, days: float) -> Float[np.ndarray, "part case contender"]:
         popularity = self.popularity[min(life, len(self.popularity) - 1)]
@@ -98,10 +124,13 @@ def alone(part: str) -> tuple[float, ...]:
 
 
 class Tuner:
-    """Each test counts alike, and the last tells the half-lives apart. Tunings share what they try."""
+    """Each test counts alike, and the last tells the half-lives apart. Tunings share what they try.
 
-    def __init__(self, tests: Sequence[Cases], half_lives: Sequence[float]) -> None:
-        self.tests, self.half_lives = tests, half_lives
+    If the first test `is_broad`, it also gives the weights for texts that are as broad as its own.
+    """
+
+    def __init__(self, tests: Sequence[Cases], half_lives: Sequence[float], is_broad: bool = False) -> None:
+        self.tests, self.half_lives, self.is_broad = tests, half_lives, is_broad and len(tests) > 1
         self._parts, self.ndcg, self.tune = cache(self._parts_of), cache(self._ndcg), cache(self._tune)
 
     def _parts_of(self, test: int, life: int) -> Float[np.ndarray, "part case contender"]:
@@ -110,10 +139,15 @@ class Tuner:
     def _ndcg(self, weights: tuple[float, ...], life: int, test: int) -> Float[np.ndarray, " case"]:
         return dcg(Blend(weights).score(self._parts(test, life)), self.tests[test].gains)
 
+    def results(self, blend: Blend, test: int) -> Float[np.ndarray, " case"]:
+        """NDCG@20 of the whole blend, as it answers."""
+        cases, life = self.tests[test], self.half_lives.index(blend.recency_days or self.half_lives[0])
+        return dcg(blend.for_texts(self._parts(test, life), cases.rarities, cases.matched), cases.gains)
+
     def _tune(self, without_fold: int | None = None) -> Blend:
         used = [test.folds != without_fold for test in self.tests]
         if not any(test.gains[cases].any() for cases, test in zip(used, self.tests, strict=True)):
-            return FIRST_GUESS._replace(recency_days=self.half_lives[0])
+            return Blend(FIRST_GUESS.weights, self.half_lives[0], UNMATCHED)
         if (
             without_fold is None
             and len(folds := np.unique(np.concatenate([t.folds for t in self.tests]))) > 1
@@ -122,7 +156,19 @@ class Tuner:
             weights = _shares(np.mean([self.tune(fold).weights for fold in folds.tolist()], axis=0))
         else:
             weights = self._climb(self._half_life(list(map(alone, POPULAR_PARTS)), used[-1]), used)
-        return Blend(weights, self.half_lives[self._half_life([weights], used[-1])])
+        days = self.half_lives[self._half_life([weights], used[-1])]
+        return Blend(weights, days, UNMATCHED, self._broad(weights, used) if self.is_broad else None)
+
+    def _broad(self, weights: tuple[float, ...], used: Sequence[Bool[np.ndarray, " _case"]]) -> Broad | None:
+        """None, unless the first test's texts have commoner terms than the others'."""
+        own, *others = (test.rarities[cases] for test, cases in zip(self.tests, used, strict=True))
+        if min(len(own), len(rest := np.concatenate(others))) < 2 or own.mean() >= rest.mean():
+            return None
+        # The log odds of two normal distributions with one variance.
+        slope = 2 * (rest.mean() - own.mean()) / (own.var() + rest.var() + 1e-6)
+        parts = self._parts(-len(self.tests), 0)[:, used[0]]
+        fitted = _regressed(parts, self.tests[0].gains[used[0]], np.array(weights))
+        return Broad(_shares(fitted), round(float(own.mean() + rest.mean()) / 2, 3), round(float(slope), 3))
 
     def _half_life(self, candidates: Sequence[tuple[float, ...]], used: Bool[np.ndarray, " case"]) -> int:
         if len(self.tests[-1].popularity) == 1 or not used.any():
@@ -163,6 +209,28 @@ class Tuner:
                 break
             weights = best
         return weights
+
+
+def _regressed(
+    parts: Float[np.ndarray, "part case contender"],
+    gains: Float[np.ndarray, "case contender"],
+    start: Float[np.ndarray, " part"],
+) -> Float[np.ndarray, " part"]:
+    """Weights that explain how the leaders' gains differ, by least squares, with none negative.
+
+    Broad subjects have many people with gains, so this finds what the steps of a climb are too coarse for.
+    """
+    top = np.argsort(-np.tensordot(start, parts, 1), axis=1)[:, :FITTED_LEADERS]
+    rows = np.take_along_axis(np.concatenate([parts, gains[None]]), top[None], 2).astype(np.float64)
+    rows = (rows - rows.mean(axis=2, keepdims=True)).reshape(len(rows), -1)
+    gram, target, weights = rows[:-1] @ rows[:-1].T, rows[:-1] @ rows[-1], start.copy()
+    size = start @ gram @ start
+    if start @ target <= 0:
+        return start
+    gram, target = gram / size + PULL * np.eye(len(start)), target / (start @ target) + PULL * start
+    for part in list(range(len(start))) * 100:
+        weights[part] = max(weights[part] + (target[part] - gram[part] @ weights) / gram[part, part], 0)
+    return weights
 
 
 def _shares(weights: Float[np.ndarray, " part"]) -> tuple[float, ...]:

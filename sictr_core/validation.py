@@ -35,6 +35,7 @@ class Posed(NamedTuple):
     queries: Queries
     found: Found
     gains: Scores
+    rarities: Float[np.ndarray, " query"]
 
 
 class Tried(NamedTuple):
@@ -43,6 +44,7 @@ class Tried(NamedTuple):
     fold: Fold
     choice: Choice
     parts: Float[np.ndarray, "part query user"]
+    asked: Posed
 
 
 def _settled(entrant: Entrant) -> Entrant:
@@ -74,7 +76,9 @@ class Validator:
         found = in_parallel(call, jobs)
         later, narrow = (list(filter(None, cases)) for cases in (found[:count], found[count:]))
         self.has_later = bool(later)
-        self.tuner = Tuner([Cases.joined(test) for test in (unseen, narrow, later) if test], self.half_lives)
+        self.tuner = Tuner(
+            [Cases.joined(test) for test in (unseen, narrow, later) if test], self.half_lives, bool(unseen)
+        )
 
     def blend(self, without_fold: int | None = None, choice: Choice | None = None) -> Blend:
         if self.settings.is_blend_fixed:
@@ -82,15 +86,17 @@ class Validator:
         return self.tuner.tune(without_fold)
 
     def unseen_scores(self, tried: Tried) -> Scores:
-        return self.blend(tried.fold.number, tried.choice).score(tried.parts)
+        return self.blend(tried.fold.number, tried.choice).for_texts(
+            tried.parts, tried.asked.rarities, tried.asked.found.matched
+        )
 
     def later_results(self) -> tuple[Float[np.ndarray, " case"], dict[str, Float[np.ndarray, " case"]]]:
         """NDCG@20 on each later thread: of the blend, and of each popularity at its best half-life."""
         folds, lives = self.tuner.tests[-1].folds, range(len(self.half_lives))
         own, rivals = np.zeros(len(folds)), {part: np.zeros(len(folds)) for part in POPULAR_PARTS}
         for fold in np.unique(folds).tolist():
-            (weights, days), is_held = self.blend(fold), folds == fold
-            own[is_held] = self.tuner.ndcg(weights, self.half_lives.index(days) if days else 0, -1)[is_held]
+            is_held = folds == fold
+            own[is_held] = self.tuner.results(self.blend(fold), -1)[is_held]
             for part, found in rivals.items():
                 tried = [self.tuner.ndcg(alone(part), life, -1) for life in lives]
                 found[is_held] = max(tried, key=lambda ndcg: ndcg[~is_held].sum())[is_held]
@@ -108,7 +114,7 @@ class Validator:
         wide = (thesaurus._replace(spaces=()) if is_fixed else thesaurus).read(words, queries)
         found = self.library.search(holdout.timeline, holdout.users, wide, self.settings.half_life_days)
         shares = gains.T[:, holdout.users].toarray() / np.maximum(ideals_of(gains), 1e-9)[:, None]
-        return Posed(holdout, words, queries, found, shares)
+        return Posed(holdout, words, queries, found, shares, thesaurus.rarity(words, queries))
 
     def _try_choices(self) -> tuple[Choice, list[Tried], list[Cases]]:
         candidates, topics = choices(self.settings), self.topics
@@ -131,9 +137,22 @@ class Validator:
             place = int(np.delete(ndcg, at, axis=0).sum(axis=0).argmax())
             record, popular, absences = self._known(asked, owns[place], None)
             everywhere = np.broadcast_to(popular[0][:, None], (len(popular[0]), *record.shape[1:]))
-            tried.append(Tried(fold, candidates[place], scaled_parts(record, everywhere, 1 + absences[None])))
+            tried.append(
+                Tried(fold, candidates[place], scaled_parts(record, everywhere, 1 + absences[None]), asked)
+            )
             numbers = np.full(len(fold.held), fold.number)
-            cases.append(Cases.of(record, popular, absences, self.half_lives, asked.gains, numbers))
+            cases.append(
+                Cases.of(
+                    record,
+                    popular,
+                    absences,
+                    self.half_lives,
+                    asked.gains,
+                    asked.found.matched,
+                    asked.rarities,
+                    numbers,
+                )
+            )
         return candidates[int(ndcg.sum(axis=0).argmax())], tried, cases
 
     def _without(self, subjects: Subjects) -> Cases | None:
@@ -165,7 +184,7 @@ class Validator:
             return None
         asked = self._ask(holdout, words, queries, gains)
         known = self._known(asked, self._own_parts(asked, self._settled, self.choice), now)
-        return Cases.of(*known, self.half_lives, asked.gains, folds)
+        return Cases.of(*known, self.half_lives, asked.gains, asked.found.matched, asked.rarities, folds)
 
     def _own_parts(
         self, asked: Posed, entrant: Entrant, choice: Choice
@@ -187,4 +206,4 @@ class Validator:
             timeline, users, float(timeline.days[-1]) if now is None else now, [longest, *lives]
         )
         absences = np.zeros(len(users), np.float32) if now is None else now - last_active(timeline)[users]
-        return record_of(own, *asked.found, popular[0, 0]), popular[1:] if lives else popular, absences
+        return record_of(own, *asked.found[:3], popular[0, 0]), popular[1:] if lives else popular, absences

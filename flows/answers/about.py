@@ -12,6 +12,7 @@ from flows.answers.lookup import with_names
 from flows.answers.quotations import EVIDENCE, matching_posts, read_posts, with_evidence
 from flows.answers.subjects import Finder
 from flows.stages.rankings.lists import ENOUGH_RESPONSES
+from sictr_core.blend import Blend
 
 # Looking back, writing much on a subject is more a part of leading it than it is of a prediction.
 UNANSWERED_WEIGHT = 3
@@ -87,7 +88,7 @@ def _matches(
     end = next_interval(starts[-1], results.settings.interval)
     entries = entries.filter(pl.col("closeness") > 0, pl.col("day").is_between(starts[0], end, "left"))
     # Where validation found that answering makes a person matter, it counts up to as much as being answered.
-    blend = results.notes("sictr")["blend"]
+    blend = Blend.read(results.notes("sictr")["blend"]).named
     answers, responses = (
         sum(weight for part, weight in blend.items() if part.endswith(deed))
         for deed in ("answers", "responses")

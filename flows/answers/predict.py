@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from data_contracts.tables.search import ENTRIES, POPULARITY, TIES
 from data_contracts.vectors import positions, to_matrix
 from flows.answers.distinct import distinct_people
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
+from flows.answers.lookup import with_names
 from flows.answers.overview import TOPIC_MEASURES, by_fine_topic, fine_topic_labels
 from flows.answers.quotations import EVIDENCE, with_evidence
 from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Subject, words_of
@@ -36,7 +37,7 @@ from sictr_core.search import MOST_VOTERS, handed_on, nearness_to_best, voters, 
 
 # A long text is cut to its most telling words.
 MOST_WORDS = 200
-REASONS = 3
+REASONS, WRITERS = 3, 5
 # Keeps the lift of someone with next to no record from being huge.
 USUAL_FLOOR = 0.02
 # Evidence is thin below this many matching posts.
@@ -60,9 +61,11 @@ class Predictor:
         self._shortlist = results.scan_fit(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
         self._notes = notes = results.notes("sictr")
         if self.finder.has_index:
-            self.blend = Blend.of(notes["blend"], notes["recency_days"])
+            self.blend = Blend.read(notes["blend"])
         else:
             self.blend = fixed_blend(notes["nearest_weight"], notes["word_weight"])
+        # A ranking and its remarks need the same search.
+        self._search = lru_cache(2)(self._entries)
 
     @cached_property
     def _measures(self) -> pl.DataFrame:
@@ -112,9 +115,11 @@ class Predictor:
             pool.submit(lambda: (self.finder.load(), self._model, self._popularity))
             subject = self.finder.subject(text) if self.finder.has_index or distinct else None
             own = pool.submit(self._own, text, subject)
-            entries = self._search(subject, filters.with_suspects)
+            entries = self._search(text, filters.with_suspects) if subject else _NO_ENTRIES
             parts, topic_weights, evidence = own.result()
-        people = self._scored(parts, evidence, entries, filters.with_suspects)
+        people = self._scored(
+            parts, evidence, entries, subject.rarity if subject else 0, filters.with_suspects
+        )
         if people.is_empty():
             raise InputError(
                 "Nobody has a record on the words of this text. Describe the topic in other words."
@@ -138,14 +143,20 @@ class Predictor:
         """What a reader of the ranking for `text` should know."""
         if not self.finder.has_index:
             return [f"{NO_INDEX} Until then a prediction quotes none."]
-        remarks, share = [], self.blend.blind_share
+        subject = self.finder.subject(text)
+        remarks, share = [], self.blend.blind_share(subject.rarity)
         if share >= MOSTLY:
             remarks.append(
                 f"This ranking is {'only' if share >= ONLY else 'mostly'} popularity: {share:.0%} of the "
-                "blend is the same for every text, because in this community that predicted better than the "
+                "blend ignores the text, because in this community that predicted better than the "
                 "subject did. `influence top --about` ranks by the subject alone."
             )
-        if unknown := self.finder.subject(text).unknown:
+        if writers := self._unheard_writers(self._search(text, False)):
+            remarks.append(
+                "Most of the response on this subject goes to accounts that are only named or reposted. "
+                f"Those who write most on it here are {', '.join(writers)}."
+            )
+        if unknown := subject.unknown:
             listed = ", ".join(unknown[:10]) + (f" and {len(unknown) - 10} more" if unknown[10:] else "")
             remarks.append(f"The community has not used these words, so they did not count: {listed}.")
         return remarks
@@ -161,11 +172,34 @@ class Predictor:
             self._evidence(subject, words, query),
         )
 
-    def _search(self, subject: Subject | None, with_suspects: bool) -> pl.DataFrame:
-        if subject is None:
-            return _NO_ENTRIES
+    def _unheard_writers(self, entries: pl.DataFrame) -> list[str]:
+        """Those with most matching posts, if a ranking by response would pass over the writers."""
+        matches = entries.filter(pl.col("closeness") > 0)
+        written = matches.filter(pl.col("wrote") > 0)
+        responses = matches["responses"]
+        if 2 * responses.filter(matches["user"].is_in(written["user"].implode())).sum() >= responses.sum():
+            return []
+        counts = (
+            written.group_by("user")
+            .agg(posts=pl.col("copy").n_unique())
+            .filter(pl.col("posts") >= ENOUGH_MATCHES)
+        )
+        counts = apply_filters(self.results, counts, NO_FILTERS).sort(
+            "posts", "user", descending=[True, False]
+        )
+        return [
+            f"{name} ({posts} posts)"
+            for name, posts in with_names(self.results, counts.head(WRITERS))
+            .select("name", "posts")
+            .iter_rows()
+        ]
+
+    def _entries(self, text: str, with_suspects: bool) -> pl.DataFrame:
         return self.finder.entries(
-            subject, self._searched(), nearest=MOST_VOTERS * 3 // 2, with_suspects=with_suspects
+            self.finder.subject(text),
+            self._searched(),
+            nearest=MOST_VOTERS * 3 // 2,
+            with_suspects=with_suspects,
         )
 
     def _searched(self) -> list[date]:
@@ -185,6 +219,7 @@ class Predictor:
         own: Float[np.ndarray, "part 1 listed"],
         evidence: pl.DataFrame,
         entries: pl.DataFrame,
+        rarity: float,
         with_suspects: bool,
     ) -> pl.DataFrame:
         """The shortlist and everyone with a near post, best first, with their `row` in the shortlist."""
@@ -216,16 +251,20 @@ class Predictor:
             parts[:, is_back] = np.maximum(
                 parts[:, is_back], parts[PARTS.index("matching responses"), is_back]
             )
-        scores = self.blend.score(parts)
-        popular = scores - self.blend.score(parts[: -len(POPULAR_PARTS)])
-        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + popular
+        matches = entries.filter(pl.col("closeness") > 0).unique(["user", "post_id"], maintain_order=True)
+        matched = np.bincount(positions(matches["user"], users) + 1, matches["closeness"], len(users) + 1)[1:]
+        scores, personal = (
+            self.blend.for_texts(used[:, None], np.array([rarity]), matched[None].astype(np.float32))[0]
+            for used in (parts, parts[: -len(POPULAR_PARTS)])
+        )
+        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + (scores - personal)
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
         lifts = scores / np.maximum(usual, USUAL_FLOOR)
         return pl.DataFrame({"user": users, "score": scores, "lift": lifts}).with_row_index("row")[order]
 
     def _passed(self, users: pl.Series, wrote: Float[np.ndarray, " user"]) -> Float[np.ndarray, " user"]:
         """The votes that the writers of the near posts hand on to those whom they respond to."""
-        if not (wrote.any() and "audience" in self.blend.named):
+        if not wrote.any() or self.results.settings.sictr.is_blend_fixed:
             return np.zeros_like(wrote)
         writers = users.filter(wrote > 0)
         ties = self.results.scan_fit(TIES).filter(is_among("actor", writers)).collect()

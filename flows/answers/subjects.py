@@ -46,7 +46,7 @@ _SEGMENTING_VERSION = 4
 
 
 class Subject(NamedTuple):
-    """`terms` has the search's `stem`, `weight` and commonest `word`, and `plain` those of the text alone.
+    """`terms` has the search's `stem`, `rarity`, `weight` and commonest `word`, and `plain` those of the text alone.
 
     `words` are the text's own, with `repeats` and their term's `commonest`. `unknown` words were of no use.
     """
@@ -55,6 +55,11 @@ class Subject(NamedTuple):
     plain: pl.DataFrame
     words: pl.DataFrame
     unknown: list[str]
+
+    @property
+    def rarity(self) -> float:
+        """The mean of the text's own terms."""
+        return float((self.plain["weight"] ** 2 * self.plain["rarity"]).sum())
 
 
 def _usable(text: str) -> str:
@@ -123,7 +128,7 @@ class Finder:
             near = [space.near(space.meaning(terms, telling)) for space in self._spaces.values()]
         commonest = pl.col("words").list.first()
         wide, plain = (
-            table[used].select("stem", word=commonest, weight=query)
+            table[used].select("stem", "rarity", word=commonest, weight=query)
             for used, query in (
                 widened(terms, share * unit(weights), related(found), rarities) for found in (near, [])
             )
@@ -217,7 +222,8 @@ class Finder:
             )
         similarity = vouched(similarities[rows], found["trust"].to_numpy())
         return found.drop("face_credit", "trust").with_columns(
-            similarity=similarity, closeness=closeness(similarity, covered[rows])
+            similarity=similarity,
+            closeness=closeness(similarity, covered[rows], subject.terms["weight"].to_numpy()),
         )
 
     def audiences(self, users: pl.Series, fits: Sequence[date]) -> pl.DataFrame:
@@ -232,7 +238,7 @@ class Finder:
     def _similarities(
         self, subject: Subject, fits: Sequence[date]
     ) -> tuple[Float[np.ndarray, " entry"], Float[np.ndarray, " entry"]]:
-        """The cosine with every entry, and how much of the subject's terms each covers."""
+        """The cosine with every entry, and the weight of the subject's terms that each has."""
         sizes, (stems, weights) = self.sizes(), subject.terms.select("stem", "weight")
         firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
         entries, in_post, in_text = map(
@@ -247,4 +253,4 @@ class Finder:
             .collect(),
         )
         similarities = np.bincount(entries, in_post * (in_text / FULL_WEIGHT), firsts[-1]).astype(np.float32)
-        return similarities, np.bincount(entries, in_text, firsts[-1]) / weights.to_numpy().max()
+        return similarities, np.bincount(entries, in_text, firsts[-1])

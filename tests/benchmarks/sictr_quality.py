@@ -153,7 +153,7 @@ def held_out(_name, full, _folder):
     """The run's own two tests, and what they chose."""
     notes = full.notes("sictr")
     yield full.read(SICTR_EVALUATION).filter(metric="NDCG@20").drop("metric", "is_model", "note")
-    yield f"Chosen: {notes['blend']}, half-life {notes['recency_days']:g} days."
+    yield f"Chosen: {notes['blend']}."
 
 
 def whole_evaluation(name, full, _folder, sweeps=False):

@@ -20,12 +20,8 @@ class Chosen(NamedTuple):
     def read(table: pl.DataFrame) -> "Chosen":
         values = dict(table.iter_rows())
         choice = Choice(*(values[name] for name in Choice._fields))
-        return Chosen(choice, Blend.of(values, values.get("recency_days")), values["now"])
+        return Chosen(choice, Blend.read(values), values["now"])
 
     def table(self) -> pl.DataFrame:
-        values = (
-            self.choice._asdict()
-            | self.blend.named
-            | {"recency_days": self.blend.recency_days, "now": self.now}
-        )
-        return pl.DataFrame(list(values.items()), BLEND.schema, orient="row").drop_nulls()
+        values = self.choice._asdict() | self.blend.values | {"now": self.now}
+        return pl.DataFrame(list(values.items()), BLEND.schema, orient="row")

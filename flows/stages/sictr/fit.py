@@ -184,7 +184,7 @@ class _Fitting:
             for table in (tables.TRIALS, LATER_TRIALS):
                 work.write(table, work.previous(table))
         work.write(BLEND, (chosen := Chosen(choice, blend, self.now)).table())
-        work.note(blend=blend.named, recency_days=blend.recency_days, now=self.now, **choice._asdict())
+        work.note(blend=blend.values, now=self.now, **choice._asdict())
         return chosen
 
     def factorise(self, chosen: Chosen) -> None:
