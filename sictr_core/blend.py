@@ -23,18 +23,20 @@ FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
 LEAST_UNIT = 0.6
 # Someone without a matching post keeps this part of their score, and all of it from this summed closeness on.
 UNMATCHED, ENOUGH_CLOSENESS = 0.4, 0.6
+# That holds half as much for a text of this many terms. A long one is a post, which few others match.
+LONG_TEXT = 6
 _VOTED = slice(PARTS.index("audience"), -len(POPULAR_PARTS))
 
 
 class Broad(NamedTuple):
-    """The `weights` for a broad text. Those of a text whose terms have the `middle` rarity count half."""
+    """The `weights` for a broad text. At the `middle` narrowness they count half."""
 
     weights: tuple[float, ...]
     middle: float
     slope: float
 
-    def share(self, rarities: Float[np.ndarray, " query"]) -> Float[np.ndarray, " query"]:
-        return (1 + np.tanh(self.slope * (self.middle - rarities) / 2, dtype=np.float32)) / 2
+    def share(self, narrowness: Float[np.ndarray, " query"]) -> Float[np.ndarray, " query"]:
+        return (1 + np.tanh(self.slope * (self.middle - narrowness) / 2, dtype=np.float32)) / 2
 
 
 class Blend(NamedTuple):
@@ -78,15 +80,15 @@ class Blend(NamedTuple):
     def for_texts(
         self,
         parts: Float[np.ndarray, "part query user"],
-        rarities: Float[np.ndarray, " query"],
+        wording: Float[np.ndarray, "query 2"],
         matched: Scores,
     ) -> Scores:
-        """`matched` sums the closeness of each person's matching posts. A broad text has no need of any."""
-        backing = self.unmatched + (1 - self.unmatched) * np.minimum(matched / ENOUGH_CLOSENESS, 1)
-        if self.broad is None:
-            return backing * self.score(parts)
-        share = self.broad.share(rarities)[:, None]
-        return (1 - share) * backing * self.score(parts) + share * Blend(self.broad.weights).score(parts)
+        """`matched` sums the closeness of each person's matching posts; see `search.wording` for the other."""
+        (narrowness, lengths), scores = wording.astype(np.float32).T, self.score(parts)
+        if self.broad:
+            scores += self.broad.share(narrowness)[:, None] * (Blend(self.broad.weights).score(parts) - scores)
+        at_stake = (1 - self.unmatched) / (1 + (lengths[:, None] / LONG_TEXT) ** 4)
+        return scores * (1 - at_stake * np.maximum(1 - matched / ENOUGH_CLOSENESS, 0))
 
     def usual(
         self, own: Float[np.ndarray, "part user"], words: Float[np.ndarray, " user"]
@@ -97,10 +99,10 @@ class Blend(NamedTuple):
         """
         return self.score(np.stack([*own, words, *(words for _ in SEARCH_PARTS)]))
 
-    def blind_share(self, rarity: float) -> float:
-        """The weight of the parts that ignore a text of this rarity."""
+    def blind_share(self, wording: tuple[float, float]) -> float:
+        """The weight of the parts that ignore a text of this `search.wording`."""
         is_blind = np.isin(PARTS, BLIND_PARTS).astype(np.float32)[:, None, None]
-        return self.for_texts(is_blind, np.array([rarity]), np.full((1, 1), ENOUGH_CLOSENESS)).item()
+        return self.for_texts(is_blind, np.array([wording]), np.full((1, 1), ENOUGH_CLOSENESS)).item()
 
 
 def fixed_blend(nearest_weight: float, word_weight: float) -> Blend:

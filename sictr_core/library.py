@@ -1,6 +1,7 @@
 """The search in memory, for many texts at once. `predict` does the same for one, on the stored index."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from sictr_core.search import (
     closeness,
     emphasis,
     handed_on,
+    wording,
     related,
     unit,
     voters,
@@ -60,9 +62,11 @@ class Thesaurus(NamedTuple):
         """Terms by posts."""
         return unit_tf_idf(uses_of_words(self.in_terms(texts)), self.rarities)
 
-    def rarity(self, words: Words, queries: Queries) -> Float[np.ndarray, " query"]:
-        """The mean of each text's own terms. A broad text has a low one."""
-        return self._replace(spaces=()).read(words, queries) ** 2 @ self.rarities
+    def wording(self, words: Words, queries: Queries) -> Float[np.ndarray, "query 2"]:
+        """Of each text's own terms."""
+        plain = self._replace(spaces=()).read(words, queries)
+        rows = (slice(*bounds) for bounds in pairwise(plain.indptr))
+        return np.array([wording(plain.data[row], self.rarities[plain.indices[row]]) for row in rows])
 
     def read(self, words: Words, queries: Queries) -> csr_array:
         """Unit queries by terms, widened by each of the `spaces`."""

@@ -75,6 +75,11 @@ def emphasis(
     return (np.sqrt(repeats) * rarities * uses / (uses + FEW_USES)).astype(np.float32)
 
 
+def wording(weights: Weights, rarities: Weights) -> tuple[float, float]:
+    """A unit query's narrowness, which rare terms raise and many lower, and its length in equal terms."""
+    return float(weights**2 @ rarities - np.log(max(weights.sum(), 1))), float(weights.sum() ** 2)
+
+
 def related(spaces: Sequence[Float[np.ndarray, " _modelled"]]) -> Float[np.ndarray, " _longest"]:
     """The mean of what each space finds near."""
     nearness = np.zeros(max(map(len, spaces), default=0), np.float32)

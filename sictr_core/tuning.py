@@ -64,7 +64,7 @@ class Cases(NamedTuple):
     absences: Float[np.ndarray, "case contender"]
     gains: Float[np.ndarray, "case contender"]
     matched: Float[np.ndarray, "case contender"]
-    rarities: Float[np.ndarray, " case"]
+    wording: Float[np.ndarray, "case 2"]
     folds: Int[np.ndarray, " case"]
 
     @staticmethod
@@ -75,7 +75,7 @@ class Cases(NamedTuple):
         half_lives: Sequence[float],
         gains: Float[np.ndarray, "query user"],
         matched: Float[np.ndarray, "query user"],
-        rarities: Float[np.ndarray, " query"],
+        wording: Float[np.ndarray, "query 2"],
         folds: Int[np.ndarray, " query"],
     ) -> "Cases":
         best = _contenders(record, popularity, absences, half_lives)
@@ -90,14 +90,14 @@ class Cases(NamedTuple):
         spare = (0, CONTENDERS - best.shape[1])
         padded = (np.pad(c, ((0, 0),) * (c.ndim - 1) + (spare,)) if spare[1] else c for c in columns)
         return Cases._make(
-            [*(np.ascontiguousarray(column, np.float32) for column in padded), rarities, folds]
+            [*(np.ascontiguousarray(column, np.float32) for column in padded), wording, folds]
         )
 
     @staticmethod
     def joined(groups: Sequence["Cases"]) -> "Cases":
-        *columns, rarities, folds = zip(*groups, strict=True)
+        *columns, wording, folds = zip(*groups, strict=True)
         return Cases._make(
-            [*(np.concatenate(column, -2) for column in columns), *map(np.concatenate, (rarities, folds))]
+            [*(np.concatenate(column, -2) for column in columns), *map(np.concatenate, (wording, folds))]
         )
 
     def parts(self, life: int, days: float) -> Float[np.ndarray, "part case contender"]:
@@ -142,7 +142,7 @@ class Tuner:
     def results(self, blend: Blend, test: int) -> Float[np.ndarray, " case"]:
         """NDCG@20 of the whole blend, as it answers."""
         cases, life = self.tests[test], self.half_lives.index(blend.recency_days or self.half_lives[0])
-        return dcg(blend.for_texts(self._parts(test, life), cases.rarities, cases.matched), cases.gains)
+        return dcg(blend.for_texts(self._parts(test, life), cases.wording, cases.matched), cases.gains)
 
     def _tune(self, without_fold: int | None = None) -> Blend:
         used = [test.folds != without_fold for test in self.tests]
@@ -160,8 +160,8 @@ class Tuner:
         return Blend(weights, days, UNMATCHED, self._broad(weights, used) if self.is_broad else None)
 
     def _broad(self, weights: tuple[float, ...], used: Sequence[Bool[np.ndarray, " _case"]]) -> Broad | None:
-        """None, unless the first test's texts have commoner terms than the others'."""
-        own, *others = (test.rarities[cases] for test, cases in zip(self.tests, used, strict=True))
+        """None, unless the first test's texts are broader than the others'."""
+        own, *others = (test.wording[cases, 0] for test, cases in zip(self.tests, used, strict=True))
         if min(len(own), len(rest := np.concatenate(others))) < 2 or own.mean() >= rest.mean():
             return None
         # The log odds of two normal distributions with one variance.

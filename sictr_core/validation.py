@@ -35,7 +35,7 @@ class Posed(NamedTuple):
     queries: Queries
     found: Found
     gains: Scores
-    rarities: Float[np.ndarray, " query"]
+    wording: Float[np.ndarray, "query 2"]
 
 
 class Tried(NamedTuple):
@@ -87,7 +87,7 @@ class Validator:
 
     def unseen_scores(self, tried: Tried) -> Scores:
         return self.blend(tried.fold.number, tried.choice).for_texts(
-            tried.parts, tried.asked.rarities, tried.asked.found.matched
+            tried.parts, tried.asked.wording, tried.asked.found.matched
         )
 
     def later_results(self) -> tuple[Float[np.ndarray, " case"], dict[str, Float[np.ndarray, " case"]]]:
@@ -114,7 +114,7 @@ class Validator:
         wide = (thesaurus._replace(spaces=()) if is_fixed else thesaurus).read(words, queries)
         found = self.library.search(holdout.timeline, holdout.users, wide, self.settings.half_life_days)
         shares = gains.T[:, holdout.users].toarray() / np.maximum(ideals_of(gains), 1e-9)[:, None]
-        return Posed(holdout, words, queries, found, shares, thesaurus.rarity(words, queries))
+        return Posed(holdout, words, queries, found, shares, thesaurus.wording(words, queries))
 
     def _try_choices(self) -> tuple[Choice, list[Tried], list[Cases]]:
         candidates, topics = choices(self.settings), self.topics
@@ -149,7 +149,7 @@ class Validator:
                     self.half_lives,
                     asked.gains,
                     asked.found.matched,
-                    asked.rarities,
+                    asked.wording,
                     numbers,
                 )
             )
@@ -184,7 +184,7 @@ class Validator:
             return None
         asked = self._ask(holdout, words, queries, gains)
         known = self._known(asked, self._own_parts(asked, self._settled, self.choice), now)
-        return Cases.of(*known, self.half_lives, asked.gains, asked.found.matched, asked.rarities, folds)
+        return Cases.of(*known, self.half_lives, asked.gains, asked.found.matched, asked.wording, folds)
 
     def _own_parts(
         self, asked: Posed, entrant: Entrant, choice: Choice

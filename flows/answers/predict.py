@@ -13,8 +13,7 @@ from data_contracts.tables import sictr as tables
 from data_contracts.tables.search import ENTRIES, POPULARITY, TIES
 from data_contracts.vectors import positions, to_matrix
 from flows.answers.distinct import distinct_people
-from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
-from flows.answers.lookup import with_names
+from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects, with_profiles
 from flows.answers.overview import TOPIC_MEASURES, by_fine_topic, fine_topic_labels
 from flows.answers.quotations import EVIDENCE, with_evidence
 from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Subject, words_of
@@ -118,7 +117,7 @@ class Predictor:
             entries = self._search(text, filters.with_suspects) if subject else _NO_ENTRIES
             parts, topic_weights, evidence = own.result()
         people = self._scored(
-            parts, evidence, entries, subject.rarity if subject else 0, filters.with_suspects
+            parts, evidence, entries, subject.wording if subject else (0, 0), filters.with_suspects
         )
         if people.is_empty():
             raise InputError(
@@ -144,7 +143,7 @@ class Predictor:
         if not self.finder.has_index:
             return [f"{NO_INDEX} Until then a prediction quotes none."]
         subject = self.finder.subject(text)
-        remarks, share = [], self.blend.blind_share(subject.rarity)
+        remarks, share = [], self.blend.blind_share(subject.wording)
         if share >= MOSTLY:
             remarks.append(
                 f"This ranking is {'only' if share >= ONLY else 'mostly'} popularity: {share:.0%} of the "
@@ -187,12 +186,8 @@ class Predictor:
         counts = apply_filters(self.results, counts, NO_FILTERS).sort(
             "posts", "user", descending=[True, False]
         )
-        return [
-            f"{name} ({posts} posts)"
-            for name, posts in with_names(self.results, counts.head(WRITERS))
-            .select("name", "posts")
-            .iter_rows()
-        ]
+        named = with_profiles(self.results, counts.head(WRITERS), "name")
+        return [f"{name or user} ({posts} posts)" for user, posts, name in named.iter_rows()]
 
     def _entries(self, text: str, with_suspects: bool) -> pl.DataFrame:
         return self.finder.entries(
@@ -219,7 +214,7 @@ class Predictor:
         own: Float[np.ndarray, "part 1 listed"],
         evidence: pl.DataFrame,
         entries: pl.DataFrame,
-        rarity: float,
+        wording: tuple[float, float],
         with_suspects: bool,
     ) -> pl.DataFrame:
         """The shortlist and everyone with a near post, best first, with their `row` in the shortlist."""
@@ -254,7 +249,7 @@ class Predictor:
         matches = entries.filter(pl.col("closeness") > 0).unique(["user", "post_id"], maintain_order=True)
         matched = np.bincount(positions(matches["user"], users) + 1, matches["closeness"], len(users) + 1)[1:]
         scores, personal = (
-            self.blend.for_texts(used[:, None], np.array([rarity]), matched[None].astype(np.float32))[0]
+            self.blend.for_texts(used[:, None], np.array([wording]), matched[None].astype(np.float32))[0]
             for used in (parts, parts[: -len(POPULAR_PARTS)])
         )
         usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + (scores - personal)

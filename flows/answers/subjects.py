@@ -27,6 +27,7 @@ from sictr_core.search import (
     centred,
     closeness,
     emphasis,
+    wording,
     related,
     unit,
     vouched,
@@ -46,7 +47,7 @@ _SEGMENTING_VERSION = 4
 
 
 class Subject(NamedTuple):
-    """`terms` has the search's `stem`, `rarity`, `weight` and commonest `word`, and `plain` those of the text alone.
+    """`terms` has the search's `stem`, `rarity`, `weight` and commonest `word`, and `plain` the text's own.
 
     `words` are the text's own, with `repeats` and their term's `commonest`. `unknown` words were of no use.
     """
@@ -57,9 +58,8 @@ class Subject(NamedTuple):
     unknown: list[str]
 
     @property
-    def rarity(self) -> float:
-        """The mean of the text's own terms."""
-        return float((self.plain["weight"] ** 2 * self.plain["rarity"]).sum())
+    def wording(self) -> tuple[float, float]:
+        return wording(self.plain["weight"].to_numpy(), self.plain["rarity"].to_numpy())
 
 
 def _usable(text: str) -> str:

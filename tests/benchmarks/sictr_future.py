@@ -16,7 +16,7 @@ from tests.benchmarks.sictr_subjects import AUDIENCES
 
 FIRST_SHARE, FITS, HORIZON = 0.7, 10, timedelta(60)
 HALF_LIVES = (7, 14, 21, 30, 45, 60, 90, 180, 365, 730)
-DEPTH = 1000
+DEPTH, SUBJECTS = 1000, 150
 
 
 def reciprocal_rank(users, asker, answerers):
@@ -64,11 +64,12 @@ def who_answers(name, full, folder):
     return Comparison(f"who answers {len(found[MODEL])} questions", "reciprocal rank", entries)
 
 
-def common_subjects(results, briefs):
-    """Every third of the 400 commonest words, but for those of the `briefs`."""
-    words = results.read(VOCABULARY)["word"].head(400)
-    kept = words.filter((words.str.len_chars() > 3) & ~words.str.contains("|".join(briefs.values())))
-    return {word: rf"\b{word}" for word in kept[1::3]}
+def answered_subjects(results, acts):
+    """The words on which most people responded in these `acts`, but for those in a tenth of all."""
+    words = acts.select("actor", word=pl.col("text").str.extract_all(r"\p{L}{4,}").list.unique()).explode("word")
+    counts = words.group_by("word").agg(pl.len(), people=pl.col("actor").n_unique())
+    counts = counts.filter(pl.col("len") < acts.height / 10).join(results.read(VOCABULARY), "word")
+    return {word: rf"\b{word}\b" for word in counts.sort("people", "word", descending=True)["word"][:SUBJECTS]}
 
 
 def reach(name, full, folder, is_written=True):
@@ -76,11 +77,11 @@ def reach(name, full, folder, is_written=True):
     cut = full.intervals[round(FIRST_SHARE * len(full.intervals))]
     predictor = Predictor(fitted(folder, name, until=cut - DAY))
     texts = full.scan(POSTS).select("post_id", pl.col("text").str.to_lowercase()).collect()
-    acts = acts_on_posts(full).filter(pl.col("interval") >= cut).join(texts, "post_id")
+    acts, is_later = acts_on_posts(full).join(texts, "post_id"), pl.col("interval") >= cut
     found = {f"{MODEL}, distinct": [], "plain top 20": []}
-    subjects = AUDIENCES[name] if is_written else common_subjects(predictor.results, AUDIENCES[name])
+    subjects = AUDIENCES[name] if is_written else answered_subjects(predictor.results, acts.filter(~is_later))
     for brief, pattern in subjects.items():
-        on_subject = acts.filter(pl.col("text").str.contains(pattern))
+        on_subject = acts.filter(is_later).filter(pl.col("text").str.contains(pattern))
         for counts, distinct in zip(found.values(), (True, False), strict=True):
             users = listed(predictor, brief, distinct=distinct)
             counts.append(on_subject.filter(pl.col("user").is_in(users))["actor"].n_unique())

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Int
 
-from data_contracts.ids import rows_of, to_texts
+from data_contracts.ids import look_up, to_texts
 from data_contracts.intervals import DURATIONS, Interval
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.search import MOST_POSTS
@@ -81,7 +81,7 @@ def read_vocabulary(
     rows = pl.concat([*([] if known is None else [known]), new.select("word", faded)], how="vertical_relaxed")
     words = rows["word"].unique().sort()
     # NumPy adds in row order, which a parallel group_by does not promise.
-    counts = np.bincount(rows_of(rows["word"], words), rows["count"].to_numpy(), len(words))
+    counts = np.bincount(look_up(rows["word"], words), rows["count"].to_numpy(), len(words))
     order = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= FLOOR), MOST_WORDS)]
     languages = new.sort("count", maintain_order=True).select("word", "language").unique("word", keep="last")
     kept = pl.DataFrame({"word": words.gather(order), "count": counts[order].astype(np.float32)})
@@ -111,8 +111,8 @@ class Reader(NamedTuple):
         posts = posts.drop("words")
         users, (authors, influencers, actors) = _numbered(posts["author"], acts["influencer"], acts["actor"])
         ids = [posts["target_id"], acts["post_id"], acts["target_post_id"], doubted["post_id"]]
-        earlier, sources, subjects, judged = _split(rows_of(pl.concat(ids), posts["post_id"]), ids)
-        parents = np.maximum(rows_of(posts["target"], posts["row"]), earlier)
+        earlier, sources, subjects, judged = _split(look_up(pl.concat(ids), posts["post_id"]), ids)
+        parents = np.maximum(look_up(posts["target"], posts["row"]), earlier)
         # A post that claims to answer a later one could close a loop.
         roots = roots_and_depths(np.where(parents < np.arange(len(parents)), parents, -1))[0]
         is_repost, is_reply, asks = (
@@ -149,7 +149,7 @@ class Reader(NamedTuple):
         known = starts.select(
             days=(start.dt.offset_by(DURATIONS[self.length]) - start).dt.total_days(),
             weight=0.5 ** ((self.last - start).dt.total_days() / self.half_life_days),
-        )[rows_of(posts["interval"], starts["interval"])]
+        )[look_up(posts["interval"], starts["interval"])]
         # Single precision would round an interval's last minute into the next.
         late = (pl.col("tick").fill_null(0) * (known["days"] / TICKS)).clip(0, known["days"] - 0.005)
         return posts.select(known["weight"], day=late + start.to_physical()).cast(pl.Float32)
@@ -158,7 +158,7 @@ class Reader(NamedTuple):
         """Each interval numbers its own words. Those outside the vocabulary are dropped."""
         words = scan(WORDS, starts).select("interval", "word").collect()
         firsts = words["interval"].search_sorted(posts["interval"], "left")
-        return to_texts(posts["words"], rows_of(words["word"], self.words), len(self.words), firsts)
+        return to_texts(posts["words"], look_up(words["word"], self.words), len(self.words), firsts)
 
 
 def _run(rows: int, span: Span) -> tuple[int, int]:
@@ -182,7 +182,7 @@ def _rows(scan: Scan, span: Span) -> tuple[pl.DataFrame, pl.DataFrame, int]:
     acts = scan_acts(scan, INTERACTIONS, starts if span.context else span.starts)
     found = acts.filter(pl.col("type").is_in(ENGAGEMENT_TYPES)).drop("type", "interval").collect()
     if span.among > 1:
-        found = found.filter(rows_of(found["post_id"], posts["post_id"]) >= 0)
+        found = found.filter(look_up(found["post_id"], posts["post_id"]) >= 0)
     if first:
         columns = (
             found.select("target_interval", target_id="target_post_id"),
@@ -195,7 +195,7 @@ def _rows(scan: Scan, span: Span) -> tuple[pl.DataFrame, pl.DataFrame, int]:
         if sought.height:
             oldest = intervals.search_sorted(sought["target_interval"].sort()[0], "left")
             ids = tokens.slice(oldest, first - oldest).select("post_id").collect().to_series()
-            rows = np.union1d(rows, oldest + np.flatnonzero(rows_of(ids, sought["target_id"]) >= 0))
+            rows = np.union1d(rows, oldest + np.flatnonzero(look_up(ids, sought["target_id"]) >= 0))
         if len(rows):
             context = tokens.slice(int(rows[0]), first - int(rows[0])).with_row_index("row", int(rows[0]))
             is_wanted = pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode())
@@ -208,7 +208,7 @@ def _rows(scan: Scan, span: Span) -> tuple[pl.DataFrame, pl.DataFrame, int]:
 def _numbered(*columns: pl.Series) -> tuple[pl.Series, list[np.ndarray]]:
     """The distinct names, and each column as places among those, with -1 for a null."""
     names = pl.concat(columns)
-    firsts = rows_of(names, names)
+    firsts = look_up(names, names)
     is_first = firsts == np.arange(len(firsts), dtype=np.int32)
     places = np.append(np.cumsum(is_first, dtype=np.int32) - 1, np.int32(-1))
     return names.filter(is_first).rechunk(), _split(places[firsts], columns)

@@ -8,7 +8,7 @@ import polars as pl
 from jaxtyping import Float
 from scipy.sparse import csr_array, hstack
 
-from data_contracts.ids import rows_of
+from data_contracts.ids import look_up
 from data_contracts.table import Timestamp
 from data_contracts.tables import search as tables
 from data_contracts.texts import offsets_of
@@ -88,7 +88,7 @@ class Index(NamedTuple):
 
     def credit_of(self, listed: pl.Series) -> csr_array:
         """Terms by these users."""
-        users = rows_of(self.entries["user"], listed)
+        users = look_up(self.entries["user"], listed)
         rows = np.flatnonzero(users >= 0).astype(np.int32)
         shares = csr_array((self.word_credit[rows], (rows, users[rows])), (len(users), len(listed)))
         return self.postings.sign() @ shares

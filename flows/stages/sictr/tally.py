@@ -8,7 +8,7 @@ import polars as pl
 from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
-from data_contracts.ids import rows_of
+from data_contracts.ids import look_up
 from data_contracts.tables.search import MOST_TIES
 from data_contracts.tables.sictr import SHORTLIST
 from flows.stages.sictr.dataset import Dataset
@@ -56,7 +56,7 @@ class Tally(NamedTuple):
     def added(self, later: "Tally") -> "Tally":
         if self.users.is_empty():
             return later
-        rows = rows_of(later.users, self.users)
+        rows = look_up(later.users, self.users)
         new = np.flatnonzero(rows < 0)
         rows[new] = len(self.users) + np.arange(len(new))
         users = pl.concat([self.users, later.users.gather(new)], rechunk=True)
@@ -84,7 +84,7 @@ class Tally(NamedTuple):
 def follower_counts(people: pl.DataFrame, users: pl.Series) -> Float[np.ndarray, " user"]:
     """Each one's last among `people`, or NaN."""
     counts = people.filter(pl.col("followers") >= 0).reverse()
-    return np.append(counts["followers"].to_numpy(), np.nan)[rows_of(users, counts["user"])]
+    return np.append(counts["followers"].to_numpy(), np.nan)[look_up(users, counts["user"])]
 
 
 def _traffic(timeline: Timeline) -> Float[np.ndarray, " user"]:
