@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
+from data_contracts.shapes import Float
 from sictr_core.prediction import MODEL_PARTS, Scores, leaders_mean
 
 # What a person did with a post: drew responses, was named in it, answered with it, or wrote it.
@@ -21,7 +21,7 @@ HALF_LIVES = (180.0, 90.0, 45.0, 21.0, 10.0, 5.0)
 FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
 # No kind of vote has a smaller unit than this part of the responses', or a rare kind would take over.
 LEAST_UNIT = 0.6
-# Someone without a matching post keeps this part of their score, and all of it from this summed closeness on.
+# Someone without a matching post keeps this part of their score, and all from this summed closeness on.
 UNMATCHED, ENOUGH_CLOSENESS = 0.4, 0.6
 # That holds half as much for a text of this many terms. A long one is a post, which few others match.
 LONG_TEXT = 6
@@ -83,10 +83,12 @@ class Blend(NamedTuple):
         wording: Float[np.ndarray, "query 2"],
         matched: Scores,
     ) -> Scores:
-        """`matched` sums the closeness of each person's matching posts; see `search.wording` for the other."""
+        """`matched` sums the closeness of each person's matching posts. See `search.wording`."""
         (narrowness, lengths), scores = wording.astype(np.float32).T, self.score(parts)
         if self.broad:
-            scores += self.broad.share(narrowness)[:, None] * (Blend(self.broad.weights).score(parts) - scores)
+            scores += self.broad.share(narrowness)[:, None] * (
+                Blend(self.broad.weights).score(parts) - scores
+            )
         at_stake = (1 - self.unmatched) / (1 + (lengths[:, None] / LONG_TEXT) ** 4)
         return scores * (1 - at_stake * np.maximum(1 - matched / ENOUGH_CLOSENESS, 0))
 

@@ -1,12 +1,13 @@
 """Chooses people one by one for the audience that they add. NumPy alone, so it loads fast."""
 
 import numpy as np
-from jaxtyping import Float, Int
 
+from data_contracts.shapes import Float, Int
 from sictr_core.prediction import LEADERS, TINY
 
-# Responses on one subject are few, and say less about the next ones than a person's whole audience does.
-SUBJECT_SHARE = 0.1
+# A person's next audience goes with their score, and with these powers of their late one and of the one on
+# the subject. Both are shrunk, since responses on one subject are few.
+LATE_POWER, SUBJECT_POWER, FEW_LISTENERS = 0.5, 0.2, 0.5
 
 
 def reach_chances(
@@ -18,15 +19,14 @@ def reach_chances(
 ) -> tuple[Float[np.ndarray, " tie"], Float[np.ndarray, " person"]]:
     """That a listener responds to a person on the subject, and how many newcomers each person will draw.
 
-    People come best first, and the leaders are expected to draw as many responses as they have. A score is
-    made of roots, so its square and the root of a person's late responses restore differences of size.
+    People come best first, and the leaders are expected to draw as many responses as they have.
     """
-    size = len(scores)
-    draws = scores**2 * np.sqrt(np.bincount(people, lately, size) + 0.5)
+    late, heard = (np.bincount(people, np.minimum(acts, 1), len(scores)) for acts in (lately, on_subject))
+    draws = scores * (late + FEW_LISTENERS) ** LATE_POWER * (heard + FEW_LISTENERS) ** SUBJECT_POWER
     draws *= max(on_subject[people < LEADERS].sum(), 1) / (draws[:LEADERS].sum() + TINY)
     # Each person is given one more response than they have had, which stands for those not yet heard from.
-    each = (1 - SUBJECT_SHARE) * draws / (np.bincount(people, anywhere, size) + 1)
-    return -np.expm1(-SUBJECT_SHARE * on_subject - each[people] * anywhere), each
+    each = draws / (np.bincount(people, anywhere, len(scores)) + 1)
+    return -np.expm1(-each[people] * anywhere), each
 
 
 def greedy_cover(

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 
 from sictr_core.blend import faded
+from sictr_core.prediction import largest
 from sictr_core.timeline import Timeline
 
 # What a post earns unanswered, where one response earns log 2: in an entry, and in popularity.
@@ -138,7 +139,7 @@ def leading_users(credit: csr_array) -> csr_array:
     is_leading = np.ones(credit.nnz, bool)
     for row in np.flatnonzero(np.diff(credit.indptr) > USERS_PER_WORD):
         values = credit.data[entries := slice(*credit.indptr[row : row + 2])]
-        is_leading[entries] = values >= np.partition(values, -USERS_PER_WORD)[-USERS_PER_WORD]
+        is_leading[entries] = values >= largest(values, USERS_PER_WORD)[-1]
     leaders = csr_array((credit.data * is_leading, credit.indices, credit.indptr), credit.shape, copy=True)
     leaders.eliminate_zeros()
     return leaders

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+
+from data_contracts.shapes import Float, Int
 
 Hidden = Float[np.ndarray, "text token width"]
 

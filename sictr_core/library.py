@@ -20,13 +20,13 @@ from sictr_core.search import (
     closeness,
     emphasis,
     handed_on,
-    wording,
     related,
     unit,
     voters,
     votes,
     vouched,
     widened,
+    wording,
 )
 from sictr_core.timeline import Timeline
 

@@ -6,7 +6,8 @@ A query is a row of weights over a few words. This module needs NumPy alone, so 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+
+from data_contracts.shapes import Float, Int
 
 Words = Int[np.ndarray, " used"]
 Queries = Float[np.ndarray, "query used"]
@@ -95,9 +96,19 @@ def fold_in(queries: Queries, beta: Float[np.ndarray, "factor used"]) -> Float[n
     return theta / (queries.sum(axis=1, keepdims=True) + TINY)
 
 
+def largest(values: Float[np.ndarray, "*list value"], count: int) -> Float[np.ndarray, "*list _count"]:
+    """The `count` largest, of which the last is the least.
+
+    Negated, because NumPy's partition takes ten times as long where the lowest value is a common one.
+    """
+    negated, count = -values, min(count, values.shape[-1])
+    negated.partition(max(count - 1, 0))
+    return -negated[..., :count]
+
+
 def leaders_mean(scores: Float[np.ndarray, "*list user"]) -> Float[np.ndarray, "*list 1"]:
     """Of those who have a score, and never 0. No score may be negative."""
-    leaders = np.partition(scores, -LEADERS)[..., -LEADERS:] if scores.shape[-1] > LEADERS else scores
+    leaders = largest(scores, LEADERS)
     scored = (leaders > 0).sum(axis=-1, keepdims=True, dtype=scores.dtype)
     return leaders.sum(axis=-1, keepdims=True) / np.maximum(scored, 1) + TINY
 

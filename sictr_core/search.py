@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
 
-from sictr_core.prediction import TINY
+from data_contracts.shapes import Float, Int
+from sictr_core.prediction import TINY, largest
 
 Terms = Int[np.ndarray, " term"]
 Weights = Float[np.ndarray, " term"]
@@ -63,8 +63,7 @@ class Space(NamedTuple):
     def near(self, meaning: Float[np.ndarray, "*text width"]) -> Float[np.ndarray, "*text modelled"]:
         """Unit weights for the `RELATED_TERMS` nearest terms, by their cosine above the next one's."""
         cosines = meaning @ self.vectors.T / self.lengths
-        beyond = -min(RELATED_TERMS, len(self.vectors) // 10) - 1
-        floor = np.partition(cosines, beyond)[..., beyond, None]
+        floor = largest(cosines, min(RELATED_TERMS, len(self.vectors) // 10) + 1)[..., -1:]
         return unit(np.maximum(cosines - np.maximum(floor, 0), 0))
 
 
@@ -118,7 +117,7 @@ def votes(
     """The `count` nearest entries, each weighted by how far it is above the first that is left out."""
     rows = np.flatnonzero(similarities > 0)
     found = similarities[rows]
-    floor = np.partition(found, -count - 1)[-count - 1] if len(found) > count else 0
+    floor = largest(found, count + 1)[-1] if len(found) > count else 0
     if floor == found.max(initial=0):  # all alike, as copies are
         floor = 0
     above = np.flatnonzero(found > floor)
@@ -133,8 +132,7 @@ def handed_on(acts: Float[np.ndarray, " tie"], actors: Int[np.ndarray, " tie"]) 
 
 def nearness_to_best(similarities: Similarities) -> Similarities:
     """1 for a post as near as the best few."""
-    count = min(BEST_POSTS, len(similarities))
-    best = np.partition(similarities, -count)[-count:].mean() if count else 1
+    best = largest(similarities, BEST_POSTS).mean() if len(similarities) else 1
     return np.minimum(similarities / (best + TINY), 1)
 
 

@@ -89,9 +89,7 @@ class Cases(NamedTuple):
         )
         spare = (0, CONTENDERS - best.shape[1])
         padded = (np.pad(c, ((0, 0),) * (c.ndim - 1) + (spare,)) if spare[1] else c for c in columns)
-        return Cases._make(
-            [*(np.ascontiguousarray(column, np.float32) for column in padded), wording, folds]
-        )
+        return Cases._make([*(np.ascontiguousarray(column, np.float32) for column in padded), wording, folds])
 
     @staticmethod
     def joined(groups: Sequence["Cases"]) -> "Cases":

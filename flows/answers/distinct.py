@@ -10,7 +10,9 @@ from sictr_core.cover import greedy_cover, reach_chances
 
 # Only the best of the plain list contend, so that nobody is chosen for an audience alone.
 CONTENDERS, CONTENDERS_FOR_EACH = 200, 5
-TIE_HALF_LIFE_DAYS, LATE_HALF_LIFE_DAYS = 365, 30
+TIE_HALF_LIFE_DAYS = 365
+# What is late goes by the community's own pace: the half-life is this part of its history, within bounds.
+LATE_SHARE, LATE_DAYS = 1 / 8, (1, 180)
 
 
 def distinct_people(people: pl.DataFrame, heard: Callable[[pl.Series], pl.DataFrame], k: int) -> pl.DataFrame:
@@ -20,9 +22,9 @@ def distinct_people(people: pl.DataFrame, heard: Callable[[pl.Series], pl.DataFr
     """
     people = people.head(max(CONTENDERS, CONTENDERS_FOR_EACH * k))
     entries = heard(people["user"])
-    weight, late = (
-        0.5 ** (entries["age"].to_numpy() / days) for days in (TIE_HALF_LIFE_DAYS, LATE_HALF_LIFE_DAYS)
-    )
+    ages = entries["age"].to_numpy()
+    lives = TIE_HALF_LIFE_DAYS, np.clip(LATE_SHARE * ages.max(initial=0), *LATE_DAYS)
+    weight, late = (0.5 ** (ages / days) for days in lives)
     of_entry = np.repeat(np.arange(entries.height), entries["audience"].list.len())
     # A listener's hash above a person's row: one sort of numbers then finds both the ties and the listeners.
     bits = np.uint64(people.height.bit_length())

@@ -6,9 +6,9 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float
 
 from data_contracts.errors import InputError
+from data_contracts.shapes import Float
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.search import ENTRIES, POPULARITY, TIES
 from data_contracts.vectors import positions, to_matrix
@@ -56,8 +56,8 @@ class Predictor:
     def __init__(self, results: Results, finder: Finder | None = None) -> None:
         self.results, self.finder = results, finder or Finder(results)
         self._labels = fine_topic_labels(results)
-        self._vocabulary = results.read(tables.VOCABULARY).with_row_index("row")
-        self._shortlist = results.scan_fit(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
+        self._vocabulary = self.finder.shelf.read(tables.VOCABULARY).with_row_index("row")
+        self._shortlist = self.finder.shelf.read(tables.USER_FACTORS)
         self._notes = notes = results.notes("sictr")
         if self.finder.has_index:
             self.blend = Blend.read(notes["blend"])
@@ -68,12 +68,12 @@ class Predictor:
 
     @cached_property
     def _measures(self) -> pl.DataFrame:
-        return self.results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
+        return self.finder.shelf.read(tables.MEASURES)
 
     @cached_property
     def _model(self) -> Model:
         people = self._measures.select("fine_topics", "influence")
-        words, factors = self.results.read(tables.FINE_TOPIC_WORDS), self._notes["factors"]
+        words, factors = self.finder.shelf.read(tables.FINE_TOPIC_WORDS), self._notes["factors"]
         topics, values = (column.explode().drop_nulls() for column in people)
         rows = np.repeat(np.arange(people.height), people["influence"].list.len())
         influence = np.zeros((people.height, len(self._labels)), np.float32)
@@ -91,7 +91,7 @@ class Predictor:
         """The shortlist's faded `POPULAR_DEEDS`, all that each has earned, and each one's last active day."""
         if not self.finder.has_index:
             return np.zeros((len(POPULAR_DEEDS) + 2, self._shortlist.height), np.float32)
-        settings, table = self.results.settings.sictr, self.results.read(POPULARITY)
+        settings, table = self.results.settings.sictr, self.finder.shelf.read(POPULARITY)
         lives = half_lives(settings.half_life_days, settings.recency_days)
         late = pl.col(POPULAR_DEEDS).list.get(1 + lives.index(self.blend.recency_days or lives[0]))
         return (
@@ -127,10 +127,16 @@ class Predictor:
         if distinct:
             people = distinct_people(people, partial(self._heard, entries), k)
         people = people.head(k)
-        reasons = self._reasons(people["user"], topic_weights)
-        people = people.with_columns(words=self._words(people, evidence, subject))
-        people = people.join(reasons, "user", "left", maintain_order="left")
-        return with_evidence(self.results, people, entries).select(
+        with ThreadPoolExecutor(1) as pool:
+            quoted = pool.submit(with_evidence, self.results, people, entries)
+            reasons, words = (
+                self._reasons(people["user"], topic_weights),
+                self._words(people, evidence, subject),
+            )
+        people = (
+            quoted.result().with_columns(words=words).join(reasons, "user", "left", maintain_order="left")
+        )
+        return people.select(
             *("user", "score", "lift", "words", "topics", "fine_topic", "followers", *TOPIC_MEASURES),
             *EVIDENCE[:2],
             (pl.col("matches") < ENOUGH_MATCHES).alias("is_thin"),

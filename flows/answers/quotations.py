@@ -1,6 +1,7 @@
 """The evidence beside a name: how many posts match, and the best of them in full."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from datetime import date, timedelta
 
@@ -77,12 +78,15 @@ def excerpt(text: str, words: Iterable[str], length: int = EXCERPT_LENGTH) -> st
         return text
     # A word's start stands for its inflections.
     starts = (re.escape(word[: max(len(word) - 2, 4)].replace("_", " ")) for word in words)
-    hits = [(hit.start(), start) for start in starts for hit in re.finditer(start, text, re.IGNORECASE)][:200]
+    hits = sorted(
+        (hit.start(), start) for start in starts for hit in re.finditer(start, text, re.IGNORECASE)
+    )[:200]
+    places, found = [at for at, _ in hits], [start for _, start in hits]
 
-    def covered(place: int) -> tuple[int, int]:
-        return len({start for at, start in hits if place <= at < place + length * 2 // 3}), -place
+    def covered(hit: int) -> tuple[int, int]:
+        return len(set(found[hit : bisect_left(places, places[hit] + length * 2 // 3)])), -hit
 
-    place = max((at for at, _ in hits), key=covered, default=0)
+    place = places[max(range(len(hits)), key=covered)] if hits else 0
     first = min(max(place - length // 4, 0), len(text) - length)
     if first and (space := text.find(" ", first, place)) >= 0:
         first = space + 1

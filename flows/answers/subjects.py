@@ -8,30 +8,31 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
 
 from data_contracts.errors import InputError
-from data_contracts.table import Vector
+from data_contracts.shapes import Float, Int
 from data_contracts.tables.search import ENTRIES, FULL_WEIGHT, POSTINGS, TERMS, WORD_VECTORS
-from data_contracts.vectors import positions, to_matrix
+from data_contracts.vectors import positions
 from flows.answers.filters import suspects
+from flows.answers.shelf import Shelf
 from flows.identity import is_among
 from flows.stages.tokens import tokenise_with
 from flows.store.results import Results
 from flows.text.pretrained import encoder_named
 from flows.text.segmentation import as_letter_pairs
 from flows.text.stems import stems_of
+from sictr_core.prediction import largest
 from sictr_core.search import (
     MATCH_FLOOR,
     Space,
     centred,
     closeness,
     emphasis,
-    wording,
     related,
     unit,
     vouched,
     widened,
+    wording,
 )
 
 NO_WORDS = (
@@ -75,8 +76,9 @@ def words_of(results: Results, text: str) -> pl.Series:
 class Finder:
     """Keeps the terms and their vectors between questions, and reads the index in part."""
 
-    def __init__(self, results: Results) -> None:
-        self.results, self.has_index = results, results.find(TERMS) is not None
+    def __init__(self, results: Results, shelf: Shelf | None = None) -> None:
+        self.results, self.shelf = results, shelf or Shelf(results)
+        self.has_index = results.find(TERMS) is not None
         # One answer may ask for its subject several times.
         self.subject = lru_cache(8)(self._subject)
 
@@ -84,13 +86,13 @@ class Finder:
     def _terms(self) -> pl.DataFrame:
         if not self.has_index:
             raise InputError(NO_INDEX)
-        return self.results.read(TERMS)
+        return self.shelf.read(TERMS)
 
     @cached_property
     def _vectors(self) -> dict[str, Float[np.ndarray, "modelled _width"]]:
-        table = self.results.read(WORD_VECTORS)
+        table = self.shelf.read(WORD_VECTORS)
         return {
-            column.name: to_matrix(column.cast(Vector), len(column[0]))
+            column.name: column.list.to_array(len(column[0])).to_numpy().astype(np.float32, copy=False)
             for column in table
             if table.height and len(column[0])
         }
@@ -203,7 +205,7 @@ class Finder:
         similarities, covered = self._similarities(subject, fits)
         rows = np.flatnonzero(similarities)
         if len(rows) > nearest:
-            floor = np.partition(similarities[rows], -nearest - 1)[-nearest - 1] if nearest else 1
+            floor = largest(similarities[rows], nearest + 1)[-1] if nearest else 1
             rows = rows[similarities[rows] >= min(floor, MATCH_FLOOR)]
         columns = [name for name in ENTRIES.columns if with_audience or name != "audience"]
         is_wanted = pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode())

@@ -1,5 +1,6 @@
 """The commands that take a subject in words."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ def predict(
 
     TEXT describes the topic, in a few words or a whole post.
     """
+    # Its products are tiny, and idle BLAS threads would spin on the cores that read the tables.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with deferred.uncollected():
         answers = open_answers(store)
         if output:

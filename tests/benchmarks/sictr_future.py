@@ -66,10 +66,14 @@ def who_answers(name, full, folder):
 
 def answered_subjects(results, acts):
     """The words on which most people responded in these `acts`, but for those in a tenth of all."""
-    words = acts.select("actor", word=pl.col("text").str.extract_all(r"\p{L}{4,}").list.unique()).explode("word")
+    words = acts.select("actor", word=pl.col("text").str.extract_all(r"\p{L}{4,}").list.unique()).explode(
+        "word"
+    )
     counts = words.group_by("word").agg(pl.len(), people=pl.col("actor").n_unique())
     counts = counts.filter(pl.col("len") < acts.height / 10).join(results.read(VOCABULARY), "word")
-    return {word: rf"\b{word}\b" for word in counts.sort("people", "word", descending=True)["word"][:SUBJECTS]}
+    return {
+        word: rf"\b{word}\b" for word in counts.sort("people", "word", descending=True)["word"][:SUBJECTS]
+    }
 
 
 def reach(name, full, folder, is_written=True):

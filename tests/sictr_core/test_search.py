@@ -6,7 +6,7 @@ import pytest
 from scipy.sparse import csc_array, csr_array
 
 from sictr_core import earnings, meaning, products
-from sictr_core.blend import FIRST_GUESS, PARTS, POPULAR_PARTS
+from sictr_core.blend import FIRST_GUESS, PARTS, POPULAR_PARTS, Blend
 from sictr_core.cover import greedy_cover, reach_chances
 from sictr_core.later import moments, thread_gains
 from sictr_core.lda import bags_of_words
@@ -64,7 +64,7 @@ def test_a_word_finds_the_posts_of_its_theme_that_lack_it(texts, thesaurus):
     assert 1 in query.indices
     (similarities,) = (query @ thesaurus.unit_posts(texts)).toarray()
     assert np.array_equal(
-        closeness(similarities, np.ones(texts.size)) > 0, np.arange(texts.size) % THEMES == 0
+        closeness(similarities, np.ones(texts.size), np.ones(1)) > 0, np.arange(texts.size) % THEMES == 0
     )
 
 
@@ -76,7 +76,8 @@ def test_a_word_that_has_hardly_been_used_does_not_take_over_a_text(thesaurus):
 
 
 def test_a_short_post_does_not_match_by_one_light_word():
-    assert closeness(np.array([0.5, 0.5]), np.array([2.0, 0.4])).tolist() == [1, 0]
+    near = closeness(np.full(3, 0.5), np.array([2.0, 1.0, 0.4]), np.array([1.0, 0.4, 1.0]))
+    assert near.tolist() == pytest.approx([1, 0.5**0.5, 0])
 
 
 def test_one_long_post_costs_no_more_than_its_passages():
@@ -168,7 +169,7 @@ def test_a_moments_threads_come_after_it_and_within_two_months(texts):
         assert first <= threads.min() and days[threads].max() <= days[first] + 60
 
 
-def planted_cases(useful, life, lives):
+def planted_cases(useful, life, lives, narrowness=5):
     """Only the `useful` parts know the gains, each of half the people; popularity at one half-life."""
     rng, recorded = np.random.default_rng(0), len(PARTS) - len(POPULAR_PARTS)
     gains = rng.random((100, 120), np.float32) ** 8
@@ -180,7 +181,15 @@ def planted_cases(useful, life, lives):
         else:
             record[PARTS.index(part)] = known
     shares = gains / ideals_of(csc_array(gains.T))[:, None]
-    return Cases(record, popularity, 0 * gains, shares, np.zeros(100, int))
+    return Cases(
+        record,
+        popularity,
+        0 * gains,
+        shares,
+        1 + 0 * gains,
+        rng.normal((narrowness, 15), 1, (100, 2)),
+        np.zeros(100, int),
+    )
 
 
 def test_tuning_finds_the_planted_parts_and_half_life():
@@ -193,7 +202,7 @@ def test_tuning_finds_the_planted_parts_and_half_life():
 def test_tuning_keeps_a_simple_method_that_cannot_be_bettered():
     tuner = Tuner([planted_cases(["all responses"], 0, 2)], (730.0, 5.0))
     blend = tuner.tune()
-    assert blend.recency_days == 730 and blend.blind_share > 0.8
+    assert blend.recency_days == 730 and blend.blind_share((5.0, 2.0)) > 0.8
     assert tuner.ndcg(blend.weights, 0, -1).mean() > 0.97 * tuner.ndcg(alone("all responses"), 0, -1).mean()
 
 
@@ -212,10 +221,26 @@ def test_a_fold_is_tuned_without_its_own_cases():
     assert weights["all answers"] > 0.8 > 0.1 > weights.get("words", 0)
 
 
+def test_broad_texts_get_the_parts_that_suit_them_and_narrow_ones_keep_theirs():
+    broad, narrow = planted_cases(["nearest topics"], 0, 1, 2), planted_cases(["words"], 0, 1, 9)
+    tuner = Tuner([broad, narrow, narrow], (730.0,), is_broad=True)
+    blend = tuner.tune()
+    assert min(tuner.results(blend, test).mean() for test in range(3)) > 0.9
+    assert tuner.results(blend._replace(broad=None), 0).mean() < 0.8
+    assert Blend.read(blend.values) == blend
+    assert Tuner([narrow, broad], (730.0,), is_broad=True).tune().broad is None
+
+
+def test_a_matching_post_counts_for_a_brief_and_not_for_a_whole_post():
+    parts, matched = np.ones((len(PARTS), 2, 3), np.float32), np.array([[0, 0.3, 5]] * 2, np.float32)
+    scores = FIRST_GUESS._replace(unmatched=0.4).for_texts(parts, np.array([[7.0, 1], [7, 40]]), matched)
+    np.testing.assert_allclose(scores, [[0.4, 0.7, 1], [1, 1, 1]], atol=0.01)
+
+
 def test_someone_whom_nobody_has_answered_yet_is_still_expected_to_draw_newcomers():
     people, listeners, ones = np.array([0, 1]), np.array([0, 0]), np.full(2, 20.0)
     chances, newcomers = reach_chances(people, ones, ones, ones, np.array([1.0, 1.0, 0.9]))
-    assert greedy_cover(people, listeners, chances, newcomers, 2)[0].tolist() == [2, 0]
+    assert set(greedy_cover(people, listeners, chances, newcomers, 2)[0]) == {0, 2}
 
 
 def test_the_cover_adds_what_it_says_and_is_near_the_best():

@@ -13,7 +13,7 @@ from data_contracts.tables.search import TERMS
 from data_contracts.tables.sictr import FINE_TOPIC_WORDS
 from data_contracts.vectors import positions, to_rows
 from flows.stages.sictr.dataset import Dataset, Reader, read_vocabulary
-from flows.stages.sictr.spans import Span
+from flows.stages.sictr.spans import PostSpan
 from flows.stages.sictr.terms import Terminology
 from flows.stages.trust.lookup import scan_of
 from flows.store.results import Results
@@ -46,7 +46,7 @@ class Study:
         scan, starts, half_life = scan_of(results), results.intervals, settings.sictr.half_life_days
         vocabulary = read_vocabulary(scan, starts, half_life)
         dataset = Reader(vocabulary["word"], settings.interval, starts[-1], half_life).read(
-            scan, Span(starts)
+            scan, PostSpan(starts)
         )
         table = results.read(FINE_TOPIC_WORDS)
         shape = min(table.height, vocabulary.height), notes["fine_topics"]

@@ -15,7 +15,7 @@ from data_contracts.tables.search import MOST_POSTS
 from data_contracts.tables.topics import TICKS, TOKENS, WORDS
 from data_contracts.tables.trust import POST_TRUST
 from data_contracts.texts import Texts
-from flows.stages.sictr.spans import Span
+from flows.stages.sictr.spans import PostSpan
 from flows.stages.trust.lookup import scan_acts
 from flows.store.results import Scan
 from sictr_core.timeline import Acts, Timeline
@@ -96,7 +96,7 @@ class Reader(NamedTuple):
     last: date
     half_life_days: float
 
-    def sample(self, scan: Scan, span: Span, rng: np.random.Generator) -> Sample:
+    def sample(self, scan: Scan, span: PostSpan, rng: np.random.Generator) -> Sample:
         """Without reading more than the words."""
         rows = scan(TOKENS, span.starts).select("interval", "words")
         posts = rows.slice(*_run(rows.select(pl.len()).collect().item(), span)).collect()
@@ -104,7 +104,7 @@ class Reader(NamedTuple):
         texts = self._texts(scan, span.starts, posts[drawn := _drawn(lengths, span.share, rng)])
         return Sample(texts, round(lengths.sum() * (len(texts.words) / max(lengths[drawn].sum(), 1))))
 
-    def read(self, scan: Scan, span: Span) -> Dataset:
+    def read(self, scan: Scan, span: PostSpan) -> Dataset:
         posts, acts, first_new = _rows(scan, span)
         starts = posts["interval"].unique(maintain_order=True).to_list()
         texts, doubted = self._texts(scan, starts, posts), scan(POST_TRUST, starts).collect()
@@ -161,13 +161,13 @@ class Reader(NamedTuple):
         return to_texts(posts["words"], look_up(words["word"], self.words), len(self.words), firsts)
 
 
-def _run(rows: int, span: Span) -> tuple[int, int]:
+def _run(rows: int, span: PostSpan) -> tuple[int, int]:
     """The span's first among its intervals' rows, and how many it has."""
     first, stop = (rows * place // span.among for place in (span.place, span.place + 1))
     return first, stop - first
 
 
-def _rows(scan: Scan, span: Span) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+def _rows(scan: Scan, span: PostSpan) -> tuple[pl.DataFrame, pl.DataFrame, int]:
     """The span's posts after their context, their acts, and the first of its own posts.
 
     `row` and `target` number the posts of all its intervals and the earlier ones.

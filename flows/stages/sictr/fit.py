@@ -22,10 +22,10 @@ from flows.engine.step import Work
 from flows.stages.sictr import Due, SictrStepSettings, saved, trials
 from flows.stages.sictr.chosen import Chosen
 from flows.stages.sictr.dataset import EPOCH, Dataset, Reader, Sample, read_vocabulary
-from flows.stages.sictr.index import ENTRIES_A_DAY, MOST_ENTRIES, Index
+from flows.stages.sictr.index import Index, most_entries
 from flows.stages.sictr.saved import PreviousFit
-from flows.stages.sictr.spans import LARGEST_SPAN, Span, spans_of
-from flows.stages.sictr.tally import Tally, follower_counts
+from flows.stages.sictr.spans import LARGEST_SPAN, PostSpan, spans_of
+from flows.stages.sictr.tally import PeopleTally, follower_counts
 from flows.stages.sictr.terms import Terminology, write_terms
 from sictr_core.blend import half_lives
 from sictr_core.earnings import leading_users
@@ -53,7 +53,7 @@ def run(work: Work[SictrStepSettings]) -> None:
 class _Counted(NamedTuple):
     """A span's results, with the faded `posts` of each fine topic."""
 
-    tally: Tally
+    tally: PeopleTally
     search: Index
     posts: Float[np.ndarray, " topic"]
 
@@ -68,19 +68,19 @@ class _Counter(NamedTuple):
     now: float
 
     @serial_blas()
-    def read(self, work: Work[SictrStepSettings], span: Span) -> _Counted:
+    def read(self, work: Work[SictrStepSettings], span: PostSpan) -> _Counted:
         dataset = self.reader.read(work.scan, span)
         return self.counted(
             work, span, dataset, self.fine.members(dataset.texts, work.settings.sictr.membership)
         )
 
     def counted(
-        self, work: Work[SictrStepSettings], span: Span, dataset: Dataset, members: csr_array
+        self, work: Work[SictrStepSettings], span: PostSpan, dataset: Dataset, members: csr_array
     ) -> _Counted:
         people = work.scan(PEOPLE, span.starts).select("user", "followers").drop_nulls().collect()
         weights = dataset.timeline.weights * (np.arange(dataset.timeline.size) >= dataset.first_new)
         return _Counted(
-            Tally.of(dataset, members, people, self.now, _half_lives(work)),
+            PeopleTally.of(dataset, members, people, self.now, _half_lives(work)),
             Index.of(dataset, self.terms, max(round(self.most_entries * span.share), 1)),
             weights @ members,
         )
@@ -92,7 +92,7 @@ def _half_lives(work: Work[SictrStepSettings]) -> Sequence[float]:
     return settings.half_life_days, *half_lives(settings.half_life_days, settings.recency_days)
 
 
-def _sample(reader: Reader, work: Work, part: tuple[Span, np.random.Generator]) -> Sample:
+def _sample(reader: Reader, work: Work, part: tuple[PostSpan, np.random.Generator]) -> Sample:
     return reader.sample(work.scan, *part)
 
 
@@ -146,9 +146,7 @@ class _Fitting:
     def count_and_choose(self) -> Chosen:
         work, starts = self.work, self.work.intervals
         days = (next_interval(starts[-1], work.settings.interval) - starts[0]).days
-        counter = _Counter(
-            self.reader, self.fine, self.terms, min(ENTRIES_A_DAY * days, MOST_ENTRIES), self.now
-        )
+        counter = _Counter(self.reader, self.fine, self.terms, most_entries(days), self.now)
         members = self.fine.members(self.dataset.texts, self.settings.membership)
         last = counter.counted(work, self.last, self.dataset, members)
         self.tally = self.previous.tally(members.shape[1], self.now, _half_lives(work))

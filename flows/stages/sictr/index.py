@@ -24,6 +24,10 @@ from sictr_core.search import LEAST_TRUST
 ENTRIES_A_DAY, MOST_ENTRIES = 100_000, 1_500_000
 
 
+def most_entries(days: int) -> int:
+    return min(ENTRIES_A_DAY * days, MOST_ENTRIES)
+
+
 class Index(NamedTuple):
     """Rows of ENTRIES, terms by entries in the units of POSTINGS, and what each word of an entry earned."""
 

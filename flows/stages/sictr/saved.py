@@ -7,16 +7,17 @@ import polars as pl
 from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
+from data_contracts.ids import look_up
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.search import BLEND, MOST_TIES, POPULARITY, TIES
 from data_contracts.tables.topics import WORDS
-from data_contracts.vectors import positions, to_rows, to_vectors
+from data_contracts.vectors import to_rows, to_vectors
 from flows.engine.step import Work
 from flows.stages.ragged import as_lists
 from flows.stages.sictr import SictrStepSettings
 from flows.stages.sictr.chosen import Chosen
 from flows.stages.sictr.dataset import FLOOR, fading
-from flows.stages.sictr.tally import Tally, strongest_of
+from flows.stages.sictr.tally import PeopleTally, strongest_of
 from sictr_core.blend import POPULAR_DEEDS, Blend
 from sictr_core.ctr import Factors
 from sictr_core.library import Thesaurus, word_evidence
@@ -48,7 +49,7 @@ class PreviousFit:
         topics, factors = max(topics, self.topics.height), max(factors, self.factors.height)
         sizes = np.pad(self.factors["count"].to_numpy(), (0, factors - self.factors.height))
         posts = np.pad(self.topics["posts"].to_numpy() * self.fade, (0, topics - self.topics.height))
-        rows = positions(self._topic_words["word"], vocabulary)
+        rows = look_up(self._topic_words["word"], vocabulary)
         theta = to_rows(self.topics["theta"], self.topics["fine_topic"].to_numpy(), (topics, factors))
         return FineTopics(
             fine=to_rows(self._topic_words["counts"], rows, (words, topics)) * self.fade,
@@ -57,7 +58,7 @@ class PreviousFit:
             theta=posts[:, None] * theta,
         )
 
-    def tally(self, topics: int, now: float, half_lives: Sequence[float]) -> Tally:
+    def tally(self, topics: int, now: float, half_lives: Sequence[float]) -> PeopleTally:
         people, ties, listed = map(self._read, (tables.MEASURES, TIES, POPULARITY))
         users = pl.concat([people["user"], ties["actor"]]).unique(maintain_order=True)
         size, columns = len(users), people["fine_topics"].explode().drop_nulls().to_numpy().astype(np.int32)
@@ -68,14 +69,14 @@ class PreviousFit:
             kept = np.flatnonzero(values >= FLOOR)  # none, for a measure that the data lacks
             return csr_array((values[kept], (rows[kept], columns[kept])), (size, topics))
 
-        pairs = positions(ties["actor"], users), ties["listed"].to_numpy().astype(np.int32)
+        pairs = look_up(ties["actor"], users), ties["listed"].to_numpy().astype(np.int32)
         age = now - Chosen.read(self._read(BLEND)).now if listed.height else 0
         shape, fades = (listed.height, len(half_lives)), 0.5 ** (age / np.array(half_lives, np.float32))
         totals = csr_array(
             np.hstack([to_rows(listed[deed], np.arange(shape[0]), shape) * fades for deed in POPULAR_DEEDS])
         )
         totals.resize(size, totals.shape[1])
-        return Tally(
+        return PeopleTally(
             users,
             Measures(*map(faded, Measures._fields)),
             csr_array((ties["acts"].to_numpy() * self.fade, pairs), (size, size)),
@@ -88,8 +89,8 @@ class PreviousFit:
 
     def word_credit(self, vocabulary: pl.Series, thesaurus: Thesaurus, listed: pl.Series) -> csr_array:
         """Terms by the `listed` users."""
-        words = positions(self.vocabulary["word"], vocabulary)[self._credit["word"].to_numpy()]
-        users, credit = positions(self._credit["user"], listed), self._credit["credit"].to_numpy() * self.fade
+        words = look_up(self.vocabulary["word"], vocabulary)[self._credit["word"].to_numpy()]
+        users, credit = look_up(self._credit["user"], listed), self._credit["credit"].to_numpy() * self.fade
         stays = (words >= 0) & (users >= 0) & (credit > FLOOR**2)
         places = thesaurus.terms[words[stays]], users[stays]
         return csr_array((credit[stays], places), (len(thesaurus.uses), len(listed)))
@@ -148,7 +149,7 @@ def write_measures(
     work.write(tables.MEASURES, frame)
 
 
-def write_listed(work: Work, tally: Tally, listed: Int[np.ndarray, " listed"]) -> None:
+def write_listed(work: Work, tally: PeopleTally, listed: Int[np.ndarray, " listed"]) -> None:
     """The shortlist's popularity, and the ties to it."""
     deeds = np.hsplit(rounded(tally.popularity[listed].toarray()), len(POPULAR_DEEDS))
     totals = dict(zip(POPULAR_DEEDS, map(to_vectors, deeds), strict=True))

@@ -14,13 +14,14 @@ from data_contracts.tables.sictr import SHORTLIST
 from flows.stages.sictr.dataset import Dataset
 from sictr_core.earnings import POSTING_CREDIT, last_active, popularity
 from sictr_core.measures import Measures, measure
+from sictr_core.prediction import largest
 from sictr_core.timeline import Timeline
 
 # Until the shortlist is known, this many times its people and their ties are kept.
 SPARE = 3
 
 
-class Tally(NamedTuple):
+class PeopleTally(NamedTuple):
     """All row for row with `users`. `ties` are actors by those acted on, and unknown `followers` are NaN.
 
     `popularity` has each of the deeds at each half-life, for the busiest.
@@ -36,7 +37,7 @@ class Tally(NamedTuple):
     @staticmethod
     def of(
         dataset: Dataset, members: csr_array, people: pl.DataFrame, now: float, half_lives: Sequence[float]
-    ) -> "Tally":
+    ) -> "PeopleTally":
         """What the new posts did. `people` has each `user`'s stated `followers`, the latest last."""
         timeline, users = dataset.timeline.since(dataset.first_new), dataset.users
         pairs = timeline.acts.actors, timeline.acts.influencers
@@ -44,7 +45,7 @@ class Tally(NamedTuple):
         totals = csr_array(
             np.hstack(tuple(popularity(timeline, busiest, now, half_lives).transpose(1, 2, 0)))
         )
-        return Tally(
+        return PeopleTally(
             users,
             measure(timeline, members),
             _strongest(csr_array((timeline.act_weights(), pairs), (len(users),) * 2)),
@@ -53,7 +54,7 @@ class Tally(NamedTuple):
             follower_counts(people, users),
         )
 
-    def added(self, later: "Tally") -> "Tally":
+    def added(self, later: "PeopleTally") -> "PeopleTally":
         if self.users.is_empty():
             return later
         rows = look_up(later.users, self.users)
@@ -76,7 +77,7 @@ class Tally(NamedTuple):
         )
         last[rows] = np.fmax(last[rows], later.last_active)
         followers[rows] = np.where(np.isnan(later.followers), followers[rows], later.followers)
-        return Tally(
+        return PeopleTally(
             users, Measures(*map(summed, self.measures, later.measures)), ties, totals, last, followers
         )
 
@@ -104,7 +105,7 @@ def strongest_of(values: Float[np.ndarray, " value"], count: int) -> np.ndarray:
     """A mask of the `count` largest. Among equals the later stay."""
     if len(values) <= count:
         return np.ones(len(values), bool)
-    least = np.partition(values, -count)[-count]
+    least = largest(values, count)[-1]
     stays = values > least
     stays[np.flatnonzero(values == least)[np.count_nonzero(stays) - count :]] = True
     return stays

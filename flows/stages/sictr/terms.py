@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int
 
+from data_contracts.ids import look_up
 from data_contracts.table import Vector
 from data_contracts.tables import search as tables
 from data_contracts.texts import Texts
-from data_contracts.vectors import positions, to_rows
+from data_contracts.vectors import to_rows
 from flows.engine.step import Work
 from flows.stages.ragged import as_lists
 from flows.text.pretrained import encoder_named
@@ -28,14 +29,14 @@ class Terminology:
         languages = new.select(language_of(pl.col("word"), pl.col("language")))
         stems = words["stem"].clone().scatter(new["index"], stems_of(new["word"], languages.to_series()))
         distinct = stems.unique(maintain_order=True)
-        counts = np.bincount(positions(stems, distinct), words["count"].to_numpy(), len(distinct))
+        counts = np.bincount(look_up(stems, distinct), words["count"].to_numpy(), len(distinct))
         order = np.argsort(-counts, kind="stable")
         uses = counts[order].astype(np.float32)
         grouped = words.with_columns(stem=stems).group_by("stem", maintain_order=True).agg(words="word")
         self.table = grouped[order].with_columns(uses=uses, rarity=rarities_of(uses))
-        self.plain = Thesaurus(positions(stems, self.table["stem"]), uses, self.table["rarity"].to_numpy())
+        self.plain = Thesaurus(look_up(stems, self.table["stem"]), uses, self.table["rarity"].to_numpy())
         self._hashes = words["word"].hash().to_numpy().astype(np.uint32)
-        self._earlier_rows = positions(earlier_terms["stem"].head(MODELLED_TERMS), self.table["stem"])
+        self._earlier_rows = look_up(earlier_terms["stem"].head(MODELLED_TERMS), self.table["stem"])
 
     def carried(self, vectors: pl.Series) -> Vectors:
         """The fit before's, in this one's order. A new term has zeros."""

@@ -11,7 +11,7 @@ from data_contracts.tables.search import LATER_TRIALS
 from data_contracts.tables.sictr import TRIALS
 from data_contracts.threads import in_parallel
 from flows.stages.sictr.summary import MODEL, NDCG_DEPTH, RECALL_DEPTH
-from sictr_core.prediction import Scores
+from sictr_core.prediction import Scores, largest
 from sictr_core.rivals import Rivals, TfIdf
 from sictr_core.tuning import DISCOUNTS, ideals_of
 from sictr_core.unseen import Entrant, Fold, Offers, TopicFolds
@@ -90,7 +90,7 @@ def _in_rank_order(
 ) -> Float[np.ndarray, "kind query rank"]:
     """What is expected at each of the first ranks when ties are broken at random."""
     depth = min(depth, scores.shape[1])
-    queries, users = np.nonzero(scores >= np.partition(scores, -depth)[:, -depth, None])
+    queries, users = np.nonzero(scores >= largest(scores, depth)[:, -1:])
     order = np.lexsort((-scores[queries, users], queries))
     queries, users = queries[order], users[order]
     ties = (

@@ -72,6 +72,6 @@ def test_predicting_loads_no_heavy_library(store_path, community):
     script = (
         "import sys; from flows.store.store import Store; from flows.answers.predict import Predictor;"
         "Predictor(Store(sys.argv[1]).results()).predict(sys.argv[2]);"
-        "assert not {'jax', 'numba', 'scipy', 'prefect', 'pandas'} & set(sys.modules)"
+        "assert not {'jax', 'jaxtyping', 'numba', 'scipy', 'prefect', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, store_path, community.truth.event_theme], check=True)

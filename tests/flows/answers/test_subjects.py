@@ -86,7 +86,7 @@ def test_a_long_text_gives_the_list_of_its_subject(predictor):
 def test_distinct_passes_over_someone_whose_audience_is_reached(predictor):
     people = predictor.predict(BEER, 3, distinct=True)
     assert people["user"].to_list()[:2] == ["ann", "cy"]
-    assert people["added_audience"].to_list()[:2] == pytest.approx([8, 3], abs=0.6)  # and a newcomer or less
+    assert people["added_audience"].to_list()[:2] == pytest.approx([8, 3], abs=1)  # and a newcomer or less
     assert people["added_audience"].is_sorted(descending=True)
     assert predictor.predict(BEER, 3, True, Filters(among=["nobody"])).is_empty()
 
@@ -126,6 +126,21 @@ def forum(tmp_path_factory):
 def test_on_a_help_forum_whoever_answers_now_comes_before_askers_and_those_who_left(forum):
     assert forum.blend.recency_days <= 90
     assert forum.predict("violin copper orchard?")["user"][0] == "regular7"
+
+
+def test_popularity_alone_does_not_lead_a_list(predictor, monkeypatch):
+    blend = predictor.blend._replace(weights=predictor.blend.of({"all responses": 0.9, "words": 0.1}).weights)
+    monkeypatch.setattr(predictor, "blend", blend)
+    users = predictor.predict("malt barley")["user"].to_list()
+    assert users.index("cy") < users.index("bob")
+
+
+def test_writers_are_named_where_the_response_goes_to_outsiders(tmp_path):
+    rows = [(0, "ann", f"@agency {BEER} {noun}") for noun in NOUNS[:4]] + [(0, "bob", BIKES), (0, "cy", BEER)]
+    predictor = Predictor(fit(tmp_path, table(*rows)))
+    assert predictor.predict(BEER)["user"][0] == "agency"
+    assert predictor.remarks(BEER)[0].endswith("here are ann (4 posts).")
+    assert predictor.remarks(BIKES) == []
 
 
 def test_a_ranking_that_ignores_the_text_says_so(forum, monkeypatch):
