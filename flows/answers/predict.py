@@ -2,18 +2,18 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float
 
 from data_contracts.errors import InputError
+from data_contracts.shapes import Float
 from data_contracts.tables import sictr as tables
 from data_contracts.tables.search import ENTRIES, POPULARITY, TIES
 from data_contracts.vectors import positions, to_matrix
 from flows.answers.distinct import distinct_people
-from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects
+from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects, with_profiles
 from flows.answers.overview import TOPIC_MEASURES, by_fine_topic, fine_topic_labels
 from flows.answers.quotations import EVIDENCE, with_evidence
 from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Subject, words_of
@@ -36,7 +36,7 @@ from sictr_core.search import MOST_VOTERS, handed_on, nearness_to_best, voters, 
 
 # A long text is cut to its most telling words.
 MOST_WORDS = 200
-REASONS = 3
+REASONS, WRITERS = 3, 5
 # Keeps the lift of someone with next to no record from being huge.
 USUAL_FLOOR = 0.02
 # Evidence is thin below this many matching posts.
@@ -56,22 +56,24 @@ class Predictor:
     def __init__(self, results: Results, finder: Finder | None = None) -> None:
         self.results, self.finder = results, finder or Finder(results)
         self._labels = fine_topic_labels(results)
-        self._vocabulary = results.read(tables.VOCABULARY).with_row_index("row")
-        self._shortlist = results.scan_fit(tables.USER_FACTORS).head(tables.SHORTLIST).collect()
+        self._vocabulary = self.finder.shelf.read(tables.VOCABULARY).with_row_index("row")
+        self._shortlist = self.finder.shelf.read(tables.USER_FACTORS)
         self._notes = notes = results.notes("sictr")
         if self.finder.has_index:
-            self.blend = Blend.of(notes["blend"], notes["recency_days"])
+            self.blend = Blend.read(notes["blend"])
         else:
             self.blend = fixed_blend(notes["nearest_weight"], notes["word_weight"])
+        # A ranking and its remarks need the same search.
+        self._search = lru_cache(2)(self._entries)
 
     @cached_property
     def _measures(self) -> pl.DataFrame:
-        return self.results.scan_fit(tables.MEASURES).head(tables.SHORTLIST).collect()
+        return self.finder.shelf.read(tables.MEASURES)
 
     @cached_property
     def _model(self) -> Model:
         people = self._measures.select("fine_topics", "influence")
-        words, factors = self.results.read(tables.FINE_TOPIC_WORDS), self._notes["factors"]
+        words, factors = self.finder.shelf.read(tables.FINE_TOPIC_WORDS), self._notes["factors"]
         topics, values = (column.explode().drop_nulls() for column in people)
         rows = np.repeat(np.arange(people.height), people["influence"].list.len())
         influence = np.zeros((people.height, len(self._labels)), np.float32)
@@ -89,7 +91,7 @@ class Predictor:
         """The shortlist's faded `POPULAR_DEEDS`, all that each has earned, and each one's last active day."""
         if not self.finder.has_index:
             return np.zeros((len(POPULAR_DEEDS) + 2, self._shortlist.height), np.float32)
-        settings, table = self.results.settings.sictr, self.results.read(POPULARITY)
+        settings, table = self.results.settings.sictr, self.finder.shelf.read(POPULARITY)
         lives = half_lives(settings.half_life_days, settings.recency_days)
         late = pl.col(POPULAR_DEEDS).list.get(1 + lives.index(self.blend.recency_days or lives[0]))
         return (
@@ -112,9 +114,11 @@ class Predictor:
             pool.submit(lambda: (self.finder.load(), self._model, self._popularity))
             subject = self.finder.subject(text) if self.finder.has_index or distinct else None
             own = pool.submit(self._own, text, subject)
-            entries = self._search(subject, filters.with_suspects)
+            entries = self._search(text, filters.with_suspects) if subject else _NO_ENTRIES
             parts, topic_weights, evidence = own.result()
-        people = self._scored(parts, evidence, entries, filters.with_suspects)
+        people = self._scored(
+            parts, evidence, entries, subject.wording if subject else (0, 0), filters.with_suspects
+        )
         if people.is_empty():
             raise InputError(
                 "Nobody has a record on the words of this text. Describe the topic in other words."
@@ -123,10 +127,16 @@ class Predictor:
         if distinct:
             people = distinct_people(people, partial(self._heard, entries), k)
         people = people.head(k)
-        reasons = self._reasons(people["user"], topic_weights)
-        people = people.with_columns(words=self._words(people, evidence, subject))
-        people = people.join(reasons, "user", "left", maintain_order="left")
-        return with_evidence(self.results, people, entries).select(
+        with ThreadPoolExecutor(1) as pool:
+            quoted = pool.submit(with_evidence, self.results, people, entries)
+            reasons, words = (
+                self._reasons(people["user"], topic_weights),
+                self._words(people, evidence, subject),
+            )
+        people = (
+            quoted.result().with_columns(words=words).join(reasons, "user", "left", maintain_order="left")
+        )
+        return people.select(
             *("user", "score", "lift", "words", "topics", "fine_topic", "followers", *TOPIC_MEASURES),
             *EVIDENCE[:2],
             (pl.col("matches") < ENOUGH_MATCHES).alias("is_thin"),
@@ -138,14 +148,20 @@ class Predictor:
         """What a reader of the ranking for `text` should know."""
         if not self.finder.has_index:
             return [f"{NO_INDEX} Until then a prediction quotes none."]
-        remarks, share = [], self.blend.blind_share
+        subject = self.finder.subject(text)
+        remarks, share = [], self.blend.blind_share(subject.wording)
         if share >= MOSTLY:
             remarks.append(
                 f"This ranking is {'only' if share >= ONLY else 'mostly'} popularity: {share:.0%} of the "
-                "blend is the same for every text, because in this community that predicted better than the "
+                "blend ignores the text, because in this community that predicted better than the "
                 "subject did. `influence top --about` ranks by the subject alone."
             )
-        if unknown := self.finder.subject(text).unknown:
+        if writers := self._unheard_writers(self._search(text, False)):
+            remarks.append(
+                "Most of the response on this subject goes to accounts that are only named or reposted. "
+                f"Those who write most on it here are {', '.join(writers)}."
+            )
+        if unknown := subject.unknown:
             listed = ", ".join(unknown[:10]) + (f" and {len(unknown) - 10} more" if unknown[10:] else "")
             remarks.append(f"The community has not used these words, so they did not count: {listed}.")
         return remarks
@@ -161,11 +177,30 @@ class Predictor:
             self._evidence(subject, words, query),
         )
 
-    def _search(self, subject: Subject | None, with_suspects: bool) -> pl.DataFrame:
-        if subject is None:
-            return _NO_ENTRIES
+    def _unheard_writers(self, entries: pl.DataFrame) -> list[str]:
+        """Those with most matching posts, if a ranking by response would pass over the writers."""
+        matches = entries.filter(pl.col("closeness") > 0)
+        written = matches.filter(pl.col("wrote") > 0)
+        responses = matches["responses"]
+        if 2 * responses.filter(matches["user"].is_in(written["user"].implode())).sum() >= responses.sum():
+            return []
+        counts = (
+            written.group_by("user")
+            .agg(posts=pl.col("copy").n_unique())
+            .filter(pl.col("posts") >= ENOUGH_MATCHES)
+        )
+        counts = apply_filters(self.results, counts, NO_FILTERS).sort(
+            "posts", "user", descending=[True, False]
+        )
+        named = with_profiles(self.results, counts.head(WRITERS), "name")
+        return [f"{name or user} ({posts} posts)" for user, posts, name in named.iter_rows()]
+
+    def _entries(self, text: str, with_suspects: bool) -> pl.DataFrame:
         return self.finder.entries(
-            subject, self._searched(), nearest=MOST_VOTERS * 3 // 2, with_suspects=with_suspects
+            self.finder.subject(text),
+            self._searched(),
+            nearest=MOST_VOTERS * 3 // 2,
+            with_suspects=with_suspects,
         )
 
     def _searched(self) -> list[date]:
@@ -185,6 +220,7 @@ class Predictor:
         own: Float[np.ndarray, "part 1 listed"],
         evidence: pl.DataFrame,
         entries: pl.DataFrame,
+        wording: tuple[float, float],
         with_suspects: bool,
     ) -> pl.DataFrame:
         """The shortlist and everyone with a near post, best first, with their `row` in the shortlist."""
@@ -216,16 +252,20 @@ class Predictor:
             parts[:, is_back] = np.maximum(
                 parts[:, is_back], parts[PARTS.index("matching responses"), is_back]
             )
-        scores = self.blend.score(parts)
-        popular = scores - self.blend.score(parts[: -len(POPULAR_PARTS)])
-        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + popular
+        matches = entries.filter(pl.col("closeness") > 0).unique(["user", "post_id"], maintain_order=True)
+        matched = np.bincount(positions(matches["user"], users) + 1, matches["closeness"], len(users) + 1)[1:]
+        scores, personal = (
+            self.blend.for_texts(used[:, None], np.array([wording]), matched[None].astype(np.float32))[0]
+            for used in (parts, parts[: -len(POPULAR_PARTS)])
+        )
+        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + (scores - personal)
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
         lifts = scores / np.maximum(usual, USUAL_FLOOR)
         return pl.DataFrame({"user": users, "score": scores, "lift": lifts}).with_row_index("row")[order]
 
     def _passed(self, users: pl.Series, wrote: Float[np.ndarray, " user"]) -> Float[np.ndarray, " user"]:
         """The votes that the writers of the near posts hand on to those whom they respond to."""
-        if not (wrote.any() and "audience" in self.blend.named):
+        if not wrote.any() or self.results.settings.sictr.is_blend_fixed:
             return np.zeros_like(wrote)
         writers = users.filter(wrote > 0)
         ties = self.results.scan_fit(TIES).filter(is_among("actor", writers)).collect()
