@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int, Shaped
+
+from data_contracts.shapes import Bool, Int, Shaped
 
 
 def offsets_of(lengths: Shaped[np.ndarray, " run"]) -> Int[np.ndarray, " run+1"]:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
+
+from data_contracts.shapes import Float, Int
 
 # Where the names are this many times fewer, it pays to drop the other rows first.
 _FEW = 20

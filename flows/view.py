@@ -30,6 +30,7 @@ from flows.answers.overview import (
     user_measures,
 )
 from flows.answers.pseudonyms import Pseudonyms
+from flows.answers.shelf import Shelf
 from flows.answers.suspects import list_suspects
 from flows.answers.top import Question, open_book, top_people
 from flows.stages.curation import curation_of
@@ -223,6 +224,7 @@ class Answers:
 
     @cached_property
     def _predictor(self) -> "Predictor":
+        self._shelf.read_ahead()
         from flows.answers.predict import Predictor
 
         return Predictor(self.results, self._finder)
@@ -231,4 +233,8 @@ class Answers:
     def _finder(self) -> "Finder":
         from flows.answers.subjects import Finder
 
-        return Finder(self.results)
+        return Finder(self.results, self._shelf)
+
+    @cached_property
+    def _shelf(self) -> Shelf:
+        return Shelf(self.results)

@@ -7,9 +7,9 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 
 from data_contracts.errors import InputError
+from data_contracts.shapes import Float
 from data_contracts.threads import in_parallel, serial_blas
 from sictr_core.encoder import Bert
 from sictr_core.search import unit

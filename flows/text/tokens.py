@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Int
 
+from data_contracts.shapes import Int
 from data_contracts.texts import Texts, offsets_of
 from flows.text import stop_words as lists
 from flows.text.segmentation import segment
