@@ -112,7 +112,7 @@ def run(quick):
     batches = make_batches()
     common = {
         "work": "TTIM training epoch",
-        "input": f"{len(batches) * batches[0].is_carried.size:,} cell-intervals",
+        "input": f"{len(batches) * batches[0].facts[..., IS_CARRIED].size:,} cell-intervals",
     }
     peer = "PyTorch Geometric GATv2Conv + torch.nn.LSTM"
     epochs = {"influence": our_epoch(batches)}
