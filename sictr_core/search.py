@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
 
-from sictr_core.prediction import TINY
+from data_contracts.shapes import Float, Int
+from sictr_core.prediction import TINY, largest
 
 Terms = Int[np.ndarray, " term"]
 Weights = Float[np.ndarray, " term"]
@@ -63,8 +63,7 @@ class Space(NamedTuple):
     def near(self, meaning: Float[np.ndarray, "*text width"]) -> Float[np.ndarray, "*text modelled"]:
         """Unit weights for the `RELATED_TERMS` nearest terms, by their cosine above the next one's."""
         cosines = meaning @ self.vectors.T / self.lengths
-        beyond = -min(RELATED_TERMS, len(self.vectors) // 10) - 1
-        floor = np.partition(cosines, beyond)[..., beyond, None]
+        floor = largest(cosines, min(RELATED_TERMS, len(self.vectors) // 10) + 1)[..., -1:]
         return unit(np.maximum(cosines - np.maximum(floor, 0), 0))
 
 
@@ -73,6 +72,11 @@ def emphasis(
 ) -> Float[np.ndarray, "*text term"]:
     """What each of a text's terms says about its subject. One that has hardly been used says little."""
     return (np.sqrt(repeats) * rarities * uses / (uses + FEW_USES)).astype(np.float32)
+
+
+def wording(weights: Weights, rarities: Weights) -> tuple[float, float]:
+    """A unit query's narrowness, which rare terms raise and many lower, and its length in equal terms."""
+    return float(weights**2 @ rarities - np.log(max(weights.sum(), 1))), float(weights.sum() ** 2)
 
 
 def related(spaces: Sequence[Float[np.ndarray, " _modelled"]]) -> Float[np.ndarray, " _longest"]:
@@ -113,7 +117,7 @@ def votes(
     """The `count` nearest entries, each weighted by how far it is above the first that is left out."""
     rows = np.flatnonzero(similarities > 0)
     found = similarities[rows]
-    floor = np.partition(found, -count - 1)[-count - 1] if len(found) > count else 0
+    floor = largest(found, count + 1)[-1] if len(found) > count else 0
     if floor == found.max(initial=0):  # all alike, as copies are
         floor = 0
     above = np.flatnonzero(found > floor)
@@ -128,15 +132,21 @@ def handed_on(acts: Float[np.ndarray, " tie"], actors: Int[np.ndarray, " tie"]) 
 
 def nearness_to_best(similarities: Similarities) -> Similarities:
     """1 for a post as near as the best few."""
-    best = np.sort(similarities)[-BEST_POSTS:].mean() if len(similarities) else 1
+    best = largest(similarities, BEST_POSTS).mean() if len(similarities) else 1
     return np.minimum(similarities / (best + TINY), 1)
 
 
-def closeness(similarities: Similarities, covered: Float[np.ndarray, " entry"]) -> Similarities:
+def closeness(
+    similarities: Similarities, covered: Float[np.ndarray, " entry"], weights: Float[np.ndarray, " used"]
+) -> Similarities:
     """That nearness for a post that matches, and 0 for any other.
 
-    `covered` sums the weights of the query's terms that a post has, over that of the heaviest. Without it, a
-    very short post would match by one incidental word.
+    `covered` sums the query's `weights` of the terms that a post has. Without it, a very short post would
+    match by one incidental word, and "General Electric" would be as near as any to "electric cars".
     """
-    near = nearness_to_best(similarities)
-    return near * ((near >= MATCH_SHARE) & (similarities >= MATCH_FLOOR) & (covered >= LEAST_COVER))
+    heaviest = np.sort(weights)[-2:]
+    near = nearness_to_best(similarities) * np.sqrt(
+        np.minimum(covered / (heaviest.sum() + TINY), 1), dtype=np.float32
+    )
+    is_covered = covered >= LEAST_COVER * heaviest.max(initial=0)
+    return near * ((near >= MATCH_SHARE) & (similarities >= MATCH_FLOOR) & is_covered)
