@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import polars as pl
 import xxhash
@@ -125,21 +125,54 @@ def is_unchanged(path: Path, stamp: str, digest: str) -> bool:
         return False
 
 
-def parquet_bytes(frame: pl.DataFrame) -> bytes:
-    """Encoded in memory, since Polars would report a full disk as a fault of the data."""
-    buffer, texts = io.BytesIO(), (column for column in frame if column.dtype == pl.String)
+def _encode(frame: pl.DataFrame, target: Any) -> None:
+    is_large, texts = frame.height > ROW_GROUP_SIZE, (column for column in frame if column.dtype == pl.String)
     # The higher level takes twice as long. It makes prose an eighth smaller, and ids and figures hardly.
-    is_prose = frame.height <= ROW_GROUP_SIZE and any(
-        column.estimated_size() > _PROSE * len(column) for column in texts
-    )
-    # One chunk, so that equal rows give equal bytes however they were computed.
-    frame.rechunk().write_parquet(
-        buffer,
+    is_prose = not is_large and any(column.estimated_size() > _PROSE * len(column) for column in texts)
+    frame.write_parquet(
+        target,
         row_group_size=ROW_GROUP_SIZE,
         statistics=frame.height > _FEW_ROWS,
         compression_level=3 if is_prose else 1,
     )
+
+
+def parquet_bytes(frame: pl.DataFrame) -> bytes:
+    """Equal rows give equal bytes, however they were computed."""
+    _encode(frame, buffer := io.BytesIO())
     return buffer.getvalue()
+
+
+class _Hashing:
+    """A file that digests what it is given, and keeps the error that Polars would blame on the data."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.hash = file, xxhash.xxh3_128()
+        self.error: OSError | None = None
+
+    def write(self, content: bytes) -> int:
+        self.hash.update(content)
+        try:
+            return self._file.write(content)
+        except OSError as error:
+            self.error = error
+            raise
+
+    def flush(self) -> None:
+        """The file's owner does that."""
+
+
+def stream_parquet(path: Path, frame: pl.DataFrame) -> str:
+    """Writes `parquet_bytes` durably, a row group at a time. Returns their digest."""
+    with path.open("wb") as file:
+        target = _Hashing(file)
+        try:
+            _encode(frame, target)
+        except Exception as error:
+            raise (target.error or error) from None
+        file.flush()
+        os.fsync(file.fileno())
+    return target.hash.hexdigest()
 
 
 def write_durably(path: Path, content: bytes) -> None:

@@ -1,7 +1,7 @@
 """Immutable outputs: a folder of Parquet files that a manifest and one rename make visible."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
 import polars as pl
-import xxhash
 
 from data_contracts.errors import ContractError
 from data_contracts.table import Table
@@ -18,6 +17,9 @@ from flows.store import files
 
 MANIFEST = "manifest.json"
 _SYNCS_AT_ONCE = 16
+
+# By name, the bytes of each file, or the digest of one that is in the draft's folder already.
+Contents = Mapping[str, bytes | str]
 
 
 def file_name(table: Table, part: date | int | str | None = None) -> str:
@@ -104,6 +106,7 @@ class Draft:
         self.folder = root / step / f"{files.DRAFT_PREFIX}{uuid4().hex}"
         self.digests: dict[str, str] = {}
         self.notes: dict[str, Any] = {}
+        self.has_folder = True
 
     def __enter__(self) -> Self:
         files.make_folder(self.folder.parent)
@@ -115,7 +118,7 @@ class Draft:
 
     def write(self, table: Table, frame: pl.DataFrame, part: date | int | str | None = None) -> Path:
         name = file_name(table, part)
-        self.put({name: files.parquet_bytes(table.conform(frame))})
+        self.put({name: self._encoded(name, table.conform(frame))})
         return self.folder / name
 
     def write_each(self, table: Table, rows: pl.DataFrame, intervals: Sequence[date]) -> None:
@@ -126,16 +129,24 @@ class Draft:
             parts = rows.partition_by("interval", as_dict=True, include_key=False)
         if others := parts.keys() - {(start,) for start in intervals}:
             raise ContractError(f"{table.name} has rows of other intervals: {sorted(others)}")
-        contents = {start: files.parquet_bytes(part) for (start,), part in parts.items()}
+        contents = {start: self._encoded(file_name(table, start), part) for (start,), part in parts.items()}
         empty = files.parquet_bytes(table.empty()) if len(contents) < len(intervals) else b""
         self.put({file_name(table, start): contents.get(start, empty) for start in intervals})
 
-    def put(self, contents: dict[str, bytes]) -> None:
+    def _encoded(self, name: str, frame: pl.DataFrame) -> bytes | str:
+        if self.has_folder and frame.height > files.ROW_GROUP_SIZE:
+            return files.stream_parquet(self.folder / name, frame)
+        return files.parquet_bytes(frame)
+
+    def put(self, contents: Contents) -> None:
+        due = {self.folder / name: each for name, each in contents.items() if isinstance(each, bytes)}
         # Syncs that wait together share the disk's journal writes.
         with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
-            each = pool.map if len(contents) > _SYNCS_AT_ONCE else map
-            list(each(files.write_durably, map(self.folder.joinpath, contents), contents.values()))
-        self.digests |= {name: xxhash.xxh3_128_hexdigest(content) for name, content in contents.items()}
+            list((pool.map if len(due) > _SYNCS_AT_ONCE else map)(files.write_durably, due, due.values()))
+        self.digests |= {
+            name: each if isinstance(each, str) else files.content_digest(each)
+            for name, each in contents.items()
+        }
 
     def discard(self, name: str) -> None:
         files.remove(self.folder / name)
@@ -168,11 +179,15 @@ class Draft:
 
 
 class Parcel(Draft):
-    """What one part of a job writes. It is held in memory, since a worker may have no way to the draft."""
+    """What one part of a job writes, for the draft to take in the parts' order.
 
-    def __init__(self, root: Path, step: str) -> None:
-        super().__init__(root, step)
-        self.contents: dict[str, bytes] = {}
+    Unless it `is_local` all is held in memory, since a worker may have no way to the draft.
+    """
 
-    def put(self, contents: dict[str, bytes]) -> None:
+    def __init__(self, draft: Draft, *, is_local: bool = True) -> None:
+        super().__init__(draft.root, draft.step)
+        self.folder, self.has_folder = draft.folder, draft.has_folder and is_local
+        self.contents: dict[str, bytes | str] = {}
+
+    def put(self, contents: Contents) -> None:
         self.contents |= contents
