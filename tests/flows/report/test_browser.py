@@ -12,11 +12,12 @@ import polars as pl
 import pytest
 
 from flows import api
-from flows.report import show_evaluation
+from flows.report import chapters, show_evaluation
 from flows.store.store import Store
 from tests.browser import LIVE_VIEWS, READY, VIEWS, changing, chromium, firefox, moving, serving, show
-from tests.reports import report_text
-from tests.stores import SMALL, small_days
+from tests.flows.stages.test_topics import OLD, SETTINGS, night
+from tests.reports import report_parts, report_text
+from tests.stores import FIRST, LAST, SMALL, small_days
 
 DAY = "2024-01-05"
 FAULTS = ("NaN", "undefined", "null", "Infinity", "went wrong", "Loading")
@@ -401,3 +402,17 @@ def test_firefox_shows_every_view_from_disk_and_served(live, tmp_path):
             assert all(leader in texts[view] for view in ("topics", "leaderboard", "people", "connections"))
             assert [fault for fault in (*FAULTS, "cannot be shown") if fault in "".join(texts.values())] == []
             assert evaluate(url, "document.querySelectorAll('#volumes .bars .point').length") == 100
+
+
+def test_a_topic_that_old_chapters_lack_is_charted_from_nothing(opening, tmp_path, monkeypatch):
+    monkeypatch.setattr(chapters, "MOST_LINKS", 2)
+    nights = [night(number, OLD + ("jazz",) * (number > 1)) for number in range(4)]
+    answers = api.backfill(*nights, since=FIRST, until=LAST, store=tmp_path, settings=SETTINGS)
+    born = answers.topics().drop_nulls("born")["topic"].item()
+    assert [str(born) in part["volumes"] for part in report_parts(answers.report())["chapter"]] == [
+        False,
+        True,
+    ]
+    page = opening(tmp_path).page
+    for series in (f"info.topics.find((each) => each.topic === {born}).volumes", f"info.averages[{born}]"):
+        assert [value > 0 for value in page.evaluate(series)] == [False, False, False, True]
