@@ -1,6 +1,7 @@
 """Which rows need comparing: only those that share their id, or their author and day, with another."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import polars as pl
@@ -54,10 +55,17 @@ def contest(stored: pl.LazyFrame, incoming: Sequence[Incoming]) -> Contested:
         new = _without(new, pairs["row"]).drop("whole")
     else:
         old = stored.select(row="serial", file=pl.lit(-1, pl.Int32), **keys)
-    is_near = pl.col("id").is_in(new["id"].implode()) | pl.col("slot").is_in(new["slot"].unique().implode())
-    rows = pl.concat([old.filter(is_near | is_reread).collect(engine="streaming"), new])
-    slots = rows.lazy().select("slot", "file").drop_nulls().unique().collect(engine="streaming")["slot"]
-    is_contested = pl.col("id").is_in(_repeated(rows["id"])) | pl.col("slot").is_in(_repeated(slots))
+    rows = new
+    if old.head(1).collect().height:  # else the sets, which take 40 bytes a row, would serve nothing
+        is_near = pl.col("id").is_in(new["id"].implode()) | pl.col("slot").is_in(
+            new["slot"].unique().implode()
+        )
+        rows = pl.concat([old.filter(is_near | is_reread).collect(engine="streaming"), new])
+    ends = [0, *rows["file"].rle().struct.field("len").cum_sum()]
+    slots = [rows["slot"][first:end].drop_nulls().sort().unique() for first, end in pairwise(ends)]
+    shared = _repeated(pl.concat([rows["slot"].clear(), *slots]))
+    del slots
+    is_contested = pl.col("id").is_in(_repeated(rows["id"])) | pl.col("slot").is_in(shared)
     return Contested(rows.filter(is_contested | is_reread)["row"].sort(), confirmed)
 
 
