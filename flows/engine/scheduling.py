@@ -74,7 +74,7 @@ def building(
     results: Results,
     runner: Runner,
     build: Callable[[Step, Results, OnFinal], int],
-    ahead: Callable[[], None] | None = None,
+    ahead: Callable[[Results], None] | None = None,
 ) -> Iterator[Callable[[Step], int]]:
     """Yields a function that returns what `build` does, and is to be called for the steps in their order.
 
@@ -105,11 +105,11 @@ def building(
     futures, makers = {}, dict[Table, _Headway]()
     with ThreadPoolExecutor(len(steps) + 1) as pool:
         try:
-            if ahead:
-                pool.submit(ahead)
             for step in steps:
                 futures[step] = pool.submit(copy_context().run, follow, step, makers, own := _Headway())
                 makers = makers | dict.fromkeys(step.writes, own)
+            if ahead:
+                pool.submit(ahead, results.awaiting(partial(wait, makers)))
             yield lambda step: futures[step].result()
         except BaseException:
             runner.stop()

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import groupby
 
 from data_contracts.errors import BusyError, InfluenceError, InputError
+from data_contracts.tables.topics import TOKENS
 from flows import STAGES, progress
 from flows.engine.build import OnFinal, build_step, first_missing, recall_step
 from flows.engine.jobs import Job
@@ -177,8 +178,9 @@ def _take_in(store: Store, results: Results, request: Request, runner: Runner) -
     store.archive.commit(state.archive)
 
 
-def _load_jax() -> None:
-    """That takes a quarter of a small night, and can go on while the steps before TTIM do."""
+def _load_jax(results: Results) -> None:
+    """A quarter of a small night. It goes on beside the earlier steps, once they have their libraries."""
+    results.locate(TOKENS)
     import jax  # noqa: F401
 
 
