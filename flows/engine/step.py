@@ -133,7 +133,7 @@ class Work(Generic[S]):
         It may call `map` in its turn, to share out a part that is large. Given `posts_each`, the most that a
         part holds, several run at a time here, as far as memory allows.
         """
-        detached = replace(self, draft=Parcel(self.draft.root, self.draft.step))
+        detached = replace(self, draft=Parcel(self.draft, is_local=self.spread is map))
         spread = self.spread
         if posts_each is not None and spread is map:
             spread = partial(in_threads, at_once=_POSTS_AT_ONCE // max(posts_each, 1))
@@ -181,6 +181,6 @@ class Work(Generic[S]):
         progress.detail(text)
 
 
-def _do_part(function: Callable[[Work[S], P], R], work: Work[S], part: P) -> tuple[R, dict[str, bytes]]:
-    parcel = Parcel(work.draft.root, work.draft.step)
+def _do_part(function: Callable[[Work[S], P], R], work: Work[S], part: P) -> tuple[R, dict[str, bytes | str]]:
+    parcel = Parcel(work.draft)
     return function(replace(work, draft=parcel), part), parcel.contents

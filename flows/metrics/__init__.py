@@ -1,35 +1,11 @@
-"""Ranking metrics over one array of scores, and the bootstrap. Tied users count by their average."""
+"""Ranking metrics, and the bootstrap of their means."""
 
 from functools import lru_cache
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
-
-Scores = Float[np.ndarray, " user"]
+from jaxtyping import Float, Int
 
 RESAMPLES = 2000
-
-
-def _gains_in_rank_order(scores: Scores, gains: Scores, k: int) -> Float[np.ndarray, " rank"]:
-    """The expected gain at each of the first k ranks when ties are broken at random."""
-    k = min(k, len(scores))
-    if k == 0:
-        return np.zeros(0)
-    contenders = scores >= np.partition(scores, -k)[-k]
-    _, tie, sizes = np.unique(-scores[contenders], return_inverse=True, return_counts=True)
-    return np.repeat(np.bincount(tie, gains[contenders]) / sizes, sizes)[:k]
-
-
-def ndcg_at(scores: Scores, gains: Scores, k: int) -> float:
-    """NDCG@k with linear gains; NaN when nobody has any gain."""
-    found = _gains_in_rank_order(scores, gains, k)
-    discounts = 1 / np.log2(np.arange(len(found)) + 2)
-    ideal = _gains_in_rank_order(gains, gains, k) @ discounts
-    return float(found @ discounts / ideal) if ideal > 0 else float("nan")
-
-
-def precision_at(scores: Scores, is_relevant: Bool[np.ndarray, " user"], k: int) -> float:
-    return float(_gains_in_rank_order(scores, is_relevant, k).sum() / k)
 
 
 @lru_cache(1)

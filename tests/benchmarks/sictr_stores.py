@@ -6,9 +6,9 @@ import polars as pl
 from data_contracts.errors import InputError
 from data_contracts.tables.adjacency import ENGAGEMENT_TYPES, INTERACTIONS
 from data_contracts.tables.snapshot import POSTS
-from flows.metrics import ndcg_at
 from flows.pipeline.request import Request
 from tests.benchmarks.topic_quality import SETS
+from tests.plain_metrics import ndcg_at
 from tests.sictr_stores import build
 
 

@@ -7,8 +7,9 @@ import pytest
 from scipy.stats import spearmanr
 
 from flows.evaluation.labels import ALL_TOPICS, RANK_CORRELATION, Labels, detection_cases
-from flows.metrics import bootstrap_mean, ndcg_at, precision_at
+from flows.metrics import bootstrap_mean
 from flows.metrics.verdicts import Comparison, Entry
+from tests.plain_metrics import ndcg_at, precision_at
 
 
 def test_ndcg():

@@ -12,13 +12,13 @@ from data_contracts.tables import sictr as tables
 from data_contracts.tables.search import ENTRIES, POPULARITY, TIES
 from flows.answers.overview import user_measures
 from flows.answers.predict import Predictor
-from flows.metrics import ndcg_at, precision_at
 from flows.simulation import Community
 from flows.stages.sictr import BATCH_INTERVALS, BATCH_POSTS, STEP, spans
 from flows.stages.sictr.summary import cross_validated
 from flows.stages.sictr.trials import judge
 from flows.store.results import Results
 from flows.store.state import State
+from tests.plain_metrics import ndcg_at, precision_at
 from tests.sictr_stores import fit, table
 
 BEER, BIKES = "hoppy ale brewed with malt and barley", "bicycle gears chain pedals saddle"
