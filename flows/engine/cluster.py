@@ -3,10 +3,10 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
-from threading import Lock
+from threading import Lock, local
 from typing import Any
 
 from data_contracts.errors import InputError, TransientError
@@ -15,6 +15,7 @@ from flows.engine.step import Spread
 
 # Parts sent ahead for each of the workers' threads.
 _AHEAD = 2
+_thread = local()
 
 
 @contextmanager
@@ -37,21 +38,19 @@ class _Cluster:
         return _Cluster, ()
 
     def __call__(self, function: Callable[[Any], Any], parts: Iterable[Any]) -> Iterator[Any]:
-        from distributed import KilledWorker, worker_client
+        from distributed import KilledWorker
 
         first = list(islice(parts := iter(parts), 2))
         try:
             if len(first) < 2:
                 yield from map(partial(self._alone, function) if self._client else function, first)
-                return
-            with nullcontext(self._client) if self._client else worker_client() as client:
-                yield from _spread(client, function, chain(first, parts))
+            else:
+                yield from _spread(self._client or _workers_client(), function, chain(first, parts))
         except KilledWorker as error:
             raise TransientError(str(error)) from error
 
     def _alone(self, function: Callable[[Any], Any], job: Any) -> Any:
-        """On the worker with the fewest jobs. To Dask, one whose job waits for its parts looks idle, and two
-        jobs would then take turns there while the other workers had nothing to do."""
+        """On the worker with the fewest jobs. To Dask, one whose job has sent out parts looks idle."""
         workers = self._client.nthreads()
         with self._lock:
             worker = min(workers, key=lambda name: self._jobs[name] / workers[name], default="")
@@ -64,6 +63,19 @@ class _Cluster:
         finally:
             with self._lock:
                 self._jobs[worker] -= 1
+
+
+def _workers_client() -> Any:
+    """This thread leaves its worker's pool for good, and ends with its task.
+
+    Were it to rejoin, Dask would still count its place as free, and queue parts behind it for ever.
+    """
+    from distributed import get_client, secede
+
+    if not getattr(_thread, "has_seceded", False):
+        secede()
+        _thread.has_seceded = True
+    return get_client()
 
 
 def _spread(client: Any, function: Callable[[Any], Any], parts: Iterable[Any]) -> Iterator[Any]:

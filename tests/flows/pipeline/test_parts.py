@@ -43,10 +43,12 @@ def test_tables_do_not_depend_on_how_the_work_is_cut(posts, clean_run, tmp_path,
 
 
 def test_parts_of_parts_give_the_local_results(posts, tmp_path, small_parts):
-    """These workers are threads, so that they cut the work as finely."""
+    """The worker is a thread, so that it cuts the work as finely. No job may hold up its own parts."""
     distributed = pytest.importorskip("distributed")
     api.run(posts, store=tmp_path / "local", settings=SMALL)
-    with distributed.LocalCluster(processes=False, protocol="tcp://", **ON_LOOPBACK) as cluster:
+    with distributed.LocalCluster(
+        processes=False, protocol="tcp://", **ON_LOOPBACK | {"n_workers": 1}
+    ) as cluster:
         api.run(posts, store=tmp_path / "shared", settings=on(cluster))
         assert cluster.scheduler.n_tasks > 60
     assert contents(tmp_path / "shared") == contents(tmp_path / "local")
