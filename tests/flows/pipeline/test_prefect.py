@@ -172,6 +172,7 @@ def test_a_backfill_is_a_graph_of_tasks_that_are_retried_and_cached(server, tmp_
     assert len(upstream("merge into the archive")) == 5
 
     subprocess.run(command, env=server, cwd=ROOT, check=True, timeout=300)
+    steps = {name for name in steps if not name.endswith(" 2024-01-01")}  # only the last four days' are shown
     again = finished_tasks(server, len(steps))
     assert {name: task["state_name"] for name, task in again.items()} == dict.fromkeys(steps, "Cached")
 
