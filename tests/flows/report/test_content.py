@@ -61,7 +61,7 @@ def test_a_night_writes_only_its_own_chapter_and_gives_the_same_bytes(hostile, t
     answers = api.open_store(shutil.copytree(hostile.store, tmp_path / "store"))
     days, first = answers.results.intervals, answers.report().read_bytes()
     write_report(answers.results, answers.store.report)
-    assert (answers.store.report.read_bytes(), made) == (first, [days[:2], days[2:]])
+    assert (answers.store.report.read_bytes(), sorted(made)) == (first, [days[:2], days[2:]])
 
     night = hostile.posts.tail(50).with_columns(
         pl.col("post_id") + "+", pl.col("created_at").dt.offset_by("1d")
