@@ -21,8 +21,8 @@ HALF_LIVES = (180.0, 90.0, 45.0, 21.0, 10.0, 5.0)
 FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
 # No kind of vote has a smaller unit than this part of the responses', or a rare kind would take over.
 LEAST_UNIT = 0.6
-# Someone without a matching post keeps this part of their score, and all from this summed closeness on.
-UNMATCHED, ENOUGH_CLOSENESS = 0.4, 0.6
+# Without a matching post, one keeps this part of the `BLIND_PARTS`, and all from this summed closeness on.
+UNMATCHED, ENOUGH_CLOSENESS = 0.2, 0.6
 # That holds half as much for a text of this many terms. A long one is a post, which few others match.
 LONG_TEXT = 6
 _VOTED = slice(PARTS.index("audience"), -len(POPULAR_PARTS))
@@ -42,7 +42,7 @@ class Broad(NamedTuple):
 class Blend(NamedTuple):
     """`weights` go with `PARTS`, and sum to one. Without `recency_days`, an absence costs nothing.
 
-    Someone who has no matching post keeps the part `unmatched` of their score.
+    Someone who has no matching post keeps the part `unmatched` of their popularity.
     """
 
     weights: tuple[float, ...]
@@ -84,13 +84,15 @@ class Blend(NamedTuple):
         matched: Scores,
     ) -> Scores:
         """`matched` sums the closeness of each person's matching posts. See `search.wording`."""
-        (narrowness, lengths), scores = wording.astype(np.float32).T, self.score(parts)
-        if self.broad:
-            scores += self.broad.share(narrowness)[:, None] * (
-                Blend(self.broad.weights).score(parts) - scores
-            )
+        (narrowness, lengths), weights = wording.astype(np.float32).T, np.array(self.weights, np.float32)
+        broad, share = (
+            (self.broad.weights, self.broad.share(narrowness)) if self.broad else (weights, 0 * lengths)
+        )
+        mixed = (weights + share[:, None] * (np.array(broad, np.float32) - weights))[:, None, : len(parts)]
+        is_blind = np.isin(PARTS[: len(parts)], BLIND_PARTS)
+        whole, blind = ((each @ parts.swapaxes(0, 1))[:, 0] for each in (mixed, mixed * is_blind))
         at_stake = (1 - self.unmatched) / (1 + (lengths[:, None] / LONG_TEXT) ** 4)
-        return scores * (1 - at_stake * np.maximum(1 - matched / ENOUGH_CLOSENESS, 0))
+        return whole - blind * at_stake * np.maximum(1 - matched / ENOUGH_CLOSENESS, 0)
 
     def usual(
         self, own: Float[np.ndarray, "part user"], words: Float[np.ndarray, " user"]

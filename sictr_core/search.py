@@ -33,7 +33,7 @@ FEW_TIES = 5
 LEAST_TRUST = 0.05
 # A post matches from this part of the best posts' similarity, and never below the floor.
 MATCH_SHARE, MATCH_FLOOR, BEST_POSTS = 0.3, 0.1, 10
-LEAST_COVER = 0.65
+LEAST_COVER = 0.9
 
 
 def unit(rows: Float[np.ndarray, "*row width"]) -> Float[np.ndarray, "*row width"]:

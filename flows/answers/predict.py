@@ -154,7 +154,8 @@ class Predictor:
             remarks.append(
                 f"This ranking is {'only' if share >= ONLY else 'mostly'} popularity: {share:.0%} of the "
                 "blend ignores the text, because in this community that predicted better than the "
-                "subject did. `influence top --about` ranks by the subject alone."
+                "subject did. For a short text, that part needs a matching post. `influence top --about` ranks "
+                "by the subject alone."
             )
         if writers := self._unheard_writers(self._search(text, False)):
             remarks.append(

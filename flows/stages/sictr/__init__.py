@@ -102,7 +102,7 @@ def _run(work: Work[SictrStepSettings]) -> None:
 STEP = Step(
     name="sictr",
     stage="sictr",
-    version=13,
+    version=14,
     function=_run,
     reads=_reads,
     settings=lambda settings: SictrStepSettings(settings.sictr, settings.seed, settings.interval),
