@@ -153,9 +153,9 @@ class Predictor:
         if share >= MOSTLY:
             remarks.append(
                 f"This ranking is {'only' if share >= ONLY else 'mostly'} popularity: {share:.0%} of the "
-                "blend ignores the text, because in this community that predicted better than the "
-                "subject did. For a short text, that part needs a matching post. `influence top --about` ranks "
-                "by the subject alone."
+                "blend ignores the text, because in this community that predicted better than the subject "
+                "did. For a short text, that part needs a matching post. `influence top --about` ranks by "
+                "the subject alone."
             )
         if writers := self._unheard_writers(self._search(text, False)):
             remarks.append(
