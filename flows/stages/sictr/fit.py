@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from functools import partial
 from itertools import chain
 from operator import call
@@ -79,11 +80,11 @@ class _Counter(NamedTuple):
     ) -> _Counted:
         people = work.scan(PEOPLE, span.starts).select("user", "followers").drop_nulls().collect()
         weights = dataset.timeline.weights * (np.arange(dataset.timeline.size) >= dataset.first_new)
-        return _Counted(
-            PeopleTally.of(dataset, members, people, self.now, _half_lives(work)),
-            Index.of(dataset, self.terms, max(round(self.most_entries * span.share), 1)),
-            weights @ members,
-        )
+        jobs: list[Callable[[], Any]] = [
+            partial(PeopleTally.of, dataset, members, people, self.now, _half_lives(work)),
+            partial(Index.of, dataset, self.terms, max(round(self.most_entries * span.share), 1)),
+        ]
+        return _Counted._make([*in_parallel(call, jobs), weights @ members])
 
 
 def _half_lives(work: Work[SictrStepSettings]) -> Sequence[float]:
@@ -150,11 +151,17 @@ class _Fitting:
         members = self.fine.members(self.dataset.texts, self.settings.membership)
         last = counter.counted(work, self.last, self.dataset, members)
         self.tally = self.previous.tally(members.shape[1], self.now, _half_lives(work))
-        latest = self.dataset.latest()
+        latest = deepcopy(self.dataset.latest())  # views would keep the whole span
         members = members[members.shape[0] - latest[0].size :]
         del self.dataset
         searches, posts = [], np.zeros_like(last.posts)
-        for counted in chain(work.map(counter.read, self.spans, posts_each=LARGEST_SPAN), [last]):
+        # With its results, a span takes the memory of twice as many posts in other steps.
+        largest = (
+            2
+            * sum(self.due.sizes[start] for start in starts)
+            * max(span.share for span in (*self.spans, self.last))
+        )
+        for counted in chain(work.map(counter.read, self.spans, posts_each=int(largest)), [last]):
             self.tally = self.tally.added(counted.tally)
             searches.append(counted.search)
             posts += counted.posts
