@@ -1,3 +1,4 @@
+import pickle
 from datetime import date, timedelta
 
 import numpy as np
@@ -12,6 +13,7 @@ from data_contracts.tables import sictr as tables
 from data_contracts.tables.search import ENTRIES, POPULARITY, TIES
 from flows.answers.overview import user_measures
 from flows.answers.predict import Predictor
+from flows.engine import step
 from flows.simulation import Community
 from flows.stages.sictr import BATCH_INTERVALS, BATCH_POSTS, STEP, spans
 from flows.stages.sictr.summary import cross_validated
@@ -146,9 +148,18 @@ def test_spans_add_up_to_the_whole(tmp_path, simulated, monkeypatch, smallest, l
         assert_frame_equal(found, expected, rel_tol=1e-4)
 
 
-def test_planted_influencers_are_found_in_spans(tmp_path, simulated, monkeypatch):
+def test_planted_influencers_are_found_in_spans_wherever_those_are_tallied(tmp_path, simulated, monkeypatch):
     monkeypatch.setattr(spans, "MOST_POSTS", 700)
-    assert found_stars(fit(tmp_path, simulated[0]), simulated[1]) >= 0.7
+    here = fit(tmp_path / "here", simulated[0])
+    assert found_stars(here, simulated[1]) >= 0.7
+    do_part = step._do_part
+
+    def afar(function, work, part):
+        function, part = pickle.loads(pickle.dumps((function, part)))
+        return pickle.loads(pickle.dumps(do_part(function, work, part)))
+
+    monkeypatch.setattr(step, "_do_part", afar)
+    assert digests(fit(tmp_path / "afar", simulated[0])) == digests(here)
 
 
 @pytest.mark.parametrize(
