@@ -1,12 +1,11 @@
 """Carries out the parts of jobs on a Dask cluster."""
 
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
-from threading import Lock, local
+from threading import local
 from typing import Any
 
 from data_contracts.errors import InputError, TransientError
@@ -32,7 +31,7 @@ class _Cluster:
     """A `Spread`. One that has travelled to a worker sends parts on through that worker's client."""
 
     def __init__(self, client: Any = None) -> None:
-        self._client, self._jobs, self._lock = client, Counter[str](), Lock()
+        self._client = client
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Cluster, ()
@@ -42,27 +41,12 @@ class _Cluster:
 
         first = list(islice(parts := iter(parts), 2))
         try:
-            if len(first) < 2:
-                yield from map(partial(self._alone, function) if self._client else function, first)
+            if len(first) < 2 and not self._client:
+                yield from map(function, first)
             else:
                 yield from _spread(self._client or _workers_client(), function, chain(first, parts))
         except KilledWorker as error:
             raise TransientError(str(error)) from error
-
-    def _alone(self, function: Callable[[Any], Any], job: Any) -> Any:
-        """On the worker with the fewest jobs. To Dask, one whose job has sent out parts looks idle."""
-        workers = self._client.nthreads()
-        with self._lock:
-            worker = min(workers, key=lambda name: self._jobs[name] / workers[name], default="")
-            self._jobs[worker] += 1
-        try:
-            call = partial(_call, job, function)
-            return self._client.submit(
-                call, pure=False, workers=worker or None, allow_other_workers=bool(worker)
-            ).result()
-        finally:
-            with self._lock:
-                self._jobs[worker] -= 1
 
 
 def _workers_client() -> Any:
