@@ -117,7 +117,7 @@ class Predictor:
             entries = self._search(text, filters.with_suspects) if subject else _NO_ENTRIES
             parts, topic_weights, evidence = own.result()
         people = self._scored(
-            parts, evidence, entries, subject.wording if subject else (0, 0), filters.with_suspects
+            parts, evidence, entries, subject.wording if subject else (0.0, 0.0), filters.with_suspects
         )
         if people.is_empty():
             raise InputError(
