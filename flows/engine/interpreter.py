@@ -1,6 +1,8 @@
 """Sets the interpreter up for a run."""
 
+import ctypes
 import gc
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,7 @@ from contextlib import contextmanager
 _SWITCH_SECONDS = 2**-10
 # At the usual 700, collecting takes a fifth of a small night, most of it while libraries load.
 _OBJECTS_PER_COLLECTION = 100_000
+_MANY_POSTS = 1_000_000
 
 
 @contextmanager
@@ -27,3 +30,9 @@ def tuned_for_a_run() -> Iterator[None]:
             sys.setswitchinterval(seconds)
         if collects_often:
             gc.set_threshold(objects, *older)
+
+
+def return_memory(posts: int) -> None:
+    """After work on many posts. glibc keeps what threads have freed, which comes to nearly a gigabyte."""
+    if posts > _MANY_POSTS and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

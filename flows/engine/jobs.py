@@ -1,7 +1,5 @@
 """A job is one step over one unit, with its inputs found and its key worked out."""
 
-import ctypes
-import platform
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -11,13 +9,13 @@ from typing import Any
 from data_contracts.errors import ContractError
 from data_contracts.table import Table
 from flows import progress
+from flows.engine.interpreter import return_memory
 from flows.engine.step import CURRENT, PREVIOUS, Files, Reads, Spread, Step, Unit, Work
 from flows.store.files import digest_of
 from flows.store.outputs import Draft, Output, StoredFile, file_name, find_output
 from flows.store.results import Results
 
 _Input = tuple[tuple[str, date | str], StoredFile]
-_MANY_POSTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -125,12 +123,5 @@ def run_job(job: Job, spread: Spread = map) -> Output:
         if expected and (unmatched := expected ^ draft.digests.keys()):
             raise ContractError(f"{job.label} did not write what it declares: {sorted(unmatched)}")
         output = draft.commit(job.key)
-    if sum(job.sizes.values()) > _MANY_POSTS:
-        _return_memory()
+    return_memory(sum(job.sizes.values()))
     return output
-
-
-def _return_memory() -> None:
-    """glibc keeps what threads have freed, which is nearly a gigabyte after a large job."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)

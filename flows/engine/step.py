@@ -14,6 +14,7 @@ from data_contracts.settings import Settings
 from data_contracts.table import Table
 from data_contracts.threads import in_threads
 from flows import progress
+from flows.engine.interpreter import return_memory
 from flows.store.outputs import Draft, Output, Parcel, StoredFile
 from flows.store.results import Results
 from flows.store.scans import read_file, scan_intervals
@@ -140,6 +141,7 @@ class Work(Generic[S]):
         for result, contents in spread(partial(_do_part, function, detached), parts):
             self.draft.put(contents)
             contents.clear()
+            return_memory(posts_each or 0)
             yield result
 
     def earlier(self, table: Table) -> list[date]:
