@@ -47,7 +47,8 @@ def run(work: _Work) -> None:
         )
         del people
         # A span takes half the memory that `posts_each` allows for.
-        suspects = work.map(partial(_judge_span, known), _spans(work), posts_each=SPAN_POSTS // 2)
+        half = min(sum(work.sizes.values()), SPAN_POSTS) // 2
+        suspects = work.map(partial(_judge_span, known), _spans(work), posts_each=half)
         work.write(SUSPECTS, _regrouped(suspects))
     else:
         work.write(SUSPECTS, SUSPECTS.empty())
