@@ -45,6 +45,24 @@ def sum_by(
     return sums[:-1]
 
 
+@kernel
+def _deal(
+    groups: Int[np.ndarray, " row"], free: Int[np.ndarray, " size"], order: Int[np.ndarray, " row"]
+) -> None:
+    for row, group in enumerate(groups):
+        order[free[group]] = row
+        free[group] += 1
+
+
+def order_by(*keys: Int[np.ndarray, " row"]) -> Int[np.ndarray, " row"]:
+    """The stable order by the first of the `keys`, then the next. They are small numbers, from -1 up."""
+    inner = order_by(*keys[1:]) if len(keys) > 1 else None
+    groups = np.add(keys[0] if inner is None else keys[0][inner], 1, dtype=np.int64)
+    sizes, order = np.bincount(groups), np.empty(len(groups), np.int64)
+    _deal(groups, np.cumsum(sizes) - sizes, order)
+    return order if inner is None else inner[order]
+
+
 def read_only(values: Shaped[np.ndarray, "*shape"], dtype: type) -> Shaped[np.ndarray, "*shape"]:
     """For a kernel, which is compiled anew for each type and layout, and for writable arrays."""
     view: np.ndarray = np.ascontiguousarray(values, dtype).view()
@@ -166,13 +184,15 @@ class Graph:
 
     @cached_property
     def pairs(self) -> Pairs:
-        keys, of_edge = np.unique(
-            self.influencer.astype(np.int64) * self.size + self.actor, return_inverse=True
-        )
+        order, of_edge = order_by(self.influencer, self.actor), np.empty(len(self.actor), np.int64)
+        keys = (self.influencer.astype(np.int64) * self.size + self.actor)[order]
+        is_first = np.diff(keys, prepend=-1) > 0
+        keys, of_edge[order] = keys[is_first], np.cumsum(is_first) - 1
         influencer, actor = np.divmod(keys, max(self.size, 1))
         counts = np.zeros((len(keys), TYPES), np.float32)
         counts[of_edge, self.type] = self.count
-        reverse = positions_in(keys, actor * self.size + influencer)
+        order, reverse = order_by(actor), np.empty(len(keys), np.int64)  # sorted searches stay in the cache
+        reverse[order] = positions_in(keys, (actor * self.size + influencer)[order])
         return Pairs(keys, influencer, actor, reverse, counts, of_edge)
 
     @cached_property
@@ -182,7 +202,7 @@ class Graph:
         answered = posts.author[posts.target.clip(0)].astype(np.int64)
         tied = np.flatnonzero((posts.author >= 0) & (posts.target >= 0) & (answered >= 0))
         keys = answered[tied] * self.size + posts.author[tied]
-        order = np.argsort(keys)  # sorted searches stay in the cache
+        order = order_by(answered[tied])
         tied, pair = tied[order], positions_in(pairs.keys, keys[order])
         edge_at = np.full((len(pairs.keys) + 1, TYPES), -1, np.int32)
         edge_at[pairs.of_edge, self.type] = np.arange(len(self.type))

@@ -34,6 +34,29 @@ def tree_width(top_words: int, neighbours: int, hops: int) -> int:
 
 
 @kernel
+def _keep_strongest(
+    ends: Int[np.ndarray, "2 pair"],
+    reverse: Int[np.ndarray, " pair"],
+    acts: Float[np.ndarray, " pair"],
+    fame: Float[np.ndarray, " user"],
+    ties: Int[np.ndarray, "user slot"],
+) -> None:
+    """A tie is twice its pair, plus 1 if the user is its actor and there is no pair the other way."""
+    strengths = np.zeros(ties.shape, np.float32)
+    for end in range(2):
+        for pair, back in enumerate(reverse):
+            if end and back >= 0:
+                continue
+            user, slot = ends[end, pair], ties.shape[1]
+            strength = acts[pair] + (acts[back] if back >= 0 else np.float32(0)) + fame[ends[1 - end, pair]]
+            while slot and strengths[user, slot - 1] < strength:
+                slot -= 1
+                if slot + 1 < ties.shape[1]:
+                    ties[user, slot + 1], strengths[user, slot + 1] = ties[user, slot], strengths[user, slot]
+                ties[user, slot], strengths[user, slot] = 2 * pair + end, strength
+
+
+@kernel
 def _gather_trees(
     users: Int[np.ndarray, " row"],
     topics: Int[np.ndarray, " row"],
@@ -43,7 +66,7 @@ def _gather_trees(
     first_column: int,
     inputs: Float[np.ndarray, "row input"],
 ) -> None:
-    neighbour, tie, links, pair_of_tie, pair_weights = ties
+    strongest, ends, reverse, counts, acts, weights = ties
     cell_at, cells, totals = features
     nodes = np.empty(1 + np.cumprod(slots).sum(), np.int64)
     for row in range(len(users)):
@@ -53,11 +76,16 @@ def _gather_trees(
             parents, level = range(level, count), count
             for parent in parents:
                 for slot in range(width):
-                    link, nodes[count] = tie[nodes[parent], slot], neighbour[nodes[parent], slot]
-                    for column in range(LINK_FEATURES):
-                        inputs[row, at + column] = links[link, column]
+                    user = nodes[parent]
+                    tie = strongest[user, slot - 1] if slot else -1
+                    pair, end = tie >> 1, tie & 1
+                    nodes[count] = ends[1 - end, pair] if tie >= 0 else -1 if slot else user
+                    inward, outward = (reverse[pair], pair) if end else (pair, reverse[pair])
+                    for column in range(TYPES):
+                        inputs[row, at + column] = counts[inward, column]
                     at, count = at + LINK_FEATURES, count + 1
-                    inputs[row, at - 2] = pair_weights[pair_of_tie[link], topic]
+                    inputs[row, at - 3], inputs[row, at - 2] = acts[outward], weights[pair, topic]
+                    inputs[row, at - 1] = slot == 0
         for leaf in range(level, count):
             user = nodes[leaf]
             cell = cell_at[user, topic]
@@ -75,7 +103,9 @@ class Neighbourhood:
     def __init__(
         self, graph: Graph, counted: Counted, features: UserFeatures, top_words: int, neighbours: int
     ) -> None:
-        acts = graph.engagement() + graph.posts + graph.reposts
+        acts = graph.engagement()
+        acts += graph.posts
+        acts += graph.reposts
         # Acts on no post of the interval may end on the blank topic.
         loose = np.bincount(graph.influencer, counted.loose[0] * graph.count, graph.size)
         acts[:, graph.is_blank] += loose[:, None]
@@ -113,31 +143,18 @@ class Neighbourhood:
     def _choose_ties(self, graph: Graph, neighbours: int) -> None:
         """Keep each user's strongest ties, in whichever direction; a better-known neighbour breaks a draw."""
         pairs = graph.pairs
-        one_way = np.flatnonzero(pairs.reverse < 0)
-        user = np.concatenate([pairs.influencer, pairs.actor[one_way]])
-        other = np.concatenate([pairs.actor, pairs.influencer[one_way]])
-        inward = np.concatenate([np.arange(len(pairs.actor)), np.full(len(one_way), -1)])
-        outward = np.concatenate([pairs.reverse, one_way])
-
-        counts = padded(pairs.counts)
-        acts = counts.sum(axis=1)
-        strength = acts[inward] + acts[outward] + self.totals[other, 0] / 20
-        order = np.argsort(user + 1 / (1 + strength.astype(np.float64)), kind="stable")
-        degrees = np.bincount(user, minlength=graph.size)
-        rank = np.arange(len(order)) - np.repeat(np.cumsum(degrees) - degrees, degrees)
-        kept, slot = order[rank < neighbours], rank[rank < neighbours] + 1
-        user, other, inward, outward = user[kept], other[kept], inward[kept], outward[kept]
-
-        # Tie 0 is that of every user with themselves.
-        self.neighbour = np.full((graph.size + 1, neighbours + 1), -1, np.int32)
-        self.tie = self.neighbour.copy()
-        self.neighbour[:-1, 0], self.tie[:, 0] = np.arange(graph.size), 0
-        self.neighbour[user, slot], self.tie[user, slot] = other, np.arange(len(kept)) + 1
-        self.links = np.zeros((len(kept) + 2, LINK_FEATURES), np.float32)
-        self.links[0, -1] = 1
-        self.links[1:-1, :TYPES], self.links[1:-1, TYPES] = np.log1p(counts[inward]), np.log1p(acts[outward])
-        self.pair_of_tie = np.concatenate([[-1], np.where(inward >= 0, inward, outward), [-1]])
-        self.pair_weights = np.log1p(sum_by(pairs.of_edge, graph.weights, len(counts)))
+        ends, acts = (
+            np.array([pairs.influencer, pairs.actor], np.int32),
+            pairs.counts @ np.ones(TYPES, np.float32),
+        )
+        strongest = np.full((graph.size + 1, neighbours), -1, np.int32)
+        _keep_strongest(ends, pairs.reverse, acts, self.totals[:, 0] / 20, strongest)
+        by_pair = padded(pairs.counts), padded(acts), sum_by(pairs.of_edge, graph.weights, len(acts) + 1)
+        logs = (np.log1p(each, out=each) for each in by_pair)
+        self.neighbours, self.ties = (
+            neighbours,
+            (strongest, ends, padded(pairs.reverse, -1).astype(np.int32), *logs),
+        )
 
     def gather(
         self,
@@ -147,13 +164,12 @@ class Neighbourhood:
         inputs: Float[np.ndarray, "row input"],
     ) -> None:
         """Writes each cell's tree into the end of its row."""
-        neighbours = self.tie.shape[1] - 1
         _gather_trees(
             users,
             topics,
-            np.array(slots_by_hop(neighbours, hops), np.int64),
-            (self.neighbour, self.tie, self.links, self.pair_of_tie, self.pair_weights),
+            np.array(slots_by_hop(self.neighbours, hops), np.int64),
+            self.ties,
             (self.cell_at, self.cells, self.totals),
-            inputs.shape[1] - tree_width(self.top_words, neighbours, hops),
+            inputs.shape[1] - tree_width(self.top_words, self.neighbours, hops),
             inputs,
         )

@@ -7,7 +7,7 @@ from jaxtyping import Bool, Int, Real, Shaped
 
 from data_contracts.tables.topics import TICKS
 from ttim_core import constants
-from ttim_core.graph import NO_TARGET, Kind, PostTimeline
+from ttim_core.graph import NO_TARGET, Kind, PostTimeline, order_by
 
 TYPICAL_BYTES = 150
 
@@ -28,7 +28,7 @@ def thread_starts(parent: Int[np.ndarray, " post"]) -> Int[np.ndarray, " post"]:
 
 def before_and_after(group: Int[np.ndarray, " post"], arrivals: ByPost) -> tuple[ByPost, ByPost]:
     """The sums of `arrivals` over the earlier and the later posts of each post's group."""
-    order, totals = np.argsort(group, kind="stable"), np.bincount(group, arrivals)
+    order, totals = order_by(group), np.bincount(group, arrivals)
     before = np.empty(len(group))
     before[order] = np.cumsum(arrivals[order]) - arrivals[order] - (np.cumsum(totals) - totals)[group[order]]
     return np.maximum(before, 0), np.maximum(totals[group] - before - arrivals, 0)
@@ -74,7 +74,7 @@ class Places:
     @cached_property
     def by_author_and_thread(self) -> Int[np.ndarray, " post"]:
         """The posts in that order."""
-        return np.argsort(self.posts.author.astype(np.int64) * self.count + self.thread, kind="stable")
+        return order_by(self.posts.author, self.thread)
 
     @cached_property
     def _turns(self) -> tuple[Int[np.ndarray, " _turn"], Int[np.ndarray, " post"]]:

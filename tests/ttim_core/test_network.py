@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 
 from tests.ttim_core.planted import graph_of, neighbourhood_of, valued
 from ttim_core.attention import InfluenceAttention, Tree
-from ttim_core.graph import TYPES
+from ttim_core.graph import TYPES, order_by
 from ttim_core.lstm import MatrixLstm
 from ttim_core.neighbourhood import LINK_FEATURES, node_features, slots_by_hop, tree_width
 from ttim_core.objective import Targets, log_utility_loss, printed_loss
@@ -70,7 +70,17 @@ def test_a_hub_attends_to_its_strongest_ties():
     acts = [(0, actor, "reply", 0) for actor in (1, 2, 2, 3, 4, 4, 4)]
     graph = graph_of(acts, np.ones((5, 1)))
     ties = neighbourhood_of(graph, WORDS, neighbours=2)
-    assert ties.neighbour[:2].tolist() == [[0, 4, 2], [1, 0, -1]]
+    flat = np.empty((2, tree_width(WORDS, 2, 1)), np.float32)
+    ties.gather(np.arange(2), np.zeros(2, np.int16), 1, flat)
+    links = np.expm1(flat[:, : 3 * LINK_FEATURES].reshape(2, 3, -1)).round()
+    assert links[..., 0].tolist() == [[0, 3, 2], [0, 0, 0]]
+    assert links[..., TYPES].tolist() == [[0, 0, 0], [0, 1, 0]]
+
+
+@pytest.mark.parametrize("count", [0, 500])
+def test_ordering_by_counting_equals_a_stable_sort(count):
+    keys = np.random.default_rng(0).integers(-1, 9, (2, count))
+    np.testing.assert_array_equal(order_by(*keys), np.lexsort(keys[::-1]))
 
 
 def test_lstm_follows_equations_4_to_8():

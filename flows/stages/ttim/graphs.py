@@ -139,7 +139,10 @@ def _graph(
     users, local = np.flatnonzero(is_present), np.full(len(people.names) + 1, -1, np.int32)
     local[users] = np.arange(len(users))
     written = np.zeros((2, len(users), people.topics), np.float32)
-    written[:, local[activity["user"]]] = activity["posts"], activity["reposts"]
+    authors = local[activity["user"]]
+    written[0, authors] = activity["posts"]
+    has_reposts = activity["reposts"] @ np.ones(people.topics, np.float32) > 0
+    written[1, authors[has_reposts]] = activity["reposts"][has_reposts]
     return Graph(
         users=users,
         influencer=local[edges["influencer"]],
