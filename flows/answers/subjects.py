@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from jaxtyping import Float, Int
 
 from data_contracts.errors import InputError
-from data_contracts.table import Vector
+from data_contracts.shapes import Float, Int
 from data_contracts.tables.search import ENTRIES, FULL_WEIGHT, POSTINGS, TERMS, WORD_VECTORS
-from data_contracts.vectors import positions, to_matrix
+from data_contracts.vectors import positions
 from flows.answers.filters import suspects
+from flows.answers.shelf import Shelf
 from flows.identity import is_among
 from flows.stages.tokens import tokenise_with
 from flows.store.results import Results
 from flows.text.pretrained import encoder_named
 from flows.text.segmentation import as_letter_pairs
 from flows.text.stems import stems_of
+from sictr_core.prediction import largest
 from sictr_core.search import (
     MATCH_FLOOR,
     Space,
@@ -31,6 +32,7 @@ from sictr_core.search import (
     unit,
     vouched,
     widened,
+    wording,
 )
 
 NO_WORDS = (
@@ -46,7 +48,7 @@ _SEGMENTING_VERSION = 4
 
 
 class Subject(NamedTuple):
-    """`terms` has the search's `stem`, `weight` and commonest `word`, and `plain` those of the text alone.
+    """`terms` has the search's `stem`, `rarity`, `weight` and commonest `word`, and `plain` the text's own.
 
     `words` are the text's own, with `repeats` and their term's `commonest`. `unknown` words were of no use.
     """
@@ -55,6 +57,10 @@ class Subject(NamedTuple):
     plain: pl.DataFrame
     words: pl.DataFrame
     unknown: list[str]
+
+    @property
+    def wording(self) -> tuple[float, float]:
+        return wording(self.plain["weight"].to_numpy(), self.plain["rarity"].to_numpy())
 
 
 def _usable(text: str) -> str:
@@ -70,8 +76,9 @@ def words_of(results: Results, text: str) -> pl.Series:
 class Finder:
     """Keeps the terms and their vectors between questions, and reads the index in part."""
 
-    def __init__(self, results: Results) -> None:
-        self.results, self.has_index = results, results.find(TERMS) is not None
+    def __init__(self, results: Results, shelf: Shelf | None = None) -> None:
+        self.results, self.shelf = results, shelf or Shelf(results)
+        self.has_index = results.find(TERMS) is not None
         # One answer may ask for its subject several times.
         self.subject = lru_cache(8)(self._subject)
 
@@ -79,13 +86,13 @@ class Finder:
     def _terms(self) -> pl.DataFrame:
         if not self.has_index:
             raise InputError(NO_INDEX)
-        return self.results.read(TERMS)
+        return self.shelf.read(TERMS)
 
     @cached_property
     def _vectors(self) -> dict[str, Float[np.ndarray, "modelled _width"]]:
-        table = self.results.read(WORD_VECTORS)
+        table = self.shelf.read(WORD_VECTORS)
         return {
-            column.name: to_matrix(column.cast(Vector), len(column[0]))
+            column.name: column.list.to_array(len(column[0])).to_numpy().astype(np.float32, copy=False)
             for column in table
             if table.height and len(column[0])
         }
@@ -123,7 +130,7 @@ class Finder:
             near = [space.near(space.meaning(terms, telling)) for space in self._spaces.values()]
         commonest = pl.col("words").list.first()
         wide, plain = (
-            table[used].select("stem", word=commonest, weight=query)
+            table[used].select("stem", "rarity", word=commonest, weight=query)
             for used, query in (
                 widened(terms, share * unit(weights), related(found), rarities) for found in (near, [])
             )
@@ -198,7 +205,7 @@ class Finder:
         similarities, covered = self._similarities(subject, fits)
         rows = np.flatnonzero(similarities)
         if len(rows) > nearest:
-            floor = np.partition(similarities[rows], -nearest - 1)[-nearest - 1] if nearest else 1
+            floor = largest(similarities[rows], nearest + 1)[-1] if nearest else 1
             rows = rows[similarities[rows] >= min(floor, MATCH_FLOOR)]
         columns = [name for name in ENTRIES.columns if with_audience or name != "audience"]
         is_wanted = pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode())
@@ -217,7 +224,8 @@ class Finder:
             )
         similarity = vouched(similarities[rows], found["trust"].to_numpy())
         return found.drop("face_credit", "trust").with_columns(
-            similarity=similarity, closeness=closeness(similarity, covered[rows])
+            similarity=similarity,
+            closeness=closeness(similarity, covered[rows], subject.terms["weight"].to_numpy()),
         )
 
     def audiences(self, users: pl.Series, fits: Sequence[date]) -> pl.DataFrame:
@@ -232,7 +240,7 @@ class Finder:
     def _similarities(
         self, subject: Subject, fits: Sequence[date]
     ) -> tuple[Float[np.ndarray, " entry"], Float[np.ndarray, " entry"]]:
-        """The cosine with every entry, and how much of the subject's terms each covers."""
+        """The cosine with every entry, and the weight of the subject's terms that each has."""
         sizes, (stems, weights) = self.sizes(), subject.terms.select("stem", "weight")
         firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
         entries, in_post, in_text = map(
@@ -247,4 +255,4 @@ class Finder:
             .collect(),
         )
         similarities = np.bincount(entries, in_post * (in_text / FULL_WEIGHT), firsts[-1]).astype(np.float32)
-        return similarities, np.bincount(entries, in_text, firsts[-1]) / weights.to_numpy().max()
+        return similarities, np.bincount(entries, in_text, firsts[-1])
