@@ -16,7 +16,7 @@ FREE_POSTS, POSTS_PER_ACT = 4.0, 2.0
 LOOSE_ACTS = 10.0
 # A question's thread is a discussion, and no longer a request for help, from about this many people on.
 DISCUSSION = 10.0
-# Someone's requests for help count until they outweigh their other posts by this many average ones.
+# Someone's requests for help and comments count until they outweigh their other posts by this many posts.
 FREE_ASKING = 12.0
 # Each topic's shares rest on this many acts that nobody holds, so a lone post does not own a still week.
 UNCLAIMED_ACTS = 3.0

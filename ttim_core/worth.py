@@ -19,7 +19,7 @@ from ttim_core.places import ByPost, Places
 PARTS = WRITING, ANSWERS, ONWARD, READERS = range(4)
 PART_NAMES = ("writing", "answers", "the answerers' own audience", "silent readers")
 # An author's record: their posts, and those that ask; the threads that they opened, and with a question; the
-# thanks that they drew; the worth of their requests for help, and of the rest but comments;
+# thanks that they drew; the worth of their requests for help and comments, and of the rest;
 # and likes, drawn and expected.
 RECORD = POSTS, ASKS, OPENINGS, QUESTIONS, THANKS, TAKEN, GIVEN, LIKES, EXPECTED_LIKES = range(9)
 # The features that rest on earlier intervals. They come last.
@@ -64,7 +64,8 @@ def factors(experience: Experience) -> list[tuple[str, bool, float]]:
 class Appraisal(NamedTuple):
     """`terms` sum to each post's worth, on no set scale. `kept` is the part that counts for its author.
 
-    `requests` says how far each is a request for help, and `giving` how far a user's posts so far were none.
+    `requests` says how far each is a request for help, and `giving` the part of a user's worth so far
+    that came from neither requests nor comments.
     """
 
     terms: Float[np.ndarray, "part post"]
@@ -131,10 +132,11 @@ def appraise(graph: Graph, places: Places, design: Design, earlier: Experience) 
     appeal = (constants.AUTHOR_PRIOR + record[LIKES]) / (constants.AUTHOR_PRIOR + record[EXPECTED_LIKES])
     terms *= appeal[author]
     worth = _scaled_to(terms.sum(axis=0) * is_own, posts.trust * is_own)
-    note({TAKEN: worth * requests, GIVEN: worth * (1 - requests) * ~places.is_comment})
-    # A good question is worth something, but asking does not add up to expertise.
+    # A good question or comment is worth something, but they do not add up to expertise.
+    aside = np.maximum(requests, places.is_comment)
+    note({TAKEN: worth * aside, GIVEN: worth * (1 - aside)})
     covered = record[GIVEN] + constants.FREE_ASKING
-    kept = 1 - requests * (1 - (covered / np.maximum(record[TAKEN], covered)) ** 2)[author]
+    kept = 1 - aside * (1 - (covered / np.maximum(record[TAKEN], covered)) ** 2)[author]
     giving = (record[GIVEN] + 1) / (record[TAKEN] + record[GIVEN] + 1)
 
     likes, is_liked = earlier.likes, is_sound & ~np.isnan(posts.likes)
