@@ -7,13 +7,14 @@ from functools import partial
 from itertools import groupby
 
 from data_contracts.errors import BusyError, InfluenceError, InputError
+from data_contracts.tables.topics import TOKENS
 from flows import STAGES, progress
 from flows.engine.build import OnFinal, build_step, first_missing, recall_step
 from flows.engine.jobs import Job
 from flows.engine.packing import pack_outputs
 from flows.engine.retention import Retention
 from flows.engine.runner import Runner
-from flows.engine.scheduling import building, switching_often
+from flows.engine.scheduling import building
 from flows.engine.step import Step
 from flows.pipeline.request import Request
 from flows.pipeline.status import assess, due_intake, missing_message
@@ -95,8 +96,7 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
         runner.with_retries(partial(pack_outputs, STEPS, results), "packing")
         state.finished_at = datetime.now(UTC)
         store.publish(state)
-        with switching_often():
-            runner.with_retries(partial(_write_report, store, results), "the report")
+        runner.with_retries(partial(_write_report, store, results), "the report")
         store.clear_pending()
         with suppress(BusyError), store.guarding_outputs(seconds=0):  # else an evaluation is at work
             store.delete_unreferenced(*in_use)
@@ -178,8 +178,9 @@ def _take_in(store: Store, results: Results, request: Request, runner: Runner) -
     store.archive.commit(state.archive)
 
 
-def _load_jax() -> None:
-    """That takes a quarter of a small night, and can go on while the steps before TTIM do."""
+def _load_jax(results: Results) -> None:
+    """A quarter of a small night. It goes on beside the earlier steps, once they have their libraries."""
+    results.locate(TOKENS)
     import jax  # noqa: F401
 
 
