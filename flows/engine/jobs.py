@@ -12,7 +12,7 @@ from flows import progress
 from flows.engine.interpreter import return_memory
 from flows.engine.step import CURRENT, PREVIOUS, Files, Reads, Spread, Step, Unit, Work
 from flows.store.files import digest_of
-from flows.store.outputs import Draft, Output, StoredFile, file_name, find_output
+from flows.store.outputs import Draft, Output, StoredFile, file_name, find_output, stood_for
 from flows.store.results import Results
 
 _Input = tuple[tuple[str, date | str], StoredFile]
@@ -120,7 +120,8 @@ def run_job(job: Job, spread: Spread = map) -> Output:
         step.function(
             Work(job.settings, starts, job.partial, job.files, draft, job.unit.given, spread, job.sizes)
         )
-        if expected and (unmatched := expected ^ draft.digests.keys()):
+        written = {each for name in draft.digests for each in stood_for(name, starts)}
+        if expected and (unmatched := expected ^ written):
             raise ContractError(f"{job.label} did not write what it declares: {sorted(unmatched)}")
         output = draft.commit(job.key)
     return_memory(sum(job.sizes.values()))

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from flows.engine.retention import STRIDE
 from flows.engine.step import Step
-from flows.store.outputs import Output
+from flows.store.outputs import Output, is_shared
 from flows.store.packs import Member, held_of, write_pack
 from flows.store.results import Results, keep_output
 from flows.store.state import State
@@ -40,7 +40,8 @@ def pack_outputs(steps: Iterable[Step], results: Results) -> None:
     for step in steps:
         groups: dict[date | str, dict[date, Output]] = defaultdict(dict)
         for last, output in sorted(state.outputs.get(step.name, {}).items()):
-            if last in span_of and not (step.models and output.is_whole):
+            is_apart = (step.models and output.is_whole) or any(map(is_shared, output.digests))
+            if last in span_of and not is_apart:
                 groups[span_of[last]][last] = output
             elif isinstance(output, Member):
                 groups[output.pack.key][last] = output

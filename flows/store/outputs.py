@@ -1,6 +1,7 @@
 """Immutable outputs: a folder of Parquet files that a manifest and one rename make visible."""
 
 import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,10 @@ from flows.store import files
 
 MANIFEST = "manifest.json"
 _SYNCS_AT_ONCE = 16
+# In a file of several intervals, each row's interval, or the last of its fit.
+LINK = "link"
+# So many small intervals of one fit share a file, since opening a file costs more than their rows do.
+_FEWEST_SHARING = 8
 
 # By name, the bytes of each file, or the digest of one that is in the draft's folder already.
 Contents = Mapping[str, bytes | str]
@@ -24,6 +29,21 @@ Contents = Mapping[str, bytes | str]
 
 def file_name(table: Table, part: date | int | str | None = None) -> str:
     return f"{table.name}.parquet" if part is None else f"{table.name}.{part}.parquet"
+
+
+def is_shared(name: str) -> bool:
+    """Whether a file holds several intervals of one fit: TABLE.FIRST_LAST.parquet."""
+    return "_" in name.partition(".")[2]
+
+
+def stood_for(name: str, intervals: Sequence[date]) -> list[str]:
+    """The names of the files whose rows this one holds: its own, or one for each of its `intervals`."""
+    if not is_shared(name):
+        return [name]
+    table, span, suffix = name.split(".")
+    first, last = map(date.fromisoformat, span.split("_"))
+    held = intervals[bisect_left(intervals, first) : bisect_right(intervals, last)]
+    return [f"{table}.{start}.{suffix}" for start in held]
 
 
 class StoredFile(NamedTuple):
@@ -122,13 +142,18 @@ class Draft:
         return self.folder / name
 
     def write_each(self, table: Table, rows: pl.DataFrame, intervals: Sequence[date]) -> None:
+        """`intervals` follow one another in the fit."""
         rows = table.with_intervals().conform(rows)
+        if others := set(rows["interval"].unique()).difference(intervals):
+            raise ContractError(f"{table.name} has rows of other intervals: {sorted(others)}")
+        if len(intervals) >= _FEWEST_SHARING and rows.height <= files.ROW_GROUP_SIZE:
+            rows = rows.sort("interval", maintain_order=True).rename({"interval": LINK})
+            self.put({file_name(table, f"{intervals[0]}_{intervals[-1]}"): files.parquet_bytes(rows)})
+            return
         if rows.height and rows["interval"].min() == rows["interval"].max():  # a large one is not copied
             parts = {(rows["interval"][0],): rows.drop("interval")}
         else:
             parts = rows.partition_by("interval", as_dict=True, include_key=False)
-        if others := parts.keys() - {(start,) for start in intervals}:
-            raise ContractError(f"{table.name} has rows of other intervals: {sorted(others)}")
         contents = {start: self._encoded(file_name(table, start), part) for (start,), part in parts.items()}
         empty = files.parquet_bytes(table.empty()) if len(contents) < len(intervals) else b""
         self.put({file_name(table, start): contents.get(start, empty) for start in intervals})

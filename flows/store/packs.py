@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flows.store import files
-from flows.store.outputs import Draft, Output, StoredFile
-from flows.store.scans import LINK, scan_files
+from flows.store.outputs import LINK, Draft, Output, StoredFile
+from flows.store.scans import scan_files
 
 
 class Packed(NamedTuple):

@@ -16,7 +16,7 @@ from data_contracts.tables.snapshot import FOLLOWS
 from flows.store.addresses import is_address
 from flows.store.files import drafting, keep, replica_of, uploader_of
 from flows.store.head import REPORT
-from flows.store.outputs import Output, StoredFile, file_name
+from flows.store.outputs import Output, StoredFile, file_name, stood_for
 from flows.store.scans import own_paths, read_file, scan_files, scan_intervals
 from flows.store.state import State
 
@@ -41,7 +41,7 @@ class Results:
         self.root, self.state = root, state
         self.settings = state.settings
         self._wait: Callable[[Table, date], None] | None = None
-        self._holders: dict[tuple[str, date | None], Output] = {}
+        self._holders: dict[tuple[str, date | None], tuple[Output, str]] = {}
         for outputs in state.outputs.values():
             for last, output in outputs.items():
                 self._index(last, output)
@@ -59,7 +59,8 @@ class Results:
     def _index(self, last: date, output: Output) -> None:
         for name in output.digests:
             # A per-interval file's name holds its date; any other is told apart by its fit.
-            self._holders[name, None if name.count(".") > 1 else last] = output
+            for wanted in stood_for(name, self.intervals):
+                self._holders[wanted, None if name.count(".") > 1 else last] = output, name
 
     def add(self, last: date, output: Output) -> None:
         """Record an output in the state that a run is building."""
@@ -79,8 +80,14 @@ class Results:
         if self._wait:
             self._wait(table, interval)
         name = file_name(table, interval if table.per_interval else None)
-        holder = self._holders.get((name, None if table.per_interval else interval))
-        return holder.file(self.root, name) if holder else None
+        if not (holder := self._holders.get((name, None if table.per_interval else interval))):
+            return None
+        file = holder[0].file(self.root, holder[1])
+        return (
+            file
+            if holder[1] == name
+            else file._replace(path=file.path.with_name(name), pack=file, link=interval)
+        )
 
     def path(self, table: Table, interval: date | None = None) -> Path:
         """A file on this machine, which any program may open."""

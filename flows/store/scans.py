@@ -12,11 +12,9 @@ import polars as pl
 
 from data_contracts.table import Table
 from flows.store.files import drafting, fetch, parquet_bytes, read_parquet, scan_parquet
-from flows.store.outputs import StoredFile
+from flows.store.outputs import LINK, StoredFile
 from flows.store.recent import RECENT
 
-# In a pack, the interval of each row's file, or the last of its fit.
-LINK = "link"
 # Separate scans cost half a millisecond each; a joint one costs a look-up for every row.
 _LARGE_FILE = 1 << 20
 
