@@ -11,6 +11,7 @@ from functools import partial
 from threading import Condition, Event, Lock
 
 from data_contracts.table import Table
+from data_contracts.threads import serial_blas
 from flows.engine.build import OnFinal
 from flows.engine.runner import Runner
 from flows.engine.step import Step
@@ -103,7 +104,8 @@ def building(
     at_once = min((os.cpu_count() or 1) + 1, _LARGE_JOBS * _MOST_POSTS // max(largest, 1))
     runner.turn = nullcontext() if runner.settings.dask else _Turns(at_once)
     futures, makers = {}, dict[Table, _Headway]()
-    with ThreadPoolExecutor(len(steps) + 1) as pool:
+    # The jobs fill the cores, where idle threads of BLAS would spin.
+    with serial_blas(), ThreadPoolExecutor(len(steps) + 1) as pool:
         try:
             for step in steps:
                 futures[step] = pool.submit(copy_context().run, follow, step, makers, own := _Headway())
