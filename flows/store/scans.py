@@ -1,5 +1,6 @@
 """Reads stored tables, each from a file of its own or from a pack."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from functools import cache
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from data_contracts.table import Table
-from flows.store.files import drafting, fetch, parquet_bytes, read_parquet, scan_parquet
+from flows.store.files import drafting, fetch, parquet_bytes, read_parquet, replica_of, scan_parquet
 from flows.store.outputs import LINK, StoredFile
 from flows.store.recent import RECENT
 
@@ -108,7 +109,7 @@ def _scan_own(paths: dict[date, Path], schema: pl.Schema | None, label: str | No
 
 
 def own_paths(stored: Stored) -> dict[date, Path]:
-    """Files on this machine. Rows of a pack are copied into one that lasts as long as this process."""
+    """Files on this machine. Rows that share a file are copied into one of their own."""
     fetch(file.holder.path for file in stored.values())
     return {start: _unpacked(file) if file.pack else file.path for start, file in stored.items()}
 
@@ -119,7 +120,11 @@ def _scratch() -> TemporaryDirectory[str]:
 
 
 def _unpacked(file: StoredFile) -> Path:
-    if not (path := Path(_scratch().name, file.digest, file.path.name)).exists():
+    """Beside the shared file where that can be, so that it lasts as long, and `forget` reaches it."""
+    folder = file.holder.path.parent
+    if replica_of(folder) or not os.access(folder, os.W_OK):
+        folder = Path(_scratch().name, file.digest)
+    if not (path := folder / f"{file.path.name.partition('.')[0]}.{file.link}.parquet").exists():
         with drafting(path) as draft:
             draft.write_bytes(parquet_bytes(read_file(file)))
     return path

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_contracts.tables.adjacency import EDGES
-from data_contracts.tables.snapshot import POSTS
+from data_contracts.tables.snapshot import PEOPLE, POSTS
 from data_contracts.tables.topics import EARLIER, POST_TOPICS, TICKS, TOKENS, TOPIC_EDGES, TOPICS
 from flows.orchestration import orchestrate
 from flows.pipeline.launch import launch
@@ -139,3 +139,43 @@ def test_an_act_takes_the_topics_of_the_post_answered(tmp_path):
     assert results.read(POST_TOPICS)["shares"][0][1] > 0.9
     assert results.read(TOPIC_EDGES)["weights"][0][0] > 0.9
     assert results.notes("topics")["warnings"] == ["Seed 'unicorn' of topic 'Coffee' is in no post."]
+
+
+def threaded_days():
+    """Each day's post answers that of three days before, names its author, and is marked or not in turn."""
+    return [
+        post(
+            str(day),
+            f"u{day % 4}",
+            day,
+            f"@U{(day + 1) % 4} words",
+            reply_to=str(day - 3),
+            is_question=day % 2 or None,
+        )
+        for day in range(1, 13)
+    ]
+
+
+def test_references_are_found_across_batches(tmp_path, monkeypatch):
+    whole = build(tmp_path, threaded_days(), stage="snapshot")
+    monkeypatch.setattr("flows.stages.snapshot.cutting._BATCH_POSTS", 2)
+    (folder := tmp_path / "cut").mkdir()
+    cut = build(folder, threaded_days(), stage="snapshot")
+    posts = cut.scan(POSTS).collect()
+    assert posts["reply_to_author"].to_list() == [None] * 3 + [f"u{day % 4}" for day in range(1, 10)]
+    assert posts["reply_to_interval"].to_list() == [None] * 3 + cut.intervals[:9]
+    for table in (POSTS, PEOPLE):
+        assert cut.scan(table).collect().equals(whole.scan(table).collect())
+
+
+def test_small_intervals_share_a_file_and_each_can_have_its_own(tmp_path):
+    results = build(tmp_path, threaded_days(), stage="topics")
+    assert len(list(results.root.glob("snapshot/*/posts.*"))) == 1
+    for day, start in enumerate(results.intervals, 1):
+        assert results.read(POSTS, start)["post_id"].to_list() == [str(day)]
+        assert results.read(TOKENS, start)["is_marked"].to_list() == [bool(day % 2)]
+    path = results.path(POSTS, results.intervals[4])
+    assert path.is_relative_to(results.root) and pl.read_parquet(path).equals(
+        results.read(POSTS, results.intervals[4])
+    )
+    assert results.scan(POSTS, results.intervals[::-5]).collect()["post_id"].to_list() == ["12", "7", "2"]
