@@ -1,5 +1,6 @@
 """A job is one step over one unit, with its inputs found and its key worked out."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -48,21 +49,22 @@ class Planner:
         self.step, self.results = step, results
         self._settings = step.settings(results.settings)
         self._reads = list(step.reads(results.settings))
-        self._lookback = max((reads.lookback for reads in self._reads if reads.table.per_interval), default=0)
         self._names = list(map(str, results.intervals))
         self._places = {start: place for place, start in enumerate(results.intervals)}
-        self._lines: dict[Table, list[_Input | None]] = {reads.table: [] for reads in self._reads}
+        self._lines = defaultdict[Table, list[_Input | None]](list)
 
     def plan(self, unit: Unit) -> Job | None:
         """The job, or None while one of its inputs is missing."""
         step, state, block = self.step, self.results.state, unit.intervals
         position = self._places[block[0]] if block else len(state.intervals)
-        found = [each for reads in self._reads for each in self._inputs(reads, position, block)]
+        every = [*self._reads, *unit.reads]
+        found = [each for reads in every for each in self._inputs(reads, position, block)]
         if None in found:
             return None
         files: Files = dict(found) | (unit.files or {})  # type: ignore[arg-type]
         partial = tuple(start for start in state.partial if step.needs_partial and start <= block[-1])
-        earlier = self._names[max(0, position - self._lookback) : position]
+        lookback = max((reads.lookback for reads in every if reads.table.per_interval), default=0)
+        earlier = self._names[max(0, position - lookback) : position]
         inputs = [earlier, list(unit.files or ()), [file.digest for file in files.values()]]
         key = digest_of([step.name, step.version, self._settings, block, partial, inputs, unit.facts])
         age = len(state.intervals) - position - len(block)

@@ -55,7 +55,8 @@ class Unit(NamedTuple):
     intervals: tuple[date, ...] = ()
     facts: Any = None
     given: Any = None
-    # Inputs beside those that the step `reads`.
+    # Inputs beside those that the step `reads`: tables that this job reads further back, and other files.
+    reads: tuple[Reads, ...] = ()
     files: Files | None = None
 
 

@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 DRAFT_PREFIX = ".draft-"
 # Small enough that a filter on a sorted column skips most of a large file.
 ROW_GROUP_SIZE = 100_000
-# In a smaller file, the statistics that let a filter skip it take more space than they save time.
-_FEW_ROWS = 1000
 # The bytes of an average value, from which a column counts as prose.
 _PROSE = 50
 
@@ -132,7 +130,7 @@ def _encode(frame: pl.DataFrame, target: Any) -> None:
     frame.write_parquet(
         target,
         row_group_size=ROW_GROUP_SIZE,
-        statistics=frame.height > _FEW_ROWS,
+        statistics=is_large,  # they serve to skip row groups, and take up to a third of the time
         compression_level=3 if is_prose else 1,
     )
 

@@ -14,7 +14,7 @@ from data_contracts.tables.search import MOST_POSTS
 from data_contracts.tables.snapshot import FOLLOWS, PEOPLE
 from data_contracts.tables.topics import TOKENS, WORDS
 from data_contracts.tables.trust import EDGE_TRUST, POST_TRUST
-from flows.engine.step import Files, Reads, Step, Unit, Work
+from flows.engine.step import Reads, Step, Unit, Work
 from flows.store.results import Results
 
 _CARRIED = (
@@ -82,15 +82,13 @@ def _units(results: Results) -> Iterator[Unit]:
     for unit, is_closed in batches_of(results):
         posts, first = sum(counts[start] for start in unit.intervals), seen
         total, fresh = total + posts, fresh + posts
-        is_due, files = is_closed and fresh >= RENEWAL_SHARE * min(total, MOST_POSTS), Files()
-        if is_due:
+        if is_due := is_closed and fresh >= RENEWAL_SHARE * min(total, MOST_POSTS):
             while posts < MOST_POSTS and first > max(seen - MOST_INTERVALS, 0):
                 first -= 1
                 posts += counts[starts[first]]
-            found = {(t.name, at): results.find(t, at) for t in _DAILY for at in starts[first:seen]}
-            fresh, files = 0, {name: file for name, file in found.items() if file}
+            fresh, unit = 0, unit._replace(reads=tuple(Reads(table, seen - first) for table in _DAILY))
         seen += len(unit.intervals)
-        yield unit._replace(facts=is_due, given=Due(is_due, counts), files=files)
+        yield unit._replace(facts=is_due, given=Due(is_due, counts))
 
 
 def _run(work: Work[SictrStepSettings]) -> None:
