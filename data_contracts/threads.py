@@ -1,6 +1,5 @@
 """Parallel work whose result does not depend on the number of threads."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +8,7 @@ from itertools import chain, islice
 from threading import Lock
 from typing import TypeVar
 
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 Piece = TypeVar("Piece")
@@ -16,15 +16,16 @@ Result = TypeVar("Result")
 _MOST_THREADS = 8
 
 
+def usable_cores() -> int:
+    """Polars knows of affinity, of a container's quota and of POLARS_MAX_THREADS."""
+    return pl.thread_pool_size()
+
+
 def in_threads(
     function: Callable[[Piece], Result], pieces: Iterable[Piece], at_once: int = _MOST_THREADS
 ) -> Iterator[Result]:
     """`function` of each piece, in order, and only a few pieces ahead of the caller."""
-    cores = min(
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
-        at_once,
-        _MOST_THREADS,
-    )
+    cores = min(usable_cores(), at_once, _MOST_THREADS)
     first = list(islice(pieces := iter(pieces), 2))
     if min(cores, len(first)) < 2:
         yield from map(function, chain(first, pieces))

@@ -1,11 +1,14 @@
-"""Sets the interpreter up for a run."""
+"""Sets the interpreter up for a run, and starts further ones."""
 
 import ctypes
 import gc
+import os
 import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from subprocess import PIPE, Popen
+from typing import Any
 
 # After each short query a thread must win back the interpreter's lock, by default only after 5 ms.
 _SWITCH_SECONDS = 2**-10
@@ -36,3 +39,12 @@ def return_memory(posts: int) -> None:
     """After work on many posts. glibc keeps what threads have freed, which comes to nearly a gigabyte."""
     if posts > _MANY_POSTS and platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def start_module(name: str, *arguments: str, environment: dict[str, str], **options: Any) -> Popen:
+    """It finds the modules that this process does, and none in the current folder besides.
+
+    Its input closes when this process ends, however that happens.
+    """
+    variables = os.environ | environment | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return Popen([sys.executable, "-P", "-m", name, *arguments], stdin=PIPE, env=variables, **options)

@@ -46,6 +46,8 @@ class Runner:
         self.spread: Spread = map
         # Held while a job runs, so that it can limit how many do.
         self.turn: AbstractContextManager[object] = nullcontext()
+        # Where set, it runs the jobs of every step that may leave this process.
+        self.elsewhere: Callable[[Job], Output] | None = None
         self._is_stopped = False
 
     @contextmanager
@@ -61,7 +63,7 @@ class Runner:
         self._is_stopped = True
 
     def run(self, job: Job) -> Output:
-        with self.turn:
+        with nullcontext() if self.elsewhere and job.step.uses_jax else self.turn:
             if self._is_stopped:
                 raise CancelledError
             return self._carry_out(job)
@@ -71,6 +73,9 @@ class Runner:
 
     def _attempt(self, job: Job) -> Output:
         """A job over intervals reads only the store, so it can go to the cluster whole."""
+        if self.elsewhere and not job.step.uses_jax:
+            progress.detail(job.label)
+            return self.elsewhere(job)
         uploader, given = uploader_of(job.root), job.unit.given
         # Jobs without intervals run while no other does, so their parts have the cores to themselves.
         here: Spread = map if job.unit.intervals else partial(in_threads, at_once=_MOST_JOBS_AT_ONCE)

@@ -1,26 +1,31 @@
 """Builds steps side by side. Each job starts once its inputs are there, so a chain's links overlap."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from contextvars import copy_context
 from datetime import date
 from functools import partial
 from threading import Condition, Event, Lock
 
 from data_contracts.table import Table
-from data_contracts.threads import serial_blas
+from data_contracts.threads import serial_blas, usable_cores
 from flows.engine.build import OnFinal
+from flows.engine.processes import Processes
 from flows.engine.runner import Runner
 from flows.engine.step import Step
+from flows.store.files import replica_of
 from flows.store.results import Results
 
 # A larger fit keeps the cores busy by itself, and two at once would double the memory.
 _MOST_POSTS = 1_000_000
 # So many jobs of that size may run at once, and more of smaller ones if there are cores for them.
 _LARGE_JOBS = 3
+# From so many new fits on, further processes repay the loading of their libraries.
+_MANY_FITS = 24
+# The slowest step takes about a quarter of a chain's time, so more would have nothing to do.
+_MOST_PROCESSES = 4
 
 
 class _Turns:
@@ -70,12 +75,26 @@ class _Headway:
 
 
 @contextmanager
+def _taking_turns(runner: Runner, results: Results, at_once: int, new_fits: int) -> Iterator[None]:
+    if runner.settings.dask:
+        yield
+    elif new_fits < _MANY_FITS or at_once < 3 or replica_of(results.root):
+        runner.turn = _Turns(at_once)
+        yield
+    else:
+        with closing(Processes(count := min(at_once - 1, _MOST_PROCESSES))) as processes:
+            runner.turn, runner.elsewhere = _Turns(count), processes.run
+            yield
+
+
+@contextmanager
 def building(
     steps: Sequence[Step],
     results: Results,
     runner: Runner,
     build: Callable[[Step, Results, OnFinal], int],
     ahead: Callable[[Results], None] | None = None,
+    new_fits: int = 0,
 ) -> Iterator[Callable[[Step], int]]:
     """Yields a function that returns what `build` does, and is to be called for the steps in their order.
 
@@ -101,11 +120,14 @@ def building(
         return count
 
     # One more than the cores, since a job also waits: for the disk, and for the interpreter's lock.
-    at_once = min((os.cpu_count() or 1) + 1, _LARGE_JOBS * _MOST_POSTS // max(largest, 1))
-    runner.turn = nullcontext() if runner.settings.dask else _Turns(at_once)
+    at_once = min(usable_cores() + 1, _LARGE_JOBS * _MOST_POSTS // max(largest, 1))
     futures, makers = {}, dict[Table, _Headway]()
     # The jobs fill the cores, where idle threads of BLAS would spin.
-    with serial_blas(), ThreadPoolExecutor(len(steps) + 1) as pool:
+    with (
+        _taking_turns(runner, results, at_once, new_fits),
+        serial_blas(),
+        ThreadPoolExecutor(len(steps) + 1) as pool,
+    ):
         try:
             for step in steps:
                 futures[step] = pool.submit(copy_context().run, follow, step, makers, own := _Headway())

@@ -93,6 +93,8 @@ class Step(Generic[S]):
     is_cached: bool = True
     # Whether its jobs may run in any order, which is so if none reads another's tables.
     is_independent: bool = False
+    # JAX is slow to load and claims the GPU, so such a step's jobs do not move between local processes.
+    uses_jax: bool = False
     # Of `writes`, those that only the step's next job and the latest answers read. Old units lose them, but
     # for a few: see `retention.py`. `kept_whole` has the places among the units of some that never do.
     models: tuple[Table, ...] = ()

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import subprocess
 import sys
 import threading
 import time
@@ -13,6 +12,7 @@ import httpx
 from platformdirs import user_state_path
 
 from data_contracts.errors import TransientError
+from flows.engine.interpreter import start_module
 from flows.store.files import digest_of
 
 _HOST, _USUAL_PORT = "127.0.0.1", 4200
@@ -26,15 +26,13 @@ def local_server(store: str) -> Iterator[str]:
     home.mkdir(parents=True, exist_ok=True)
     port = _free_port()
     url = f"http://{_HOST}:{port}/api"
-    environment = os.environ | {
+    environment = {
         "PREFECT_HOME": str(home),
         "PREFECT_API_URL": url,
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": f"http://{_HOST}:{port}",  # it has no login
     }
-    with subprocess.Popen(
-        [sys.executable, "-m", __name__, str(port)], stdin=subprocess.PIPE, env=environment
-    ) as server:
+    with start_module(__name__, str(port), environment=environment) as server:
         deadline = time.monotonic() + _START_SECONDS
         while not _answers(url):
             if server.poll() is not None or time.monotonic() > deadline:

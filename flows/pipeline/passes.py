@@ -72,8 +72,9 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
 
     is_fit_due = not published or state.intervals != published.intervals or any(state.intake.changes.values())
     ahead = _load_jax if is_fit_due and ttim.STEP in needed and not state.settings.run.dask else None
+    new_fits = len(set(state.blocks).difference(published.blocks if published else ()))
     try:
-        with building(needed, results, runner, build, ahead) as built:
+        with building(needed, results, runner, build, ahead, new_fits) as built:
             for stage, steps in groupby(needed, lambda step: step.stage):
                 count = sum(map(built, steps))
                 store.save_pending(state)

@@ -19,7 +19,7 @@ def processor_seconds(processes):
     return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
-def on_cluster(workers, label, posts, store):
+def on_cluster(workers, label, command, store):
     """Each worker is held to a core of its own, or its libraries would use the others."""
     options = {"threads_per_worker": 1, "memory_limit": 0, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=workers, env={"POLARS_MAX_THREADS": "1"}, **options) as cluster:
@@ -34,9 +34,7 @@ def on_cluster(workers, label, posts, store):
             f"[run]\ndask = {json.dumps(cluster.scheduler_address)}"
         )
         before = processor_seconds(processes), processor_seconds([scheduler])
-        row = influence(
-            f"{workers} worker(s)", label, "run", posts, "--interval=day", "--config", config, store=store
-        )
+        row = influence(f"{workers} worker(s)", label, *command, "--config", config, store=store)
         theirs, schedulers = (
             processor_seconds(processes) - before[0],
             processor_seconds([scheduler]) - before[1],
@@ -46,13 +44,17 @@ def on_cluster(workers, label, posts, store):
 
 
 def run(quick):
-    part, label = (100, "a hundredth") if quick else (10, "a tenth")
+    part, name = (100, "a hundredth") if quick else (10, "a tenth")
+    rows = []
     with TemporaryDirectory() as scratch:
-        posts, local = Path(scratch, "posts.parquet"), Path(scratch, "local")
+        posts = Path(scratch, "posts.parquet")
         size = (f"--users={USERS // part}", f"--posts={POSTS // part}", f"--intervals={INTERVALS}")
         subprocess.check_output([sys.executable, "-m", "flows", "simulate", posts, *size])
-        rows = [influence("no cluster", label, "run", posts, "--interval=day", store=local)]
-        for workers in (1, 2):
-            row = on_cluster(workers, label, posts, store := Path(scratch, str(workers)))
-            rows.append(row | {"is_equal": contents(store) == contents(local)})
+        # By the month, all the posts are in one interval.
+        for interval in ("day", "month"):
+            label, command = f"{name}, by {interval}", ("run", posts, f"--interval={interval}")
+            rows.append(influence("no cluster", label, *command, store=(local := Path(scratch, interval))))
+            for workers in (1, 2):
+                row = on_cluster(workers, label, command, store := Path(scratch, f"{interval}-{workers}"))
+                rows.append(row | {"is_equal": contents(store) == contents(local)})
     return rows

@@ -53,5 +53,6 @@ STEP = Step(
         settings.seed,
     ),
     writes=(SCORES, RECENT_WEIGHTS, INTERACTION_WEIGHTS, WORTH, TRAINING_CURVE, *_CARRIED),
+    uses_jax=True,
     models=(WORTH, TRAINING_CURVE, *_CARRIED),
 )

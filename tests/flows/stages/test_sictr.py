@@ -187,9 +187,7 @@ def test_later_posts_change_no_closed_batch(tmp_path, simulated):
 def test_the_number_of_threads_changes_no_byte(tmp_path, monkeypatch):
     posts, found = pl.concat(Community(users=400, posts=9000, intervals=2).days()), []
     for cores in (1, 3):
-        monkeypatch.setattr(
-            threads.os, "sched_getaffinity", lambda _, cores=cores: range(cores), raising=False
-        )
+        monkeypatch.setattr(threads, "usable_cores", lambda cores=cores: cores)
         found.append(digests(fit(tmp_path / str(cores), posts, b=0.1)))
     assert found[0] == found[1]
 
