@@ -48,7 +48,8 @@ class Table:
         if set(frame.columns) != set(self.columns):
             raise ContractError(f"{self.name}: expected columns {list(self.columns)}, got {frame.columns}")
         try:
-            frame = frame.select(pl.col(name).cast(dtype) for name, dtype in self.columns.items())
+            if frame.schema != self.schema:
+                frame = frame.select(pl.col(name).cast(dtype) for name, dtype in self.columns.items())
         except pl.exceptions.PolarsError as error:
             raise ContractError(f"{self.name}: {error}") from error
         for column in frame:

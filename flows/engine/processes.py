@@ -14,6 +14,7 @@ from threading import Lock
 from typing import IO, Any
 
 import cloudpickle
+import polars as pl
 
 from data_contracts.errors import TransientError
 from data_contracts.threads import serial_blas, usable_cores
@@ -21,18 +22,31 @@ from flows.engine.interpreter import start_module, tuned_for_a_run
 from flows.engine.jobs import Job, run_job
 from flows.store.outputs import Output
 
+# The slowest step takes about a quarter of a chain's time, so more would have nothing to do.
+_MOST_PROCESSES = 4
+# Memory that glibc and Polars return after one job would be paged in again by the next.
+_KEEPING_MEMORY = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:10000",
+}
+
 
 class Processes:
     """Up to `count` jobs may be run at once. A step returns to the process that has its files decoded."""
 
-    def __init__(self, count: int) -> None:
-        self._threads = str(max(usable_cores() // count, 1))
-        self._lock, self._idle = Lock(), [self._start() for _ in range(count)]
-        self._latest: dict[str, Popen] = {}
+    def __init__(self) -> None:
+        self.count = min(usable_cores(), _MOST_PROCESSES)
+        self._lock, self._idle, self._latest = Lock(), list[Popen](), dict[str, Popen]()
+
+    def start(self) -> None:
+        """Before any job is run. They load their libraries while the caller goes on."""
+        self._idle = self._idle or [self._start() for _ in range(self.count)]
 
     def _start(self) -> Popen:
         # In a session of its own, so that Ctrl-C is left to us.
-        environment = {"POLARS_MAX_THREADS": self._threads}
+        environment = _KEEPING_MEMORY | {"POLARS_MAX_THREADS": str(max(usable_cores() // self.count, 1))}
         return start_module(__name__, environment=environment, stdout=PIPE, start_new_session=True)
 
     @contextmanager
@@ -59,8 +73,8 @@ class Processes:
         return answer
 
     def close(self) -> None:
-        for process in self._idle:
-            _stop(process)
+        while self._idle:
+            _stop(self._idle.pop())
 
 
 def _stop(process: Popen) -> None:
@@ -82,12 +96,22 @@ def _answer(job: Job, pipe: IO[bytes]) -> None:
         _send(error, pipe)
 
 
+def _load_libraries() -> None:
+    """Numba loads most of itself when the first kernel is called."""
+    import scipy.sparse  # noqa: F401
+
+    from data_contracts.ids import look_up
+
+    look_up(pl.Series([0]), pl.Series([0]))
+
+
 def _serve() -> None:
     """Ends at once with the process that started it, which holds the store's lock."""
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints is no answer
     with tuned_for_a_run(), serial_blas():
         worker = ThreadPoolExecutor(1)
+        worker.submit(_load_libraries)
         try:
             while True:
                 job = cloudpickle.load(sys.stdin.buffer)

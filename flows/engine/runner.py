@@ -17,6 +17,7 @@ from data_contracts.threads import in_threads
 from flows import progress
 from flows.engine.cluster import on_cluster
 from flows.engine.jobs import Job, run_job
+from flows.engine.processes import Processes
 from flows.engine.step import Spread
 from flows.store.delivery import Delivery, accept, deliver, drop_copies
 from flows.store.files import replica_of, uploader_of
@@ -46,14 +47,15 @@ class Runner:
         self.spread: Spread = map
         # Held while a job runs, so that it can limit how many do.
         self.turn: AbstractContextManager[object] = nullcontext()
-        # Where set, it runs the jobs of every step that may leave this process.
-        self.elsewhere: Callable[[Job], Output] | None = None
+        # While `is_sharing`, they run the jobs of every step that may leave this process.
+        self.processes, self.is_sharing = Processes(), False
         self._is_stopped = False
 
     @contextmanager
     def connected(self) -> Iterator[None]:
         """Within this, the parts of jobs go to the cluster that the settings name, if they name one."""
         with ExitStack() as stack:
+            stack.callback(self.processes.close)
             if address := self.settings.dask:
                 self.spread = self.with_retries(lambda: stack.enter_context(on_cluster(address)), "Dask")
             yield
@@ -63,7 +65,7 @@ class Runner:
         self._is_stopped = True
 
     def run(self, job: Job) -> Output:
-        with nullcontext() if self.elsewhere and job.step.uses_jax else self.turn:
+        with nullcontext() if self.is_sharing and job.step.uses_jax else self.turn:
             if self._is_stopped:
                 raise CancelledError
             return self._carry_out(job)
@@ -73,9 +75,9 @@ class Runner:
 
     def _attempt(self, job: Job) -> Output:
         """A job over intervals reads only the store, so it can go to the cluster whole."""
-        if self.elsewhere and not job.step.uses_jax:
+        if self.is_sharing and not job.step.uses_jax:
             progress.detail(job.label)
-            return self.elsewhere(job)
+            return self.processes.run(job)
         uploader, given = uploader_of(job.root), job.unit.given
         # Jobs without intervals run while no other does, so their parts have the cores to themselves.
         here: Spread = map if job.unit.intervals else partial(in_threads, at_once=_MOST_JOBS_AT_ONCE)

@@ -3,16 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from contextvars import copy_context
 from datetime import date
 from functools import partial
+from pathlib import Path
 from threading import Condition, Event, Lock
 
 from data_contracts.table import Table
 from data_contracts.threads import serial_blas, usable_cores
 from flows.engine.build import OnFinal
-from flows.engine.processes import Processes
 from flows.engine.runner import Runner
 from flows.engine.step import Step
 from flows.store.files import replica_of
@@ -24,8 +24,6 @@ _MOST_POSTS = 1_000_000
 _LARGE_JOBS = 3
 # From so many new fits on, further processes repay the loading of their libraries.
 _MANY_FITS = 24
-# The slowest step takes about a quarter of a chain's time, so more would have nothing to do.
-_MOST_PROCESSES = 4
 
 
 class _Turns:
@@ -74,17 +72,24 @@ class _Headway:
                 raise CancelledError
 
 
+def start_processes(runner: Runner, root: Path, new_fits: int) -> bool:
+    """Whether they are worth starting, and now are started."""
+    if new_fits < _MANY_FITS or runner.processes.count < 2 or runner.settings.dask or replica_of(root):
+        return False
+    runner.processes.start()
+    return True
+
+
 @contextmanager
 def _taking_turns(runner: Runner, results: Results, at_once: int, new_fits: int) -> Iterator[None]:
-    if runner.settings.dask:
+    runner.is_sharing = start_processes(runner, results.root, new_fits)
+    if not runner.settings.dask:
+        runner.turn = _Turns(min(at_once - 1, runner.processes.count) if runner.is_sharing else at_once)
+    try:
         yield
-    elif new_fits < _MANY_FITS or at_once < 3 or replica_of(results.root):
-        runner.turn = _Turns(at_once)
-        yield
-    else:
-        with closing(Processes(count := min(at_once - 1, _MOST_PROCESSES))) as processes:
-            runner.turn, runner.elsewhere = _Turns(count), processes.run
-            yield
+    finally:
+        runner.is_sharing = False
+        runner.processes.close()
 
 
 @contextmanager

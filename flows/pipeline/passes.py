@@ -6,7 +6,10 @@ from datetime import UTC, date, datetime
 from functools import partial
 from itertools import groupby
 
+import polars as pl
+
 from data_contracts.errors import BusyError, InfluenceError, InputError
+from data_contracts.intervals import DURATIONS
 from data_contracts.tables.topics import TOKENS
 from flows import STAGES, progress
 from flows.engine.build import OnFinal, build_step, first_missing, recall_step
@@ -14,7 +17,7 @@ from flows.engine.jobs import Job
 from flows.engine.packing import pack_outputs
 from flows.engine.retention import Retention
 from flows.engine.runner import Runner
-from flows.engine.scheduling import building
+from flows.engine.scheduling import building, start_processes
 from flows.engine.step import Step
 from flows.pipeline.request import Request
 from flows.pipeline.status import assess, due_intake, missing_message
@@ -50,6 +53,9 @@ def _advance(store: Store, state: State, request: Request, runner: Runner) -> No
     needed = steps_needed(STEPS if request.stage == STAGES[-1] else wanted, state.settings)
     state.outputs, state.versions = {}, {step.name: step.version for step in STEPS}
     results, started = Results(store.outputs, state), time.perf_counter()
+    if request.since and state.until and request.command == "backfill":
+        asked = pl.date_range(request.since, state.until, DURATIONS[state.settings.interval], eager=True)
+        start_processes(runner, results.root, len(asked) - len(published.intervals if published else ()))
     try:
         _take_in(store, results, request, runner)
     except Exception as error:  # what was asked for may be the fault, so it is not remembered

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float, Int, UInt
 
+from data_contracts.ids import look_up
 from data_contracts.kernels import kernel
 from data_contracts.texts import offsets_of
 
@@ -14,6 +15,7 @@ _MOST_WORDS, _MOST_CHARACTERS = 32, 280
 # Slots are the word numbers below _SLOTS. A tag's is the byte of its mark.
 _LINK, _NUMBER, _SLOTS = 1, 2, 128
 _PRIME, _SPARE_ROWS = 0x2545F4914F6CDD1D, 64
+_MOST_REMEMBERED = 150_000
 
 
 class Echo(NamedTuple):
@@ -55,6 +57,45 @@ class Wording(NamedTuple):
         shares, sources = np.zeros(len(lengths), np.float32), np.full(len(lengths), -1, np.int32)
         _count(self.offsets, self.words, order, bounds, sizes, *echo, table, shares, sources)
         return shares, sources
+
+
+class Splitter:
+    """Remembers its latest texts, if few: a link of a chain compares nearly the same ones as the last."""
+
+    def __init__(self) -> None:
+        self._latest = pl.Series(dtype=pl.UInt64), Wording(np.zeros(1, np.int64), np.zeros(0, np.int64))
+
+    def wording(self, texts: pl.Series) -> Wording:
+        if len(texts) > _MOST_REMEMBERED:
+            return Wording.of(texts)
+        hashes, (known_hashes, known) = texts.hash(), self._latest
+        rows = look_up(hashes, known_hashes)
+        new = Wording.of(texts.filter(rows < 0))
+        lengths = np.append(np.diff(known.offsets), 0)[rows]
+        lengths[rows < 0] = np.diff(new.offsets)
+        wording = Wording(offsets_of(lengths), np.empty(lengths.sum(), np.int64))
+        _merge(rows, *known, new.words, *wording)
+        self._latest = hashes, wording
+        return wording
+
+
+@kernel
+def _merge(
+    rows: Int[np.ndarray, " text"],
+    known_offsets: Int[np.ndarray, " known+1"],
+    known_words: Int[np.ndarray, " known_word"],
+    new_words: Int[np.ndarray, " new_word"],
+    offsets: Int[np.ndarray, " text+1"],
+    words: Int[np.ndarray, " word"],
+) -> None:
+    """Each text's words: those of its row among the known ones or, if that is -1, the next new ones."""
+    taken = 0
+    for text, row in enumerate(rows):
+        source, first = (new_words, taken) if row < 0 else (known_words, known_offsets[row])
+        length = offsets[text + 1] - offsets[text]
+        for at in range(length):
+            words[offsets[text] + at] = source[first + at]
+        taken += length * (row < 0)
 
 
 @kernel
@@ -111,6 +152,7 @@ def _count(
     shares: Float[np.ndarray, " text"],
     sources: Int[np.ndarray, " text"],
 ) -> None:
+    runs = np.empty((_MOST_WORDS + 1, 4), np.int64)
     for scope in range(len(sizes)):
         if bounds[scope + 1] - bounds[scope] <= times:
             continue
@@ -118,16 +160,23 @@ def _count(
         table[:size] = 0
         for text in order[bounds[scope] : bounds[scope + 1]]:
             start, length = offsets[text], offsets[text + 1] - offsets[text]
-            span, covered, reached = min(width, length), 0, start
+            span, covered, reached, count = min(width, length), 0, start, 0
             for first in range(start, start + length - span + 1):
                 code, plain = 0, 0
                 for at in range(first, first + span):
                     code = (code + words[at]) * _PRIME
                     plain += not 0 <= words[at] < _SLOTS
                 code = (code ^ ((code >> 29) & 0x7FFFFFFFF)) * _PRIME
-                if plain < max(least_words, span < width) or (code >> 24) & ((1 << thinning) - 1):
-                    continue
-                mark, row = np.int32(code | 1), ((code >> 32) & 0x7FFFFFFF) * size >> 31
+                runs[count, 0], runs[count, 1] = first, np.int32(code | 1)
+                runs[count, 2] = ((code >> 32) & 0x7FFFFFFF) * size >> 31
+                count += (plain >= max(least_words, span < width)) & (
+                    (code >> 24) & ((1 << thinning) - 1) == 0
+                )
+            # Fetched together, the rows take little longer to come from memory than one does.
+            for run in range(count):
+                runs[run, 3] = table[runs[run, 2], 0]
+            for run in range(count):
+                first, mark, row = runs[run, 0], runs[run, 1], runs[run, 2]
                 while table[row, 0] and table[row, 0] != mark:
                     row = row + 1 if row + 1 < size else 0
                 if not table[row, 0] and room:

@@ -23,7 +23,7 @@ from flows.stages.trust import CONTEXT_POSTS, LEAST_CONTEXT, SPAN_POSTS, TrustSt
 from flows.stages.trust.evidence import Accounts, Ties, Writings
 from flows.stages.trust.lockstep import crew_sizes
 from flows.stages.trust.measure import SUSPECT_TRUST, Judgement, Trusted, groups_of, judge
-from flows.text.repeats import Echo, Wording
+from flows.text.repeats import Echo, Splitter
 
 # A template shows in short runs that one author keeps using, and a copy in longer ones by anyone.
 OWN_ECHO, ANY_ECHO = Echo(width=3, times=2, least_words=0), Echo(width=6, times=1, least_words=2, thinning=1)
@@ -31,6 +31,7 @@ OWN_ECHO, ANY_ECHO = Echo(width=3, times=2, least_words=0), Echo(width=6, times=
 _BATCH_POSTS = 500_000
 # Anything trusted further counts in full, and is not stored.
 _NEARLY_FULL = 0.98
+_SPLITTER = Splitter()
 
 _Work = Work[TrustStepSettings]
 
@@ -161,7 +162,7 @@ def _compared(posts: pl.DataFrame) -> pl.DataFrame:
     quotes, texts = posts["is_quote"].arg_true(), posts["text"]
     if len(quotes):
         texts = texts.clone().scatter(quotes, texts.gather(quotes).str.replace(markup.QUOTED_TEXT, ""))
-    wording, authors = Wording.of(texts), posts["author"].to_numpy()
+    wording, authors = _SPLITTER.wording(texts), posts["author"].to_numpy()
     own, _ = wording.repeated(authors, OWN_ECHO)
     copied, first = wording.repeated(np.zeros_like(authors), ANY_ECHO)
     source = np.where(first >= 0, authors[first], authors)

@@ -9,7 +9,7 @@ import pytest
 
 from data_contracts.errors import DivergedError
 from flows import api
-from flows.engine import scheduling
+from flows.engine import processes, scheduling
 from flows.engine.interpreter import start_module
 from flows.engine.processes import Processes
 from tests.stores import FIRST, LAST, SMALL, contents
@@ -24,7 +24,8 @@ def sent(monkeypatch):
     """Makes a short chain count as long. Holds the names of the steps whose jobs left this process."""
     steps, real = [], Processes.run
     monkeypatch.setattr(scheduling, "_MANY_FITS", 1)
-    monkeypatch.setattr(scheduling, "usable_cores", lambda: 2)
+    for module in (scheduling, processes):
+        monkeypatch.setattr(module, "usable_cores", lambda: 2)
     monkeypatch.setattr(Processes, "run", lambda self, job: (steps.append(job.step.name), real(self, job))[1])
     return steps
 
@@ -66,7 +67,9 @@ def test_an_error_comes_back_as_itself(posts, tmp_path, sent, monkeypatch):
 def test_they_end_with_a_killed_script_and_do_not_run_it_again(tmp_path):
     (script := tmp_path / "unguarded.py").write_text(
         "from flows.engine.processes import Processes\n"
-        "kept = Processes(2)\n"
+        "kept = Processes()\n"
+        "kept.count = 2\n"
+        "kept.start()\n"
         "print('started', flush=True)\n"
         "input()\n"
     )

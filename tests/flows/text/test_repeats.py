@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flows.text.repeats import Echo, Wording
+from flows.text.repeats import Echo, Splitter, Wording
 
 
 def shares(texts, echo, scopes=None):
@@ -48,3 +48,13 @@ def test_bare_links_and_empty_texts_repeat_nothing():
 
 def test_unspaced_scripts_are_compared_sign_by_sign():
     assert shares(["这样的西瓜不能再吃", "真的吗这样的西瓜"], Echo(3, 1, 0))[0].tolist() == [0, 5 / 8]
+
+
+@given(st.lists(st.lists(st.text("ab #1", max_size=6), max_size=6), max_size=4))
+def test_remembered_texts_are_split_as_new_ones_are(batches):
+    splitter = Splitter()
+    for batch in batches:
+        texts = pl.Series(batch, dtype=pl.String)
+        assert [part.tolist() for part in splitter.wording(texts)] == [
+            part.tolist() for part in Wording.of(texts)
+        ]
