@@ -36,7 +36,7 @@ MAY_DEFER = (
     *("flows.cli", "flows.api", "flows.view", "flows.answers.top", "flows.answers.writers"),
     *("flows.pipeline.passes", "flows.stages", "flows.sources", "flows.orchestration"),
     *("flows.text.segmentation", "flows.text.pretrained", "flows.store.bucket"),
-    *("flows.pipeline.notifying", "flows.engine.cluster"),
+    *("flows.pipeline.notifying", "flows.engine.cluster", "flows.engine.processes"),
 )
 
 
