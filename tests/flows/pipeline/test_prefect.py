@@ -64,8 +64,18 @@ def server():
         yield env
 
 
+def post(server, path, **body):
+    """A server whose SQLite is busy answers 503, and expects to be asked again."""
+
+    def answer():
+        response = httpx.post(f"{server['PREFECT_API_URL']}/{path}", json=body, timeout=30)
+        return response.status_code != httpx.codes.SERVICE_UNAVAILABLE and response
+
+    return wait_for(answer).raise_for_status().json()
+
+
 def listed(server, kind, **filters):
-    return httpx.post(f"{server['PREFECT_API_URL']}/{kind}/filter", json=filters, timeout=30).json()
+    return post(server, f"{kind}/filter", **filters)
 
 
 def tasks_of(server, run):
@@ -191,9 +201,6 @@ def test_a_worker_starts_its_own_server_and_resumes_the_night_that_it_died_in(po
                 "PREFECT_API_URL": re.search(r"server at (http://127\.0\.0\.1:\d+)", log.read_text())[1]
                 + "/api"
             }
-
-    def post(own, path, **body):
-        return httpx.post(f"{own['PREFECT_API_URL']}/{path}", json=body, timeout=30).raise_for_status().json()
 
     def start_night(own):
         (nightly,) = listed(own, "deployments", flows={"name": {"any_": ["influence-nightly"]}})
