@@ -1,7 +1,7 @@
 """Every number in the score and the forecast that is not learned from the community at hand.
 
-`tests.benchmarks.ttim_selection` chooses them, and switches them off in turn. Learned numbers are in
-`worth_prior.json`, and those that only bound time or memory stand beside their code.
+`tests.benchmarks.ttim_selection` chooses them, and switches them off in turn. What a post is worth starts
+from `worth_prior.json`, and numbers that only bound time or memory stand beside their code.
 """
 
 import numpy as np
@@ -35,11 +35,21 @@ WEAK_TIE = 0.1
 # The forecast.
 # The weight of the newest value in each moving average; 1 is the value itself.
 RATES = np.array([1.0, 0.25, 0.06, 0.015], np.float32)
-# Where its gates start: this topic or all, by engagement, worth or posts, by the rate of the average; and
-# last, the answers that the interval's own posts still have coming.
+# Where its gates start, which `tests.benchmarks.forecast_gates` learns from eight communities. A column is a
+# rate. The last gate is of the answers that the interval's own posts still have coming.
 FORECAST_GATES = np.append(
-    np.einsum("i,j,k->ijk", [0.65, 0.35], [0.4, 0.3, 0.3], [0.07, 0.15, 0.38, 0.4]), 1.3
+    [
+        [0.042, 0.104, 0.289, 0.087],  # engagement on this topic
+        [0.013, 0.030, 0.023, 0.019],  # worth
+        [0.012, 0.026, 0.024, 0.021],  # posts
+        [0.051, 0.285, 0.034, 0.027],  # the same three on all topics
+        [0.028, 0.075, 0.019, 0.016],
+        [0.033, 0.044, 0.020, 0.017],
+    ],
+    0.955,
 )
+# The next interval is mostly noise, which a free LSTM would learn by heart: it moves the gates this much.
+FORECAST_FREEDOM = 0.4
 # Scores come from a moving average of the network's weights, which evens out the noise of sampling.
 AVERAGING_RATE = 0.01
 # Without it, Adam's steps add up to a random walk, and a chain of hundreds of nights forecasts worse.

@@ -82,7 +82,7 @@ class Network(nnx.Module):
             (shift,) = self.correction[...] @ jnp.concatenate([output, forecast_parts[:COUNT_TRACES]])
             score = 2 * jnp.log(score_parts[0] + TINY) + jnp.tanh(shift + pooled * self.pooled_scale[...])
         gated = forecast_parts * constants.FORECAST_GATES[:, None]
-        forecast = self.forecast(output, gated)
+        forecast = self.forecast(constants.FORECAST_FREEDOM * output, gated)
         calibrated = jnp.exp(2 * self.slope[...]) * jnp.logaddexp(forecast, 4 * self.floor[...])
         flat = (score, forecast, calibrated, jnp.square(propagated).sum(axis=0))
         return Outputs(*(values.reshape(is_carried.shape) for values in flat)), state

@@ -18,12 +18,12 @@ from flows.evaluation.ttim import detect
 from flows.stages import trust
 from tests.benchmarks.commands import DATA
 from tests.benchmarks.ttim_quality import LABELS
-from tests.benchmarks.ttim_sets import LIKED, SETS, TRAINED_PART, Community, markdown
+from tests.benchmarks.ttim_sets import LIKED, SETS, TRAINED_PART, Community, forecast_ndcg, markdown
 
 
 def figures(community):
     graphs, results = community.graphs(), community.answers.results
-    yield "Forecast, NDCG@20", community.forecast_ndcg(community.forecasts(graphs), community.late)
+    yield "Forecast, NDCG@20", forecast_ndcg(community.contest, community.forecasts(graphs), community.late)
     if community.name in LIKED:
         yield "Likes unseen, NDCG@20", community.ndcg(community.scores(graphs), community.judged)
         taught = community.scores(community.graphs(TRAINED_PART))

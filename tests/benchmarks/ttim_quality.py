@@ -14,15 +14,23 @@ import numpy as np
 import polars as pl
 
 from data_contracts.settings.ttim import TtimSettings
-from flows.evaluation.full import refitted
 from flows.evaluation.ttim import detect, forecast
-from flows.evaluation.ttim.contest import Baseline, Contest
-from flows.metrics.rankings import Ranking, ndcg_cases
+from flows.evaluation.ttim.contest import Baseline
+from flows.metrics.rankings import Ranking
 from flows.metrics.verdicts import MODEL, ONLINE_MODEL
 from flows.stages.ttim.compilation import keeping_compiled_programs
 from tests.benchmarks.commands import DATA
+from tests.benchmarks.forecast_gates import gates_without
 from tests.benchmarks.ttim_selection import CHOICES, OF_THE_SCORE, chosen, first_values
-from tests.benchmarks.ttim_sets import LIKED, OTHER_SETS, SETS, TRAINED_PART, Community, markdown
+from tests.benchmarks.ttim_sets import (
+    LIKED,
+    OTHER_SETS,
+    SETS,
+    TRAINED_PART,
+    Community,
+    forecast_ndcg,
+    markdown,
+)
 from tests.benchmarks.worth_prior import prior_without
 from ttim_core.baselines.counts import reach_and_activity
 from ttim_core.reward import count_acts, measure
@@ -76,7 +84,7 @@ def earlier_likes(community):
 @contextmanager
 def left_out(community, communities):
     """Yields the prior and the settings, and sets the constants, that were chosen without the community."""
-    with chosen(json.loads(CHOICES.read_text())[community.name]) as settings:
+    with chosen(json.loads(CHOICES.read_text())[community.name] | gates_without(community.name)) as settings:
         yield prior_without({community.name}, communities, **settings), settings
 
 
@@ -119,7 +127,7 @@ def judge(community, communities=None):
     """Without the other `communities`, only what ships is judged."""
     name, contest = community.name, community.contest
     rows = list(same_interval(community, communities)) if communities and name in LIKED else []
-    chain = Contest(refitted(community.results, is_online=True))
+    chain = community.chain
     compared = forecast(chain, chain.test)
     print(f"{name}, seed {community.seed}. {compared.sentence()}", flush=True)
     found = [(compared.rows(), f"Forecast, {name}")]
@@ -127,8 +135,7 @@ def judge(community, communities=None):
         with left_out(community, communities) as (prior, settings):
             made = community.forecasts(chain.graphs, prior, **settings)
             scores = community.scores(community.graphs(), prior, **settings) if name in LABELS else []
-        truths = list(map(chain.source.on_subjects, chain.engagement))
-        rows.append((MODEL, f"Forecast, {name}", np.nanmean(ndcg_cases(made, truths, chain.test, 1))))
+        rows.append((MODEL, f"Forecast, {name}", forecast_ndcg(chain, made, chain.test)))
     if communities and name in LABELS:
         path, metric, column = LABELS[name]
         for method, rankings in {MODEL: scores, SHIPPED: list(contest.model("score"))}.items():
@@ -163,14 +170,9 @@ def main(folder):
     rows = []
     for seed in range(3):
         communities = {name: Community(name, seed, folder) for name in SETS}
-        for community in communities.values():
+        for community in (*communities.values(), *(Community(name, seed, folder) for name in OTHER_SETS)):
             rows += judge(community, communities)
         print(f"The mean of {seed + 1} seeds", means(rows), sep="\n", flush=True)
-    print(
-        "Seed 0",
-        means([row for name in OTHER_SETS for row in judge(Community(name, 0, folder))]),
-        sep="\n",
-    )
 
 
 if __name__ == "__main__":

@@ -12,17 +12,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
+import jax
 import numpy as np
 import polars as pl
 
-from tests.benchmarks.ttim_sets import LIKED, SETS, Community, markdown
+from tests.benchmarks.forecast_gates import NOBODY, gates_without
+from tests.benchmarks.ttim_sets import LIKED, OTHER_SETS, SETS, Community, forecast_ndcg, markdown
 from tests.benchmarks.worth_prior import prior_without
 from ttim_core import constants
 from ttim_core.worth import PRIOR
 
-CHOICES, NOBODY = Path(__file__).with_name("ttim_choices.json"), "nobody"
+CHOICES = Path(__file__).with_name("ttim_choices.json")
 NEVER = 1e9
-GATES = np.einsum("i,j,k->ijk", [0.65, 0.35], [0.4, 0.3, 0.3], [0.07, 0.15, 0.38, 0.4]).round(4)
 # Each is varied with the others at their first values. The last switches it off. Settings are in lower case.
 OF_THE_SCORE = {
     "zeta1": (0.5, 0.25, 1.0, 0.0),
@@ -39,7 +40,7 @@ OF_THE_SCORE = {
 OF_A_FIRST_INTERVAL = {"WEAK_TIE": (0.1, 0.0, 0.3, 1.0)}
 OF_THE_FORECAST = {
     "RATES": ([1.0, 0.4, 0.12, 0.03], [1.0, 0.25, 0.06, 0.015], [1.0] * 4),
-    "FORECAST_GATES": ([*GATES.ravel().tolist(), 1.3], [0.04] * (GATES.size + 1)),
+    "FORECAST_FREEDOM": (0.4, 0.15, 1.0),
     "AVERAGING_RATE": (0.01, 1.0),
     "window": (3, 2),
 }
@@ -66,9 +67,8 @@ def judge_score(community, prior, settings):
     """
     end, judged = community.late[0], community.contest.validation
     if community.name not in LIKED:
-        return community.forecast_ndcg(
-            community.rewards(community.graphs()[: end - 1], prior, "as_it_fell", **settings), judged
-        )
+        made = community.rewards(community.graphs()[: end - 1], prior, "as_it_fell", **settings)
+        return forecast_ndcg(community.contest, made, judged)
     made = (community.rewards(community.graphs(part)[:end], prior, **settings) for part in (0, TAUGHT_PART))
     return np.mean([community.ndcg(rankings, judged) for rankings in made])
 
@@ -78,12 +78,15 @@ def judge_first_interval(community, prior, settings):
     judged = community.contest.validation
     graphs = community.graphs()[: community.late[0] - 1]
     made = [community.rewards([graph], prior, "as_it_fell", **settings)[0] for graph in graphs]
-    return community.forecast_ndcg(made, judged)
+    return forecast_ndcg(community.contest, made, judged)
 
 
 def judge_forecast(community, prior, settings):
-    made = community.forecasts(community.graphs()[: community.late[0] - 1], prior, **settings)
-    return community.forecast_ndcg(made, community.contest.validation)
+    chain = community.chain
+    with chosen(gates_without(community.name)):
+        made = community.forecasts(chain.graphs[: chain.test[0] - 1], prior, **settings)
+    jax.clear_caches()  # sixty compiled networks are more than a process can map
+    return forecast_ndcg(chain, made, chain.validation)
 
 
 def first_values(grid):
@@ -129,13 +132,14 @@ def searches(communities):
     with chosen(first_values(OF_THE_SCORE)) as settings:
         prior = cache(lambda names: prior_without(names, communities, **settings))
         priors = {(a, b): prior(frozenset({a, b} & {*LIKED})) for a in LIKED for b in (*SETS, NOBODY)}
-    yield Search(OF_THE_SCORE, judge_score, communities, lambda *names: priors.get(names, BLANK_PRIOR))
-    yield Search(OF_A_FIRST_INTERVAL, judge_first_interval, communities, lambda *_: BLANK_PRIOR)
+    main_sets = {name: communities[name] for name in SETS}
+    yield Search(OF_THE_SCORE, judge_score, main_sets, lambda *names: priors.get(names, BLANK_PRIOR))
+    yield Search(OF_A_FIRST_INTERVAL, judge_first_interval, main_sets, lambda *_: BLANK_PRIOR)
     yield Search(OF_THE_FORECAST, judge_forecast, communities, lambda *_: BLANK_PRIOR)
 
 
 def select(search):
-    choices = {left_out: search.choose(left_out) for left_out in (*SETS, NOBODY)}
+    choices = {left_out: search.choose(left_out) for left_out in (*search.communities, NOBODY)}
     shown = [{"Left out": name} | {k: str(v)[:28] for k, v in each.items()} for name, each in choices.items()]
     print(markdown(pl.DataFrame(shown)))
     for name in search.communities:
@@ -147,8 +151,12 @@ def select(search):
 
 
 def main(folder):
-    found = list(map(select, searches({name: Community(name, 0, folder) for name in SETS})))
-    choices = {name: {k: v for each in found for k, v in each[name].items()} for name in (*SETS, NOBODY)}
+    communities = {name: Community(name, 0, folder) for name in SETS | OTHER_SETS}
+    found = list(map(select, searches(communities)))
+    choices = {
+        name: {k: v for each in found for k, v in each.get(name, each[NOBODY]).items()}
+        for name in (*communities, NOBODY)
+    }
     lines = (f"  {json.dumps(name)}: {json.dumps(values)}" for name, values in choices.items())
     CHOICES.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

@@ -13,6 +13,7 @@ from data_contracts.tables.topics import TOKENS
 from flows import api
 from flows.engine.build import build_step
 from flows.engine.runner import Runner
+from flows.evaluation.full import refitted
 from flows.evaluation.ttim import outcomes_by_user
 from flows.evaluation.ttim.contest import Contest
 from flows.metrics.rankings import Ranking, ndcg_cases
@@ -67,6 +68,11 @@ class Community:
         starts = self.answers.results.intervals
         self.judged = [t for t, start in enumerate(starts) if start.year >= FIRST_YEAR.get(name, 0)]
         self.late = self.contest.test
+
+    @cached_property
+    def chain(self):
+        """Fitted night by night, so that no interval's topics have seen a later one."""
+        return Contest(refitted(self.results, is_online=True))
 
     @cached_property
     def outcomes(self):
@@ -135,10 +141,6 @@ class Community:
     def ndcg(self, rankings, judged):
         return float(np.nanmean(ndcg_cases(rankings, self.truths, judged, 0)))
 
-    def forecast_ndcg(self, rankings, judged):
-        truths = list(map(self.contest.source.on_subjects, self.contest.engagement))
-        return float(np.nanmean(ndcg_cases(rankings, truths, judged, 1)))
-
     def totals(self, rankings):
         totals = np.zeros((len(self.contest.source.names), self.contest.source.topics))
         for users, values in rankings:
@@ -182,6 +184,11 @@ def _reseeded(published, seed):
         if step is not SNAPSHOT:
             build_step(step, results, Runner(settings.run))
     return results
+
+
+def forecast_ndcg(contest, rankings, judged):
+    truths = list(map(contest.source.on_subjects, contest.engagement))
+    return float(np.nanmean(ndcg_cases(rankings, truths, judged, 1)))
 
 
 def in_acts(shares, column):

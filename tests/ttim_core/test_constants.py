@@ -1,4 +1,4 @@
-"""What ships is what `tests.benchmarks.ttim_selection` chose."""
+"""What ships is what `tests.benchmarks.ttim_selection` chose and `forecast_gates` learned."""
 
 import json
 from pathlib import Path
@@ -14,9 +14,9 @@ BY_DESIGN = {"UNCLAIMED_ACTS", "DISCUSSION", "FREE_ASKING", "WEIGHT_DECAY"}
 
 
 def test_the_constants_and_defaults_are_those_chosen_on_all_communities():
-    chosen = json.loads((Path(__file__).parents[1] / "benchmarks" / "ttim_choices.json").read_text())[
-        "nobody"
-    ]
+    folder = Path(__file__).parents[1] / "benchmarks"
+    chosen = json.loads((folder / "ttim_choices.json").read_text())["nobody"]
+    chosen["FORECAST_GATES"] = json.loads((folder / "forecast_gates.json").read_text())["nobody"]
     assert {name for name in vars(constants) if name.isupper()} - chosen.keys() == BY_DESIGN
     for name, value in chosen.items():
         assert getattr(constants if name.isupper() else TtimSettings(), name) == pytest.approx(

@@ -44,7 +44,7 @@ def _run(work: Work[TtimStepSettings]) -> None:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=20,
+    version=21,
     function=_run,
     reads=_reads,
     settings=lambda settings: TtimStepSettings(
