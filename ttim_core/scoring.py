@@ -56,7 +56,10 @@ class Shares(NamedTuple):
             _rounded(values[rows] * (1 if name in THREADS_COLUMNS else scale[rows]), bits)
             for name, values, bits in zip(Scores._fields, self.scores, STORED_BITS, strict=True)
         )
-        return Shares(self.keys[rows], Scores(*columns), weights)
+        scores = Scores(*columns)
+        # The part has fewer digits than the whole, and could be rounded past it.
+        scores = scores._replace(from_readers=np.minimum(scores.from_readers, scores.score))
+        return Shares(self.keys[rows], scores, weights)
 
 
 def _rounded(values: ByCell, bits: int) -> ByCell:

@@ -134,7 +134,8 @@ def test_faint_cells_that_skip_the_network_move_no_leader(fitted, monkeypatch):
     monkeypatch.setattr(training, "CELLS_PER_TOPIC", 50)
     monkeypatch.setattr(training, "BLOCK_CELLS", 64)
     for column, expected in zip(("score", "forecast"), exact, strict=True):
-        found, leads = dense(fitted, column), expected > 0.01
+        # A fifth of those read. Further down, a cell that has just been faint lacks its LSTM state.
+        found, leads = dense(fitted, column), expected >= np.sort(expected, axis=1)[:, [-10]]
         assert not np.array_equal(found, expected) and np.array_equal(found > 0, expected > 0)
         # So small a sample leaves the sum of the faint cells, and so the scale of each list, uncertain.
         ratios = np.where(leads, found / (expected + 1e-30), np.nan)

@@ -18,6 +18,14 @@ def scores_with(likes):
     return to_shares(frame, np.zeros(4), np.zeros(4)).scores
 
 
+def test_the_readers_part_is_never_stored_above_its_score():
+    score = np.random.default_rng(0).random(500, np.float32)
+    scores = Scores(*[score] * len(Scores._fields))._replace(from_readers=score * np.float32(0.999))
+    stored = Shares(np.arange(500), scores, np.ones(1)).of_lists(np.ones(1)).scores
+    assert (stored.from_readers <= stored.score).all()
+    assert stored.from_readers == pytest.approx(score, rel=0.01)
+
+
 def test_likes_weigh_at_most_as_much_as_acts():
     topic, acts = np.array([0, 0, 1]), np.array([99.0, 10])
     for likes, part in {1: 0.01, 1e6: 0.5}.items():

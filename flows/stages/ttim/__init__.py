@@ -44,7 +44,7 @@ def _run(work: Work[TtimStepSettings]) -> None:
 STEP = Step(
     name="ttim",
     stage="ttim",
-    version=21,
+    version=22,
     function=_run,
     reads=_reads,
     settings=lambda settings: TtimStepSettings(

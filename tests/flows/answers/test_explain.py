@@ -59,7 +59,7 @@ def test_an_early_reply_s_silent_readers_are_shown_as_part_of_its_score(tmp_path
     answers = api.open_store(tmp_path / "store")
     first, last = (answers.explain(user).scores.row(0, named=True) for user in ("u1", "u2"))
     assert first["responses"] == last["responses"] == 0
-    assert first["score"] > first["from_readers"] > 5 * last["from_readers"] > 0
+    assert first["score"] >= first["from_readers"] > 5 * last["from_readers"] > 0
 
 
 def test_a_store_of_a_release_with_other_patterns_is_explained(store_path, monkeypatch):
