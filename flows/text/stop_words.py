@@ -32,9 +32,11 @@ _OTHER_SCRIPTS = (
 )
 _WEB_WORDS = ("amp", "deleted", "http", "https", "lol", "qt", "removed", "rt", "www", "the", "and", "of")
 _CHINESE_FILLER = "今天 昨天 明天 现在 已经 没有 不能 非常 觉得 知道 真的 应该 需要 可能 今日 昨日 明日"
-# Markers that English texts have too, as names or abbreviations. Like two-letter ones, they count half.
-_WEAK = (
-    r"^(?:[a-z]{2}|ali|ben|bio|con|dan|dat|del|den|din|est|lang|las|los|mint|mit|non|pro|sam|ska|sus|van)$"
+# Markers that English has too, as words, names or abbreviations. Like two-letter ones, they count half, so
+# "pale ale" is not Polish.
+_ALSO_ENGLISH = (
+    "ada ale ali als ama att aux ben bio care com come con dan dat dei del dem den des din dos est hay hindi "
+    "ini jest lang las los mai med meg mint mit nog non nyt per pour pro sam ska sus till vain van volt yang"
 )
 
 
@@ -53,7 +55,8 @@ def markers() -> pl.DataFrame:
     """Frequent words that give a Latin-script language away: word, language, weight."""
     lines = [line.split() for line in _read("markers.txt").splitlines()]
     pairs = [(word, language) for language, *words in lines for word in words]
-    weight = pl.when(pl.col("word").str.contains(_WEAK)).then(0.5).otherwise(1.0)
+    is_weak = pl.col("word").str.contains("^[a-z]{2}$") | pl.col("word").is_in(_ALSO_ENGLISH.split())
+    weight = pl.when(is_weak).then(0.5).otherwise(1.0)
     return pl.DataFrame(pairs, schema=["word", "language"], orient="row").with_columns(weight=weight)
 
 

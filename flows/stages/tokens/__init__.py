@@ -38,7 +38,7 @@ def _run(work: Work[TokensStepSettings]) -> None:
 STEP = Step(
     name="tokens",
     stage="topics",
-    version=6,
+    version=7,
     function=_run,
     reads=lambda _: (Reads(POSTS), Reads(PEOPLE)),
     settings=lambda settings: TokensStepSettings(

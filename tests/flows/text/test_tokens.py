@@ -65,6 +65,11 @@ def test_the_users_stop_words_are_dropped_in_any_case_and_script():
     assert words("Beer hops #IPA 啤酒 工厂", stop_words=["BEER", "#ipa", "啤酒"]) == ["hops", "工厂"]
 
 
+@pytest.mark.parametrize("text", ["health care", "med school", "pale ale", "pour coffee", "jest mocks"])
+def test_one_word_that_another_language_shares_does_not_make_a_short_text_foreign(text):
+    assert words(text) == text.split()
+
+
 def test_words_can_be_sought_among_the_letter_pairs_of_an_older_store():
     assert as_letter_pairs(pl.Series(["人工智能", "猫", "ai"])).to_list() == [
         "人工",
