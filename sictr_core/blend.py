@@ -7,6 +7,7 @@ import numpy as np
 
 from data_contracts.shapes import Float
 from sictr_core.prediction import MODEL_PARTS, Scores, leaders_mean
+from sictr_core.search import LONG_TEXT
 
 # What a person did with a post: drew responses, was named in it, answered with it, or wrote it.
 DEEDS = ("responses", "mentions", "answers", "posts")
@@ -23,8 +24,10 @@ FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
 LEAST_UNIT = 0.6
 # Without a matching post, one keeps this part of the `BLIND_PARTS`, and all from this summed closeness on.
 UNMATCHED, ENOUGH_CLOSENESS = 0.2, 0.6
-# That holds half as much for a text of this many terms. A long one is a post, which few others match.
-LONG_TEXT = 6
+# Without one, they also keep only this part of their whole score. One of their own wins back half the rest.
+UNBACKED = 0.5
+# Someone else's matching post that names a person backs them this much: it shows no word of theirs.
+NAMED = 0.3
 _VOTED = slice(PARTS.index("audience"), -len(POPULAR_PARTS))
 
 
@@ -42,24 +45,27 @@ class Broad(NamedTuple):
 class Blend(NamedTuple):
     """`weights` go with `PARTS`, and sum to one. Without `recency_days`, an absence costs nothing.
 
-    Someone who has no matching post keeps the part `unmatched` of their popularity.
+    Someone who has no matching post keeps the part `unmatched` of their popularity, and then the part
+    `unbacked` of their score.
     """
 
     weights: tuple[float, ...]
     recency_days: float | None = None
     unmatched: float = 1.0
     broad: Broad | None = None
+    unbacked: float = 1.0
 
     @staticmethod
     def read(values: Mapping[str, float]) -> "Blend":
         """From its `values`."""
         plain, broad = (tuple(values.get(kind + part, 0.0) for part in PARTS) for kind in ("", "broad "))
         found = Broad(broad, values["middle"], values["slope"]) if "middle" in values else None
-        return Blend(plain, values.get("recency_days"), values.get("unmatched", 1.0), found)
+        unmatched, unbacked = (values.get(name, 1.0) for name in ("unmatched", "unbacked"))
+        return Blend(plain, values.get("recency_days"), unmatched, found, unbacked)
 
     @property
     def values(self) -> dict[str, float]:
-        found = self.named | {"unmatched": self.unmatched}
+        found = self.named | {"unmatched": self.unmatched, "unbacked": self.unbacked}
         if self.broad:
             found |= {f"broad {part}": weight for part, weight in Blend(self.broad.weights).named.items()}
             found |= {"middle": self.broad.middle, "slope": self.broad.slope}
@@ -83,7 +89,20 @@ class Blend(NamedTuple):
         wording: Float[np.ndarray, "query 2"],
         matched: Scores,
     ) -> Scores:
-        """`matched` sums the closeness of each person's matching posts. See `search.wording`."""
+        """`matched` sums the closeness of each person's matching posts, or `NAMED` of it."""
+        return self.backed(self.mixed(parts, wording, matched), wording, matched)
+
+    def backed(self, scores: Scores, wording: Float[np.ndarray, "query 2"], matched: Scores) -> Scores:
+        """Those who can be quoted on a brief move up. The leaders' mean score stays as it was."""
+        kept = scores * (1 - (1 - self.unbacked) * _brevity(wording) / (1 + matched))
+        return kept * (leaders_mean(scores) / leaders_mean(kept))
+
+    def mixed(
+        self,
+        parts: Float[np.ndarray, "part query user"],
+        wording: Float[np.ndarray, "query 2"],
+        matched: Scores,
+    ) -> Scores:
         (narrowness, lengths), weights = wording.astype(np.float32).T, np.array(self.weights, np.float32)
         broad, share = (
             (self.broad.weights, self.broad.share(narrowness)) if self.broad else (weights, 0 * lengths)
@@ -91,7 +110,7 @@ class Blend(NamedTuple):
         mixed = (weights + share[:, None] * (np.array(broad, np.float32) - weights))[:, None, : len(parts)]
         is_blind = np.isin(PARTS[: len(parts)], BLIND_PARTS)
         whole, blind = ((each @ parts.swapaxes(0, 1))[:, 0] for each in (mixed, mixed * is_blind))
-        at_stake = (1 - self.unmatched) / (1 + (lengths[:, None] / LONG_TEXT) ** 4)
+        at_stake = (1 - self.unmatched) * _brevity(wording)
         return whole - blind * at_stake * np.maximum(1 - matched / ENOUGH_CLOSENESS, 0)
 
     def usual(
@@ -106,7 +125,12 @@ class Blend(NamedTuple):
     def blind_share(self, wording: tuple[float, float]) -> float:
         """The weight of the parts that ignore a text of this `search.wording`."""
         is_blind = np.isin(PARTS, BLIND_PARTS).astype(np.float32)[:, None, None]
-        return self.for_texts(is_blind, np.array([wording]), np.full((1, 1), ENOUGH_CLOSENESS)).item()
+        return self.mixed(is_blind, np.array([wording]), np.full((1, 1), ENOUGH_CLOSENESS)).item()
+
+
+def _brevity(wording: Float[np.ndarray, "query 2"]) -> Float[np.ndarray, "query 1"]:
+    """Near 0 for a long text: that is a post, which few others match."""
+    return 1 / (1 + (wording[:, 1:].astype(np.float32) / LONG_TEXT) ** 4)
 
 
 def fixed_blend(nearest_weight: float, word_weight: float) -> Blend:

@@ -9,7 +9,8 @@ from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.texts import Texts, offsets_of
-from sictr_core.blend import faded
+from sictr_core.blend import NAMED, faded
+from sictr_core.briefs import Brief, Postings, near_terms
 from sictr_core.earnings import act_worth, earnings_of, events_of, ties_of
 from sictr_core.lda import unit_tf_idf, uses_of_words
 from sictr_core.prediction import Queries, Scores, Words, saturated
@@ -41,6 +42,13 @@ def _stacked(rows: Sequence[tuple[np.ndarray, np.ndarray]], width: int) -> csr_a
     )
 
 
+class Reading(NamedTuple):
+    """Unit queries by terms, and for each short text its brief."""
+
+    queries: csr_array
+    briefs: Sequence[Brief | None]
+
+
 class Thesaurus(NamedTuple):
     """Each word's term, each term's uses and rarity, and the spaces in which the commonest have vectors."""
 
@@ -64,22 +72,27 @@ class Thesaurus(NamedTuple):
 
     def wording(self, words: Words, queries: Queries) -> Float[np.ndarray, "query 2"]:
         """Of each text's own terms."""
-        plain = self._replace(spaces=()).read(words, queries)
+        plain = self._replace(spaces=()).read(words, queries).queries
         rows = (slice(*bounds) for bounds in pairwise(plain.indptr))
         return np.array([wording(plain.data[row], self.rarities[plain.indices[row]]) for row in rows])
 
-    def read(self, words: Words, queries: Queries) -> csr_array:
-        """Unit queries by terms, widened by each of the `spaces`."""
+    def read(self, words: Words, queries: Queries) -> Reading:
+        """The texts, widened by each of the `spaces`."""
         terms, places = np.unique(self.terms[words], return_inverse=True)
         repeats = np.zeros((len(queries), len(terms)), np.float32)
         np.add.at(repeats.T, places, queries.T)
         weights = unit(emphasis(repeats, self.uses[terms], self.rarities[terms]))
-        near = [space.near(space.meaning(terms, weights * self.rarities[terms])) for space in self.spaces]
-        found = [
-            widened(terms[row > 0], row[row > 0], related([rows[at] for rows in near]), self.rarities)
-            for at, row in enumerate(weights)
-        ]
-        return _stacked(found, len(self.rarities))
+        cosines = [space.along(space.meaning(terms, weights * self.rarities[terms])) for space in self.spaces]
+        found, briefs = [], []
+        for at, row in enumerate(weights):
+            own = terms[row > 0], row[row > 0]
+            near = [
+                near_terms(space, *own, rows[at]) for space, rows in zip(self.spaces, cosines, strict=True)
+            ]
+            text = *own, related(near), self.rarities
+            found.append(widened(*text))
+            briefs.append(Brief.of(found[-1][0], *text, self.spaces))
+        return Reading(_stacked(found, len(self.rarities)), briefs)
 
 
 def word_evidence(credit: csr_array, queries: csr_array) -> Scores:
@@ -90,7 +103,7 @@ def word_evidence(credit: csr_array, queries: csr_array) -> Scores:
 
 
 class Found(NamedTuple):
-    """What `blend.record_of` needs of a search, and the summed closeness of each user's matching posts."""
+    """What `blend.record_of` needs of a search, and how far each user's matching posts back them."""
 
     words: Scores
     passed: Scores
@@ -104,13 +117,14 @@ class Library:
         self.marks = self.postings.sign()
 
     def search(
-        self, timeline: Timeline, users: Int[np.ndarray, " user"], queries: csr_array, half_life_days: float
+        self, timeline: Timeline, users: Int[np.ndarray, " user"], reading: Reading, half_life_days: float
     ) -> Found:
         """These users' evidence for each query, from what is left of the posts in `timeline`."""
         entries, _ = earnings_of(events_of(timeline, act_worth(timeline), 0, timeline.size))
         ages = faded((entries.days.max(initial=0) - entries.days).astype(np.float32), half_life_days)
         credit, wrote = entries.credit * ages, entries.wrote * ages
-        deeds = credit, credit * ~entries.is_own(timeline), wrote * timeline.is_answer[entries.posts], wrote
+        is_own = entries.is_own(timeline)
+        deeds = credit, credit * ~is_own, wrote * timeline.is_answer[entries.posts], wrote
         places = np.full(timeline.users, -1, np.int32)
         places[users] = np.arange(len(users))
 
@@ -121,35 +135,43 @@ class Library:
             return csr_array((values[kept], (entries.posts[kept], who[kept])), (timeline.size, size))
 
         done = [by_post(values, places[entries.users], len(users)) for values in deeds]
-        cast, matches = self._votes(timeline, entries.posts, queries)
+        queries, cast, matches = self._votes(timeline, entries.posts, reading)
         ties = ties_of(timeline, users).tocoo()
         ties.data = handed_on(ties.data, ties.row)
         used = np.unique(queries.indices)
         shares = by_post(credit * entries.word_shares(timeline), places[entries.users], len(users))
+        # A post has an entry for each day on which it earned, and backs a person once.
+        backers = done[0].sign() - done[1].sign() * np.float32(1 - NAMED)
         return Found(
             word_evidence(self.marks[used] @ shares, queries[:, used]),
             product(cast @ by_post(wrote, entries.users, timeline.users), ties.tocsr()),
             np.stack([product(cast, posts) for posts in done]),
-            product(matches, done[0].sign()),
+            product(matches, backers),
         )
 
     def _votes(
-        self, timeline: Timeline, posts: Int[np.ndarray, " entry"], queries: csr_array
-    ) -> tuple[csr_array, csr_array]:
-        """Queries by posts: their votes, and their closeness. Only these `posts` count."""
+        self, timeline: Timeline, posts: Int[np.ndarray, " entry"], reading: Reading
+    ) -> tuple[csr_array, csr_array, csr_array]:
+        """The queries after feedback and, by posts, their votes and closeness. Only these `posts` count."""
         open_to = np.zeros(timeline.size, np.float32)
         open_to[posts] = vouched(np.ones(len(posts), np.float32), timeline.trust[posts])
-        texts, postings, marks = map(rows_of, (queries, self.postings, self.marks))
-        cast, matches = [], []
-        for query in range(queries.shape[0]):
+        postings, marks = rows_of(self.postings), rows_of(self.marks)
+        queries, cast, matches = [], [], []
+        for row, brief in zip(pairwise(reading.queries.indptr), reading.briefs, strict=True):
+            terms, weights = reading.queries.indices[slice(*row)], reading.queries.data[slice(*row)]
+            counted = open_to
+            if brief:
+                uses = self.postings[terms].tocoo()
+                weights, fits = brief.focused(Postings(uses.row, uses.col, uses.data), open_to)
+                counted = open_to * fits
+            text = np.array([0, len(terms)]), terms.astype(np.int32), weights
             found, covered = np.zeros((2, 1, timeline.size), np.float32)
-            add_product(texts, postings, query, found)
-            add_product(texts, marks, query, covered)
-            cast.append(votes(np.multiply(found[0], open_to, out=found[0]), voters(len(posts))))
-            rows, weights = (
-                np.flatnonzero(found[0] >= MATCH_FLOOR),
-                queries.data[slice(*queries.indptr[query : query + 2])],
-            )
+            add_product(text, postings, found)
+            add_product(text, marks, covered)
+            queries.append((terms, weights))
+            cast.append(votes(np.multiply(found[0], counted, out=found[0]), voters(len(posts))))
+            rows = np.flatnonzero(found[0] >= MATCH_FLOOR)
             near = closeness(found[0, rows], covered[0, rows], weights)
             matches.append((rows[near > 0], near[near > 0]))
-        return _stacked(cast, timeline.size), _stacked(matches, timeline.size)
+        size = timeline.size
+        return _stacked(queries, self.postings.shape[0]), _stacked(cast, size), _stacked(matches, size)

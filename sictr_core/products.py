@@ -18,11 +18,11 @@ def rows_of(matrix: csr_array) -> Rows:
 
 
 @kernel
-def add_product(left: Rows, right: Rows, first: int, totals: Float[np.ndarray, "row column"]) -> None:
-    """Adds the rows of `left @ right` from `first` on."""
+def add_product(left: Rows, right: Rows, totals: Float[np.ndarray, "row column"]) -> None:
+    """Adds `left @ right`."""
     (bounds, inner, weights), (right_bounds, columns, values) = left, right
     for row in range(len(totals)):
-        for at in range(bounds[first + row], bounds[first + row + 1]):
+        for at in range(bounds[row], bounds[row + 1]):
             weight = weights[at]
             for entry in range(right_bounds[inner[at]], right_bounds[inner[at] + 1]):
                 totals[row, np.uint32(columns[np.uint64(entry)])] += weight * values[np.uint64(entry)]
@@ -30,7 +30,7 @@ def add_product(left: Rows, right: Rows, first: int, totals: Float[np.ndarray, "
 
 def product(left: csr_array, right: csr_array) -> Float[np.ndarray, "row column"]:
     totals = np.zeros((left.shape[0], right.shape[1]), np.float32)
-    add_product(rows_of(left), rows_of(right), 0, totals)
+    add_product(rows_of(left), rows_of(right), totals)
     return totals
 
 

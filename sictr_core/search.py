@@ -34,6 +34,8 @@ LEAST_TRUST = 0.05
 # A post matches from this part of the best posts' similarity, and never below the floor.
 MATCH_SHARE, MATCH_FLOOR, BEST_POSTS = 0.3, 0.1, 10
 LEAST_COVER = 0.9
+# A text of this many terms is half a brief and half a post.
+LONG_TEXT = 6
 
 
 def unit(rows: Float[np.ndarray, "*row width"]) -> Float[np.ndarray, "*row width"]:
@@ -60,11 +62,18 @@ class Space(NamedTuple):
         is_modelled = terms < len(self.vectors)
         return weights[..., is_modelled] @ self.vectors[terms[is_modelled]]
 
-    def near(self, meaning: Float[np.ndarray, "*text width"]) -> Float[np.ndarray, "*text modelled"]:
-        """Unit weights for the `RELATED_TERMS` nearest terms, by their cosine above the next one's."""
-        cosines = meaning @ self.vectors.T / self.lengths
-        floor = largest(cosines, min(RELATED_TERMS, len(self.vectors) // 10) + 1)[..., -1:]
-        return unit(np.maximum(cosines - np.maximum(floor, 0), 0))
+    def directions(self, terms: Terms) -> Float[np.ndarray, "term width"]:
+        return unit(self.vectors.take(terms, axis=0, mode="clip")) * (terms < len(self.vectors))[:, None]
+
+    def along(self, meaning: Float[np.ndarray, "*text width"]) -> Float[np.ndarray, "*text modelled"]:
+        """In proportion to each term's cosine."""
+        return meaning @ self.vectors.T / self.lengths
+
+
+def nearest_terms(cosines: Float[np.ndarray, " modelled"]) -> Float[np.ndarray, " modelled"]:
+    """Unit weights for the `RELATED_TERMS` nearest terms, by their cosine above the next one's."""
+    floor = largest(cosines, min(RELATED_TERMS, len(cosines) // 10) + 1)[-1]
+    return unit(np.maximum(cosines - max(floor, 0), 0))
 
 
 def emphasis(
@@ -87,6 +96,19 @@ def related(spaces: Sequence[Float[np.ndarray, " _modelled"]]) -> Float[np.ndarr
     return nearness
 
 
+def spread(
+    used: Int[np.ndarray, " used"], terms: Terms, weights: Weights, nearness: Float[np.ndarray, " modelled"]
+) -> tuple[Float[np.ndarray, " used"], Float[np.ndarray, " used"]]:
+    """The text's own weight and the nearness of each of the `used` terms."""
+    own, near = np.zeros((2, max(used.max(initial=0), terms.max(initial=0), len(nearness)) + 1), np.float32)
+    own[terms], near[: len(nearness)] = weights, nearness
+    return own[used], near[used]
+
+
+def joined(own: Weights, nearness: Weights, rarities: Weights) -> Weights:
+    return unit(((own + RELATED_WEIGHT * nearness) * rarities).astype(np.float32))
+
+
 def widened(
     terms: Terms,
     weights: Weights,
@@ -94,12 +116,11 @@ def widened(
     rarities: Float[np.ndarray, " every"],
 ) -> tuple[Int[np.ndarray, " used"], Float[np.ndarray, " used"]]:
     """A unit query of the text's own terms and the related ones."""
-    near = np.flatnonzero(nearness > 0)
-    used, places = np.unique(np.concatenate([terms, near]), return_inverse=True)
-    query = np.bincount(places, np.concatenate([weights, RELATED_WEIGHT * nearness[near]])) * rarities[used]
+    used = np.union1d(terms, np.flatnonzero(nearness > 0))
+    query = joined(*spread(used, terms, weights, nearness), rarities[used])
     kept = np.argsort(-query, kind="stable")[:MOST_TERMS]
     kept = np.sort(kept[query[kept] > LEAST_WEIGHT * query.max(initial=0)])
-    return used[kept], unit(query[kept].astype(np.float32))
+    return used[kept], unit(query[kept])
 
 
 def vouched(similarities: Similarities, trust: Float[np.ndarray, " entry"]) -> Similarities:

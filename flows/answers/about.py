@@ -82,7 +82,7 @@ def _matches(
 ) -> pl.DataFrame:
     """The matching entries of these intervals, each with its `share` of all that they earned."""
     results, subject = finder.results, finder.subject(text)
-    entries = finder.entries(
+    entries, _ = finder.search(
         subject, finder.fits_of(starts), with_suspects=with_suspects, with_audience=with_audience
     )
     end = next_interval(starts[-1], results.settings.interval)

@@ -16,10 +16,11 @@ from flows.answers.distinct import distinct_people
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects, with_profiles
 from flows.answers.overview import TOPIC_MEASURES, by_fine_topic, fine_topic_labels
 from flows.answers.quotations import EVIDENCE, with_evidence
-from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Subject, words_of
+from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Found, Subject, words_of
 from flows.identity import is_among
 from flows.store.results import Results
 from sictr_core.blend import (
+    NAMED,
     PARTS,
     POPULAR_DEEDS,
     POPULAR_PARTS,
@@ -46,7 +47,7 @@ MOST_SEARCHED = 3_000_000
 # From these shares of the blend on, a ranking is said to be mostly, and only, popularity.
 MOSTLY, ONLY = 0.5, 0.85
 _NO_ENTRIES = ENTRIES.empty().with_columns(
-    pl.lit(0.0, pl.Float32).alias("similarity"), closeness=pl.lit(0.0, pl.Float32)
+    pl.lit(0.0, pl.Float32).alias(name) for name in ("similarity", "closeness", "covered")
 )
 
 
@@ -114,8 +115,13 @@ class Predictor:
             pool.submit(lambda: (self.finder.load(), self._model, self._popularity))
             subject = self.finder.subject(text) if self.finder.has_index or distinct else None
             own = pool.submit(self._own, text, subject)
-            entries = self._search(text, filters.with_suspects) if subject else _NO_ENTRIES
+            entries, terms = self._search(text, filters.with_suspects) if subject else (_NO_ENTRIES, None)
             parts, topic_weights, evidence = own.result()
+        if terms is not None and not self.results.settings.sictr.is_blend_fixed:
+            evidence = evidence.with_columns(
+                weight=pl.col("word").replace_strict(terms["word"], terms["weight"])
+            )
+        evidence = evidence.with_columns(pl.col("worth") * pl.col("weight")).filter(pl.col("worth") > 0)
         people = self._scored(
             parts, evidence, entries, subject.wording if subject else (0.0, 0.0), filters.with_suspects
         )
@@ -157,7 +163,7 @@ class Predictor:
                 "did. For a short text, that part needs a matching post. `influence top --about` ranks by "
                 "the subject alone."
             )
-        if writers := self._unheard_writers(self._search(text, False)):
+        if writers := self._unheard_writers(self._search(text, False).entries):
             remarks.append(
                 "Most of the response on this subject goes to accounts that are only named or reposted. "
                 f"Those who write most on it here are {', '.join(writers)}."
@@ -196,8 +202,8 @@ class Predictor:
         named = with_profiles(self.results, counts.head(WRITERS), "name")
         return [f"{name or user} ({posts} posts)" for user, posts, name in named.iter_rows()]
 
-    def _entries(self, text: str, with_suspects: bool) -> pl.DataFrame:
-        return self.finder.entries(
+    def _entries(self, text: str, with_suspects: bool) -> Found:
+        return self.finder.search(
             self.finder.subject(text),
             self._searched(),
             nearest=MOST_VOTERS * 3 // 2,
@@ -254,12 +260,14 @@ class Predictor:
                 parts[:, is_back], parts[PARTS.index("matching responses"), is_back]
             )
         matches = entries.filter(pl.col("closeness") > 0).unique(["user", "post_id"], maintain_order=True)
-        matched = np.bincount(positions(matches["user"], users) + 1, matches["closeness"], len(users) + 1)[1:]
-        scores, personal = (
-            self.blend.for_texts(used[:, None], np.array([wording]), matched[None].astype(np.float32))[0]
-            for used in (parts, parts[: -len(POPULAR_PARTS)])
+        backing = matches["closeness"] * np.where(matches["is_own"], 1, NAMED)
+        matched = np.bincount(positions(matches["user"], users) + 1, backing, len(users) + 1)[None, 1:]
+        asked = np.array([wording]), matched.astype(np.float32)
+        whole, personal = (
+            self.blend.mixed(used[:, None], *asked) for used in (parts, parts[: -len(POPULAR_PARTS)])
         )
-        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + (scores - personal)
+        (scores,) = self.blend.backed(whole, *asked)
+        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + (whole - personal)[0]
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
         lifts = scores / np.maximum(usual, USUAL_FLOOR)
         return pl.DataFrame({"user": users, "score": scores, "lift": lifts}).with_row_index("row")[order]
@@ -294,7 +302,7 @@ class Predictor:
         return words[telling], repeats[None, telling]
 
     def _evidence(self, subject: Subject | None, words: Words, query: Queries) -> pl.DataFrame:
-        """The `worth` of each `word` to the person in each `row` of the shortlist."""
+        """Each `word`'s `worth` to the person in each `row` of the shortlist, and its first `weight`."""
         if subject:
             terms = self._known(
                 subject.plain if self.results.settings.sictr.is_blend_fixed else subject.terms
@@ -309,7 +317,8 @@ class Predictor:
         return rows.select(
             word=self._vocabulary["word"].gather(rows["word"]),
             row=positions(rows["user"], self._shortlist["user"]).astype(np.uint32),
-            worth=saturated(rows["credit"].to_numpy(), places) * weights[places],
+            worth=saturated(rows["credit"].to_numpy(), places),
+            weight=weights[places],
         )
 
     def _words(self, people: pl.DataFrame, evidence: pl.DataFrame, subject: Subject | None) -> pl.Series:

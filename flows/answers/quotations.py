@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date, timedelta
 
@@ -16,6 +17,8 @@ from flows.store.files import ROW_GROUP_SIZE
 from flows.store.results import Results
 
 QUOTATIONS = 3
+# This many more are read, to stand in for repeats. Those are known by their starts' runs of letters.
+_SPARE, _COMPARED_LENGTH, _RUN = 2, 600, 6
 QUOTED = {"post_id": pl.String, "created_at": Timestamp, "text": pl.String, "url": pl.String}
 EVIDENCE = ("matches", "responses", "last_seen", "profile_url", "posts", "is_quoted_by_others")
 EXCERPT_LENGTH = 240
@@ -27,12 +30,13 @@ _LINK = re.compile(r"https?://[!-~]+")
 
 def matching_posts(entries: pl.DataFrame) -> pl.DataFrame:
     """A row for each user and matching post, best first. Copies, such as reposts, are one post."""
-    worth = pl.col("closeness") ** 2 * (1 + pl.col("responses").log1p() / 4)
+    # A post of two words can be as close as any, but it says little.
+    worth = pl.col("closeness") * pl.col("covered") * (1 + pl.col("responses").log1p() / 4)
     return (
         entries.filter(pl.col("closeness") > 0)
         .sort("is_own", "answers", "written", "post_id", descending=[True, True, False, False])
         .group_by("user", "copy", maintain_order=True)
-        .agg(pl.first("post_id", "written", "is_own"), pl.max("closeness"), pl.sum("responses"))
+        .agg(pl.first("post_id", "written", "is_own"), pl.max("closeness", "covered"), pl.sum("responses"))
         .sort("is_own", worth, "written", descending=True, maintain_order=True)
     )
 
@@ -50,17 +54,29 @@ def read_posts(results: Results, posts: pl.DataFrame, *more: str) -> pl.DataFram
     return posts.join(found, "post_id", maintain_order="left")
 
 
+def _varied(posts: pl.DataFrame) -> pl.DataFrame:
+    """Each user's posts in their order, but that one which mostly repeats an earlier one comes last."""
+    earlier, repeats = defaultdict[str, list[set[str]]](list), []
+    for user, text in posts.select("user", "text").iter_rows():
+        # Runs of letters serve for scripts without spaces too.
+        text = _LINK.sub("", text[:_COMPARED_LENGTH]).lower()
+        runs = {text[at : at + _RUN] for at in range(len(text))}
+        repeats.append(any(2 * len(runs & other) > min(len(runs), len(other)) for other in earlier[user]))
+        earlier[user].append(runs)
+    return posts.sort(pl.Series(repeats, dtype=pl.Boolean), maintain_order=True)
+
+
 def with_evidence(
     results: Results, people: pl.DataFrame, entries: pl.DataFrame, at: date | None = None
 ) -> pl.DataFrame:
     """Adds `EVIDENCE`. Other people's posts that point at someone are quoted only if they have none."""
     posts = matching_posts(entries.filter(is_among("user", people["user"])))
     counts = posts.group_by("user").agg(matches=pl.len(), responses=pl.sum("responses"))
-    is_shown = (pl.col("is_own") == pl.first("is_own")) & (pl.int_range(pl.len()) < QUOTATIONS)
+    is_read = (pl.col("is_own") == pl.first("is_own")) & (pl.int_range(pl.len()) < QUOTATIONS + _SPARE)
     quoted = (
-        read_posts(results, posts.filter(is_shown.over("user")))
+        _varied(read_posts(results, posts.filter(is_read.over("user"))))
         .group_by("user")
-        .agg(posts=pl.struct(*QUOTED), is_quoted_by_others=~pl.first("is_own"))
+        .agg(posts=pl.struct(*QUOTED).head(QUOTATIONS), is_quoted_by_others=~pl.first("is_own"))
     )
     for found in (counts, quoted):
         people = people.join(found, "user", "left", maintain_order="left")

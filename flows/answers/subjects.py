@@ -21,13 +21,17 @@ from flows.store.results import Results
 from flows.text.pretrained import encoder_named
 from flows.text.segmentation import as_letter_pairs
 from flows.text.stems import stems_of
+from sictr_core.briefs import Brief, Postings, near_terms
 from sictr_core.prediction import largest
 from sictr_core.search import (
     MATCH_FLOOR,
     Space,
+    Terms,
+    Weights,
     centred,
     closeness,
     emphasis,
+    nearest_terms,
     related,
     unit,
     vouched,
@@ -57,10 +61,18 @@ class Subject(NamedTuple):
     plain: pl.DataFrame
     words: pl.DataFrame
     unknown: list[str]
+    brief: Brief | None
 
     @property
     def wording(self) -> tuple[float, float]:
         return wording(self.plain["weight"].to_numpy(), self.plain["rarity"].to_numpy())
+
+
+class Found(NamedTuple):
+    """The `entries` near a subject, and its `terms` with the weights that found them."""
+
+    entries: pl.DataFrame
+    terms: pl.DataFrame
 
 
 def _usable(text: str) -> str:
@@ -124,16 +136,19 @@ class Finder:
             raise InputError(NO_WORDS)
         weights = emphasis(known["repeats"].to_numpy(), table["uses"].to_numpy()[terms], rarities[terms])
         telling, share = weights * rarities[terms], 1.0
-        if has_encoder:
-            near, share = self._with_encoder(text, known, telling, strange)
-        else:
-            near = [space.near(space.meaning(terms, telling)) for space in self._spaces.values()]
-        commonest = pl.col("words").list.first()
+        spaces = {
+            name: near_terms(space, terms, weights, space.along(space.meaning(terms, telling)))
+            for name, space in self._spaces.items()
+        }
+        if has_encoder and (strange.height or (terms >= len(spaces["pretrained"])).any()):
+            encoded, share = self._with_encoder(text, terms, telling, strange)
+            spaces = {name: share**2 * found for name, found in spaces.items()} | {"pretrained": encoded}
+        near = list(spaces.values())
+        commonest, weights = pl.col("words").list.first(), share * unit(weights)
+        queries = [widened(terms, weights, related(found), rarities) for found in (near, [])]
+        brief = Brief.of(queries[0][0], terms, weights, related(near), rarities, list(self._spaces.values()))
         wide, plain = (
-            table[used].select("stem", "rarity", word=commonest, weight=query)
-            for used, query in (
-                widened(terms, share * unit(weights), related(found), rarities) for found in (near, [])
-            )
+            table[used].select("stem", "rarity", word=commonest, weight=query) for used, query in queries
         )
         # A word that the community has not used gives way to the commonest with its stem.
         spelled = pl.when(pl.col("words").list.contains(pl.col("typed"))).then("typed").otherwise(commonest)
@@ -142,7 +157,7 @@ class Finder:
         )
         if share < _LEAST_KNOWN:
             words, plain = wide.select("word", repeats="weight", commonest="word"), wide
-        return Subject(wide, plain, words, [] if has_encoder else strange["typed"].to_list())
+        return Subject(wide, plain, words, [] if has_encoder else strange["typed"].to_list(), brief)
 
     def _term_of(self, words: pl.Series) -> Int[np.ndarray, " word"]:
         """By the word itself, or else by its stem in the store's main language; -1 if there is none."""
@@ -155,29 +170,23 @@ class Finder:
         return terms
 
     def _with_encoder(
-        self, text: str, known: pl.DataFrame, weights: Float[np.ndarray, " known"], strange: pl.DataFrame
-    ) -> tuple[list[Float[np.ndarray, " _modelled"]], float]:
-        """Each space's related terms, and the part of the text that the community has words for.
+        self, text: str, terms: Terms, weights: Weights, strange: pl.DataFrame
+    ) -> tuple[Float[np.ndarray, " modelled"], float]:
+        """The encoder's related terms, and the part of the text that the community has words for.
 
         Words without a stored vector are read in their place in the text, where they may be of any language.
         """
-        space, terms = self._spaces["pretrained"], known["term"].to_numpy()
+        space = self._spaces["pretrained"]
         # An unknown word may be another language's commonest, so it counts as an ordinary one.
         ordinary = self._terms["rarity"][len(space.vectors) // 10]
         total = weights.sum() + strange["repeats"].sqrt().sum() * ordinary**2
-        meaning, stored = (
-            unit(space.meaning(terms, weights)),
-            weights[terms < len(space.vectors)].sum() / total,
-        )
-        if strange.height or (terms >= len(space.vectors)).any():
-            (whole,) = encoder_named(str(self.results.settings.sictr.encoder)).encode([_usable(text)])
-            if len(whole) != len(meaning):
-                raise InputError("sictr.encoder is no longer the model that the store was made with.")
-            meaning = stored * meaning + (1 - stored) * unit(whole - self._vectors["pretrained"].mean(axis=0))
-        near, share = [space.near(meaning)], float(weights.sum() / total)
-        if learned := self._spaces.get("learned"):
-            near.append(share**2 * learned.near(learned.meaning(terms, weights)))
-        return near, share
+        (whole,) = encoder_named(str(self.results.settings.sictr.encoder)).encode([_usable(text)])
+        if len(whole) != space.vectors.shape[1]:
+            raise InputError("sictr.encoder is no longer the model that the store was made with.")
+        read = unit(whole - self._vectors["pretrained"].mean(axis=0))
+        stored = weights[terms < len(space.vectors)].sum() / total
+        meaning = stored * unit(space.meaning(terms, weights)) + (1 - stored) * read
+        return nearest_terms(space.along(meaning)), float(weights.sum() / total)
 
     def sizes(self) -> dict[date, int]:
         """The number of entries of each fit, by its last interval."""
@@ -189,7 +198,7 @@ class Finder:
         fits = list(self.sizes())
         return fits[bisect_left(fits, starts[0]) : bisect_left(fits, starts[-1]) + 1]
 
-    def entries(
+    def search(
         self,
         subject: Subject,
         fits: Sequence[date],
@@ -197,12 +206,19 @@ class Finder:
         nearest: int = 0,
         with_suspects: bool = False,
         with_audience: bool = False,
-    ) -> pl.DataFrame:
+    ) -> Found:
         """The entries of these fits that may match, and the `nearest` in any case.
 
-        Each has its `similarity` and its `closeness`, which is 0 unless it matches.
+        Each has its `similarity`, its `closeness`, which is 0 unless it matches, and the weight of the
+        subject's terms that it has `covered`.
         """
-        similarities, covered = self._similarities(subject, fits)
+        postings, size = self._postings(subject.terms["stem"], fits), sum(map(self.sizes().__getitem__, fits))
+        weights, fitting = subject.terms["weight"].to_numpy(), np.ones(1, np.float32)
+        if subject.brief:
+            trust = self.results.scan_fits(ENTRIES, fits).select("trust").collect()["trust"].to_numpy()
+            weights, fitting = subject.brief.focused(postings, vouched(np.ones_like(trust), trust))
+        similarities = postings.cosines(weights, size) * fitting
+        covered = np.bincount(postings.entries, weights[postings.places], size)
         rows = np.flatnonzero(similarities)
         if len(rows) > nearest:
             floor = largest(similarities[rows], nearest + 1)[-1] if nearest else 1
@@ -223,13 +239,15 @@ class Finder:
                 trust=pl.when(is_back).then(1).otherwise("trust"),
             )
         similarity = vouched(similarities[rows], found["trust"].to_numpy())
-        return found.drop("face_credit", "trust").with_columns(
+        found = found.drop("face_credit", "trust").with_columns(
             similarity=similarity,
-            closeness=closeness(similarity, covered[rows], subject.terms["weight"].to_numpy()),
+            closeness=closeness(similarity, covered[rows], weights),
+            covered=covered[rows],
         )
+        return Found(found, subject.terms.with_columns(weight=weights))
 
     def audiences(self, users: pl.Series, fits: Sequence[date]) -> pl.DataFrame:
-        """These users' entries on any subject that drew a response, numbered by `row` as `entries` does."""
+        """These users' entries on any subject that drew a response, numbered by `row` as `search` does."""
         rows = (
             self.results.scan_fits(ENTRIES, fits)
             .with_row_index("row")
@@ -237,22 +255,15 @@ class Finder:
         )
         return rows.select("row", "user", "day", "audience").collect()
 
-    def _similarities(
-        self, subject: Subject, fits: Sequence[date]
-    ) -> tuple[Float[np.ndarray, " entry"], Float[np.ndarray, " entry"]]:
-        """The cosine with every entry, and the weight of the subject's terms that each has."""
-        sizes, (stems, weights) = self.sizes(), subject.terms.select("stem", "weight")
-        firsts = np.cumsum([0, *(sizes[fit] for fit in fits)])
-        entries, in_post, in_text = map(
-            pl.Series.to_numpy,
+    def _postings(self, stems: pl.Series, fits: Sequence[date]) -> Postings:
+        firsts = np.cumsum([0, *map(self.sizes().__getitem__, fits)])
+        uses = (
             self.results.scan_fits(POSTINGS, fits)
             .filter(pl.col("stem").is_in(stems.implode()))  # in this plain form, it skips most of a file
             .select(
+                pl.col("stem").replace_strict(stems, np.arange(len(stems))),
                 pl.col("entry") + pl.col("interval").replace_strict(fits, firsts[:-1], return_dtype=pl.Int64),
-                "weight",
-                pl.col("stem").replace_strict(stems, weights),
+                pl.col("weight").cast(pl.Float32) / FULL_WEIGHT,
             )
-            .collect(),
         )
-        similarities = np.bincount(entries, in_post * (in_text / FULL_WEIGHT), firsts[-1]).astype(np.float32)
-        return similarities, np.bincount(entries, in_text, firsts[-1])
+        return Postings._make(map(pl.Series.to_numpy, uses.collect()))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csc_array, csr_array
 
-from sictr_core import earnings, meaning, products
+from sictr_core import briefs, earnings, meaning, products
 from sictr_core.blend import FIRST_GUESS, PARTS, POPULAR_PARTS, Blend
 from sictr_core.cover import greedy_cover, reach_chances
 from sictr_core.later import moments, thread_gains
@@ -13,7 +13,7 @@ from sictr_core.lda import bags_of_words
 from sictr_core.library import Library, Thesaurus
 from sictr_core.narrow import narrow_subjects
 from sictr_core.prediction import NICHE_POWER, SATURATION
-from sictr_core.search import FEW_TIES, Space, closeness, votes
+from sictr_core.search import FEW_TIES, RELATED_WEIGHT, Space, closeness, unit, votes
 from sictr_core.tuning import Cases, Tuner, alone, ideals_of
 from tests.sictr_core.timelines import timeline_of
 from tests.texts import texts_of
@@ -60,7 +60,7 @@ def test_pmi_matches_a_dense_count():
 
 
 def test_a_word_finds_the_posts_of_its_theme_that_lack_it(texts, thesaurus):
-    query = thesaurus.read(np.array([0]), np.ones((1, 1), np.float32))
+    query = thesaurus.read(np.array([0]), np.ones((1, 1), np.float32)).queries
     assert 1 in query.indices
     (similarities,) = (query @ thesaurus.unit_posts(texts)).toarray()
     assert np.array_equal(
@@ -71,7 +71,7 @@ def test_a_word_finds_the_posts_of_its_theme_that_lack_it(texts, thesaurus):
 def test_a_word_that_has_hardly_been_used_does_not_take_over_a_text(thesaurus):
     uses = np.where(np.arange(WORDS) == 70, 1, thesaurus.uses).astype(np.float32)
     rare = thesaurus._replace(uses=uses, rarities=np.log1p(1500 / uses))
-    (query,) = rare.read(np.array([3, 70]), np.ones((1, 2), np.float32)).toarray()
+    (query,) = rare.read(np.array([3, 70]), np.ones((1, 2), np.float32)).queries.toarray()
     assert query[:WORDS_EACH].sum() > query.sum() / 2
 
 
@@ -87,15 +87,36 @@ def test_one_long_post_costs_no_more_than_its_passages():
     assert np.array_equal(passages.words, texts.words)
 
 
+def dense_search(reading, postings):
+    """The query of a reading's one brief after feedback, and each post's similarity."""
+    (brief,), terms, query = reading.briefs, reading.queries.indices, np.zeros(len(postings))
+    affinities = brief.affinities * (brief.affinities >= briefs.LEAST_AFFINITY)
+    lacking = np.prod(1 - affinities[:, :, None] * (postings[terms] > 0), axis=1)
+    fits = np.prod((1 - (1 - briefs.MISSED) * lacking) ** brief.stakes[:, None], axis=0)
+    worth = reading.queries.data @ postings[terms] * fits**briefs.FEEDBACK_POWER
+    best = np.argsort(-worth)[: briefs.FEEDBACK_POSTS]
+    related = unit(brief.nearness * np.sqrt(postings[terms][:, best] @ worth[best]))
+    related *= np.average(postings[terms[brief.own == 0]][:, best].any(axis=0), weights=worth[best]) ** 2
+    query[terms] = unit(brief.own + RELATED_WEIGHT * np.linalg.norm(brief.nearness) * related)
+    return query, query @ postings * np.minimum(fits / fits[best].max(), 1)
+
+
+def test_only_a_short_text_is_a_brief(thesaurus):
+    words = np.arange(0, WORDS, 40)
+    short, middling, long = thesaurus.read(words, np.float32(np.arange(15) < [[3], [9], [15]])).briefs
+    assert [short.stakes.sum(), middling.stakes.sum()] == pytest.approx([1, 0.5], abs=0.001)
+    assert long is None
+
+
 def test_the_search_matches_a_dense_twin(texts, thesaurus):
     rng = np.random.default_rng(1)
     authors, (sources, subjects) = rng.integers(40, size=texts.size), rng.integers(texts.size, size=(2, 2000))
     acts = authors[subjects], authors[sources], sources, subjects
     timeline = timeline_of(40, texts, authors, acts, is_answer=rng.random(texts.size) < 0.5)
-    query = thesaurus.read(np.array([3, 70]), np.array([[1, 2]], np.float32))
-    found = Library(texts, thesaurus).search(timeline, np.arange(40), query, 730.0)
+    reading = thesaurus.read(np.array([3, 70]), np.array([[1, 2]], np.float32))
+    found = Library(texts, thesaurus).search(timeline, np.arange(40), reading, 730.0)
 
-    (similarities,) = query.toarray() @ thesaurus.unit_posts(texts).toarray()
+    query, similarities = dense_search(reading, thesaurus.unit_posts(texts).toarray())
     above = np.maximum(similarities - np.sort(similarities)[-1001], 0) ** 1.5
     repeats, received, ties = Counter(zip(*acts[:2], strict=True)), np.zeros(texts.size), np.zeros((40, 40))
     for influencer, actor, _, subject in zip(*acts, strict=True):
@@ -108,7 +129,7 @@ def test_the_search_matches_a_dense_twin(texts, thesaurus):
     np.testing.assert_allclose(found.passed[0], passed, rtol=1e-3)
     shares = bags_of_words(texts).sign().toarray() * (credit / np.maximum(texts.lengths, 3))[:, None]
     worth = (np.eye(40)[authors].T @ shares) ** SATURATION
-    words = query.toarray() @ (worth / (worth.max(axis=0) + 0.05) ** NICHE_POWER).T
+    words = query[None] @ (worth / (worth.max(axis=0) + 0.05) ** NICHE_POWER).T
     np.testing.assert_allclose(found.words, words, rtol=1e-3)
 
 
@@ -120,8 +141,8 @@ def test_a_narrow_subject_is_held_out_with_its_replies_and_described_by_its_own_
     postings, has = thesaurus.unit_posts(texts).sign(), bags_of_words(texts).toarray() > 0
     groups = narrow_subjects(timeline, postings, np.ones(WORDS, np.float32), np.random.default_rng(0))
     assert len(groups) == 3
-    for is_held, terms, briefs, gains in groups:
-        (word,) = terms[briefs[0] > 0]
+    for is_held, terms, described, gains in groups:
+        (word,) = terms[described[0] > 0]
         threads = openers[has[openers, word]]
         assert is_held[threads].all() and is_held[threads + 1].all() and is_held.mean() < 0.25
         np.testing.assert_allclose(
@@ -239,6 +260,12 @@ def test_popularity_needs_a_matching_post_for_a_brief_and_not_for_a_whole_post()
         .for_texts(parts, np.array([[7.0, 1], [7, 40]]), matched)
     )
     np.testing.assert_allclose(scores, [[0.4, 0.7, 1], [1, 1, 1]], atol=0.01)
+
+
+def test_posts_that_back_a_person_lift_them_on_a_brief_and_not_on_a_whole_post():
+    scores, matched = np.ones((2, 3), np.float32), np.array([[0, 1, 3]] * 2, np.float32)
+    backed = FIRST_GUESS._replace(unbacked=0.5).backed(scores, np.array([[7.0, 1], [7, 40]]), matched)
+    np.testing.assert_allclose(backed, [np.array([4, 6, 7]) * 3 / 17, [1, 1, 1]], atol=0.01)
 
 
 def test_someone_whom_nobody_has_answered_yet_is_still_expected_to_draw_newcomers():

@@ -100,7 +100,7 @@ def _run(work: Work[SictrStepSettings]) -> None:
 STEP = Step(
     name="sictr",
     stage="sictr",
-    version=14,
+    version=15,
     function=_run,
     reads=_reads,
     settings=lambda settings: SictrStepSettings(settings.sictr, settings.seed, settings.interval),

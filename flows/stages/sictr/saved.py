@@ -166,7 +166,7 @@ def write_users(
 ) -> None:
     """`credit` is terms by the shortlist."""
     words, queries = topic_queries(model.lexicon.counts)
-    evidence = relative(word_evidence(credit, thesaurus.read(words, queries)))
+    evidence = relative(word_evidence(credit, thesaurus.read(words, queries).queries))
     usual = blend.usual(model.parts(words, queries).mean(axis=1), evidence.mean(axis=0))
     work.write(
         tables.USER_FACTORS, {"user": names, "factors": to_vectors(rounded(model.users)), "usual": usual}

@@ -143,6 +143,41 @@ def test_writers_are_named_where_the_response_goes_to_outsiders(tmp_path):
     assert predictor.remarks(BIKES) == []
 
 
+def test_a_brief_is_not_taken_over_by_the_commonest_use_of_one_of_its_words(tmp_path):
+    rng, rows = np.random.default_rng(0), []
+    themes = [
+        ("parader", 60, "veterans", "salute parade brave sacrifice honour medal flag uniform"),
+        ("insurer", 60, "health care", "premium insurance coverage plan market enrol deductible claim"),
+        ("nurse", 12, "veterans health care", "clinic therapy suicide counsellor ward trauma nurse wait"),
+        *((f"other{end}", 50, "", " ".join(noun + end for noun in NOUNS)) for end in "abcdfghjkmnp"),
+    ]
+    for user, posts, subject, words in themes:
+        for _ in range(posts):
+            text = [*subject.split(), *rng.choice(words.split(), 4, replace=False)]
+            thread(rows, 0, user, " ".join(rng.permutation(text)), [f"fan{rng.integers(100)}"])
+    people = Predictor(fit(tmp_path, table(*rows))).predict("veterans health care")
+    assert people["user"][0] == "nurse"
+    assert people.filter(pl.col("matches") > 0)["user"].to_list() == ["nurse"]
+
+
+def test_where_no_post_has_all_of_a_brief_those_with_a_part_of_it_match(tmp_path):
+    rows = [(0, f"{noun}ist", f"{noun} {' '.join(BIKES.split()[:3])}") for noun in NOUNS]
+    people = Predictor(fit(tmp_path, table(*rows))).predict("violin, glacier or saffron")
+    assert set(people.filter(matches=1)["user"]) == {"violinist", "glacierist", "saffronist"}
+
+
+def test_a_post_that_says_little_or_repeats_another_is_quoted_last(tmp_path):
+    said = [
+        "Barley and malt: steep them overnight, then drain slowly through muslin",
+        "Our barley gave too little malt after that wet harvest in August",
+        "Roast the malt until the barley husks turn chestnut brown",
+    ]
+    texts = ["barley", *said, f"Again, {said[0]}!"]
+    rows = [(0, "ann", text) for text in texts] + [(0, "bob", f"{BIKES} {noun}") for noun in NOUNS]
+    (posts,) = Predictor(fit(tmp_path, table(*rows))).predict("barley malt", 1)["posts"].to_list()
+    assert {post["text"].removeprefix("Again, ").rstrip("!") for post in posts} == set(said)
+
+
 def test_a_ranking_that_ignores_the_text_says_so(forum, monkeypatch):
     monkeypatch.setattr(forum, "blend", forum.blend.of({"all answers": 0.9, "words": 0.1}, 45.0))
     assert "only popularity" in forum.remarks("violin")[0]
@@ -151,7 +186,7 @@ def test_a_ranking_that_ignores_the_text_says_so(forum, monkeypatch):
 def test_a_post_of_an_intervals_last_second_is_quoted_in_that_interval(tmp_path):
     last_second = {"created_at": START + timedelta(1, -1)}
     finder = Predictor(fit(tmp_path, table((0, "ann", BEER, last_second), (1, "bob", BIKES)))).finder
-    entries = finder.entries(finder.subject(BEER), finder.results.intervals[-1:])
+    entries, _ = finder.search(finder.subject(BEER), finder.results.intervals[-1:])
     assert entries["day"].to_list() == [START.date()]
 
 
