@@ -1,6 +1,7 @@
 """SICTR's quality on the real sets: `python -m tests.benchmarks.sictr_quality [--sweeps] [TEST...]`."""
 
 import argparse
+import re
 import time
 from functools import cache, partial
 from itertools import islice
@@ -33,7 +34,7 @@ from sictr_core.unseen import Holdout
 from tests.benchmarks.btm import DATA, read_posts
 from tests.benchmarks.sictr_future import reach, who_answers
 from tests.benchmarks.sictr_stores import SETS, acts_on_posts, fitted, listed, ndcg_of, threaded_posts
-from tests.benchmarks.sictr_subjects import GERMAN, HASHTAGS
+from tests.benchmarks.sictr_subjects import COMPOUND, GERMAN, HASHTAGS
 from tests.sictr_core.test_ctr import dense_solve
 
 LABELS = {
@@ -132,6 +133,19 @@ def with_encoder(name, full, folder):
         )
 
 
+def quotations(name, full, _folder):
+    """Whether the first ten people's quotations have every aspect of a brief."""
+    predictor, rows = Predictor(full), []
+    for brief, patterns in COMPOUND[name].items():
+        for posts in predictor.predict(brief)["posts"].to_list():
+            rows.append([all(re.search(p, post["text"], re.IGNORECASE) for p in patterns) for post in posts])
+    yield (
+        f"{np.concatenate(rows).mean():.0%} of the quotations are on the whole brief. "
+        f"{np.mean(list(map(any, rows))):.0%} of the people have such a one, "
+        f"and {rows.count([]) / len(rows):.0%} have no quotation."
+    )
+
+
 def check_em(results, rounds=20):
     """On the real F, in both forms: the smallest step of Eq. 7, and the gap to a dense solver."""
     study = Study.of(results)
@@ -176,6 +190,7 @@ TESTS = {
     "answers": (told(who_answers), ("urho3d", "beer")),
     "distinct": (told(reach), ("congress", "stocknet")),
     "distinct-words": (told(partial(reach, is_written=False)), ("congress", "stocknet")),
+    "quotations": (quotations, tuple(COMPOUND)),
     "encoder": (with_encoder, ("congress",)),
     "evaluate": (whole_evaluation, tuple(LABELS)),
 }

@@ -119,3 +119,45 @@ AUDIENCES = {
         "Microsoft": "microsoft|msft",
     },
 }
+
+# Briefs of several aspects, written by a model and not used in design. A post on one has every pattern.
+COMPOUND = {
+    "congress": {
+        "coronavirus in prisons": ("covid|corona|virus|pandemic", "prison|jail|incarcerat|inmate"),
+        "homeless veterans": ("veteran", "homeless|housing"),
+        "broadband for students": ("broadband|internet", "student|school|learn"),
+        "clean energy jobs": ("energy", r"\bjobs?\b"),
+        "mail delays and prescriptions": ("usps|postal|mail", "prescription|medic"),
+        "hurricane damage to farms": ("hurricane|storm", "farm|crop|agricult"),
+        "women in the military": ("women|woman", "military|veteran|army|servicemember"),
+        "Chinese spying on universities": ("china|chinese|ccp", "universit|research|spy|espionage|campus"),
+        "equal pay for Latinas": ("latina", r"\bpa(y|id)|wage"),
+        "immigrant essential workers": ("immigra|undocumented", "worker"),
+    },
+    "reddit": {
+        "scholarships for transfer students": ("scholarship|merit", "transfer"),
+        "ADHD and exams": ("adhd", "exam|test"),
+        "studying abroad in Europe": ("abroad|europe", "stud"),
+        "essays about family": ("essay", "family|parent|mom|dad"),
+        "paying rent off campus": (r"\brent|apartment", "campus|pay|cost"),
+        "interview dress code": ("interview", "dress|wear|shirt"),
+        "waitlist letters": ("waitlist|defer", "letter|loci"),
+        "calculus in high school": ("calc", r"high school|\bhs\b|\bap\b|senior"),
+    },
+    "beer": {
+        "storing beer in cans": ("stor|keep|age|aging", r"\bcans\b|canned"),
+        "wheat beer glasses": ("wheat|weiss|weizen", "glass"),
+        "Belgian yeast": ("belgi", "yeast"),
+        "pale ale and spicy food": (r"\bale|ipa", "spic|food"),
+        "sweet red wine": ("sweet", "red", "wine"),
+        "whisky barrels": ("whisk|bourbon|scotch", "barrel|cask"),
+    },
+    "urho3d": {
+        "shadows on Android": ("shadow", "android|mobile|gles"),
+        "terrain physics": ("terrain", "physic|colli|rigid"),
+        "exporting animations from Blender": ("blender", "anim"),
+        "network replication of the scene": ("network|server|client", "replicat"),
+        "fonts in the UI": ("font", r"\bui\b|text"),
+        "Lua bindings": ("lua", "bind"),
+    },
+}
