@@ -22,12 +22,10 @@ HALF_LIVES = (180.0, 90.0, 45.0, 21.0, 10.0, 5.0)
 FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
 # No kind of vote has a smaller unit than this part of the responses', or a rare kind would take over.
 LEAST_UNIT = 0.6
-# Without a matching post, one keeps this part of the `BLIND_PARTS`, and all from this summed closeness on.
-UNMATCHED, ENOUGH_CLOSENESS = 0.2, 0.6
-# Without one, they also keep only this part of their whole score. One of their own wins back half the rest.
-UNBACKED = 0.5
-# Someone else's matching post that names a person backs them this much: it shows no word of theirs.
-NAMED = 0.3
+# Without a matching post, one keeps this part of the `BLIND_PARTS`, and this part of the others.
+UNMATCHED, UNBACKED = 0.2, 0.8
+# All is kept from this summed closeness on.
+ENOUGH_CLOSENESS = 0.6
 _VOTED = slice(PARTS.index("audience"), -len(POPULAR_PARTS))
 
 
@@ -45,8 +43,7 @@ class Broad(NamedTuple):
 class Blend(NamedTuple):
     """`weights` go with `PARTS`, and sum to one. Without `recency_days`, an absence costs nothing.
 
-    Someone who has no matching post keeps the part `unmatched` of their popularity, and then the part
-    `unbacked` of their score.
+    Someone with no matching post keeps the part `unmatched` of their popularity, and `unbacked` of the rest.
     """
 
     weights: tuple[float, ...]
@@ -89,20 +86,7 @@ class Blend(NamedTuple):
         wording: Float[np.ndarray, "query 2"],
         matched: Scores,
     ) -> Scores:
-        """`matched` sums the closeness of each person's matching posts, or `NAMED` of it."""
-        return self.backed(self.mixed(parts, wording, matched), wording, matched)
-
-    def backed(self, scores: Scores, wording: Float[np.ndarray, "query 2"], matched: Scores) -> Scores:
-        """Those who can be quoted on a brief move up. The leaders' mean score stays as it was."""
-        kept = scores * (1 - (1 - self.unbacked) * _brevity(wording) / (1 + matched))
-        return kept * (leaders_mean(scores) / leaders_mean(kept))
-
-    def mixed(
-        self,
-        parts: Float[np.ndarray, "part query user"],
-        wording: Float[np.ndarray, "query 2"],
-        matched: Scores,
-    ) -> Scores:
+        """`matched` sums the closeness of each person's matching posts. See `search.wording`."""
         (narrowness, lengths), weights = wording.astype(np.float32).T, np.array(self.weights, np.float32)
         broad, share = (
             (self.broad.weights, self.broad.share(narrowness)) if self.broad else (weights, 0 * lengths)
@@ -110,8 +94,9 @@ class Blend(NamedTuple):
         mixed = (weights + share[:, None] * (np.array(broad, np.float32) - weights))[:, None, : len(parts)]
         is_blind = np.isin(PARTS[: len(parts)], BLIND_PARTS)
         whole, blind = ((each @ parts.swapaxes(0, 1))[:, 0] for each in (mixed, mixed * is_blind))
-        at_stake = (1 - self.unmatched) * _brevity(wording)
-        return whole - blind * at_stake * np.maximum(1 - matched / ENOUGH_CLOSENESS, 0)
+        # A long text is a post, which few others match.
+        lack = np.maximum(1 - matched / ENOUGH_CLOSENESS, 0) / (1 + (lengths[:, None] / LONG_TEXT) ** 4)
+        return whole - lack * (blind * (1 - self.unmatched) + (whole - blind) * (1 - self.unbacked))
 
     def usual(
         self, own: Float[np.ndarray, "part user"], words: Float[np.ndarray, " user"]
@@ -125,12 +110,7 @@ class Blend(NamedTuple):
     def blind_share(self, wording: tuple[float, float]) -> float:
         """The weight of the parts that ignore a text of this `search.wording`."""
         is_blind = np.isin(PARTS, BLIND_PARTS).astype(np.float32)[:, None, None]
-        return self.mixed(is_blind, np.array([wording]), np.full((1, 1), ENOUGH_CLOSENESS)).item()
-
-
-def _brevity(wording: Float[np.ndarray, "query 2"]) -> Float[np.ndarray, "query 1"]:
-    """Near 0 for a long text: that is a post, which few others match."""
-    return 1 / (1 + (wording[:, 1:].astype(np.float32) / LONG_TEXT) ** 4)
+        return self.for_texts(is_blind, np.array([wording]), np.full((1, 1), ENOUGH_CLOSENESS)).item()
 
 
 def fixed_blend(nearest_weight: float, word_weight: float) -> Blend:

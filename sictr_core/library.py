@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from scipy.sparse import csr_array
 
 from data_contracts.texts import Texts, offsets_of
-from sictr_core.blend import NAMED, faded
+from sictr_core.blend import faded
 from sictr_core.briefs import Brief, Postings, near_terms
 from sictr_core.earnings import act_worth, earnings_of, events_of, ties_of
 from sictr_core.lda import unit_tf_idf, uses_of_words
@@ -103,7 +103,7 @@ def word_evidence(credit: csr_array, queries: csr_array) -> Scores:
 
 
 class Found(NamedTuple):
-    """What `blend.record_of` needs of a search, and how far each user's matching posts back them."""
+    """What `blend.record_of` needs of a search, and the summed closeness of each user's matching posts."""
 
     words: Scores
     passed: Scores
@@ -123,8 +123,7 @@ class Library:
         entries, _ = earnings_of(events_of(timeline, act_worth(timeline), 0, timeline.size))
         ages = faded((entries.days.max(initial=0) - entries.days).astype(np.float32), half_life_days)
         credit, wrote = entries.credit * ages, entries.wrote * ages
-        is_own = entries.is_own(timeline)
-        deeds = credit, credit * ~is_own, wrote * timeline.is_answer[entries.posts], wrote
+        deeds = credit, credit * ~entries.is_own(timeline), wrote * timeline.is_answer[entries.posts], wrote
         places = np.full(timeline.users, -1, np.int32)
         places[users] = np.arange(len(users))
 
@@ -140,13 +139,11 @@ class Library:
         ties.data = handed_on(ties.data, ties.row)
         used = np.unique(queries.indices)
         shares = by_post(credit * entries.word_shares(timeline), places[entries.users], len(users))
-        # A post has an entry for each day on which it earned, and backs a person once.
-        backers = done[0].sign() - done[1].sign() * np.float32(1 - NAMED)
         return Found(
             word_evidence(self.marks[used] @ shares, queries[:, used]),
             product(cast @ by_post(wrote, entries.users, timeline.users), ties.tocsr()),
             np.stack([product(cast, posts) for posts in done]),
-            product(matches, backers),
+            product(matches, done[0].sign()),
         )
 
     def _votes(

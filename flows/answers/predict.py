@@ -20,7 +20,6 @@ from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Found, Subject, w
 from flows.identity import is_among
 from flows.store.results import Results
 from sictr_core.blend import (
-    NAMED,
     PARTS,
     POPULAR_DEEDS,
     POPULAR_PARTS,
@@ -260,14 +259,12 @@ class Predictor:
                 parts[:, is_back], parts[PARTS.index("matching responses"), is_back]
             )
         matches = entries.filter(pl.col("closeness") > 0).unique(["user", "post_id"], maintain_order=True)
-        backing = matches["closeness"] * np.where(matches["is_own"], 1, NAMED)
-        matched = np.bincount(positions(matches["user"], users) + 1, backing, len(users) + 1)[None, 1:]
-        asked = np.array([wording]), matched.astype(np.float32)
-        whole, personal = (
-            self.blend.mixed(used[:, None], *asked) for used in (parts, parts[: -len(POPULAR_PARTS)])
+        matched = np.bincount(positions(matches["user"], users) + 1, matches["closeness"], len(users) + 1)[1:]
+        scores, personal = (
+            self.blend.for_texts(used[:, None], np.array([wording]), matched[None].astype(np.float32))[0]
+            for used in (parts, parts[: -len(POPULAR_PARTS)])
         )
-        (scores,) = self.blend.backed(whole, *asked)
-        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + (whole - personal)[0]
+        usual = np.pad(self._shortlist["usual"].to_numpy(), spare) * present + (scores - personal)
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
         lifts = scores / np.maximum(usual, USUAL_FLOOR)
         return pl.DataFrame({"user": users, "score": scores, "lift": lifts}).with_row_index("row")[order]
