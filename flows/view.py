@@ -40,6 +40,7 @@ from flows.store.store import Store
 if TYPE_CHECKING:
     from flows.answers.predict import Predictor
     from flows.answers.scorebook import Scorebook
+    from flows.answers.shortlist import Shortlist
     from flows.answers.subjects import Finder
 
 Exported = Literal["scores", "post-topics", "graph"]
@@ -126,8 +127,22 @@ class Answers:
         """Write `predict(text, k, **options)` for a client, as one .html page or an .xlsx workbook."""
         from flows.answers.shortlist import write_shortlist
 
-        rows = self.predict(text, k, **options)
-        return write_shortlist(self.results, Path(path).expanduser(), text, rows, self.remarks(text))
+        return write_shortlist(self.results, Path(path).expanduser(), self.for_client(text, k, **options))
+
+    def for_client(self, text: str, k: int = 10, *, distinct: bool = False, **filters: Any) -> "Shortlist":
+        """All that a `shortlist` shows. Its `writers` are the best `k` of those whom its `rows` pass over."""
+        from flows.answers.shortlist import Shortlist, span_of
+
+        rows = self.predict(text, k, distinct=distinct, **filters)
+        others = (
+            self._predictor.writers(text, Filters(**filters)).join(rows, "user", "anti")["user"].to_list()
+        )
+        among = {"among": others, "with_suspects": filters.get("with_suspects", False)}
+        writers = (
+            self.predict(text, k, **among).filter(pl.col("user").is_in(others)) if others else rows.clear()
+        )
+        unranked = writers.with_columns(rank=None)
+        return Shortlist(text, rows, unranked, self.remarks(text), span_of(self.results))
 
     def measures(
         self, user: str | None = None, fine_topic: int | None = None, k: int | None = 10

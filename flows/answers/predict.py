@@ -162,7 +162,9 @@ class Predictor:
                 "did. For a short text, that part needs a matching post. `influence top --about` ranks by "
                 "the subject alone."
             )
-        if writers := self._unheard_writers(self._search(text, False).entries):
+        if (most := self.writers(text).head(WRITERS)).height:
+            named = with_profiles(self.results, most, "name")
+            writers = (f"{name or user} ({posts} posts)" for user, posts, name in named.iter_rows())
             remarks.append(
                 "Most of the response on this subject goes to accounts that are only named or reposted. "
                 f"Those who write most on it here are {', '.join(writers)}."
@@ -183,23 +185,20 @@ class Predictor:
             self._evidence(subject, words, query),
         )
 
-    def _unheard_writers(self, entries: pl.DataFrame) -> list[str]:
-        """Those with most matching posts, if a ranking by response would pass over the writers."""
+    def writers(self, text: str, filters: Filters = NO_FILTERS) -> pl.DataFrame:
+        """Each `user` by their matching `posts`. Nobody, unless a ranking by response passes over them."""
+        entries = self._search(text, filters.with_suspects).entries if self.finder.has_index else _NO_ENTRIES
         matches = entries.filter(pl.col("closeness") > 0)
         written = matches.filter(pl.col("wrote") > 0)
         responses = matches["responses"]
         if 2 * responses.filter(matches["user"].is_in(written["user"].implode())).sum() >= responses.sum():
-            return []
+            written = written.clear()
         counts = (
             written.group_by("user")
             .agg(posts=pl.col("copy").n_unique())
             .filter(pl.col("posts") >= ENOUGH_MATCHES)
         )
-        counts = apply_filters(self.results, counts, NO_FILTERS).sort(
-            "posts", "user", descending=[True, False]
-        )
-        named = with_profiles(self.results, counts.head(WRITERS), "name")
-        return [f"{name or user} ({posts} posts)" for user, posts, name in named.iter_rows()]
+        return apply_filters(self.results, counts, filters).sort("posts", "user", descending=[True, False])
 
     def _entries(self, text: str, with_suspects: bool) -> Found:
         return self.finder.search(

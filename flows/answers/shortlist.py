@@ -24,6 +24,10 @@ _NOTES = {
     "Thin evidence": "Fewer than three matching posts: the place rests on related subjects or on popularity.",
     "Audience added": "How many people are expected to respond to them on the subject, and to nobody above.",
 }
+_WRITERS = "Others who write on it"
+_WRITERS_NOTE = (
+    "They have three or more matching posts of their own, and draw less response. They have no rank."
+)
 _COLUMNS = {
     "rank": ("Rank", 6),
     "name": ("Name", 26),
@@ -45,6 +49,7 @@ _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 50rem; margin: 2rem auto;
   padding: 0 1rem; overflow-wrap: anywhere; }
 h1 { font-size: 1.5rem; line-height: 1.25; margin: 0 0 .5rem; }
+section { margin-top: 2.5rem; }
 h2 { font-size: 1.1rem; margin: 0; }
 p { margin: .2rem 0; }
 a { color: light-dark(#2459c4, #8fb4ff); }
@@ -59,24 +64,27 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-
 
 
 class Shortlist(NamedTuple):
-    """`rows` are those of `predict`, and `span` says which posts they rest on."""
+    """`rows` are those of `predict`, as are the unranked `writers`. `span` says which posts they rest on."""
 
     brief: str
     rows: pl.DataFrame
+    writers: pl.DataFrame
     remarks: list[str]
     span: str
 
     @property
     def notes(self) -> dict[str, str]:
         is_distinct = "added_audience" in self.rows
-        return {name: note for name, note in _NOTES.items() if is_distinct or name != "Audience added"}
+        notes = {name: note for name, note in _NOTES.items() if is_distinct or name != "Audience added"}
+        return notes | ({_WRITERS: _WRITERS_NOTE} if self.writers.height else {})
 
-    def people(self) -> Iterator[dict[str, Any]]:
-        for row in self.rows.iter_rows(named=True):
-            posts = [
-                post | {"text": excerpt(post["text"], row["words"], _PASSAGE_LENGTH)} for post in row["posts"]
-            ]
-            yield row | {"posts": posts}
+
+def _people(rows: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    for row in rows.iter_rows(named=True):
+        posts = [
+            post | {"text": excerpt(post["text"], row["words"], _PASSAGE_LENGTH)} for post in row["posts"]
+        ]
+        yield row | {"posts": posts}
 
 
 def span_of(results: Results) -> str:
@@ -120,14 +128,17 @@ def _article(row: dict[str, Any]) -> str:
     )
     name = _linked(f"<bdi>{_html(row['name'])}</bdi>", row["profile_url"])
     handle = f" <small><bdi>{_html(row['user'])}</bdi></small>" if row["user"] != row["name"] else ""
-    head = f'<h2>{row["rank"]}. {name}{handle}</h2><p class="facts">{" · ".join(facts)}</p>'
+    rank = f"{row['rank']}. " if row["rank"] else ""
+    head = f'<h2>{rank}{name}{handle}</h2><p class="facts">{" · ".join(facts)}</p>'
     return f"<article>{head}{quotes}</article>\n"
 
 
 def as_page(shortlist: Shortlist) -> bytes:
     brief = _html(excerpt(shortlist.brief, (), _PASSAGE_LENGTH))
     remarks = "".join(f'<p class="remark">{_html(remark)}</p>' for remark in shortlist.remarks)
-    people = "".join(map(_article, shortlist.people())) or "<p>Nobody is on this list.</p>"
+    people = "".join(map(_article, _people(shortlist.rows))) or "<p>Nobody is on this list.</p>"
+    if writers := "".join(map(_article, _people(shortlist.writers))):
+        people += f"<section><h1>{_WRITERS}</h1>{writers}</section>"
     notes = "".join(f"<p><b>{name}.</b> {note}</p>" for name, note in shortlist.notes.items())
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -141,7 +152,7 @@ def as_page(shortlist: Shortlist) -> bytes:
 
 
 def as_workbook(shortlist: Shortlist) -> bytes:
-    people, buffer = list(shortlist.people()), io.BytesIO()
+    people, buffer = [*_people(shortlist.rows), *_people(shortlist.writers)], io.BytesIO()
     columns = {name: column for name, column in _COLUMNS.items() if name in shortlist.rows}
     quotes = [
         (
@@ -161,7 +172,7 @@ def as_workbook(shortlist: Shortlist) -> bytes:
             book,
             "Shortlist",
             dict(columns.values()),
-            [tuple(row[name] for name in columns) for row in people],
+            [tuple(row.get(name) for name in columns) for row in people],
         )
         _sheet(book, "Quotations", _POST_COLUMNS, quotes)
         _sheet(book, "About", {"Item": 16, "Meaning": 110}, [*about, *shortlist.notes.items()])
@@ -203,9 +214,9 @@ def _sheet(book: Workbook, name: str, widths: dict[str, int], rows: list[tuple])
 RENDERERS: dict[str, Callable[[Shortlist], bytes]] = {".html": as_page, ".htm": as_page, ".xlsx": as_workbook}
 
 
-def write_shortlist(results: Results, path: Path, brief: str, rows: pl.DataFrame, remarks: list[str]) -> Path:
+def write_shortlist(results: Results, path: Path, shortlist: Shortlist) -> Path:
     if (render := RENDERERS.get(path.suffix.lower())) is None:
         raise InputError(f"A shortlist is written as .html or .xlsx, not as {path.name}.")
     with results.exporting(path) as draft:
-        draft.write_bytes(render(Shortlist(brief, rows, remarks, span_of(results))))
+        draft.write_bytes(render(shortlist))
     return path

@@ -11,7 +11,7 @@ from flows.answers.filters import Filters, suspects, with_profiles
 from flows.answers.lookup import find_interval, find_intervals, find_topic, with_names
 from flows.answers.quotations import excerpt
 from flows.answers.scorebook import Scope
-from flows.answers.shortlist import Shortlist, span_of
+from flows.answers.shortlist import Shortlist
 from flows.answers.top import Question, stored, top_people
 from flows.app import queries
 from flows.app.reading import Edition
@@ -157,18 +157,14 @@ def _candidates(people: pl.DataFrame, text: str) -> list[dict[str, Any]]:
     return rows
 
 
-def _predicted(edition: Edition, query: queries.BriefQuery) -> pl.DataFrame:
-    return edition.answers.predict(query.text, query.k, distinct=query.distinct, **query.filters)
-
-
 def shortlist(edition: Edition, query: queries.BriefQuery) -> Any:
-    rows = _candidates(_predicted(edition, query), query.text)
-    return {"rows": rows, "remarks": edition.answers.remarks(query.text)}
+    found = shortlist_file(edition, query)
+    rows, writers = (_candidates(people, query.text) for people in (found.rows, found.writers))
+    return {"rows": rows, "writers": writers, "remarks": found.remarks}
 
 
 def shortlist_file(edition: Edition, query: queries.BriefQuery) -> Shortlist:
-    remarks = edition.answers.remarks(query.text)
-    return Shortlist(query.text, _predicted(edition, query), remarks, span_of(edition.results))
+    return edition.answers.for_client(query.text, query.k, distinct=query.distinct, **query.filters)
 
 
 def subject(edition: Edition, query: queries.SubjectQuery) -> Any:

@@ -44,7 +44,7 @@ async function briefView(choices) {
 
 function shortlistCard(asked) {
   const body = later(async () => {
-    const { rows, remarks } = await ask("shortlist", asked);
+    const { rows, writers, remarks } = await ask("shortlist", asked);
     const trouble = note();
     const download = ([ending, name]) =>
       button(name, () =>
@@ -52,6 +52,8 @@ function shortlistCard(asked) {
           .then(async (response) => save(`Shortlist ${asked.text}`, ending, await response.blob()))
           .catch((error) => trouble.replaceChildren(reasonOf(error))),
       );
+    const scored = (row) =>
+      candidate(row, `Score ${row.score.toPrecision(3)}`, { ...NO_PERIOD, topic: null, about: asked.text });
     if (!rows.length) return [remarks.map(notice), empty("Nobody passes these filters.")];
     return [
       remarks.map(notice),
@@ -67,9 +69,8 @@ function shortlistCard(asked) {
           dataButton(`Shortlist ${asked.text}`, rows.map(flatCandidate)),
         ),
       ),
-      rows.map((row) =>
-        candidate(row, `Score ${row.score.toPrecision(3)}`, { ...NO_PERIOD, topic: null, about: asked.text }),
-      ),
+      rows.map(scored),
+      writers.length > 0 && [element("h2", {}, "Others who write on it"), writers.map(scored)],
     ];
   });
   return card("shortlist", "Shortlist", "Read the posts before you rely on a name.", body);
@@ -103,7 +104,7 @@ function candidate(row, score, changes = {}) {
     element(
       "h3.who",
       {},
-      element("span.rank", {}, row.rank),
+      row.rank && element("span.rank", {}, row.rank),
       personLink(row, changes),
       row.is_thin && thinBadge(),
     ),

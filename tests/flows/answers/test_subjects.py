@@ -21,6 +21,7 @@ from flows.answers.quotations import excerpt
 from flows.cli import main
 from flows.cli.quoting import show_quoted
 from flows.stages.sictr import index
+from flows.store.store import Store
 from tests.sictr_stores import START, fit, table
 
 BEER, BIKES = "hoppy ale brewed with malt and barley", "bicycle gears chain pedals saddle"
@@ -141,6 +142,21 @@ def test_writers_are_named_where_the_response_goes_to_outsiders(tmp_path):
     assert predictor.predict(BEER)["user"][0] == "agency"
     assert predictor.remarks(BEER)[0].endswith("here are ann (4 posts).")
     assert predictor.remarks(BIKES) == []
+    assert predictor.writers(BEER, Filters(among=["cy"])).is_empty()
+
+
+def test_a_clients_shortlist_also_quotes_the_writers_whom_the_ranking_passes_over(tmp_path, monkeypatch):
+    monkeypatch.setattr("flows.view.with_names", lambda _, rows: rows.with_columns(name="user"))
+    rows = [(0, "ann", f"@agency {BEER} {noun}") for noun in NOUNS[:4]] + [(0, "bob", BIKES), (0, "cy", BEER)]
+    Store(tmp_path / "store").publish(fit(tmp_path, table(*rows)).state)
+    answers = api.open_store(tmp_path / "store")
+    found = answers.for_client(BEER, 1)
+    assert (found.rows["user"].to_list(), found.writers["user"].to_list()) == (["agency"], ["ann"])
+    assert answers.for_client(BEER, 5).writers.is_empty() and answers.for_client(BIKES, 1).writers.is_empty()
+    page = Tags(answers.shortlist(BEER, tmp_path / "list.html", 1).read_text()).text
+    assert page.index("1. agency") < page.index("Others who write on itann")
+    book = CalamineWorkbook.from_path(answers.shortlist(BEER, tmp_path / "list.xlsx", 1, distinct=True))
+    assert [row[2] for row in book.get_sheet_by_index(0).to_python()[1:]] == ["agency", "ann"]
 
 
 def test_a_brief_is_not_taken_over_by_the_commonest_use_of_one_of_its_words(tmp_path):
