@@ -22,10 +22,8 @@ HALF_LIVES = (180.0, 90.0, 45.0, 21.0, 10.0, 5.0)
 FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
 # No kind of vote has a smaller unit than this part of the responses', or a rare kind would take over.
 LEAST_UNIT = 0.6
-# Without a matching post, one keeps this part of the `BLIND_PARTS`, and this part of the others.
-UNMATCHED, UNBACKED = 0.2, 0.8
-# All is kept from this summed closeness on.
-ENOUGH_CLOSENESS = 0.6
+# Without a matching post, one keeps this part of the `BLIND_PARTS`, and all from this summed closeness on.
+UNMATCHED, ENOUGH_CLOSENESS = 0.2, 0.6
 _VOTED = slice(PARTS.index("audience"), -len(POPULAR_PARTS))
 
 
@@ -43,26 +41,24 @@ class Broad(NamedTuple):
 class Blend(NamedTuple):
     """`weights` go with `PARTS`, and sum to one. Without `recency_days`, an absence costs nothing.
 
-    Someone with no matching post keeps the part `unmatched` of their popularity, and `unbacked` of the rest.
+    Someone who has no matching post keeps the part `unmatched` of their popularity.
     """
 
     weights: tuple[float, ...]
     recency_days: float | None = None
     unmatched: float = 1.0
     broad: Broad | None = None
-    unbacked: float = 1.0
 
     @staticmethod
     def read(values: Mapping[str, float]) -> "Blend":
         """From its `values`."""
         plain, broad = (tuple(values.get(kind + part, 0.0) for part in PARTS) for kind in ("", "broad "))
         found = Broad(broad, values["middle"], values["slope"]) if "middle" in values else None
-        unmatched, unbacked = (values.get(name, 1.0) for name in ("unmatched", "unbacked"))
-        return Blend(plain, values.get("recency_days"), unmatched, found, unbacked)
+        return Blend(plain, values.get("recency_days"), values.get("unmatched", 1.0), found)
 
     @property
     def values(self) -> dict[str, float]:
-        found = self.named | {"unmatched": self.unmatched, "unbacked": self.unbacked}
+        found = self.named | {"unmatched": self.unmatched}
         if self.broad:
             found |= {f"broad {part}": weight for part, weight in Blend(self.broad.weights).named.items()}
             found |= {"middle": self.broad.middle, "slope": self.broad.slope}
@@ -95,8 +91,8 @@ class Blend(NamedTuple):
         is_blind = np.isin(PARTS[: len(parts)], BLIND_PARTS)
         whole, blind = ((each @ parts.swapaxes(0, 1))[:, 0] for each in (mixed, mixed * is_blind))
         # A long text is a post, which few others match.
-        lack = np.maximum(1 - matched / ENOUGH_CLOSENESS, 0) / (1 + (lengths[:, None] / LONG_TEXT) ** 4)
-        return whole - lack * (blind * (1 - self.unmatched) + (whole - blind) * (1 - self.unbacked))
+        at_stake = (1 - self.unmatched) / (1 + (lengths[:, None] / LONG_TEXT) ** 4)
+        return whole - blind * at_stake * np.maximum(1 - matched / ENOUGH_CLOSENESS, 0)
 
     def usual(
         self, own: Float[np.ndarray, "part user"], words: Float[np.ndarray, " user"]

@@ -13,7 +13,6 @@ from sictr_core.blend import (
     FIRST_GUESS,
     PARTS,
     POPULAR_PARTS,
-    UNBACKED,
     UNMATCHED,
     Blend,
     Broad,
@@ -146,7 +145,7 @@ class Tuner:
     def _tune(self, without_fold: int | None = None) -> Blend:
         used = [test.folds != without_fold for test in self.tests]
         if not any(test.gains[cases].any() for cases, test in zip(used, self.tests, strict=True)):
-            return Blend(FIRST_GUESS.weights, self.half_lives[0], UNMATCHED, unbacked=UNBACKED)
+            return Blend(FIRST_GUESS.weights, self.half_lives[0], UNMATCHED)
         if (
             without_fold is None
             and len(folds := np.unique(np.concatenate([t.folds for t in self.tests]))) > 1
@@ -156,9 +155,7 @@ class Tuner:
         else:
             weights = self._climb(self._half_life(list(map(alone, POPULAR_PARTS)), used[-1]), used)
         days = self.half_lives[self._half_life([weights], used[-1])]
-        return Blend(
-            weights, days, UNMATCHED, self._broad(weights, used) if self.is_broad else None, UNBACKED
-        )
+        return Blend(weights, days, UNMATCHED, self._broad(weights, used) if self.is_broad else None)
 
     def _broad(self, weights: tuple[float, ...], used: Sequence[Bool[np.ndarray, " _case"]]) -> Broad | None:
         """None, unless the first test's texts are broader than the others'."""

@@ -252,14 +252,14 @@ def test_broad_texts_get_the_parts_that_suit_them_and_narrow_ones_keep_theirs():
     assert Tuner([narrow, broad], (730.0,), is_broad=True).tune().broad is None
 
 
-def test_a_score_needs_a_matching_post_for_a_brief_and_not_for_a_whole_post():
+def test_popularity_needs_a_matching_post_for_a_brief_and_not_for_a_whole_post():
     parts, matched = np.ones((len(PARTS), 2, 3), np.float32), np.array([[0, 0.3, 5]] * 2, np.float32)
     scores = (
         Blend.of({"words": 0.25, "all answers": 0.75})
-        ._replace(unmatched=0.2, unbacked=0.6)
+        ._replace(unmatched=0.2)
         .for_texts(parts, np.array([[7.0, 1], [7, 40]]), matched)
     )
-    np.testing.assert_allclose(scores, [[0.3, 0.65, 1], [1, 1, 1]], atol=0.01)
+    np.testing.assert_allclose(scores, [[0.4, 0.7, 1], [1, 1, 1]], atol=0.01)
 
 
 def test_someone_whom_nobody_has_answered_yet_is_still_expected_to_draw_newcomers():
