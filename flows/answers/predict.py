@@ -46,7 +46,7 @@ MOST_SEARCHED = 3_000_000
 # From these shares of the blend on, a ranking is said to be mostly, and only, popularity.
 MOSTLY, ONLY = 0.5, 0.85
 _NO_ENTRIES = ENTRIES.empty().with_columns(
-    pl.lit(0.0, pl.Float32).alias(name) for name in ("similarity", "closeness", "covered")
+    (pl.lit(0.0, pl.Float32).alias(name) for name in ("similarity", "closeness", "covered")), is_partly=False
 )
 
 

@@ -69,9 +69,22 @@ def _varied(posts: pl.DataFrame) -> pl.DataFrame:
 def with_evidence(
     results: Results, people: pl.DataFrame, entries: pl.DataFrame, at: date | None = None
 ) -> pl.DataFrame:
-    """Adds `EVIDENCE`. Other people's posts that point at someone are quoted only if they have none."""
-    posts = matching_posts(entries.filter(is_among("user", people["user"])))
+    """Adds `EVIDENCE`. Other people's posts that point at someone are quoted only if they have none.
+
+    Someone without a match has their nearest post on a part of the brief, which is what earned their place.
+    """
+    entries = entries.filter(is_among("user", people["user"]))
+    posts = matching_posts(entries)
     counts = posts.group_by("user").agg(matches=pl.len(), responses=pl.sum("responses"))
+    nearest = (
+        entries.filter("is_partly")
+        .join(counts, "user", "anti")
+        .sort("is_own", "similarity", "post_id", descending=True)
+    )
+    posts = pl.concat(
+        of.select("user", "post_id", "written", "is_own")
+        for of in (posts, nearest.unique("user", keep="first"))
+    )
     is_read = (pl.col("is_own") == pl.first("is_own")) & (pl.int_range(pl.len()) < QUOTATIONS + _SPARE)
     quoted = (
         _varied(read_posts(results, posts.filter(is_read.over("user"))))

@@ -21,7 +21,8 @@ _NOTES = {
     "Score": "Predicted influence on this subject. 1 is typical of the top twenty.",
     "Matching posts": "Posts on the subject that they wrote, or that point at them. Copies count once.",
     "Responses": "Replies, reposts, quotes and mentions that those posts drew.",
-    "Thin evidence": "Fewer than three matching posts: the place rests on related subjects or on popularity.",
+    "Thin evidence": "Fewer than three matching posts: the place rests on related subjects or on popularity. "
+    "With none, the quotation is on only part of the brief.",
     "Audience added": "How many people are expected to respond to them on the subject, and to nobody above.",
 }
 _WRITERS = "Others who write on it"
@@ -121,9 +122,10 @@ def _article(row: dict[str, Any]) -> str:
     if row["is_thin"]:
         facts.append("<mark>thin evidence</mark>")
     whose = "Someone else’s post about them, " if row["is_quoted_by_others"] else ""
+    part = "" if row["matches"] else ". It is on only part of the brief."
     quotes = "".join(
         f'<blockquote><p dir="auto">{_html(post["text"])}</p>'
-        f"<small>{whose}{_linked(str(post['created_at'].date()), post['url'])}</small></blockquote>"
+        f"<small>{whose}{_linked(str(post['created_at'].date()), post['url'])}{part}</small></blockquote>"
         for post in row["posts"]
     )
     name = _linked(f"<bdi>{_html(row['name'])}</bdi>", row["profile_url"])

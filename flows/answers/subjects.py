@@ -210,14 +210,15 @@ class Finder:
         """The entries of these fits that may match, and the `nearest` in any case.
 
         Each has its `similarity`, its `closeness`, which is 0 unless it matches, and the weight of the
-        subject's terms that it has `covered`.
+        subject's terms that it has `covered`. One that `is_partly` on a brief matches but for its fit.
         """
         postings, size = self._postings(subject.terms["stem"], fits), sum(map(self.sizes().__getitem__, fits))
         weights, fitting = subject.terms["weight"].to_numpy(), np.ones(1, np.float32)
         if subject.brief:
             trust = self.results.scan_fits(ENTRIES, fits).select("trust").collect()["trust"].to_numpy()
             weights, fitting = subject.brief.focused(postings, vouched(np.ones_like(trust), trust))
-        similarities = postings.cosines(weights, size) * fitting
+        cosines = postings.cosines(weights, size)
+        similarities = cosines * fitting
         covered = np.bincount(postings.entries, weights[postings.places], size)
         rows = np.flatnonzero(similarities)
         if len(rows) > nearest:
@@ -238,11 +239,12 @@ class Finder:
                 credit=pl.when(is_back).then("face_credit").otherwise("credit"),
                 trust=pl.when(is_back).then(1).otherwise("trust"),
             )
-        similarity = vouched(similarities[rows], found["trust"].to_numpy())
+        similarity, cosine = (vouched(of[rows], found["trust"].to_numpy()) for of in (similarities, cosines))
         found = found.drop("face_credit", "trust").with_columns(
             similarity=similarity,
             closeness=closeness(similarity, covered[rows], weights),
             covered=covered[rows],
+            is_partly=closeness(cosine, covered[rows], weights) > 0,
         )
         return Found(found, subject.terms.with_columns(weight=weights))
 

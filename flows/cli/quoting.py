@@ -45,8 +45,11 @@ def show_quoted(people: pl.DataFrame, output_format: str, subject: str, title: s
     for row, posts in zip(people.iter_rows(named=True), quotes, strict=True):
         if posts:
             whose = "(in other people's posts)" if row["is_quoted_by_others"] else ""
+            part = "" if row["matches"] else "(on only part of the subject)"
             click.echo()
-            _line(" ".join(filter(None, (f"{row['rank']}.", row["name"], row["profile_url"], whose))), "")
+            _line(
+                " ".join(filter(None, (f"{row['rank']}.", row["name"], row["profile_url"], whose, part))), ""
+            )
         for day, text, url in posts:
             _line(f"{day} {text} {url or ''}", "   ")
     if people["last_seen"].null_count() > people.height / 2:

@@ -86,7 +86,8 @@ const matchQuotations = (row) =>
   row.posts.map((post) => {
     const whose =
       row.is_quoted_by_others && `not their post: someone else mentions, answers or reposts ${row.name} here`;
-    return quotation(post, [dayName(post.created_at), whose], ACCENT, row.is_quoted_by_others);
+    const part = !row.matches && "on only part of the brief";
+    return quotation(post, [dayName(post.created_at), whose, part], ACCENT, row.is_quoted_by_others);
   });
 
 function candidate(row, score, changes = {}) {

@@ -174,6 +174,8 @@ def test_a_brief_is_not_taken_over_by_the_commonest_use_of_one_of_its_words(tmp_
     people = Predictor(fit(tmp_path, table(*rows))).predict("veterans health care")
     assert people["user"][0] == "nurse"
     assert people.filter(pl.col("matches") > 0)["user"].to_list() == ["nurse"]
+    (nearest,) = people.filter(user="insurer")["posts"].item()
+    assert "health" in nearest["text"] and people.filter(user="insurer")["is_thin"].item()
 
 
 def test_where_no_post_has_all_of_a_brief_those_with_a_part_of_it_match(tmp_path):
