@@ -22,7 +22,9 @@ HALF_LIVES = (180.0, 90.0, 45.0, 21.0, 10.0, 5.0)
 FOCUS_POWER, FOCUS_FLOOR = 0.4, 3.0
 # No kind of vote has a smaller unit than this part of the responses', or a rare kind would take over.
 LEAST_UNIT = 0.6
-# Without a matching post, one keeps this part of the `BLIND_PARTS`, and all from this summed closeness on.
+# These need a matching post. Focus would otherwise put first a specialist in one word of a brief.
+_NEEDING_PARTS = (*BLIND_PARTS, "focus")
+# Without one, a person keeps this part of them, and all from this summed closeness on.
 UNMATCHED, ENOUGH_CLOSENESS = 0.2, 0.6
 _VOTED = slice(PARTS.index("audience"), -len(POPULAR_PARTS))
 
@@ -41,7 +43,7 @@ class Broad(NamedTuple):
 class Blend(NamedTuple):
     """`weights` go with `PARTS`, and sum to one. Without `recency_days`, an absence costs nothing.
 
-    Someone who has no matching post keeps the part `unmatched` of their popularity.
+    Someone who has no matching post keeps the part `unmatched` of their popularity and focus.
     """
 
     weights: tuple[float, ...]
@@ -88,11 +90,11 @@ class Blend(NamedTuple):
             (self.broad.weights, self.broad.share(narrowness)) if self.broad else (weights, 0 * lengths)
         )
         mixed = (weights + share[:, None] * (np.array(broad, np.float32) - weights))[:, None, : len(parts)]
-        is_blind = np.isin(PARTS[: len(parts)], BLIND_PARTS)
-        whole, blind = ((each @ parts.swapaxes(0, 1))[:, 0] for each in (mixed, mixed * is_blind))
+        is_needing = np.isin(PARTS[: len(parts)], _NEEDING_PARTS)
+        whole, needing = ((each @ parts.swapaxes(0, 1))[:, 0] for each in (mixed, mixed * is_needing))
         # A long text is a post, which few others match.
         at_stake = (1 - self.unmatched) / (1 + (lengths[:, None] / LONG_TEXT) ** 4)
-        return whole - blind * at_stake * np.maximum(1 - matched / ENOUGH_CLOSENESS, 0)
+        return whole - needing * at_stake * np.maximum(1 - matched / ENOUGH_CLOSENESS, 0)
 
     def usual(
         self, own: Float[np.ndarray, "part user"], words: Float[np.ndarray, " user"]

@@ -46,10 +46,20 @@ def near_terms(
     if not strictness(weights):
         return nearest_terms(to_mean)
     aspects = np.argsort(-weights, kind="stable")[:MOST_ASPECTS]
-    cosines = np.maximum(space.along(space.directions(terms[aspects])), 0)
-    return nearest_terms(
-        np.expm1(weights[aspects] @ np.log1p(cosines / LEAST_COSINE) / weights[aspects].sum())
+    directions = space.directions(terms[aspects])
+    cosines, stakes = (
+        np.maximum(space.along(directions), 0),
+        _stakes(weights[aspects], directions @ directions.T),
     )
+    return nearest_terms(np.expm1(stakes @ np.log1p(cosines / LEAST_COSINE)))
+
+
+def _stakes(
+    weights: Float[np.ndarray, " aspect"], cosines: Float[np.ndarray, "aspect aspect"]
+) -> Float[np.ndarray, " aspect"]:
+    """Shares of one. Terms that go together, as "health" and "care" do, share what one would have."""
+    stakes = weights / np.maximum(np.maximum(cosines, 0).sum(axis=1), 1)
+    return stakes / stakes.sum()
 
 
 class Postings(NamedTuple):
@@ -95,7 +105,7 @@ class Brief(NamedTuple):
             directions = space.directions(used)
             affinities = np.maximum(affinities, directions[aspects] @ directions.T)
         affinities[np.arange(len(aspects)), aspects] = 1
-        stakes = own[aspects] * (demand / own[aspects].sum())
+        stakes = demand * _stakes(own[aspects], affinities[:, aspects])
         return Brief(own, near, rarities[used], stakes, affinities**AFFINITY_POWER)
 
     def focused(

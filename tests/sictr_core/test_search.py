@@ -108,6 +108,11 @@ def test_only_a_short_text_is_a_brief(thesaurus):
     assert long is None
 
 
+def test_terms_that_go_together_share_one_stake(thesaurus):
+    (brief,) = thesaurus.read(np.array([3, 4, 70]), np.ones((1, 3), np.float32)).briefs
+    assert brief.stakes == pytest.approx([0.25, 0.25, 0.5], abs=0.06)
+
+
 def test_the_search_matches_a_dense_twin(texts, thesaurus):
     rng = np.random.default_rng(1)
     authors, (sources, subjects) = rng.integers(40, size=texts.size), rng.integers(texts.size, size=(2, 2000))
@@ -252,10 +257,10 @@ def test_broad_texts_get_the_parts_that_suit_them_and_narrow_ones_keep_theirs():
     assert Tuner([narrow, broad], (730.0,), is_broad=True).tune().broad is None
 
 
-def test_popularity_needs_a_matching_post_for_a_brief_and_not_for_a_whole_post():
+def test_popularity_and_focus_need_a_matching_post_for_a_brief_and_not_for_a_whole_post():
     parts, matched = np.ones((len(PARTS), 2, 3), np.float32), np.array([[0, 0.3, 5]] * 2, np.float32)
     scores = (
-        Blend.of({"words": 0.25, "all answers": 0.75})
+        Blend.of({"words": 0.25, "focus": 0.25, "all answers": 0.5})
         ._replace(unmatched=0.2)
         .for_texts(parts, np.array([[7.0, 1], [7, 40]]), matched)
     )
