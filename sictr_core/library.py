@@ -42,7 +42,7 @@ def _stacked(rows: Sequence[tuple[np.ndarray, np.ndarray]], width: int) -> csr_a
     )
 
 
-class Reading(NamedTuple):
+class Widened(NamedTuple):
     """Unit queries by terms, and for each short text its brief."""
 
     queries: csr_array
@@ -76,7 +76,7 @@ class Thesaurus(NamedTuple):
         rows = (slice(*bounds) for bounds in pairwise(plain.indptr))
         return np.array([wording(plain.data[row], self.rarities[plain.indices[row]]) for row in rows])
 
-    def read(self, words: Words, queries: Queries) -> Reading:
+    def read(self, words: Words, queries: Queries) -> Widened:
         """The texts, widened by each of the `spaces`."""
         terms, places = np.unique(self.terms[words], return_inverse=True)
         repeats = np.zeros((len(queries), len(terms)), np.float32)
@@ -92,7 +92,7 @@ class Thesaurus(NamedTuple):
             text = *own, related(near), self.rarities
             found.append(widened(*text))
             briefs.append(Brief.of(found[-1][0], *text, self.spaces))
-        return Reading(_stacked(found, len(self.rarities)), briefs)
+        return Widened(_stacked(found, len(self.rarities)), briefs)
 
 
 def word_evidence(credit: csr_array, queries: csr_array) -> Scores:
@@ -117,7 +117,7 @@ class Library:
         self.marks = self.postings.sign()
 
     def search(
-        self, timeline: Timeline, users: Int[np.ndarray, " user"], reading: Reading, half_life_days: float
+        self, timeline: Timeline, users: Int[np.ndarray, " user"], reading: Widened, half_life_days: float
     ) -> Found:
         """These users' evidence for each query, from what is left of the posts in `timeline`."""
         entries, _ = earnings_of(events_of(timeline, act_worth(timeline), 0, timeline.size))
@@ -147,7 +147,7 @@ class Library:
         )
 
     def _votes(
-        self, timeline: Timeline, posts: Int[np.ndarray, " entry"], reading: Reading
+        self, timeline: Timeline, posts: Int[np.ndarray, " entry"], reading: Widened
     ) -> tuple[csr_array, csr_array, csr_array]:
         """The queries after feedback and, by posts, their votes and closeness. Only these `posts` count."""
         open_to = np.zeros(timeline.size, np.float32)

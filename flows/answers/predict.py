@@ -16,7 +16,7 @@ from flows.answers.distinct import distinct_people
 from flows.answers.filters import NO_FILTERS, Filters, apply_filters, suspects, with_profiles
 from flows.answers.overview import TOPIC_MEASURES, by_fine_topic, fine_topic_labels
 from flows.answers.quotations import EVIDENCE, with_evidence
-from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Found, Subject, words_of
+from flows.answers.subjects import NO_INDEX, NO_WORDS, Finder, Searched, Subject, words_of
 from flows.identity import is_among
 from flows.store.results import Results
 from sictr_core.blend import (
@@ -200,7 +200,7 @@ class Predictor:
         )
         return apply_filters(self.results, counts, filters).sort("posts", "user", descending=[True, False])
 
-    def _entries(self, text: str, with_suspects: bool) -> Found:
+    def _entries(self, text: str, with_suspects: bool) -> Searched:
         return self.finder.search(
             self.finder.subject(text),
             self._searched(),

@@ -68,7 +68,7 @@ class Subject(NamedTuple):
         return wording(self.plain["weight"].to_numpy(), self.plain["rarity"].to_numpy())
 
 
-class Found(NamedTuple):
+class Searched(NamedTuple):
     """The `entries` near a subject, and its `terms` with the weights that found them."""
 
     entries: pl.DataFrame
@@ -206,7 +206,7 @@ class Finder:
         nearest: int = 0,
         with_suspects: bool = False,
         with_audience: bool = False,
-    ) -> Found:
+    ) -> Searched:
         """The entries of these fits that may match, and the `nearest` in any case.
 
         Each has its `similarity`, its `closeness`, which is 0 unless it matches, and the weight of the
@@ -246,7 +246,7 @@ class Finder:
             covered=covered[rows],
             is_partly=closeness(cosine, covered[rows], weights) > 0,
         )
-        return Found(found, subject.terms.with_columns(weight=weights))
+        return Searched(found, subject.terms.with_columns(weight=weights))
 
     def audiences(self, users: pl.Series, fits: Sequence[date]) -> pl.DataFrame:
         """These users' entries on any subject that drew a response, numbered by `row` as `search` does."""

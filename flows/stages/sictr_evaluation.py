@@ -31,7 +31,7 @@ def _latest(results: Results) -> list[Unit]:
 STEP = Step(
     name="sictr_evaluation",
     stage="evaluation",
-    version=5,
+    version=6,
     function=run,
     reads=lambda _: (Reads(TRIALS), Reads(LATER_TRIALS)),
     settings=lambda _: None,

@@ -75,7 +75,7 @@ def _run(work: Work[TopicsStepSettings]) -> None:
 STEP = Step(
     name="topics",
     stage="topics",
-    version=5,
+    version=6,
     function=_run,
     reads=_reads,
     settings=_settings,
